@@ -1,9 +1,11 @@
 cmake_minimum_required(VERSION 3.22)
-project(levin VERSION 0.1.0 LANGUAGES C CXX)
+project(levin VERSION 0.1.0 DESCRIPTION "Trains neural networks on a TPU, a GPU or the CPU" LANGUAGES C CXX)
 
+option(LEVIN_BUILD_COMMAND "Build the levin command" ${PROJECT_IS_TOP_LEVEL})
 option(LEVIN_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(LEVIN_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(LEVIN_BUILD_BENCHMARKS "Build the benchmark programs" ${PROJECT_IS_TOP_LEVEL})
+option(LEVIN_INSTALL "Add the rules that install and package Levin" ${PROJECT_IS_TOP_LEVEL})
 option(LEVIN_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -15,15 +17,16 @@ endif()
 
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
+include(cmake/Library.cmake)
 
 # Each layer may use the ones before it that its own CMakeLists.txt names.
-foreach(layer core formats text graph workers cpu pjrt devices nn train bert cli)
+foreach(layer core formats text graph workers cpu pjrt devices nn train bert)
   add_subdirectory(src/${layer})
 endforeach()
 
-# The whole library, which the top layer brings with it.
-add_library(levin::levin ALIAS levin_bert)
-
+if(LEVIN_BUILD_COMMAND OR LEVIN_BUILD_TESTS)
+  add_subdirectory(src/cli)
+endif()
 if(LEVIN_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
@@ -33,4 +36,7 @@ if(LEVIN_BUILD_EXAMPLES)
 endif()
 if(LEVIN_BUILD_BENCHMARKS)
   add_subdirectory(bench)
+endif()
+if(LEVIN_INSTALL)
+  add_subdirectory(packaging)
 endif()

@@ -4,13 +4,14 @@
 JOBS ?= $(shell nproc)
 PEERS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/levin/peers
 CLANG_FORMAT ?= $(shell command -v clang-format-14 || echo clang-format)
+CLANG ?= $(shell command -v clang-22 || echo clang)
 CXX_FILES = $(shell find include src tests examples bench -name '*.cpp' -o -name '*.hpp')
 SANITIZED := core graph cpu conformance nn train
 
 # Each step uses all the cores by itself, and they must run in order.
 .NOTPARALLEL:
-.PHONY: build configure deps pjrt peers-env demo test test-peers test-sanitizers lint format bench bench-jobs \
-  check-targets clean help
+.PHONY: build configure deps pjrt peers-env demo install packages test test-peers test-sanitizers fuzz lint format \
+  bench bench-jobs check-targets clean help
 
 build: configure ## build build/levin, and install nothing
 	cmake --build --preset release -j $(JOBS) --target levin
@@ -31,6 +32,14 @@ demo: ## install, build, then train on real text and show the result
 	@$(MAKE) --no-print-directory build
 	@scripts/demo
 
+install: build ## install below PREFIX (/usr/local)
+	cmake --install build $(PREFIX:%=--prefix "%")
+
+packages: pjrt build ## make a .deb and a relocatable tarball in build/packages
+	@scripts/deps packages
+	cpack --config build/CPackConfig.cmake
+	packaging/make-tarball
+
 test: pjrt configure ## install, build, then run the tests and examples
 	cmake --build --preset release -j $(JOBS)
 	ctest --preset release -j $(JOBS)
@@ -43,6 +52,12 @@ test-sanitizers: pjrt ## run the engine's and the Trainer's tests under ASan and
 	cmake --preset sanitizers --log-level=WARNING $(CMAKE_FLAGS)
 	cmake --build --preset sanitizers -j $(JOBS) --target $(SANITIZED:=_tests)
 	ctest --preset sanitizers -j $(JOBS) -L "^($$(echo $(SANITIZED) | tr ' ' '|'))$$"
+
+fuzz: pjrt build ## run each fuzz target under the sanitizers for FUZZ_SECONDS (300)
+	@scripts/deps fuzz
+	CC=$(CLANG) CXX=$(subst clang,clang++,$(CLANG)) cmake --preset fuzz --log-level=WARNING
+	cmake --build --preset fuzz -j $(JOBS)
+	JOBS=$(JOBS) scripts/fuzz $(FUZZ_TARGETS)
 
 lint: pjrt configure peers-env ## check layers, formatting, ruff, mypy and clang-tidy
 	@scripts/deps lint

@@ -3,6 +3,7 @@ foreach(program levin_step levin_scaling)
   levin_configure(${program})
   target_link_libraries(${program} PRIVATE levin::levin)
 endforeach()
+target_link_libraries(levin_step PRIVATE deps::hwy)
 
 # The one benchmark that reaches below the public headers, since it times a single kernel.
 add_executable(levin_products products.cpp)

@@ -27,6 +27,12 @@ LEVIN_FLAGS = {
     "levin-bf16-true": ["--precision", "bf16-true"],
 }
 WARM_UP_STEPS = 2
+AVX2_CAPS = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
 
 
 @dataclass
@@ -85,7 +91,8 @@ def command_for(name: str, size: str, rows: int, args: argparse.Namespace) -> li
     shape = [size, str(rows), str(args.length)]
     if name in workload.PEERS:
         return [sys.executable, str(BENCH / "peer_step.py"), name, *shape]
-    return [str(args.levin_step), *shape, *LEVIN_FLAGS[name], "--threads", str(args.threads)]
+    cap = ["--isa", "avx2"] if args.avx2 else []
+    return [str(args.levin_step), *shape, *LEVIN_FLAGS[name], *cap, "--threads", str(args.threads)]
 
 
 def measure(size: str, rows: int, args: argparse.Namespace) -> list[Record]:
@@ -131,6 +138,7 @@ def parse_arguments(cores: int) -> argparse.Namespace:
     )
     parser.add_argument("--batch-size", type=int, help="default: 32 for tiny, 16 for small, 8 for base")
     parser.add_argument("--length", type=int, default=128, help="tokens in a sequence (default: 128)")
+    parser.add_argument("--avx2", action="store_true", help="keep every contender to AVX2")
     parser.add_argument("--levin-step", type=Path, default=BENCH.parent / "build/bench/levin_step")
     parser.add_argument("--json", type=Path, help="a file for every step's time")
     args = parser.parse_args()
@@ -145,6 +153,8 @@ def main() -> None:
     cores = sorted(os.sched_getaffinity(0))
     args = parse_arguments(len(cores))
     os.sched_setaffinity(0, cores[: args.threads])  # XLA sizes its thread pool by this alone
+    if args.avx2:
+        os.environ.update(AVX2_CAPS)
     print(f"{tables.processor()}, {args.threads} threads, 32 bits, length {args.length}.")
     print(f"Medians of {args.rounds} interleaved rounds, with the quartiles in brackets.", flush=True)
     results = {}

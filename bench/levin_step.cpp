@@ -1,5 +1,7 @@
 // Levin as a contender of compare.py. It prints its version, then trains one step for each line it reads.
 
+#include <hwy/targets.h>
+
 #include <exception>
 #include <iostream>
 #include <string>
@@ -14,7 +16,7 @@
 namespace {
 
 constexpr const char* kUsage =
-    "usage: levin_step SIZE ROWS LENGTH [--accelerator NAME] [--threads N] [--precision NAME]";
+    "usage: levin_step SIZE ROWS LENGTH [--accelerator NAME] [--threads N] [--precision NAME] [--isa avx2]";
 
 levin::RunOptions run_options_from(const std::vector<std::string>& arguments) {
   levin::RunOptions run{.accelerator = {.kind = levin::AcceleratorKind::cpu, .devices = 1},
@@ -26,6 +28,8 @@ levin::RunOptions run_options_from(const std::vector<std::string>& arguments) {
       run.accelerator.threads = std::stoi(arguments[i + 1]);
     } else if (arguments[i] == "--precision") {
       run.precision = levin::precision_named(arguments[i + 1]);
+    } else if (arguments[i] == "--isa" && arguments[i + 1] == "avx2") {
+      hwy::DisableTargets(HWY_AVX2 - 1);  // better targets have lower bits
     } else {
       throw levin::InputError(kUsage);
     }

@@ -1,5 +1,6 @@
-foreach(example digits language_model plugins)
-  add_executable(${example} ${example}.cpp)
+foreach(source digits.cpp language_model.cpp plugins.cpp project/fit_a_line.cpp)
+  cmake_path(GET source STEM example)
+  add_executable(${example} ${source})
   levin_configure(${example})
   target_link_libraries(${example} PRIVATE levin::levin)
 endforeach()

@@ -29,7 +29,7 @@ PUBLIC_HEADERS = {
     "devices": "accelerator",
     "nn": "data layers model optimizers parameters",
     "train": "callback callbacks plan precision report run trainer",
-    "bert": "hub levin",
+    "bert": "levin",
 }
 
 # Written as a user would write them: with the public headers, and those of their own folder.

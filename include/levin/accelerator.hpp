@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace levin {
 
 enum class AcceleratorKind : std::uint8_t {
@@ -77,3 +79,5 @@ struct DeviceSurvey {
 DeviceSurvey survey_devices(const Accelerator& accelerator = {});
 
 }  // namespace levin
+
+#pragma GCC visibility pop

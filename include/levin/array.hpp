@@ -11,6 +11,8 @@
 #include <utility>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace levin {
 
 /// `bf16` is a type for storage and for the inputs of products: arithmetic on it gives `f32`.
@@ -102,3 +104,5 @@ class Array {
 };
 
 }  // namespace levin
+
+#pragma GCC visibility pop

@@ -14,6 +14,8 @@
 
 #include "levin/run.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace levin {
 
 /// Which call of the `Trainer` a run is.
@@ -43,6 +45,8 @@ struct ParameterInfo {
   std::string name;
   Shape shape;
   bool trained = false;
+
+  friend bool operator==(const ParameterInfo&, const ParameterInfo&) = default;
 };
 
 /// Where a run stands.
@@ -174,3 +178,5 @@ class Callback {
 };
 
 }  // namespace levin
+
+#pragma GCC visibility pop

@@ -7,6 +7,8 @@
 
 #include "levin/callback.hpp"
 
+#pragma GCC visibility push(default)
+
 /// The built-in callbacks that a run has only if they are listed in `TrainerOptions::callbacks`. Checkpoints,
 /// the logs in the output folder, the time limit and the guard against non-finite losses follow from the
 /// other options. A stream must outlive the runs that write to it.
@@ -40,3 +42,5 @@ std::shared_ptr<Callback> profile(std::ostream& stream, std::filesystem::path tr
                                   int traced_steps = 20);
 
 }  // namespace levin
+
+#pragma GCC visibility pop

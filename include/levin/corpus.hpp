@@ -11,6 +11,8 @@
 #include "levin/error.hpp"
 #include "levin/tokenizer.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace levin {
 
 /// The files that `paths` name. Each is a file, a folder, a glob or a comma-separated list of those, and one
@@ -96,3 +98,5 @@ struct VocabularyOptions {
 Vocabulary train_vocabulary(const Corpus& corpus, const VocabularyOptions& options = {});
 
 }  // namespace levin
+
+#pragma GCC visibility pop

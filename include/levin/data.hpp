@@ -9,11 +9,13 @@
 
 #include "levin/tensor.hpp"
 
-namespace levin {
-
-namespace nn {
+namespace levin::nn {
 struct BatchInputs;
 }
+
+#pragma GCC visibility push(default)
+
+namespace levin {
 
 /// One item of data. All examples of a batch have the same fields, and no two fields share a name. A field
 /// has one type and shape throughout, but for the first axis of `tokens` and `targets`.
@@ -92,3 +94,5 @@ class Batch {
 };
 
 }  // namespace levin
+
+#pragma GCC visibility pop

@@ -2,6 +2,8 @@
 
 #include <string>
 
+#pragma GCC visibility push(default)
+
 namespace levin {
 
 /// Sets an environment variable while it lives, then restores the earlier value or its absence.
@@ -20,3 +22,5 @@ class ScopedEnvironment {
 };
 
 }  // namespace levin
+
+#pragma GCC visibility pop

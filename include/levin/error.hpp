@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 
+#pragma GCC visibility push(default)
+
 namespace levin {
 
 /// The base of all that Levin throws. The message says what went wrong, where, and what to do.
@@ -23,3 +25,5 @@ class Interrupted : public Error {
 };
 
 }  // namespace levin
+
+#pragma GCC visibility pop

@@ -5,6 +5,8 @@
 
 #include "levin/model.hpp"
 
+#pragma GCC visibility push(default)
+
 /// Layers name and shape their parameters as PyTorch does. A layer of your own is a struct like these.
 namespace levin {
 
@@ -68,3 +70,5 @@ struct SelfAttention {
 Tensor dropout(const Step& step, const Scope& site, const Tensor& x, double rate);
 
 }  // namespace levin
+
+#pragma GCC visibility pop

@@ -13,11 +13,13 @@
 #include "levin/ops.hpp"
 #include "levin/parameters.hpp"
 
-namespace levin {
-
-namespace nn {
+namespace levin::nn {
 struct StepRecord;
 }
+
+#pragma GCC visibility push(default)
+
+namespace levin {
 
 /// A sum of means. Each is divided once, over the whole batch or the whole evaluation, so the result does not
 /// depend on how examples are shared among devices and parts. A term of weight zero counts as zero.
@@ -51,8 +53,9 @@ class Metric {
   /// Takes an array [n, ...] for each tensor that was tracked: its rows in input order, without padding.
   virtual void update(std::span<const Array> arrays) = 0;
 
-  /// Takes in what another metric of the same type has seen.
-  virtual void merge(const Metric& other) = 0;
+  /// Takes in what another metric of the same type has seen, for a program that joins the `Result::tracked`
+  /// of several evaluations. A run never calls it, so it may be left out, and then throws.
+  virtual void merge(const Metric& other);
 
   virtual MetricValues compute() const = 0;
 };
@@ -138,3 +141,5 @@ class Model {
 using Prediction = std::vector<Array>;
 
 }  // namespace levin
+
+#pragma GCC visibility pop

@@ -5,6 +5,8 @@
 
 #include "levin/tensor.hpp"
 
+#pragma GCC visibility push(default)
+
 /// Operations on tensors. Each runs on every accelerator, and has a gradient where one exists.
 ///
 /// Operands broadcast as in NumPy. Mixed types become the later of `boolean`, `i32`, `u32` and `f32`.
@@ -136,3 +138,5 @@ LossAndPrediction linear_cross_entropy(const Tensor& x, const Tensor& weight, co
                                        const Tensor& labels);
 
 }  // namespace levin
+
+#pragma GCC visibility pop

@@ -9,6 +9,8 @@
 
 #include "levin/ops.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace levin {
 
 /// One parameter's step. An optimizer replaces `weight` and `state` with their next values. All is `f32`,
@@ -47,7 +49,7 @@ struct Adam {
   double epsilon = 1e-8;
   double weight_decay = 0;
 
-  static std::vector<std::string> state();
+  std::vector<std::string> state() const;
   void update(Update& update) const;
   std::string describe() const;
 };
@@ -60,7 +62,7 @@ struct AdamW {
   double epsilon = 1e-8;
   double weight_decay = 0.01;
 
-  static std::vector<std::string> state() { return Adam::state(); }
+  std::vector<std::string> state() const { return Adam().state(); }
   void update(Update& update) const;
   std::string describe() const;
 };
@@ -73,13 +75,13 @@ struct LAMB {
   double epsilon = 1e-6;
   double weight_decay = 0.01;
 
-  static std::vector<std::string> state() { return Adam::state(); }
+  std::vector<std::string> state() const { return Adam().state(); }
   void update(Update& update) const;
   std::string describe() const;
 };
 
 /// `state()` names the tensors that are kept for each parameter, which have its shape and start at zero.
-/// `describe()` gives the name and settings, by which a resumed run knows its optimizer.
+/// `describe()` gives the name and settings, by which a resumed run knows its optimizer: keep its wording.
 template <class O>
 concept OptimizerRule = requires(const O& rule, Update& update) {
   { rule.learning_rate } -> std::convertible_to<double>;
@@ -135,3 +137,5 @@ Schedule linear_schedule(double warmup = 0);
 Schedule cosine_schedule(double warmup = 0);
 
 }  // namespace levin
+
+#pragma GCC visibility pop

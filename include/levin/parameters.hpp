@@ -10,11 +10,13 @@
 
 #include "levin/tensor.hpp"
 
-namespace levin {
-
-namespace nn {
+namespace levin::nn {
 struct Registry;
 }
+
+#pragma GCC visibility push(default)
+
+namespace levin {
 
 using NamedArrays = std::map<std::string, Array>;
 
@@ -99,3 +101,5 @@ class Parameters {
 };
 
 }  // namespace levin
+
+#pragma GCC visibility pop

@@ -8,6 +8,8 @@
 
 #include "levin/run.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace levin {
 
 struct PlanOptions {
@@ -65,3 +67,5 @@ Plan plan_training(const Model& model, const Optimizer& optimizer, const Example
                    std::int64_t batch_size, const PlanOptions& options = {});
 
 }  // namespace levin
+
+#pragma GCC visibility pop

@@ -6,6 +6,8 @@
 
 #include "levin/array.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace levin {
 
 /// Each is `f32` or `bf16`. Sums, norms, losses and the optimizer's arithmetic are always in 32 bits.
@@ -38,3 +40,5 @@ class Precision {
 std::shared_ptr<Precision> precision_named(std::string_view name);
 
 }  // namespace levin
+
+#pragma GCC visibility pop

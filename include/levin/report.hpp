@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace levin {
 
 /// A part that an application adds to a run's report. All of it is plain text, and is escaped.
@@ -18,7 +20,9 @@ struct ReportSection {
 };
 
 /// Writes `report.html` in a run's folder, from the `run.json` and `metrics.csv` there. The `Trainer` does so
-/// itself at each checkpoint and at the end. Call it afterwards to add sections.
+/// itself at the end, and now and then before. Call it afterwards to add sections.
 void write_report(const std::filesystem::path& folder, const std::vector<ReportSection>& sections = {});
 
 }  // namespace levin
+
+#pragma GCC visibility pop

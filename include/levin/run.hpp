@@ -12,6 +12,8 @@
 #include "levin/optimizers.hpp"
 #include "levin/precision.hpp"
 
+#pragma GCC visibility push(default)
+
 /// Running a model without a Trainer. Each class here is one run: its precision and accelerator are set up
 /// when it is made, and torn down in reverse when it is closed or destroyed.
 namespace levin {
@@ -98,3 +100,5 @@ class Predictor {
 };
 
 }  // namespace levin
+
+#pragma GCC visibility pop

@@ -6,12 +6,14 @@
 
 #include "levin/array.hpp"
 
-namespace levin {
-
-namespace graph {
+namespace levin::graph {
 struct Node;
 struct Access;
-}  // namespace graph
+}  // namespace levin::graph
+
+#pragma GCC visibility push(default)
+
+namespace levin {
 
 /// A symbolic value: a type, a static shape, and the operation that makes it. It holds no numbers, never
 /// changes, and is cheap to copy and safe to share among threads.
@@ -46,3 +48,5 @@ class Tensor {
 };
 
 }  // namespace levin
+
+#pragma GCC visibility pop

@@ -8,6 +8,8 @@
 #include "levin/corpus.hpp"
 #include "levin/tokenizer.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace levin {
 
 /// A tokenized corpus in a folder, mapped into memory: documents of sentences of ids, none of them empty.
@@ -68,3 +70,5 @@ class TokenStore {
 };
 
 }  // namespace levin
+
+#pragma GCC visibility pop

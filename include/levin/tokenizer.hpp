@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace levin {
 
 /// The tokens of a WordPiece vocabulary, whose ids are their places. One that continues a word starts with
@@ -96,3 +98,5 @@ class Tokenizer {
 };
 
 }  // namespace levin
+
+#pragma GCC visibility pop

@@ -16,6 +16,8 @@
 #include "levin/run.hpp"
 #include "levin/workers.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace levin {
 
 using Seconds = std::chrono::duration<double>;
@@ -148,8 +150,9 @@ class Trainer {
 /// The title and settings that the run in `output` was recorded with, if there is a run.
 std::optional<RunRecord> read_record(const std::filesystem::path& output);
 
-/// The weights in the newest good checkpoint of the run in `output`, if it has one: a file for
-/// `Parameters::load`.
+/// The weights in the newest good checkpoint of the run in `output`, if any, for `Parameters::load`.
 std::optional<std::filesystem::path> latest_weights(const std::filesystem::path& output);
 
 }  // namespace levin
+
+#pragma GCC visibility pop

@@ -4,12 +4,14 @@
 #include <exception>
 #include <memory>
 
-namespace levin {
-
-namespace workers {
+namespace levin::workers {
 class Network;
 class MpiGroup;
-}  // namespace workers
+}  // namespace levin::workers
+
+#pragma GCC visibility push(default)
+
+namespace levin {
 
 /// The processes that train together, over MPI. Make one first in `main`, before any thread, and hand it to
 /// each `Trainer`. Every worker must then make the same calls of `Trainer`, in the same order.
@@ -20,8 +22,7 @@ class Workers {
   /// status. A `count` of 1 always leaves the process alone, and loads no MPI.
   ///
   /// If `timeout` is above zero, a worker that keeps the others waiting for that long ends the whole job,
-  /// with a message on standard error and status 1. At the start and the end of a run, it has six times as
-  /// long.
+  /// with a message on standard error and status 1. At a run's start and end, it has six times as long.
   Workers(int argc, const char* const* argv, int count = 0, std::chrono::seconds timeout = {});
 
   /// Does what `finish` does, and drops its errors.
@@ -43,3 +44,5 @@ class Workers {
 };
 
 }  // namespace levin
+
+#pragma GCC visibility pop

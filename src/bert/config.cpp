@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "bert/folder_files.hpp"
 #include "core/fail.hpp"
 
 namespace levin::bert {
@@ -46,13 +47,15 @@ void Config::check() const {
   expect_count("width", width, 1 << 16);
   expect_count("number of heads", heads, width);
   expect_count("inner width", inner_width, 1 << 18);
-  expect_count("number of positions", max_positions, 1 << 16);
+  expect_count("number of positions", max_positions, kMostPositions);
   expect_count("number of token types", token_types, 1 << 10);
   if (width % heads != 0) refuse("a model's width, {}, must be a multiple of its {} heads", width, heads);
   for (const double rate : {dropout, attention_dropout}) {
     if (!(rate >= 0 && rate < 1)) refuse("dropout must be at least 0 and below 1, not {}", rate);
   }
   if (!(layer_norm_epsilon > 0)) refuse("layer norm's epsilon must be above 0, not {}", layer_norm_epsilon);
+  if (!(initializer_range >= 0 && initializer_range <= 1))
+    refuse("the deviation of new weights must be from 0 to 1, not {}", initializer_range);
 }
 
 }  // namespace levin::bert

@@ -11,6 +11,19 @@ using formats::Json;
 using formats::JsonObject;
 using Strings = std::vector<std::string>;
 
+// Of what Levin adds to the file. Other programs' folders have none of it.
+constexpr int kVersion = 1;
+
+JsonObject read_config_file(const std::filesystem::path& folder) {
+  JsonObject file = JsonObject::read(folder / kConfigFile);
+  const int version = file.has("levin") ? file.get<JsonObject>("levin").get("version", kVersion) : kVersion;
+  if (version > kVersion) {
+    refuse("{} has format version {}, and this Levin reads up to version {}; use a newer Levin",
+           file.source(), version, kVersion);
+  }
+  return file;
+}
+
 std::string architecture_of(const JsonObject& file) {
   const auto architectures = file.get<Strings>("architectures", {});
   return architectures.empty() ? "" : architectures.front();
@@ -53,6 +66,7 @@ void add_head(const HeadInfo& head, Json& file) {
     file["label2id"][head.labels[id]] = id;
   }
   if (!head.problem_type.empty()) file["problem_type"] = head.problem_type;
+  file["levin"]["version"] = kVersion;
   if (!head.text_columns.empty()) file["levin"]["text_columns"] = head.text_columns;
   if (!head.label_column.empty()) file["levin"]["label_column"] = head.label_column;
   if (head.sequence_length > 0) file["levin"]["sequence_length"] = head.sequence_length;
@@ -61,7 +75,7 @@ void add_head(const HeadInfo& head, Json& file) {
 }  // namespace
 
 Config load_config(const std::filesystem::path& folder) {
-  const JsonObject file = JsonObject::read(folder / kConfigFile);
+  const JsonObject file = read_config_file(folder);
   expect_bert(file);
   const Config base;
   const Config config{.vocabulary_size = file.get<int>("vocab_size"),
@@ -84,7 +98,7 @@ Config load_config(const std::filesystem::path& folder) {
 }
 
 HeadInfo load_head(const std::filesystem::path& folder) {
-  const JsonObject file = JsonObject::read(folder / kConfigFile);
+  const JsonObject file = read_config_file(folder);
   HeadInfo head{.architecture = architecture_of(file),
                 .labels = labels_of(file),
                 .problem_type = file.get<std::string>("problem_type", "")};
@@ -93,6 +107,7 @@ HeadInfo load_head(const std::filesystem::path& folder) {
     head.text_columns = defaults.get<Strings>("text_columns", {});
     head.label_column = defaults.get<std::string>("label_column", "");
     head.sequence_length = defaults.get("sequence_length", 0);
+    if (head.sequence_length < 0) refuse("{}: the sequence_length is negative", file.source());
   }
   return head;
 }

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <limits>
 
+#include "bert/folder_files.hpp"
+#include "bert/records.hpp"
 #include "core/fail.hpp"
 #include "formats/tfrecord.hpp"
 
@@ -16,7 +17,7 @@ namespace fs = std::filesystem;
 // record is reported as such.
 bool is_record_file(const fs::path& file) {
   if (file.extension().string().starts_with(".tfrecord")) return true;
-  if (!fs::is_regular_file(file)) return false;
+  if (std::error_code ignored; !fs::is_regular_file(file, ignored)) return false;
   try {
     formats::TfRecordReader::Position start;
     return formats::TfRecordReader(file).next(start).has_value();
@@ -28,11 +29,9 @@ bool is_record_file(const fs::path& file) {
 // A store that is open stays readable when its files are gone, so the folder need not outlive the call.
 TokenStore prepare_in_passing(const Corpus& corpus, const Tokenizer& tokenizer) {
   struct Folder {
-    std::string path = fs::temp_directory_path() / "levin-tokens-XXXXXX";
-    ~Folder() {
-      std::error_code ignored;
-      fs::remove_all(path, ignored);
-    }
+    std::error_code ignored;
+    std::string path = fs::temp_directory_path(ignored) / "levin-tokens-XXXXXX";
+    ~Folder() { fs::remove_all(path, ignored); }
   } folder;
   if (mkdtemp(folder.path.data()) == nullptr) refuse("cannot make {}; name a --cache-dir", folder.path);
   return TokenStore::open_or_prepare(corpus, tokenizer, folder.path);
@@ -79,7 +78,7 @@ std::unique_ptr<PretrainingData> CorpusSource::examples(const Tokenizer& tokeniz
 std::unique_ptr<PretrainingData> examples_of(const Corpus& corpus, const Tokenizer& tokenizer,
                                              const ExampleOptions& options, const fs::path& cache) {
   options.check();
-  const Config limits{.max_positions = std::numeric_limits<int>::max()};
+  const Config limits{.max_positions = kMostPositions};
   return CorpusSource(corpus).examples(tokenizer, limits, options, Drawing::afresh, cache);
 }
 

@@ -1,8 +1,12 @@
 #include "levin/bert/folder.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <set>
 
 #include "bert/folder_files.hpp"
+#include "bert/hub/cache.hpp"
 #include "core/fail.hpp"
 #include "core/files.hpp"
 #include "formats/json.hpp"
@@ -30,10 +34,10 @@ std::set<std::string> shards_listed_in(const fs::path& index_file) {
 }
 
 std::set<std::string> weight_files(const fs::path& folder) {
-  if (fs::exists(folder / kWeightsFile)) return {kWeightsFile};
-  if (fs::exists(folder / kShardIndexFile)) return shards_listed_in(folder / kShardIndexFile);
+  if (is_present(folder / kWeightsFile)) return {kWeightsFile};
+  if (is_present(folder / kShardIndexFile)) return shards_listed_in(folder / kShardIndexFile);
   for (const char* pickle : {"pytorch_model.bin", "pytorch_model.bin.index.json"}) {
-    if (!fs::exists(folder / pickle)) continue;
+    if (!is_present(folder / pickle)) continue;
     refuse(
         "{} has its weights only as a pickle ({}), which can run code and which Levin does not read; open it "
         "in transformers and call save_pretrained to get {}",
@@ -72,12 +76,6 @@ NamedArrays load_weights(const fs::path& folder) {
   merge_tied(weights, "bert.embeddings.word_embeddings.weight", "cls.predictions.decoder.weight");
   merge_tied(weights, "cls.predictions.bias", "cls.predictions.decoder.bias");
   return weights;
-}
-
-std::string listed(const std::vector<std::string>& names) {
-  std::string text;
-  for (const std::string& name : names) text.append(text.empty() ? "" : ", ").append(name);
-  return text;
 }
 
 }  // namespace
@@ -127,16 +125,26 @@ void expect_word_head(const SavedModel& model) {
   }
 }
 
-void expect_positions(int sequence_length, const Config& config) {
+void expect_length(int sequence_length, const Config& config) {
+  constexpr int kShortestPair = 5;
+  if (sequence_length < kShortestPair)
+    refuse("--seq-length must be at least {}, not {}", kShortestPair, sequence_length);
+  if (sequence_length > kMostPositions) refuse("--seq-length must be at most {}", kMostPositions);
   if (sequence_length > config.max_positions) {
     refuse("--seq-length is {}, and the model has only {} positions", sequence_length, config.max_positions);
   }
 }
 
+void expect_pairs(int token_types) {
+  if (token_types < 2) refuse("the model has one token type, and pairs of texts need two");
+}
+
 std::vector<std::string> describe(const LoadReport& report) {
   std::vector<std::string> lines;
-  if (!report.unused.empty()) lines.push_back("Tensors left unused: " + listed(report.unused));
-  if (!report.newly_made.empty()) lines.push_back("Tensors newly made: " + listed(report.newly_made));
+  if (!report.unused.empty())
+    lines.push_back(fmt::format("Tensors left unused: {}", fmt::join(report.unused, ", ")));
+  if (!report.newly_made.empty())
+    lines.push_back(fmt::format("Tensors newly made: {}", fmt::join(report.newly_made, ", ")));
   return lines;
 }
 
@@ -145,7 +153,7 @@ void SavedModel::save(const fs::path& folder) const {
   const std::string description = config_text(*this);
   const fs::path config_file = folder / kConfigFile;
   // A write that is cut short must not leave the description of one model beside the weights of another.
-  if (fs::exists(config_file) && read_file(config_file) != description) fs::remove(config_file);
+  if (is_present(config_file) && read_file(config_file) != description) remove_file(config_file);
   formats::write_safetensors(folder / kWeightsFile, {.tensors = weights, .metadata = {{"format", "pt"}}});
   save_tokenizer(tokenizer, head.sequence_length > 0 ? head.sequence_length : config.max_positions, folder);
   write_file(config_file, description);
@@ -153,21 +161,22 @@ void SavedModel::save(const fs::path& folder) const {
 
 fs::path find_model(const std::string& model, const DownloadOptions& download) {
   fs::path path(model);
-  if (fs::exists(path / kConfigFile)) return path;
-  if (fs::exists(path / kModelFolder / kConfigFile)) return path / kModelFolder;
+  if (is_present(path / kConfigFile)) return path;
+  if (is_present(path / kModelFolder / kConfigFile)) return path / kModelFolder;
   refuse_url(path);
-  if (fs::exists(path / "run.json")) {
+  if (is_present(path / "run.json")) {
     const Settings recorded = read_record(path).value_or(RunRecord()).changeable;
-    if (const auto place = recorded.find(kModelFolderSetting); place != recorded.end()) {
+    const auto place = recorded.find(kModelFolderSetting);
+    if (place != recorded.end() && std::holds_alternative<std::string>(place->second)) {
       const fs::path elsewhere = path / std::get<std::string>(place->second);
-      if (fs::exists(elsewhere / kConfigFile)) return elsewhere.lexically_normal();
+      if (is_present(elsewhere / kConfigFile)) return elsewhere.lexically_normal();
     }
     refuse("the run in {} has not saved a model yet; repeat its command to finish it", model);
   }
-  if (fs::is_directory(path)) refuse("{} is not a model folder: it has no {}", model, kConfigFile);
-  if (fs::exists(path)) refuse("{} is a file; name the folder that holds the model's {}", model, kConfigFile);
+  if (is_present(path / ".")) refuse("{} is not a model folder: it has no {}", model, kConfigFile);
+  if (is_present(path)) refuse("{} is a file; name the folder that holds the model's {}", model, kConfigFile);
   // "runs/tiyn" has the form of a hub name, but the folder "runs" shows that a path was meant.
-  if (!is_hub_name(model) || fs::exists(*path.begin())) refuse("there is no model folder {}", model);
+  if (!is_hub_name(model) || is_present(*path.begin())) refuse("there is no model folder {}", model);
   return download_model(model, download);
 }
 

@@ -26,14 +26,19 @@ inline constexpr const char* kModelFolder = "model";
 /// The setting of a run that says where, from the run's folder, its model is.
 inline constexpr const char* kModelFolderSetting = "model folder";
 
+inline constexpr int kMostPositions = 1 << 16;
+
 /// `load_into` for inference, where an encoder with a layer left out would give wrong answers unnoticed.
 LoadReport load_whole_encoder(const SavedModel& model, Parameters& parameters);
 
 /// Throws `InputError` unless the model can predict masked words.
 void expect_word_head(const SavedModel& model);
 
-/// Throws `InputError` unless the model has positions for a sequence of this length.
-void expect_positions(int sequence_length, const Config& config);
+/// Throws `InputError` unless this length holds a pair, and the model has positions for it.
+void expect_length(int sequence_length, const Config& config);
+
+/// The same, unless it can tell the two texts of a pair apart.
+void expect_pairs(int token_types);
 
 HeadInfo load_head(const std::filesystem::path& folder);
 std::string config_text(const SavedModel& model);

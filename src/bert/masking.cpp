@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "bert/folder_files.hpp"
 #include "core/fail.hpp"
 
 namespace levin::bert {
@@ -10,7 +11,6 @@ namespace {
 
 constexpr double kHiddenShare = 0.8;
 constexpr double kReplacedShare = 0.1;
-constexpr int kShortestPair = 5;
 
 // Tokens that are chosen together.
 struct Unit {
@@ -61,16 +61,12 @@ std::int32_t disguise(std::int32_t id, const Tokenizer& tokenizer, Draws& draws)
 }  // namespace
 
 void ExampleOptions::check() const {
-  if (sequence_length < kShortestPair) {
-    refuse("--seq-length must be at least {}, not {}", kShortestPair, sequence_length);
-  }
+  expect_length(sequence_length, {.max_positions = kMostPositions});
   if (!(mask_rate > 0 && mask_rate <= 1)) {
     refuse("--mask-rate must be above 0 and at most 1, such as 0.15, not {}", mask_rate);
   }
   if (!(short_rate >= 0 && short_rate <= 1)) refuse("--short-rate must be from 0 to 1, not {}", short_rate);
 }
-
-int ExampleOptions::max_targets() const { return static_cast<int>(std::ceil(mask_rate * sequence_length)); }
 
 void mask(MaskedText& text, const Tokenizer& tokenizer, const ExampleOptions& options, Draws& draws) {
   text.positions =

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "bert/folder_files.hpp"
 #include "bert/run_plan.hpp"
 #include "core/fail.hpp"
 #include "levin/bert/model.hpp"
@@ -36,10 +37,7 @@ class FullText final : public PretrainingData {
 Plan plan_pretraining(const PretrainingStep& step, const PlanOptions& options) {
   step.config.check();
   step.examples.check();
-  if (step.examples.sequence_length > step.config.max_positions) {
-    refuse("--seq-length is {}, but the model has {} positions", step.examples.sequence_length,
-           step.config.max_positions);
-  }
+  expect_length(step.examples.sequence_length, step.config);
   const Parameters parameters;
   const PretrainingModel model(parameters.root(), step.config);
   // The rate is an input of the step, and any decay above zero gives the same program.

@@ -1,5 +1,8 @@
 #include "levin/bert/pretrain.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include "bert/corpus_source.hpp"
 #include "bert/folder_files.hpp"
 #include "bert/run_plan.hpp"
@@ -27,11 +30,7 @@ Recipe usual_recipe(const Config& config, bool is_trained) {
 
 std::string fingerprint_of(const Vocabulary& vocabulary) { return to_hex(vocabulary.fingerprint()); }
 
-std::string joined(const std::vector<std::string>& paths) {
-  std::string text;
-  for (const std::string& path : paths) text.append(text.empty() ? "" : ",").append(path);
-  return text;
-}
+std::string joined(const std::vector<std::string>& paths) { return fmt::format("{}", fmt::join(paths, ",")); }
 
 Corpus stoppable(Corpus corpus, const TrainingOptions& training) {
   if (training.stop.stop_possible()) corpus.stop = training.stop;
@@ -65,14 +64,14 @@ class Pretraining {
 
     const Tokenizer tokenizer = settle_tokenizer(start ? std::optional(start->tokenizer) : std::nullopt);
     if (!start) config.vocabulary_size = tokenizer.vocabulary().size();
-    const auto train = input_.examples(tokenizer, config, examples, Drawing::afresh, cache_);
-    const auto validation =
-        validation_ ? validation_->examples(tokenizer, config, examples, Drawing::fixed, cache_) : nullptr;
-
     Parameters parameters(plan_.trainer().seed);
     const PretrainingModel model(parameters.root(), config);
     if (start) plan_.load_weights(*start, parameters);
     start.reset();
+
+    const auto train = input_.examples(tokenizer, config, examples, Drawing::afresh, cache_);
+    const auto validation =
+        validation_ ? validation_->examples(tokenizer, config, examples, Drawing::fixed, cache_) : nullptr;
     plan_.save_at_end({config, tokenizer}, parameters);
     plan_.say(fmt::format("{} layers of width {}, {} parameters; {} examples in a pass", config.layers,
                           config.width, parameters.count(), train->size()));
@@ -142,7 +141,8 @@ class Pretraining {
     const std::int32_t size =
         plan_.settle("--vocab-size", options_.vocabulary_size, VocabularyOptions().size);
     const auto earlier = plan_.earlier<std::string>(kVocabularySetting);
-    if (earlier && fs::exists(place(*earlier))) return Vocabulary::load(place(*earlier));
+    if (earlier && earlier->find('/') == std::string::npos && is_present(place(*earlier)))
+      return Vocabulary::load(place(*earlier));
 
     plan_.say(fmt::format("No --vocab was given: training a vocabulary of up to {} tokens", size));
     Vocabulary vocabulary = train_vocabulary(input_.corpus(), {.size = size, .tokenizer = {.cased = cased}});
@@ -168,15 +168,15 @@ Result pretrain(const PretrainOptions& options) { return Pretraining(options).ru
 Result evaluate_corpus(const SavedModel& model, const Corpus& corpus, ExampleOptions examples,
                        const TrainerOptions& trainer, const fs::path& cache) {
   expect_word_head(model);
-  expect_positions(examples.sequence_length, model.config);
+  expect_length(examples.sequence_length, model.config);
   for (const char* name : {"bert.pooler.dense.weight", "cls.seq_relationship.weight"}) {
     if (!model.weights.contains(name)) examples.next_sentence = false;
   }
-  const auto data =
-      CorpusSource(corpus).examples(model.tokenizer, model.config, examples, Drawing::fixed, cache);
   Parameters parameters;
   const PretrainingModel network(parameters.root(), model.config);
   load_whole_encoder(model, parameters);
+  const auto data = CorpusSource(stoppable(corpus, {.trainer = trainer}))
+                        .examples(model.tokenizer, model.config, examples, Drawing::fixed, cache);
   return Trainer(trainer).validate(network, *data, corpus.stop);
 }
 

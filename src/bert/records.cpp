@@ -1,13 +1,15 @@
 // The TFRecord examples of Google's BERT, in which every list is padded with zeros to a fixed length.
 
+#include "bert/records.hpp"
+
 #include <algorithm>
+#include <cmath>
 
 #include "core/checksum.hpp"
 #include "core/fail.hpp"
 #include "core/files.hpp"
 #include "core/random.hpp"
 #include "formats/tfrecord.hpp"
-#include "levin/bert/examples.hpp"
 
 namespace levin::bert {
 namespace {
@@ -116,6 +118,7 @@ class RecordParser {
       text.positions.push_back(within(positions[index], std::ssize(text.ids), "masked_lm_positions"));
       text.targets.push_back(token(targets[index], tokenizer));
     }
+    if (text.targets.size() > text.ids.size()) refuse("{} has more targets than tokens", source_);
   }
 
   TfExample record_;
@@ -188,13 +191,15 @@ std::int64_t write_tfrecords(const PretrainingData& examples, const ExampleOptio
                              const std::stop_token& stop) {
   if (passes < 1) refuse("the duplication factor must be at least 1, not {}", passes);
   const std::int64_t count = examples.size() * passes;
+  // 20 at length 128, as in Google's BERT.
+  const auto max_targets = static_cast<int>(std::ceil(options.mask_rate * options.sequence_length));
   if (file.has_parent_path()) make_folder(file.parent_path());
   AtomicFile output(file);
   for (std::int64_t written = 0; written < count; ++written) {
     stop_if_asked(stop);
     const std::int64_t index = random::shuffled_index(seed, written, count);
     const MaskedText text = examples.text(index % examples.size(), {seed, index / examples.size()});
-    const TfExample record = record_of(text, options.sequence_length, options.max_targets());
+    const TfExample record = record_of(text, options.sequence_length, max_targets);
     output.write(formats::frame_record(formats::encode_example(record)));
   }
   output.commit();

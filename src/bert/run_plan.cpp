@@ -20,6 +20,14 @@ Schedule schedule_named(const std::string& name, double warmup) {
   refuse("there is no schedule '{}'; use linear, cosine or constant", name);
 }
 
+void expect_no_recipe(const TrainerOptions& options) {
+  if (options.max_steps != 0 || options.max_epochs != 0 ||
+      options.batch_size != TrainerOptions().batch_size || options.seed != 0 ||
+      options.update.clip_norm != 0) {
+    refuse("give the steps, epochs, batch size, seed and clipping in `recipe`, not in `trainer`");
+  }
+}
+
 // A callback, so that the model is written while the run still holds its folder's lock.
 class SaveAtEnd final : public Callback {
  public:
@@ -63,9 +71,14 @@ Optimizer optimizer_named(const std::string& name, double rate, double decay) {
   refuse("there is no optimizer '{}'; use adamw, adam, lamb or sgd", name);
 }
 
+fs::path model_folder_of(const TrainingOptions& options) {
+  const fs::path& output = options.trainer.output;
+  return options.model_folder.empty() && !output.empty() ? output / kModelFolder : options.model_folder;
+}
+
 void expect_no_model(const fs::path& folder) {
   for (const char* file : kModelFiles) {
-    if (!fs::exists(folder / file)) continue;
+    if (!is_present(folder / file)) continue;
     refuse("{} is there already and is not this run's; move it, or name another output folder",
            (folder / file).string());
   }
@@ -73,9 +86,10 @@ void expect_no_model(const fs::path& folder) {
 
 RunPlan::RunPlan(TrainingOptions options, std::string title, Settings inherited)
     : options_(std::move(options)), earlier_(std::move(inherited)) {
+  expect_no_recipe(trainer());
   const fs::path& output = trainer().output;
   trainer().record.title = std::move(title);
-  if (options_.model_folder.empty() && !output.empty()) options_.model_folder = output / kModelFolder;
+  options_.model_folder = model_folder_of(options_);
   const std::optional<RunRecord> record = output.empty() ? std::nullopt : read_record(output);
   if (record && !trainer().start_over) earlier_ = record->fixed;
 
@@ -124,7 +138,7 @@ Optimizer RunPlan::settle_recipe(const Recipe& usual) {
 int RunPlan::settle_sequence_length(int usual, const Config& config) {
   const int length =
       settle("--seq-length", options_.recipe.sequence_length, std::min(usual, config.max_positions));
-  expect_positions(length, config);
+  expect_length(length, config);
   return length;
 }
 

@@ -14,11 +14,14 @@ namespace levin::bert {
 
 Optimizer optimizer_named(const std::string& name, double rate, double decay);
 
+/// Empty if the model is not to be saved.
+std::filesystem::path model_folder_of(const TrainingOptions& options);
+
 /// Throws `InputError` if saving a model in `folder` would write over a file.
 void expect_no_model(const std::filesystem::path& folder);
 
 /// The settings of one training run as they are decided. Each is recorded under its flag's name, so that the
-/// `Trainer` can refuse a resume with another value by that name.
+/// `Trainer` can refuse a resume with another value by that name. The names are part of `run.json`'s format.
 class RunPlan {
  public:
   /// Reads the settings of the run in the output folder, if there is one to resume. Throws `InputError` if a

@@ -4,6 +4,7 @@
 
 #include "bert/folder_files.hpp"
 #include "core/fail.hpp"
+#include "core/files.hpp"
 #include "formats/json.hpp"
 
 namespace levin::bert {
@@ -14,7 +15,7 @@ using formats::Json;
 using formats::JsonObject;
 
 std::optional<JsonObject> read_if_there(const fs::path& path) {
-  if (!fs::exists(path)) return std::nullopt;
+  if (!is_present(path)) return std::nullopt;
   return JsonObject::read(path);
 }
 
@@ -129,7 +130,7 @@ Json pipeline_of(const Tokenizer& tokenizer) {
 Tokenizer load_tokenizer(const fs::path& folder) {
   const std::optional<JsonObject> pipeline = read_if_there(folder / kPipelineFile);
   const std::optional<JsonObject> settings = read_if_there(folder / kSettingsFile);
-  const bool has_list = fs::exists(folder / kVocabularyFile);
+  const bool has_list = is_present(folder / kVocabularyFile);
   TokenizerOptions options;
   bool casing_stated = false;
   if (pipeline) {

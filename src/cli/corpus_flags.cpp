@@ -5,7 +5,7 @@
 
 #include <chrono>
 
-#include "cli/training_flags.hpp"
+#include "cli/reporting.hpp"
 #include "levin/bert/folder.hpp"
 
 namespace levin::cli {
@@ -21,8 +21,7 @@ std::string summary(const CorpusProgress& progress) {
       forms, progress.skipped_lines > 0 ? "; skipped " + counted(progress.skipped_lines, "bad line") : "");
 }
 
-// A line that is redrawn on a terminal, and a new one now and then elsewhere. A quick pass shows only its
-// end.
+// A line that is redrawn on a terminal, and a new one now and then elsewhere. A quick pass just ends.
 class ProgressLine {
  public:
   void operator()(const CorpusProgress& progress) {
@@ -55,6 +54,11 @@ std::string counted(std::int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+void add_encoding_flag(Flags& flags, std::string& encoding) {
+  flags.add("--encoding", encoding, "auto is UTF-8 or UTF-16; or windows-1252, or latin-1")
+      .placeholder("NAME");
+}
+
 void add_corpus_flags(Flags& flags, Corpus& corpus) {
   flags.section("Reading text");
   std::vector<std::pair<std::string, CorpusForm>> forms;
@@ -62,11 +66,10 @@ void add_corpus_flags(Flags& flags, Corpus& corpus) {
     const auto form = static_cast<CorpusForm>(index);
     forms.emplace_back(to_string(form), form);
   }
-  flags.add_choice("--form", corpus.form, forms, "how the files lay out their documents").alias("--format");
+  flags.add_choice("--form", corpus.form, forms, "how the files lay out their documents");
   flags.add("--text-field", corpus.text_field, "the field of JSON Lines that holds the text")
       .placeholder("NAME");
-  flags.add("--encoding", corpus.encoding, "auto is UTF-8 or UTF-16; or windows-1252, or latin-1")
-      .placeholder("NAME");
+  add_encoding_flag(flags, corpus.encoding);
   flags.add("--skip-bad-lines", corpus.skip_bad_lines,
             "skip and count lines that are not UTF-8, or not JSON");
   corpus.on_progress = ProgressLine();

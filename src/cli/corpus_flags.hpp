@@ -7,6 +7,8 @@
 /// The flags and results that the commands which read a corpus share.
 namespace levin::cli {
 
+void add_encoding_flag(Flags& flags, std::string& encoding);
+
 /// Such as "1 file" or "2 files".
 std::string counted(std::int64_t count, std::string_view noun);
 

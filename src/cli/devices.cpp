@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "cli/command.hpp"
+#include "cli/hardware_flags.hpp"
 #include "cli/json.hpp"
-#include "cli/training_flags.hpp"
 #include "levin/accelerator.hpp"
 
 namespace levin::cli {

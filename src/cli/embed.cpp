@@ -1,4 +1,6 @@
 #include "cli/command.hpp"
+#include "cli/corpus_flags.hpp"
+#include "cli/reporting.hpp"
 #include "cli/task_flags.hpp"
 
 namespace levin::cli {

@@ -5,8 +5,9 @@
 
 #include "cli/command.hpp"
 #include "cli/corpus_flags.hpp"
+#include "cli/example_flags.hpp"
+#include "cli/reporting.hpp"
 #include "cli/task_flags.hpp"
-#include "cli/training_flags.hpp"
 #include "levin/bert/pretrain.hpp"
 #include "levin/callbacks.hpp"
 #include "levin/error.hpp"
@@ -45,9 +46,8 @@ void print(const Flags& flags, const bert::Evaluation& evaluation, const RunInfo
   print_classes(evaluation);
 }
 
-int on_corpus(const Flags& flags, const Request& request, const bert::SavedModel& model,
-              const bert::InferenceOptions& options) {
-  bert::ExampleOptions examples;
+int on_corpus(const Flags& flags, const Request& request, bert::ExampleOptions examples,
+              const bert::SavedModel& model, const bert::InferenceOptions& options) {
   examples.sequence_length = options.sequence_length > 0
                                  ? options.sequence_length
                                  : std::min(examples.sequence_length, model.config.max_positions);
@@ -76,6 +76,7 @@ int run(Flags& flags) {
             "skip and count rows that are malformed or lack a label");
   add_corpus_flags(flags, request.input);
   flags.add("--cache-dir", request.cache, "where to keep the token store of a text").placeholder("DIR");
+  ExampleFlags examples(flags);
   inference.parse();
   if (request.task.name.empty() == request.input.paths.empty()) {
     throw InputError("give either --input, or --task and --data for a GLUE task");
@@ -87,7 +88,7 @@ int run(Flags& flags) {
 
   const bert::SavedModel model = inference.load();
   if (!bert::Classifier::accepts(model) && !request.is_surely_a_table()) {
-    return on_corpus(flags, request, model, inference.options());
+    return on_corpus(flags, request, examples.options(), model, inference.options());
   }
   const bert::Classifier classifier(model, inference.options());
   announce(classifier.info());

@@ -2,10 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <iostream>
-
 #include "cli/command.hpp"
-#include "cli/training_flags.hpp"
+#include "cli/hardware_flags.hpp"
+#include "cli/reporting.hpp"
 
 namespace levin::cli {
 namespace {
@@ -46,8 +45,7 @@ int run(Flags& flags) {
   const bert::MaskFiller filler(bert::SavedModel::load(bert::find_model(model, download_with_progress())),
                                 options);
   const Masks masks = filler(text, count);
-  std::cerr << filler.info().description << '\n';
-  for (const std::string& warning : filler.info().warnings) std::cerr << "warning: " << warning << '\n';
+  announce(filler.info());
   if (flags.json()) {
     print_json(masks);
   } else {

@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
 #include "cli/command.hpp"
+#include "cli/corpus_flags.hpp"
+#include "cli/reporting.hpp"
 #include "cli/task_flags.hpp"
 #include "cli/training_flags.hpp"
 #include "levin/error.hpp"
@@ -41,10 +43,8 @@ void read_flags(Flags& flags, const TrainingFlags& training, bert::FinetuneOptio
   flags.add("--regression", options.regression, "the labels are amounts, not classes");
   flags.add("--validation-fraction", options.validation_fraction,
             "the part held out if there is no --validation (default: 0.1)");
-  flags
-      .add("--skip-bad-rows", options.format.skip_bad_rows,
-           "skip and count rows that are malformed or lack a label")
-      .alias("--skip-bad-lines");
+  flags.add("--skip-bad-rows", options.format.skip_bad_rows,
+            "skip and count rows that are malformed or lack a label");
   add_encoding_flag(flags, options.format.encoding);
   add_check_flags(flags, options);
   flags.parse();

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cli/command.hpp"
+#include "cli/completion.hpp"
 #include "cli/help.hpp"
 #include "cli/parser.hpp"
 #include "levin/error.hpp"
@@ -20,15 +21,11 @@ void check_value(const FlagSpec& spec, const std::string& text) {
   if (!spec.choices.empty() && std::ranges::count(spec.choices, text) == 0) {
     throw InputError(fmt::format("expected one of {}, not '{}'", join(spec.choices, ", "), text));
   }
-  if (!spec.minimum && !spec.maximum) return;
+  if (!spec.minimum) return;
   double number = 0;
   read_value(text, number);
-  if (spec.minimum && number < *spec.minimum) {
+  if (number < *spec.minimum)
     throw InputError(fmt::format("expected at least {}, not {}", *spec.minimum, text));
-  }
-  if (spec.maximum && number > *spec.maximum) {
-    throw InputError(fmt::format("expected at most {}, not {}", *spec.maximum, text));
-  }
 }
 
 void apply(Setting setting) try {
@@ -101,18 +98,13 @@ Flag Flag::at_least(double minimum) const {
   return *this;
 }
 
-Flag Flag::at_most(double maximum) const {
-  spec_->maximum = maximum;
-  return *this;
-}
-
 Flag Flag::max_values(std::size_t count) const {
   spec_->max_values = count;
   return *this;
 }
 
-Flags::Flags(const Command& command, std::vector<std::string> arguments)
-    : command_(command), arguments_(std::move(arguments)) {}
+Flags::Flags(const Command& command, std::vector<std::string> arguments, Purpose purpose)
+    : command_(command), arguments_(std::move(arguments)), purpose_(purpose) {}
 
 Flag Flags::declare(FlagSpec spec) {
   spec.section = section_;
@@ -129,6 +121,7 @@ void Flags::parse() {
   section("General");
   add("--config", config_, "take flags from a TOML file; those on the command line win").placeholder("FILE");
   add("--json", json_, "give the result as JSON on standard output");
+  if (purpose_ == Purpose::complete) throw HelpRequest{complete_flags(arguments_, specs_)};
   if (spelled("--help") || spelled("-h")) throw HelpRequest{command_help(command_, specs_)};
 
   apply_all(parse_command_line(command_.name, arguments_, specs_));

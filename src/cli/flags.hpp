@@ -34,7 +34,6 @@ struct FlagSpec {
   std::vector<std::string> choices;
   std::vector<std::string> excluded;
   std::optional<double> minimum;
-  std::optional<double> maximum;
   std::optional<std::size_t> max_values;
   bool required = false;
   bool given = false;
@@ -58,14 +57,13 @@ class Flag {
   /// Both on the command line is an error. One there overrides the other in a config file.
   Flag excludes(std::string name) const;
   Flag at_least(double minimum) const;
-  Flag at_most(double maximum) const;
   Flag max_values(std::size_t count) const;
 
  private:
   FlagSpec* spec_;
 };
 
-/// What `Flags::parse` throws for `--help`.
+/// What `Flags::parse` throws for `--help`, and when it completes a word.
 struct HelpRequest {
   std::string text;
 };
@@ -73,7 +71,9 @@ struct HelpRequest {
 /// A command's flags. `--config`, `--json` and `--help` are always among them.
 class Flags {
  public:
-  Flags(const Command& command, std::vector<std::string> arguments);
+  enum class Purpose { run, complete };
+
+  Flags(const Command& command, std::vector<std::string> arguments, Purpose purpose = Purpose::run);
   Flags(const Flags&) = delete;
   Flags& operator=(const Flags&) = delete;
 
@@ -110,6 +110,7 @@ class Flags {
 
   const Command& command_;
   std::vector<std::string> arguments_;
+  Purpose purpose_;
   std::deque<FlagSpec> specs_;
   std::string section_ = "Flags";
   std::filesystem::path config_;

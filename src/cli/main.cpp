@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cli/command.hpp"
+#include "cli/completion.hpp"
 #include "cli/help.hpp"
 #include "cli/json.hpp"
 #include "levin/error.hpp"
@@ -42,8 +43,12 @@ int dispatch(std::vector<std::string> arguments) try {
     if (arguments.size() == 1) throw HelpRequest{program_help()};
     arguments = {arguments[1], "--help"};
   }
+  const bool completes = arguments[0] == "--complete" && arguments.size() > 1;
+  if (completes) arguments.erase(arguments.begin());
+  if (completes && arguments.size() == 1) throw HelpRequest{complete_command(arguments[0])};
   const Command& command = find_command(arguments[0]);
-  Flags flags(command, {arguments.begin() + 1, arguments.end()});
+  Flags flags(command, {arguments.begin() + 1, arguments.end()},
+              completes ? Flags::Purpose::complete : Flags::Purpose::run);
   return command.run(flags);
 } catch (const HelpRequest& help) {
   fmt::print("{}", help.text);

@@ -85,6 +85,17 @@ void refuse_missing_values(const std::vector<std::string>& arguments, const std:
   }
 }
 
+// Moves a spelling's first value to its flag. Unless that is a list the last one counts, so that a script can
+// append to a command.
+void add_next_value(Setting& spelling, std::vector<Setting>& given) {
+  auto flag = std::ranges::find(given, spelling.spec, &Setting::spec);
+  if (flag == given.end()) flag = given.insert(flag, {spelling.spec, spelling.source});
+  if (spelling.spec->kind != FlagSpec::Kind::list)
+    *flag = {spelling.spec, spelling.source, spelling.inverted};
+  flag->values.push_back(std::move(spelling.values.front()));
+  spelling.values.erase(spelling.values.begin());
+}
+
 // Drops a line's comment and trailing space, and disguises what its strings hold.
 void clean_toml(std::string& line) {
   char quote = 0;
@@ -102,19 +113,35 @@ void clean_toml(std::string& line) {
   line.erase(line.find_last_not_of(" \t\r") + 1);
 }
 
-std::vector<CLI::ConfigItem> read_toml(const std::filesystem::path& file) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+std::string read_config_file(const std::filesystem::path& file) {
+  constexpr std::size_t kMostBytes = 1 << 20;
+  std::string text(kMostBytes + 1, '\0');
   std::ifstream stream(file);
-  std::stringstream text;
-  for (std::string line; std::getline(stream, line);) {
-    if (line.starts_with(kByteOrderMark)) line.erase(0, kByteOrderMark.size());
-    if (line.find('\0') != line.npos) throw InputError(fmt::format("{} is not UTF-8 text", file.string()));
-    clean_toml(line);
-    text << line << (line.ends_with('[') ? ' ' : '\n');  // CLI11 misses an array that starts on the next line
-  }
+  text.resize(stream.read(text.data(), std::ssize(text)).gcount());
+  if (text.find('\0') != text.npos) throw InputError(fmt::format("{} is not UTF-8 text", file.string()));
+  if (text.size() > kMostBytes)
+    throw InputError(fmt::format("{} is larger than the limit of 1 MiB", file.string()));
   if (!stream.eof()) {
     throw InputError(
         fmt::format("cannot read {}: {}", file.string(), std::generic_category().message(errno)));
+  }
+  return text;
+}
+
+std::vector<CLI::ConfigItem> read_toml(const std::filesystem::path& file) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  constexpr std::size_t kMostNameBytes = 256;  // CLI11 takes memory by the square of a dotted name's length
+  std::istringstream stream(read_config_file(file));
+  std::stringstream text;
+  for (std::string line; std::getline(stream, line);) {
+    if (line.starts_with(kByteOrderMark)) line.erase(0, kByteOrderMark.size());
+    clean_toml(line);
+    const std::size_t first = line.find_first_not_of(" \t");
+    if (first != line.npos && line[first] == '[' && line.size() - first > kMostNameBytes) {
+      throw InputError(
+          fmt::format("{} has a table whose name is over {} bytes", file.string(), kMostNameBytes));
+    }
+    text << line << (line.ends_with('[') ? ' ' : '\n');  // CLI11 misses an array that starts on the next line
   }
   try {
     return CLI::ConfigTOML().from_config(text);
@@ -149,13 +176,13 @@ std::vector<Setting> parse_command_line(std::string_view command, const std::vec
     const std::string name = word.substr(0, word.find('='));
     throw InputError(fmt::format("unknown flag {}; {}", name, advice(command, name, specs)));
   }
-  for (std::size_t i = 0; i < settings.size(); ++i) {
-    auto& values = settings[i].values = reveal(options[i]->results());
-    // The last of a repeated flag counts, so that a script can append to a command.
-    if (settings[i].spec->kind != FlagSpec::Kind::list && !values.empty()) values = {values.back()};
+  for (std::size_t i = 0; i < settings.size(); ++i) settings[i].values = reveal(options[i]->results());
+  std::vector<Setting> given;
+  for (const CLI::Option* option : app.parse_order()) {
+    Setting& setting = settings[std::ranges::find(options, option) - options.begin()];
+    if (!setting.values.empty()) add_next_value(setting, given);
   }
-  std::erase_if(settings, [](const Setting& setting) { return setting.values.empty(); });
-  return settings;
+  return given;
 }
 
 std::vector<Setting> parse_config(std::string_view command, const std::filesystem::path& file,

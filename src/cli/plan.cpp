@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 
 #include "cli/command.hpp"
+#include "cli/hardware_flags.hpp"
 #include "cli/json.hpp"
-#include "cli/training_flags.hpp"
+#include "cli/reporting.hpp"
 
 namespace levin::cli {
 namespace {
@@ -99,7 +100,7 @@ int run(Flags& flags) {
   if (dropout) step.config.dropout = step.config.attention_dropout = *dropout;
   step.examples.next_sentence = !no_nsp;
   const Plan plan = bert::plan_pretraining(step, options);
-  for (const std::string& warning : plan.run.warnings) fmt::print(stderr, "Warning: {}\n", warning);
+  print_warnings(plan.run.warnings);
   if (flags.json()) {
     to_json(plan).print();
   } else {

@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
 #include "cli/command.hpp"
+#include "cli/corpus_flags.hpp"
+#include "cli/reporting.hpp"
 #include "cli/task_flags.hpp"
 #include "levin/error.hpp"
 

@@ -2,7 +2,7 @@
 
 #include "cli/command.hpp"
 #include "cli/corpus_flags.hpp"
-#include "cli/training_flags.hpp"
+#include "cli/example_flags.hpp"
 #include "levin/token_store.hpp"
 
 namespace levin::cli {

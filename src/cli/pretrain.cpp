@@ -4,6 +4,8 @@
 
 #include "cli/command.hpp"
 #include "cli/corpus_flags.hpp"
+#include "cli/example_flags.hpp"
+#include "cli/reporting.hpp"
 #include "cli/training_flags.hpp"
 #include "levin/error.hpp"
 

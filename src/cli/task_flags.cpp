@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "cli/training_flags.hpp"
+#include "cli/hardware_flags.hpp"
+#include "cli/reporting.hpp"
 
 namespace levin::cli {
 
@@ -15,11 +16,6 @@ void add_table_flags(Flags& flags, bert::TableFormat& format, bool& no_header) {
       .max_values(2)
       .placeholder("C");
   flags.add("--no-header", no_header, "the first row is data, and the columns go by number");
-}
-
-void add_encoding_flag(Flags& flags, std::string& encoding) {
-  flags.add("--encoding", encoding, "auto is UTF-8 or UTF-16; or windows-1252, or latin-1")
-      .placeholder("NAME");
 }
 
 void add_glue_flags(Flags& flags, bert::GlueTask& task) {
@@ -42,7 +38,8 @@ void InferenceFlags::parse() {
   flags_.section("Batches");
   flags_
       .add("--seq-length", options_.sequence_length,
-           "the most tokens in a sequence (default: as in training)")
+           "the most tokens in a sequence (default: as in fine-tuning; else 128 for a corpus, or all "
+           "positions)")
       .at_least(1);
   flags_.add("--batch-size", options_.batch_size, "sequences computed at once").at_least(1);
   add_hardware_flags(flags_, options_.run.accelerator, options_.run.precision);
@@ -85,15 +82,6 @@ void add_classes(Json& result, const bert::Evaluation& evaluation) {
   }
   if (!evaluation.classes.empty()) result.add("classes", classes).add("confusion", evaluation.confusion);
   result.add("warnings", evaluation.warnings);
-}
-
-void print_warnings(const std::vector<std::string>& warnings) {
-  for (const std::string& warning : warnings) fmt::print(stderr, "warning: {}\n", warning);
-}
-
-void announce(const RunInfo& info) {
-  fmt::print(stderr, "{}\n", info.description);
-  print_warnings(info.warnings);
 }
 
 }  // namespace levin::cli

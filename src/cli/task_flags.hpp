@@ -12,8 +12,6 @@ namespace levin::cli {
 /// Declares `--text-column` and `--no-header`, in a section that a command may add to.
 void add_table_flags(Flags& flags, bert::TableFormat& format, bool& no_header);
 
-void add_encoding_flag(Flags& flags, std::string& encoding);
-
 /// Declares `--task` and `--data`.
 void add_glue_flags(Flags& flags, bert::GlueTask& task);
 
@@ -44,10 +42,5 @@ void print_classes(const bert::Evaluation& evaluation);
 
 /// Adds the same to a JSON result, with the warnings.
 void add_classes(Json& result, const bert::Evaluation& evaluation);
-
-void print_warnings(const std::vector<std::string>& warnings);
-
-/// Says on standard error what a run computes on.
-void announce(const RunInfo& info);
 
 }  // namespace levin::cli

@@ -1,11 +1,10 @@
 #include "cli/training_flags.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <csignal>
 #include <iostream>
 
+#include "cli/hardware_flags.hpp"
+#include "cli/reporting.hpp"
 #include "levin/callbacks.hpp"
 #include "levin/error.hpp"
 
@@ -23,38 +22,6 @@ void read_interval(const std::string& text, CheckpointOptions& checkpoints) {
 }
 
 }  // namespace
-
-void add_hardware_flags(Flags& flags, Accelerator& accelerator, std::shared_ptr<Precision>& precision) {
-  accelerator.watchdog = std::chrono::minutes(5);
-  flags.section("Hardware");
-  flags
-      .add_custom(
-          "--accelerator", [&](const std::string& name) { accelerator.kind = parse_accelerator_kind(name); },
-          "auto takes a TPU, else a GPU, else the CPU; LEVIN_ACCELERATOR sets the default")
-      .choices({"auto", "cpu", "gpu", "tpu", "xla-cpu"});
-  flags.add("--pjrt-plugin", accelerator.plugin, "run on this PJRT plugin").placeholder("FILE");
-  flags.add("--devices", accelerator.devices, "devices to use (default: all)").at_least(1);
-  flags.add_choice("--strategy", accelerator.strategy,
-                   {{"replicated", Strategy::replicated}, {"sharded", Strategy::sharded}},
-                   "sharded also divides the optimizer's state among devices and workers");
-  flags.add("--threads", accelerator.threads, "CPU threads (default: all usable cores)").at_least(1);
-  flags
-      .add_custom(
-          "--precision", [&](const std::string& name) { precision = precision_named(name); },
-          "auto takes bf16-mixed where the hardware computes in bf16")
-      .choices({"auto", "32", "bf16-mixed", "bf16-true"});
-  flags.add("--deterministic", accelerator.deterministic, "make a GPU repeat a run bit for bit");
-  flags
-      .add_custom(
-          "--device-timeout",
-          [&](const std::string& text) {
-            std::uint32_t seconds = 0;
-            read_value(text, seconds);
-            accelerator.watchdog = std::chrono::seconds(seconds);
-          },
-          "give up on a device that takes longer to start (default: 300; 0 waits for ever)")
-      .placeholder("SECONDS");
-}
 
 TrainingFlags::TrainingFlags(Flags& flags, Rates rates) : flags_(flags) {
   flags.add("--output", options_.trainer.output, "the run's folder; the same command again resumes from it")
@@ -167,66 +134,6 @@ int TrainingFlags::run(const std::function<int(const bert::TrainingOptions&, boo
     if (leads) throw;
   }
   return leads ? status : 0;
-}
-
-ExampleFlags::ExampleFlags(Flags& flags) {
-  flags.section("Pretraining examples");
-  flags.add("--no-nsp", no_next_sentence_, "masked words alone, with no next-sentence task");
-  flags.add("--mask-rate", options_.mask_rate, "the share of tokens to predict");
-  flags.add("--whole-word-masking", options_.whole_words, "mask all pieces of a word together");
-  flags.add("--short-rate", options_.short_rate, "the share of sequences that are made short");
-}
-
-bert::ExampleOptions ExampleFlags::options(int sequence_length) const {
-  bert::ExampleOptions options = options_;
-  options.sequence_length = sequence_length;
-  options.next_sentence = !no_next_sentence_;
-  return options;
-}
-
-bert::DownloadOptions download_with_progress() {
-  // A line for each tenth of a file suits a log as well as a terminal.
-  return {.on_progress = [shown = std::string()](const bert::DownloadProgress& progress) mutable {
-    constexpr std::int64_t kLarge = 10'000'000;
-    std::string line = "Downloading " + progress.file;
-    if (progress.total_bytes >= kLarge) {
-      line += fmt::format(": {}% of {} MB", 10 * progress.bytes / progress.total_bytes * 10,
-                          progress.total_bytes / 1'000'000);
-    }
-    if (std::exchange(shown, line) != line) std::cerr << line << '\n';
-  }};
-}
-
-Json to_json(const Result& result) {
-  return Json::object({{"status", to_string(result.status)},
-                       {"accelerator", to_string(result.info.accelerator)},
-                       {"platform", result.info.platform},
-                       {"devices", result.info.devices},
-                       {"workers", result.info.workers},
-                       {"precision", result.info.precision},
-                       {"step", result.step},
-                       {"metrics", result.metrics},
-                       {"step_seconds", result.speed.step_seconds},
-                       {"tokens_per_second", result.speed.tokens_per_second}});
-}
-
-void print_result(const Result& result, const bert::TrainingOptions& used) {
-  switch (result.status) {
-    case Status::finished: fmt::print("Finished after step {}.\n", result.step); break;
-    case Status::early_stopped: fmt::print("Stopped early after step {}.\n", result.step); break;
-    case Status::time_limit:
-    case Status::interrupted:
-      fmt::print("Stopped after step {}. {}\n", result.step,
-                 used.trainer.output.empty() ? "Nothing is saved; with --output, a run can go on."
-                                             : "The same command goes on from there.");
-  }
-  for (const auto& [name, value] : result.metrics) fmt::print("  {:<20} {:.4g}\n", name, value);
-}
-
-int exit_status(const Result& result) {
-  constexpr int kSignalled = 128;
-  if (result.status != Status::interrupted) return 0;
-  return kSignalled + (result.signal == 0 ? SIGINT : result.signal);
 }
 
 }  // namespace levin::cli

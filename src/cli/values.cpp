@@ -41,9 +41,7 @@ void read_value(std::string_view text, bool& value) {
 
 void read_value(std::string_view text, int& value) { read_number(text, value); }
 void read_value(std::string_view text, std::int64_t& value) { read_number(text, value); }
-void read_value(std::string_view text, std::uint32_t& value) { read_number(text, value); }
 void read_value(std::string_view text, std::uint64_t& value) { read_number(text, value); }
-void read_value(std::string_view text, float& value) { read_number(text, value); }
 void read_value(std::string_view text, double& value) { read_number(text, value); }
 void read_value(std::string_view text, std::string& value) { value = text; }
 
@@ -68,6 +66,8 @@ void read_value(std::string_view text, Seconds& value) {
     value += Seconds(count * kUnitSeconds[unit]);
     next = stop + 1;
   } while (next != end);
+  // Clocks count nanoseconds in 64 bits.
+  if (value > std::chrono::years(20)) expected("a time below 20 years", text);
 }
 
 }  // namespace levin::cli

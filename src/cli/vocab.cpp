@@ -40,13 +40,11 @@ int run(Flags& flags) {
       .alias("--output_file");
   flags.add("--size", options.size, "the number of tokens").at_least(1).alias("--vocabulary_size");
   flags.add("--cased", options.tokenizer.cased, "keep capitals and accents")
-      .inverted_alias("--do_lower_case")
-      .inverted_alias("--lowercase");
+      .inverted_alias("--do_lower_case");
   flags
       .add("--reserved", options.reserved_tokens,
            "tokens to put first; BERT's five special ones are always there")
       .placeholder("TOKEN")
-      .alias("--reserved-tokens")
       .alias("--reserved_tokens");
   const Corpus& corpus = input.parse();
   options.reserved_tokens = split_at_commas(options.reserved_tokens);

@@ -1,12 +1,14 @@
 #include "core/files.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <system_error>
+#include <thread>
 
 #include "core/fail.hpp"
 
@@ -14,8 +16,6 @@ namespace levin {
 namespace {
 
 constexpr std::size_t kBufferSize = std::size_t{256} << 10;
-
-std::string last_error() { return std::generic_category().message(errno); }
 
 struct OpenFile {
   int descriptor;
@@ -35,7 +35,7 @@ void sync_folder(const std::filesystem::path& folder) {
 AtomicFile::AtomicFile(std::filesystem::path path)
     : path_(std::move(path)),
       partial_path_(path_.string().append(kPartialSuffix)),
-      descriptor_(open(partial_path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+      descriptor_(open(partial_path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0666)) {
   if (descriptor_ >= 0) return;
   const std::string cause = last_error();
   refuse_url(path_);
@@ -100,10 +100,26 @@ MappedFile::MappedFile(const std::filesystem::path& path) {
 
 std::string read_file(const std::filesystem::path& path) { return std::string(MappedFile(path).text()); }
 
+std::string last_error() { return std::generic_category().message(errno); }
+
+bool is_present(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(path, ignored);
+}
+
+void remove_file(const std::filesystem::path& path) {
+  if (unlink(path.c_str()) != 0 && errno != ENOENT) fail("cannot remove {}: {}", path.string(), last_error());
+}
+
+void wait_for_lock(int descriptor, const std::stop_token& stop) {
+  while (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    if (stop.stop_requested()) throw Interrupted();
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+}
+
 void refuse_url(const std::filesystem::path& path) {
-  if (std::error_code ignored;
-      path.native().find("://") == std::string::npos || std::filesystem::exists(path, ignored))
-    return;
+  if (path.native().find("://") == std::string::npos || is_present(path)) return;
   refuse(
       "{} is a URL, and Levin reads and writes files; mount it (gcsfuse does that for gs://) or download it",
       path.string());

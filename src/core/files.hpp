@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <string_view>
 
@@ -55,6 +56,18 @@ class MappedFile {
 
 /// Throws `InputError` if the file cannot be read.
 std::string read_file(const std::filesystem::path& path);
+
+/// False too where that cannot be told, as in a folder without permission. Reading or writing then says why.
+bool is_present(const std::filesystem::path& path);
+
+/// A file that is absent is no error.
+void remove_file(const std::filesystem::path& path);
+
+/// What `errno` means.
+std::string last_error();
+
+/// Waits until it holds `flock` on an open file or folder. A file system that has no locks gives none.
+void wait_for_lock(int descriptor, const std::stop_token& stop);
 
 /// Makes a folder and those above it. Throws `InputError` if that is not possible.
 void make_folder(const std::filesystem::path& path);

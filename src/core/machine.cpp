@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "core/environment.hpp"
+#include "core/files.hpp"
 #include "core/numbers.hpp"
 
 namespace levin {
@@ -71,7 +72,7 @@ std::optional<std::int64_t> core_quota(const fs::path& group) {
 
 // Cached files count as used, but the kernel gives them up on demand.
 std::optional<std::int64_t> memory_headroom(const fs::path& group) {
-  const bool unified = fs::exists(group / "memory.max");
+  const bool unified = is_present(group / "memory.max");
   const auto limit = first_number(group / (unified ? "memory.max" : "memory.limit_in_bytes"));
   if (!limit) return std::nullopt;
   std::int64_t used =

@@ -2,6 +2,8 @@
 // cache, and the gradient computes them again, so memory is linear in the length.
 
 #include <cmath>
+#include <cstring>
+#include <numeric>
 
 #include "core/random.hpp"
 #include "cpu/kernel.hpp"
@@ -35,12 +37,15 @@ class Attention {
         width_(node.operands[0].dim(2)),
         head_width_(width_ / heads_),
         segments_(shared_.add<Segment>(tokens_)),
-        token_keys_(own_.add<std::uint32_t>(length_ + simd::kWidestVector)) {
+        token_keys_(own_.add<std::uint32_t>(length_ + simd::kWidestVector)),
+        places_(own_.add<std::int64_t>(length_)) {
     for (FloatSlot* slot : {&keys_across_, &values_across_})
       *slot = own_.add(simd::packed_floats(head_width_, length_));
     rows_down_ = own_.add(simd::packed_floats(length_, head_width_));
     block_ = own_.add(simd::packed_floats(kQueryBlock, head_width_));
     for (FloatSlot* slot : {&scores_, &of_scores_}) *slot = own_.add(kQueryBlock * staggered_stride(length_));
+    for (FloatSlot* slot : {&few_queries_, &few_cotangents_, &of_few_queries_})
+      *slot = own_.add(divide_up(length_, 2) * head_width_);
   }
 
   Kernel kernel() const { return {*this, shared_.size(), own_.size()}; }
@@ -51,6 +56,7 @@ class Attention {
       const Head head{call, scratch, segments[task / heads_], task % heads_};
       std::uint32_t* keys = token_keys_.in(scratch);
       std::copy_n(call.read<std::uint32_t>(kTokenKeys) + head.segment.first_token, head.segment.length, keys);
+      std::iota(places_.in(scratch), places_.in(scratch) + head.segment.length, 0);
       with_gradient_ ? backward(head) : forward(head);
     });
   }
@@ -112,9 +118,10 @@ class Attention {
                            .token_keys = keys,
                            .round_to_bf16 = dtype_ == DType::bf16};
     for (std::int64_t i = 0; i < scores.rows; ++i) {
-      row.visible = causal_ ? first_query + i + 1 : scores.columns;
+      const std::int64_t place = places_.in(head.scratch)[first_query + i];
+      row.visible = causal_ ? place + 1 : scores.columns;
       row.dropout_seed =
-          random::draw(random::draw(seed, keys[first_query + i]), static_cast<std::uint32_t>(head.index));
+          random::draw(random::draw(seed, keys[place]), static_cast<std::uint32_t>(head.index));
       simd::attention_softmax(row, scores_.in(head.scratch) + i * scores.row_stride,
                               with_gradient_ ? of_scores_.in(head.scratch) + i * scores.row_stride : nullptr);
     }
@@ -132,20 +139,54 @@ class Attention {
     }
   }
 
+  // A query whose cotangent is zero adds nothing to any gradient. In an encoder's last layer, most are so.
   void backward(const Head& head) const {
+    const Matrix queries = operand(head, kQuery);
+    const Matrix cotangents = operand(head, kCotangent);
+    const auto is_read = [&](std::int64_t place) {
+      const auto* bytes = static_cast<const char*>(cotangents.row_range(place, 1).data);
+      return bytes[0] != 0 || std::memcmp(bytes, bytes + 1, head_width_ * size_of(dtype_) - 1) != 0;
+    };
+    std::int64_t* places = places_.in(head.scratch);
+    const std::int64_t count = std::count_if(places, places + queries.rows, is_read);
+    if (2 * count > queries.rows) return backward(head, queries, cotangents, result(head, kQuery, 0));
+
+    // The first query stands in if none is read, so that the other gradients get their zeros.
+    for (std::int64_t place = 0, kept = 0; kept < count; ++place) {
+      if (is_read(place)) places[kept++] = place;
+    }
+    const std::int64_t kept = std::max<std::int64_t>(count, 1);
+    const auto gather = [&](const Matrix& rows, FloatSlot slot) {
+      for (std::int64_t i = 0; i < kept; ++i)
+        simd::copy_as_f32(rows.row_range(places[i], 1), slot.in(head.scratch) + i * head_width_);
+      return Matrix{slot.in(head.scratch), DType::f32, kept, head_width_, head_width_};
+    };
+    float* of_queries = of_few_queries_.in(head.scratch);
+    backward(head, gather(queries, few_queries_), gather(cotangents, few_cotangents_),
+             {of_queries, head_width_});
+    for (std::int64_t place = 0; place < queries.rows; ++place)
+      std::fill_n(result(head, kQuery, place).data, head_width_, 0.0F);
+    for (std::int64_t i = 0; i < kept; ++i)
+      std::copy_n(of_queries + i * head_width_, head_width_, result(head, kQuery, places[i]).data);
+  }
+
+  // For the queries at `places_`.
+  void backward(const Head& head, const Matrix& all_queries, const Matrix& cotangents,
+                Destination of_queries) const {
     const auto keys = simd::pack(operand(head, kKey), rows_down_.in(head.scratch));
     const auto keys_across = simd::pack(operand(head, kKey).transposed(), keys_across_.in(head.scratch));
     const auto values_across =
         simd::pack(operand(head, kValue).transposed(), values_across_.in(head.scratch));
     float* block = block_.in(head.scratch);
-    for (std::int64_t first = 0; first < head.segment.length; first += kQueryBlock) {
-      const std::int64_t count = std::min(kQueryBlock, head.segment.length - first);
-      const Matrix queries = operand(head, kQuery).row_range(first, count);
-      const Matrix cotangent = operand(head, kCotangent).row_range(first, count);
+    for (std::int64_t first = 0; first < all_queries.rows; first += kQueryBlock) {
+      const std::int64_t count = std::min(kQueryBlock, all_queries.rows - first);
+      const Matrix queries = all_queries.row_range(first, count);
+      const Matrix cotangent = cotangents.row_range(first, count);
       const Matrix probabilities = against_all(head, queries, keys_across, scores_);
       const Matrix of_scores = against_all(head, cotangent, values_across, of_scores_);
       softmax(head, first, probabilities);
-      simd::multiply(of_scores, keys, result(head, kQuery, first));
+      simd::multiply(of_scores, keys,
+                     {of_queries.data + first * of_queries.row_stride, of_queries.row_stride});
       simd::multiply(of_scores.transposed(), simd::pack(queries, block), result(head, kKey, 0, first > 0));
       simd::multiply(probabilities.transposed(), simd::pack(cotangent, block),
                      result(head, kValue, 0, first > 0));
@@ -160,7 +201,9 @@ class Attention {
   ScratchLayout shared_, own_;
   ScratchLayout::Slot<Segment> segments_;
   ScratchLayout::Slot<std::uint32_t> token_keys_;
+  ScratchLayout::Slot<std::int64_t> places_;  // Of the queries, in their segment.
   FloatSlot keys_across_, values_across_, rows_down_, block_, scores_, of_scores_;
+  FloatSlot few_queries_, few_cotangents_, of_few_queries_;
 };
 
 }  // namespace

@@ -95,8 +95,7 @@ std::string missing_plugin(AcceleratorKind kind) {
       return "the TPU's library, libtpu, is not installed. Run `pip install libtpu`, or set TPU_LIBRARY_PATH";
     case AcceleratorKind::gpu:
       return "the GPU's plugin is not installed. Run `pip install 'jax-cuda13-plugin[with-cuda]'` (cuda12 "
-             "for "
-             "a driver before 580), or give --pjrt-plugin";
+             "for a driver before 580), or give --pjrt-plugin";
     default: return "XLA's CPU plugin is not installed. Run scripts/fetch-pjrt or `pip install xla-cpu-pjrt`";
   }
 }
@@ -123,9 +122,10 @@ pjrt::Options compiler_flags(const fs::path& plugin, bool deterministic) {
   flags["xla_disable_hlo_passes"] = std::string("triton-softmax-rewriter");
   if (deterministic) flags["xla_gpu_deterministic_ops"] = true;
   // pip puts ptxas and libdevice beside the plugin's package. Without them, XLA looks for a CUDA toolkit.
-  const fs::path packages = fs::canonical(plugin).parent_path().parent_path().parent_path();
+  const fs::path package = fs::canonical(plugin).parent_path();
+  const fs::path packages = package.parent_path().parent_path();
   const fs::path toolkit =
-      packages / (plugin.parent_path().filename() == "xla_cuda12" ? "nvidia/cuda_nvcc" : "nvidia/cu13");
+      packages / (package.filename() == "xla_cuda12" ? "nvidia/cuda_nvcc" : "nvidia/cu13");
   if (is_there(toolkit / "nvvm")) flags["xla_gpu_cuda_data_dir"] = toolkit.string();
   return flags;
 }

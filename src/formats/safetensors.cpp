@@ -20,7 +20,7 @@ constexpr const char* kMetadataKey = "__metadata__";
 using Decoder = bool (*)(std::string_view stored, Array& array);
 
 bool copy(std::string_view stored, Array& array) {
-  std::ranges::copy(std::as_bytes(std::span(stored)), array.mutable_bytes().begin());
+  std::copy_n(std::as_bytes(std::span(stored)).data(), stored.size(), array.mutable_bytes().data());
   return true;
 }
 
@@ -77,6 +77,8 @@ constexpr auto kTypes = std::to_array<StoredType>({
     {"U8", 1, DType::i32, convert<std::uint8_t, std::int32_t>},
 });
 
+constexpr std::size_t kMaxAxes = 32;
+
 struct Entry {
   std::string name;
   const StoredType* type;
@@ -101,6 +103,7 @@ Entry parse_entry(const JsonObject& header, const std::string& name) {
   if (type == kTypes.end()) refuse("{}: the type {} is not supported", fields.source(), type_name);
 
   auto shape = fields.get<Shape>("shape");
+  if (shape.size() > kMaxAxes) refuse("{}: the shape has more than {} axes", fields.source(), kMaxAxes);
   const auto offsets = fields.get<std::vector<std::int64_t>>("data_offsets");
   const bool ordered = offsets.size() == 2 && 0 <= offsets[0] && offsets[0] <= offsets[1];
   if (!ordered || offsets[1] - offsets[0] != stored_bytes(shape, type->bytes)) {

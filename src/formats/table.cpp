@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/fail.hpp"
+#include "core/memory.hpp"
 #include "formats/cells.hpp"
 #include "formats/json.hpp"
 #include "formats/utf8.hpp"
@@ -17,7 +18,6 @@ namespace {
 constexpr std::size_t kSampleBytes = std::size_t{256} << 10;
 constexpr std::size_t kSampleLines = 1000;
 constexpr std::size_t kMaxRecordBytes = std::size_t{64} << 20;
-constexpr std::size_t kMaxColumns = 20'000;
 
 std::vector<std::string_view> first_lines(LineReader& reader) {
   std::string_view text = reader.peek(kSampleBytes);
@@ -256,7 +256,8 @@ std::string TableReader::read_delimited(Row& row) {
     RecordParser parser(layout_.delimiter);
     State state = parser.add_line(ahead_[0].text);
     std::size_t count = 1;
-    if (state == State::in_quotes && stands_alone()) state = State::malformed;
+    if (state == State::in_quotes && (row.line < quotes_fail_before_ || stands_alone()))
+      state = State::malformed;
     for (std::size_t bytes = 0;
          state == State::in_quotes && bytes < kMaxRecordBytes && line_ahead(count) != nullptr;) {
       bytes += ahead_[count].text.size() + sizeof(Line);
@@ -266,10 +267,13 @@ std::string TableReader::read_delimited(Row& row) {
       row.cells = std::move(parser.cells());
       return take_lines(count, "");
     }
+    quotes_fail_before_ = std::max(quotes_fail_before_, ahead_[count - 1].number);
     if (!is_whole_row(ahead_[0])) {
+      const bool gave_up = state == State::in_quotes && line_ahead(count) != nullptr;
       return take_lines(1,
-                        "a field opens with a quote but does not end with one; quote the whole field, and "
-                        "double each quote inside it");
+                        fmt::format("a field opens with a quote but does not end with one{}; quote the whole "
+                                    "field, and double each quote inside it",
+                                    gave_up ? " within the limit of " + format_bytes(kMaxRecordBytes) : ""));
     }
   }
   row.cells = split_plainly(ahead_[0].text, layout_.delimiter);
@@ -279,6 +283,7 @@ std::string TableReader::read_delimited(Row& row) {
 std::string TableReader::fit_to_columns(Row& row) const {
   while (row.cells.size() > columns_.size() && is_blank(row.cells.back())) row.cells.pop_back();
   if (row.cells.size() == columns_.size()) return "";
+  if (row.cells.size() > kMaxColumns) return fmt::format("the row has more than {} fields", kMaxColumns);
   const std::string_view cause =
       row.cells.size() > columns_.size() ? "; a field with the delimiter needs quotes" : "";
   return fmt::format("expected {} fields but found {}{}", columns_.size(), row.cells.size(), cause);

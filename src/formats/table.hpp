@@ -93,6 +93,8 @@ class TableReader {
   TableOptions options_;
   LineReader lines_;
   std::deque<Line> ahead_;
+  /// A quote that is open at the end of an earlier line is known not to close, and is not followed again.
+  std::int64_t quotes_fail_before_ = 0;
 
   bool json_ = false;
   bool text_lines_ = false;

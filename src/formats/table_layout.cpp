@@ -117,16 +117,20 @@ bool quotes_are_text(std::span<const std::string_view> lines, std::size_t width)
 Cells split_plainly(std::string_view line, char delimiter) {
   Cells cells;
   for (std::size_t start = 0, end = 0; end != kNone; start = end + 1) {
-    end = line.find(delimiter, start);
+    end = cells.size() < kMaxColumns ? line.find(delimiter, start) : kNone;
     cells.emplace_back(line.substr(start, end - start));
   }
   return cells;
 }
 
 RecordParser::State RecordParser::add_line(std::string_view line) {
+  const bool is_first_line = !in_quotes_;
   while (true) {
     if (in_quotes_) {
       cells_.back() += '\n';
+    } else if (cells_.size() == kMaxColumns) {
+      if (!is_first_line) return State::malformed;
+      line.remove_prefix(cells_.emplace_back(line).size());
     } else if (const std::size_t first = line.find_first_not_of(' '); first != kNone && line[first] == '"') {
       line.remove_prefix(first + 1);
       cells_.emplace_back();

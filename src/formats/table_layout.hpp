@@ -12,6 +12,9 @@ using Cells = std::vector<std::string>;
 /// The delimiter of a table with one column: no line holds it.
 inline constexpr char kNoDelimiter = '\n';
 
+/// Past so many cells, the rest of a line stays in one more.
+inline constexpr std::size_t kMaxColumns = 20'000;
+
 /// Cuts a line at every delimiter. Quotes are text.
 Cells split_plainly(std::string_view line, char delimiter);
 

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "core/fail.hpp"
+#include "core/memory.hpp"
 #include "formats/little_endian.hpp"
 #include "formats/protobuf.hpp"
 
@@ -13,6 +14,7 @@ namespace {
 constexpr std::size_t kLengthBytes = 8;
 constexpr std::size_t kChecksumBytes = 4;
 constexpr std::size_t kHeadBytes = kLengthBytes + kChecksumBytes;
+constexpr std::int64_t kMaxRecordBytes = 16 << 20;
 
 // Field numbers. Example, Features and the three lists each have just `kContents`.
 constexpr int kContents = 1;
@@ -115,6 +117,8 @@ std::optional<std::string_view> TfRecordReader::next(Position& position) const {
   }
   const auto size = load<std::uint64_t>(rest.data());
   rest.remove_prefix(kHeadBytes);
+  if (size > kMaxRecordBytes)
+    refuse("{} is larger than the limit of {}", describe(position.index), format_bytes(kMaxRecordBytes));
   if (size > rest.size() - kChecksumBytes) refuse("{}: the file is cut short", describe(position.index));
   if (!checksum_follows(rest, size))
     refuse("{}: bad checksum; the file is damaged", describe(position.index));

@@ -44,7 +44,7 @@ enum class Op : std::uint8_t {
   bitcast,  // f32 to or from u32
   // Fused
   mix,            // u32: random::mix
-  gelu,           //
+  gelu,           // the exact one
   gelu_gradient,  // (x, cotangent)
   dropout,        // (x, row seed, channel offset) [value: rate]
 

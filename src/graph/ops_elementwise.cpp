@@ -1,7 +1,6 @@
 #include <cmath>
 #include <limits>
 
-#include "core/fail.hpp"
 #include "core/numbers.hpp"
 #include "core/random.hpp"
 #include "graph/internal_ops.hpp"

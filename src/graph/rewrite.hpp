@@ -30,7 +30,7 @@ std::vector<Tensor> use_bf16_products(std::span<const Tensor> roots);
 /// Where only some rows of a value are ever taken, computes just those. Apply it before `gradients`.
 std::vector<Tensor> skip_unread_rows(std::span<const Tensor> roots);
 
-/// Leaves primitives alone in the graph.
+/// Replaces each fused operation with primitives.
 std::vector<Tensor> decompose(std::span<const Tensor> roots);
 
 /// Merges equal work and drops work without effect, `stop_gradient` included. Back ends call it first.

@@ -8,6 +8,8 @@
 
 namespace levin {
 
+void Metric::merge(const Metric& /*other*/) { refuse("this metric does not override `merge`"); }
+
 Loss operator+(Loss a, const Loss& b) {
   a.terms.insert(a.terms.end(), b.terms.begin(), b.terms.end());
   return a;

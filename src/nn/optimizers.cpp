@@ -94,7 +94,7 @@ std::string SGD::describe() const {
                      momentum, nesterov, weight_decay);
 }
 
-std::vector<std::string> Adam::state() { return {"first_moment", "second_moment"}; }
+std::vector<std::string> Adam::state() const { return {"first_moment", "second_moment"}; }
 
 void Adam::update(Update& update) const {
   const Tensor gradient = plus_decay(update.gradient, update, weight_decay);

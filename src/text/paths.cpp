@@ -14,11 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_present(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
-
 // What systems and unfinished writes leave in a folder, unasked.
 bool is_clutter(const fs::path& path) {
   const std::string name = path.filename().string();

@@ -5,7 +5,6 @@
 #include "core/fail.hpp"
 #include "core/files.hpp"
 #include "levin/corpus.hpp"
-#include "text/characters.hpp"
 #include "text/corpus_pass.hpp"
 
 namespace levin {

@@ -1,12 +1,9 @@
 #include "text/store_writer.hpp"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <chrono>
 #include <optional>
 #include <set>
 #include <span>
@@ -121,8 +118,7 @@ class ShardWriter {
   std::vector<std::uint32_t> document_starts_;
 };
 
-// Processes that prepare the same store take turns, so the second finds it done. A file system that has no
-// locks gets none.
+// Processes that prepare the same store take turns, so the second finds it done.
 class FolderTurn {
  public:
   explicit FolderTurn(const fs::path& folder) : descriptor_(open(folder.c_str(), O_RDONLY | O_CLOEXEC)) {}
@@ -132,12 +128,7 @@ class FolderTurn {
   FolderTurn(const FolderTurn&) = delete;
   FolderTurn& operator=(const FolderTurn&) = delete;
 
-  void wait(const Corpus& corpus) const {
-    while (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-      check_stop(corpus);
-      std::this_thread::sleep_for(std::chrono::milliseconds(50));
-    }
-  }
+  void wait(const Corpus& corpus) const { wait_for_lock(descriptor_, corpus.stop); }
 
  private:
   int descriptor_;

@@ -71,9 +71,7 @@ void check_index(std::int64_t index, std::int64_t count, std::string_view what) 
 }
 
 text::Manifest read_manifest(const fs::path& folder) {
-  std::error_code ignored;
-  if (fs::exists(folder / text::kManifestName, ignored))
-    return text::Manifest::read(folder / text::kManifestName);
+  if (is_present(folder / text::kManifestName)) return text::Manifest::read(folder / text::kManifestName);
   if (!TokenStore::exists(folder))
     refuse("{} is not a token store; `levin prepare` makes one", folder.string());
   refuse("the token store {} is unfinished; run the same `levin prepare` again, and it will go on",
@@ -208,9 +206,7 @@ TokenStore TokenStore::open_or_prepare(const Corpus& corpus, const Tokenizer& to
 }
 
 bool TokenStore::exists(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path / text::kManifestName, ignored) ||
-         fs::exists(path / text::kUnfinishedManifestName, ignored);
+  return is_present(path / text::kManifestName) || is_present(path / text::kUnfinishedManifestName);
 }
 
 std::int64_t TokenStore::document_count() const { return data_->total.documents; }

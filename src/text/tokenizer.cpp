@@ -75,6 +75,8 @@ Vocabulary::Vocabulary(std::vector<std::string> tokens) {
   Checksum checksum;
   for (std::int64_t id = 0; const std::string_view token : tokens) {
     if (token.find('\n') != std::string_view::npos) refuse("token {} of the vocabulary has a line break", id);
+    if (token.size() > kMaxTokenBytes)
+      refuse("token {} of the vocabulary has over {} bytes", id, kMaxTokenBytes);
     if (!token.empty()) set(data->ids, token, id);
     if (token.size() > 2 && token.starts_with("##")) set(data->continuation_ids, token.substr(2), id);
     checksum.add(token);

@@ -115,8 +115,8 @@ std::vector<Letter*> choose_letters(Alphabet& alphabet, std::int32_t reserved, s
   }
   if (reserved + used > size) {
     refuse(
-        "a vocabulary of {} tokens is too small: the reserved ones and this text's characters need a --size "
-        "of {}",
+        "a vocabulary of {} tokens is too small: the reserved ones and this text's characters need a size of "
+        "{}",
         size, reserved + used);
   }
   letters.resize(kept);

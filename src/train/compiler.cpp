@@ -47,7 +47,7 @@ std::vector<Launch> Compiler::launches(Purpose purpose, const PreparedBatch& bat
   return launches;
 }
 
-std::vector<ParameterSummary> Compiler::summary() const {
+std::vector<ParameterInfo> Compiler::summary() const {
   const std::lock_guard lock(mutex_);
   return builder_.summary();
 }
@@ -57,7 +57,7 @@ int Compiler::compiles() const {
   return compiles_;
 }
 
-std::shared_ptr<Compiled> Compiler::compiled(Stage stage, const nn::BatchLayout& layout) {
+std::shared_ptr<Compiled> Compiler::compiled(ProgramKind stage, const nn::BatchLayout& layout) {
   Key key{stage, layout};
   auto found = programs_.find(key);
   if (found == programs_.end()) {
@@ -83,18 +83,18 @@ std::shared_ptr<Compiled> Compiler::compiled(Stage stage, const nn::BatchLayout&
 
 std::vector<Launch> Compiler::compile_all(Purpose purpose, std::span<const nn::BatchLayout> layouts) {
   std::vector<Launch> launches;
-  const auto for_each_part = [&](Stage stage) {
+  const auto for_each_part = [&](ProgramKind stage) {
     for (std::size_t part = 0; part < layouts.size(); ++part)
       launches.push_back({compiled(stage, layouts[part]), part});
   };
   if (purpose != Purpose::train) {
-    for_each_part(purpose == Purpose::evaluate ? Stage::evaluate : Stage::predict);
+    for_each_part(purpose == Purpose::evaluate ? ProgramKind::evaluate : ProgramKind::predict);
   } else if (layouts.size() == 1) {
-    for_each_part(Stage::whole_step);
+    for_each_part(ProgramKind::whole_step);
   } else {
-    for_each_part(Stage::loss_weights);
-    for_each_part(Stage::part_gradient);
-    launches.push_back({compiled(Stage::update, {})});
+    for_each_part(ProgramKind::loss_weights);
+    for_each_part(ProgramKind::part_gradient);
+    launches.push_back({compiled(ProgramKind::update, {})});
   }
   return launches;
 }
@@ -151,7 +151,8 @@ void Compiler::make_ready(Compiled& program) {
   for (const Tensor& input : program.slot_inputs) {
     const std::string& name = name_of(input);
     program.slots.push_back(&slots_->open(input, builder_.weight_in(name)));
-    if (program.stage != Stage::evaluate && program.stage != Stage::predict) slots_->mark_state(name);
+    if (program.stage != ProgramKind::evaluate && program.stage != ProgramKind::predict)
+      slots_->mark_state(name);
   }
   working_bytes_ = std::max(working_bytes_, working_bytes(program));
   program.ready = true;

@@ -16,7 +16,7 @@ namespace levin::train {
 nn::Split split_for(const graph::BackendTraits& traits, int parts);
 
 struct Compiled {
-  Stage stage = Stage::whole_step;
+  ProgramKind stage = ProgramKind::whole_step;
   std::unique_ptr<graph::Executable> executable;
   std::shared_ptr<const MeanNames> names;
   std::vector<nn::TrackedMetric> metrics;
@@ -44,18 +44,18 @@ class Compiler {
   /// What to run for a batch, in order. All of its slots exist.
   std::vector<Launch> launches(Purpose purpose, const PreparedBatch& batch);
 
-  std::vector<ParameterSummary> summary() const;
+  std::vector<ParameterInfo> summary() const;
   int compiles() const;
 
  private:
   struct Key {
-    Stage stage;
+    ProgramKind stage;
     nn::BatchLayout layout;
 
     auto operator<=>(const Key&) const = default;
   };
 
-  std::shared_ptr<Compiled> compiled(Stage stage, const nn::BatchLayout& layout);
+  std::shared_ptr<Compiled> compiled(ProgramKind stage, const nn::BatchLayout& layout);
   std::vector<Launch> compile_all(Purpose purpose, std::span<const nn::BatchLayout> layouts);
   std::int64_t more_bytes_for(std::span<const Launch> launches) const;
   void check_memory(Purpose purpose, const PreparedBatch& batch, std::span<const Launch> launches);

@@ -61,9 +61,7 @@ class Loop {
     const std::int64_t position = progress_.step % job_.total_steps;
     std::optional first = run_.feed(job_.train, position, position + 1).next();
     runner_.start(*first);
-    for (const ParameterSummary& parameter : runner_.parameters()) {
-      run_.mutable_state().parameters.push_back({parameter.name, parameter.shape, parameter.trained});
-    }
+    run_.mutable_state().parameters = runner_.parameters();
     if (folder_ != nullptr) folder_->complete_description(run_.state());
     publish();
     if (run_.group().size() > 1) run_.expect_same_model(*first);

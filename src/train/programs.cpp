@@ -62,15 +62,15 @@ ProgramBuilder::ProgramBuilder(Model model, RunnerSettings settings, graph::Back
   check_settings(settings_.update);
 }
 
-StageProgram ProgramBuilder::build(Stage stage, const nn::BatchLayout& layout) {
-  Draft draft(layout, stage != Stage::update, traits_);
+StageProgram ProgramBuilder::build(ProgramKind stage, const nn::BatchLayout& layout) {
+  Draft draft(layout, stage != ProgramKind::update, traits_);
   switch (stage) {
-    case Stage::whole_step: add_whole_step(draft); break;
-    case Stage::loss_weights: add_loss_weights(draft); break;
-    case Stage::part_gradient: add_part_gradient(draft); break;
-    case Stage::update: add_accumulated_update(draft); break;
-    case Stage::evaluate: add_evaluation(draft); break;
-    case Stage::predict: add_prediction(draft); break;
+    case ProgramKind::whole_step: add_whole_step(draft); break;
+    case ProgramKind::loss_weights: add_loss_weights(draft); break;
+    case ProgramKind::part_gradient: add_part_gradient(draft); break;
+    case ProgramKind::update: add_accumulated_update(draft); break;
+    case ProgramKind::evaluate: add_evaluation(draft); break;
+    case ProgramKind::predict: add_prediction(draft); break;
   }
   graph::Program& program = draft.result.program;
   if (settings_.types.products == DType::bf16) program = program.rewritten(graph::use_bf16_products);
@@ -146,7 +146,7 @@ std::vector<Tensor> ProgramBuilder::gradients_of(const Traced& traced, const Ten
   }
   std::vector<Tensor> gradients = graph::gradients(objective, sources);
 
-  std::vector<ParameterSummary> summary;
+  std::vector<ParameterInfo> summary;
   std::size_t next = 0;
   for (const nn::ParameterPtr& parameter : traced.parameters) {
     const bool trained = weight_for(parameter).trainable && gradients[next++].defined();
@@ -157,20 +157,18 @@ std::vector<Tensor> ProgramBuilder::gradients_of(const Traced& traced, const Ten
   return gradients;
 }
 
-void ProgramBuilder::settle(const Traced& traced, std::vector<ParameterSummary> summary) {
+void ProgramBuilder::settle(const Traced& traced, std::vector<ParameterInfo> summary) {
   if (names_) {
     if (*traced.names == *names_ && summary == summary_) return;
     refuse("a model must have the same parameters, loss terms and logs for every batch");
   }
-  std::vector<ParameterSummary> trained;
+  std::vector<ParameterInfo> trained;
   std::copy_if(summary.begin(), summary.end(), std::back_inserter(trained),
-               [](const ParameterSummary& parameter) { return parameter.trained; });
+               [](const ParameterInfo& parameter) { return parameter.trained; });
   if (trained.empty())
     refuse("there is nothing to train: the loss depends on no parameter that is not frozen");
   for (const ParameterGroup& group : settings_.update.groups) {
-    const auto in_group = [&](const ParameterSummary& other) {
-      return nn::matches(group.pattern, other.name);
-    };
+    const auto in_group = [&](const ParameterInfo& other) { return nn::matches(group.pattern, other.name); };
     if (std::none_of(summary.begin(), summary.end(), in_group)) {
       refuse("no parameter of the model matches the group \"{}\"", group.pattern);
     }
@@ -203,7 +201,7 @@ void ProgramBuilder::add_part_gradient(Draft& draft) {
 void ProgramBuilder::add_accumulated_update(Draft& draft) {
   std::vector<Tensor> gradients;
   gradients.reserve(trained_.size());
-  for (const ParameterSummary& parameter : trained_) {
+  for (const ParameterInfo& parameter : trained_) {
     gradients.push_back(
         draft.read(std::string(slot::kGradientSums) + parameter.name, {DType::f32, parameter.shape}));
   }

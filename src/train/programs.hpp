@@ -15,7 +15,7 @@
 namespace levin::train {
 
 /// "Totals" are a sum and a weight for each term of the loss and of the logs.
-enum class Stage : std::uint8_t {
+enum class ProgramKind : std::uint8_t {
   whole_step,     // -> as `update`
   loss_weights,   // Adds a part's to their slot.
   part_gradient,  // Adds a part's gradients and totals to their slots.
@@ -37,13 +37,13 @@ class ProgramBuilder {
   ProgramBuilder(Model model, RunnerSettings settings, graph::BackendTraits traits);
 
   /// `update` must come after a `part_gradient`.
-  StageProgram build(Stage stage, const nn::BatchLayout& layout);
+  StageProgram build(ProgramKind stage, const nn::BatchLayout& layout);
 
   /// The weight that a slot holds, or null.
   const Weight* weight_in(std::string_view slot_name) const;
 
   /// Those that the training loss reads, once that has been traced.
-  const std::vector<ParameterSummary>& summary() const { return summary_; }
+  const std::vector<ParameterInfo>& summary() const { return summary_; }
 
  private:
   struct Traced;
@@ -52,7 +52,7 @@ class ProgramBuilder {
   Traced bind_weights(Draft& draft, std::span<const Tensor> roots);
   const Weight& weight_for(const nn::ParameterPtr& parameter);
   std::vector<Tensor> gradients_of(const Traced& traced, const Tensor& loss_weights);
-  void settle(const Traced& traced, std::vector<ParameterSummary> summary);
+  void settle(const Traced& traced, std::vector<ParameterInfo> summary);
 
   void add_whole_step(Draft& draft);
   void add_loss_weights(Draft& draft);
@@ -67,8 +67,8 @@ class ProgramBuilder {
   std::map<std::string, Weight, std::less<>> weights_;
 
   // The first training trace settles these, and those for other shapes must agree.
-  std::vector<ParameterSummary> summary_;
-  std::vector<ParameterSummary> trained_;
+  std::vector<ParameterInfo> summary_;
+  std::vector<ParameterInfo> trained_;
   std::shared_ptr<const MeanNames> names_;
 };
 

@@ -55,7 +55,7 @@ struct Runner::Impl {
   /// The caller holds the slots' mutex.
   std::vector<graph::BufferPtr> run(const Launch& launch, const PreparedBatch& batch) const {
     std::vector<graph::Buffer*> arguments;
-    if (launch.compiled->stage != Stage::update) {
+    if (launch.compiled->stage != ProgramKind::update) {
       for (const graph::BufferPtr& buffer : batch.parts[launch.part].buffers)
         arguments.push_back(buffer.get());
     }
@@ -189,7 +189,7 @@ void Runner::import_state(NamedArrays state) { impl_->slots.import_state(std::mo
 
 std::int64_t Runner::state_bytes() const { return impl_->slots.state_bytes(); }
 
-std::vector<ParameterSummary> Runner::parameters() const { return impl_->compiler.summary(); }
+std::vector<ParameterInfo> Runner::parameters() const { return impl_->compiler.summary(); }
 
 void Runner::set_profile(graph::ProfileSink sink) { impl_->profile = std::move(sink); }
 
@@ -212,9 +212,10 @@ StepPlan plan_step(const graph::BackendTraits& traits, const Model& model, const
   }
 
   std::set<std::string> counted;
-  for (const Stage stage : plan.parts == 1
-                               ? std::vector{Stage::whole_step}
-                               : std::vector{Stage::loss_weights, Stage::part_gradient, Stage::update}) {
+  for (const ProgramKind stage :
+       plan.parts == 1
+           ? std::vector{ProgramKind::whole_step}
+           : std::vector{ProgramKind::loss_weights, ProgramKind::part_gradient, ProgramKind::update}) {
     plan.programs.push_back(builder.build(stage, *largest).program);
     for (const Tensor& input : plan.programs.back().inputs) {
       const std::string& name = graph::node_of(input).attributes.name;

@@ -9,6 +9,7 @@
 
 #include "graph/backend.hpp"
 #include "levin/accelerator.hpp"
+#include "levin/callback.hpp"
 #include "levin/model.hpp"
 #include "levin/optimizers.hpp"
 #include "levin/precision.hpp"
@@ -70,14 +71,6 @@ class PendingStep {
   std::vector<graph::BufferPtr> outputs_;
 };
 
-struct ParameterSummary {
-  std::string name;
-  Shape shape;
-  bool trained = false;
-
-  bool operator==(const ParameterSummary&) const = default;
-};
-
 /// A model as compiled programs on one back end, with its weights and optimizer state.
 ///
 /// `prepare` may be called from any thread at any time. `evaluate` and `predict` may run on several threads
@@ -100,7 +93,7 @@ class Runner {
 
   /// Compiles the step for `first`, refuses it if it cannot fit in memory, and only then moves the weights to
   /// the devices. It trains nothing. It must come before `parameters` and the state's export and import;
-  /// `train` calls it if need be.
+  /// `train` does the same if need be.
   void start(const PreparedBatch& first);
 
   /// One optimizer step, without waiting for the device. `step` names it, in random draws and in
@@ -132,7 +125,7 @@ class Runner {
   std::int64_t state_bytes() const;
 
   /// Those that the loss reads, in the order in which they were made.
-  std::vector<ParameterSummary> parameters() const;
+  std::vector<ParameterInfo> parameters() const;
 
   /// Is told of the kernels of later runs. An empty one ends that.
   void set_profile(graph::ProfileSink sink);

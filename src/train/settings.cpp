@@ -1,3 +1,6 @@
+// A resume compares these names and texts with the stored ones. So they are part of the format: keep their
+// wording.
+
 #include "train/settings.hpp"
 
 #include <algorithm>

@@ -1,21 +1,15 @@
 #include "train/tally.hpp"
 
-#include <utility>
-
 #include "core/fail.hpp"
 
 namespace levin::train {
 
-void Tally::expect_names(const MeanNames& names) {
+void Tally::add(const MeanNames& names, std::span<const float> totals) {
   if (names_.empty()) {
     names_ = names;
     totals_.assign(2 * names.size(), 0);
   }
   if (names != names_) refuse("a model must have the same loss terms and logs for every batch");
-}
-
-void Tally::add(const MeanNames& names, std::span<const float> totals) {
-  expect_names(names);
   for (std::size_t i = 0; i < totals_.size(); ++i) totals_[i] += totals[i];
 }
 
@@ -23,14 +17,6 @@ Metric& Tally::metric(const std::string& name, const std::function<std::unique_p
   auto found = metrics_.find(name);
   if (found == metrics_.end()) found = metrics_.emplace(name, make()).first;
   return *found->second;
-}
-
-void Tally::merge(Tally other) {
-  if (other.names_.empty()) return;
-  expect_names(other.names_);
-  for (std::size_t i = 0; i < totals_.size(); ++i) totals_[i] += other.totals_[i];
-  metrics_.merge(other.metrics_);  // leaves behind those that both have
-  for (const auto& [name, metric] : other.metrics_) metrics_.at(name)->merge(*metric);
 }
 
 MetricValues Tally::compute() const {

@@ -23,9 +23,6 @@ class Tally {
   /// The metric of this name, which `make` makes if it is new.
   Metric& metric(const std::string& name, const std::function<std::unique_ptr<Metric>()>& make);
 
-  /// Takes in another tally of the same model.
-  void merge(Tally other);
-
   /// "loss", the logged means, and what the metrics compute.
   MetricValues compute() const;
 
@@ -33,8 +30,6 @@ class Tally {
   const std::map<std::string, std::shared_ptr<Metric>>& metrics() const { return metrics_; }
 
  private:
-  void expect_names(const MeanNames& names);
-
   MeanNames names_;
   std::vector<double> totals_;
   std::map<std::string, std::shared_ptr<Metric>> metrics_;

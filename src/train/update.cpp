@@ -28,7 +28,7 @@ const ParameterGroup* group_of(const UpdateOptions& options, const std::string& 
 // Applies the optimizer to one parameter, or under the sharded strategy to this replica's part of it.
 class WeightUpdate {
  public:
-  WeightUpdate(Draft& draft, const RunnerSettings& settings, const ParameterSummary& parameter)
+  WeightUpdate(Draft& draft, const RunnerSettings& settings, const ParameterInfo& parameter)
       : draft_(draft), settings_(settings), parameter_(parameter) {
     if (!settings.optimizer) fail("a run without an optimizer cannot train");
     slots_.push_back(std::string(slot::kWeights) + parameter.name);
@@ -100,7 +100,7 @@ class WeightUpdate {
 
   Draft& draft_;
   const RunnerSettings& settings_;
-  const ParameterSummary& parameter_;
+  const ParameterInfo& parameter_;
   std::vector<std::string> slots_;  // The weight's, then those of the state.
   std::optional<Sharder> sharder_;
 };
@@ -133,7 +133,7 @@ void check_settings(const UpdateOptions& options) {
   }
 }
 
-void add_update(Draft& draft, const RunnerSettings& settings, std::span<const ParameterSummary> trained,
+void add_update(Draft& draft, const RunnerSettings& settings, std::span<const ParameterInfo> trained,
                 std::vector<Tensor> gradients, const Tensor& own_totals) {
   const bool sharded = is_sharded(draft, settings);
   const Tensor norm = sum_gradients(draft, sharded, gradients);

@@ -18,7 +18,6 @@ target_include_directories(levin_mpi PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(levin_mpi PRIVATE -ftree-vectorize)
 target_link_libraries(levin_mpi PRIVATE MPI::MPI_CXX)
 set_target_properties(levin_mpi PROPERTIES
-  PREFIX "" OUTPUT_NAME mpi-${PROJECT_VERSION} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/modules)
+  PREFIX "" OUTPUT_NAME mpi-${PROJECT_VERSION} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/levin)
 add_dependencies(levin_workers levin_mpi)
-set_property(SOURCE find_mpi.cpp APPEND PROPERTY COMPILE_DEFINITIONS
-  LEVIN_MODULES_OF_BUILD="${PROJECT_BINARY_DIR}/modules" LEVIN_MPIRUN_OF_BUILD="${MPIEXEC_EXECUTABLE}")
+set_property(SOURCE find_mpi.cpp APPEND PROPERTY COMPILE_DEFINITIONS LEVIN_MPIRUN_OF_BUILD="${MPIEXEC_EXECUTABLE}")

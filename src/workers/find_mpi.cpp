@@ -7,10 +7,10 @@
 
 #include "core/environment.hpp"
 #include "core/fail.hpp"
+#include "core/files.hpp"
 #include "levin/version.hpp"
 
-#ifndef LEVIN_MODULES_OF_BUILD
-#define LEVIN_MODULES_OF_BUILD ""
+#ifndef LEVIN_MPIRUN_OF_BUILD
 #define LEVIN_MPIRUN_OF_BUILD ""
 #endif
 
@@ -31,11 +31,8 @@ fs::path own_folder() {
 }  // namespace
 
 fs::path find_module() {
-  const fs::path own = own_folder();
-  for (const fs::path& folder : {own / "levin", own / "modules", fs::path(LEVIN_MODULES_OF_BUILD)}) {
-    fs::path file = folder / fmt::format("mpi-{}.so", version());
-    if (std::error_code ignored; folder.is_absolute() && fs::exists(file, ignored)) return file;
-  }
+  fs::path file = own_folder() / "levin" / fmt::format("mpi-{}.so", version());
+  if (file.is_absolute() && is_present(file)) return file;
   fail(
       "this build of Levin has no MPI module, which several workers need; install libopenmpi-dev and build "
       "again");

@@ -1,10 +1,11 @@
-#include "levin/hub.hpp"
+#include "levin/bert/hub.hpp"
 
 #include <gmock/gmock.h>
 
 #include <future>
 #include <map>
 
+#include "bert/hub/cache.hpp"
 #include "bert/loopback_server.hpp"
 #include "core/files.hpp"
 #include "levin/environment.hpp"
@@ -38,8 +39,8 @@ class HubTest : public ::testing::Test {
       return reply(request, 200, known + "ETag: W/\"e" + std::to_string(file.size()) + "\"\r\n", files[file]);
     }
     return reply(request, 302,
-                 known + "X-Linked-ETag: \"" + weights_etag +
-                     "\"\r\nX-Linked-Size: 10\r\nLocation: " + store.url() + "/blob\r\n");
+                 known + "X-Linked-ETag: \"" + weights_etag + "\"\r\nX-Linked-Size: " + weights_size +
+                     "\r\nLocation: " + store.url() + "/blob\r\n");
   }
 
   std::string answer_for_store(const std::string& request) {
@@ -59,6 +60,7 @@ class HubTest : public ::testing::Test {
                                            {"model.safetensors", "0123456789"}};
   std::string commit = "c0ffee";
   std::string weights_etag = "abc";
+  std::string weights_size = "10";
   int hub_failures = 0;
   int cuts = 0;
   bool knows_ranges = true;
@@ -157,6 +159,12 @@ TEST_F(HubTest, NoNameLeadsOutOfTheCache) {
   commit = "../../../outside";
   EXPECT_THAT(error_from([] { weights(); }), HasSubstr("no usable commit"));
   EXPECT_FALSE(fs::exists(home / "outside"));
+}
+
+TEST_F(HubTest, AFileOverItsLimitIsRefusedBeforeItIsFetched) {
+  weights_size = "99000000000";
+  EXPECT_THAT(error_from<InputError>([] { weights(); }), HasSubstr("larger than the limit of 64"));
+  EXPECT_TRUE(store.requests().empty());
 }
 
 TEST_F(HubTest, AStopRequestEndsIt) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "bert/records.hpp"
 #include "core/files.hpp"
 #include "core/random.hpp"
 #include "formats/tfrecord.hpp"

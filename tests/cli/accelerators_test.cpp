@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cli/results.hpp"
 #include "core/files.hpp"
 #include "devices/listing.hpp"
 #include "formats/json.hpp"
@@ -48,15 +49,7 @@ class Accelerators : public ::testing::Test {
     return JsonObject::parse(outcome.out, "the result");
   }
 
-  std::vector<double> losses(const std::string& run) const {
-    const auto rows = devices::split_list(read_file(machine / run / "metrics.csv"), '\n');
-    const auto header = devices::split_list(rows.at(0), ',');
-    const auto column = std::ranges::find(header, "loss") - header.begin();
-    std::vector<double> values;
-    for (std::size_t i = 1; i < rows.size(); ++i)
-      values.push_back(std::stod(devices::split_list(rows[i], ',').at(column)));
-    return values;
-  }
+  std::vector<double> losses(const std::string& run) const { return logged_losses(machine / run); }
 
   std::vector<double> native_losses(const std::string& precision = "32") const {
     result_of(pretrain("--output native --accelerator cpu --precision " + precision));
@@ -179,7 +172,7 @@ TEST_F(Accelerators, AnUnusableTpuIsAnErrorWithItsRemedy) {
   EXPECT_THAT(failure({}), says("libtpu, is not installed", "pip install libtpu"));
   EXPECT_THAT(failure(as_libtpu("denied")), says("no permission", "chmod"));
   EXPECT_THAT(failure(as_libtpu("busy")), says("the TPU is busy", "stop that one"));
-  EXPECT_THAT(failure(as_libtpu("hangs"), "--device-timeout 1"),
+  EXPECT_THAT(failure(as_libtpu("hangs"), "--device-timeout 1s"),
               says("did not answer within 1 s", "restart the TPU"));
   machine.add_holder(4242, "/dev/vfio/3");
   EXPECT_THAT(failure(as_libtpu("aborts")), says("process 4242", "stop that one"));

@@ -24,7 +24,7 @@ struct Sample {
     flags.add("--output", output, "where to write").required().alias("--output_file").placeholder("DIR");
     flags.add("--steps", steps, "how long").at_least(1).excludes("--epochs");
     flags.add("--epochs", epochs, "how long");
-    flags.add("--lr", rates, "how fast").max_values(2).at_most(1);
+    flags.add("--lr", rates, "how fast").max_values(2);
     flags.add("--tokens", tokens, "words");
     flags.add("--cased", cased, "keep capitals").inverted_alias("--do_lower_case");
     flags.add("--max-time", time, "when to stop");
@@ -80,6 +80,12 @@ TEST(Flags, AcceptKerasSpellings) {
   }
 }
 
+TEST(Flags, TheLastSpellingCounts) {
+  EXPECT_EQ(Sample({"--output_file=a", "--output=b"}).output, "b");
+  EXPECT_EQ(Sample({"--output=b", "--output_file=a"}).output, "a");
+  EXPECT_TRUE(Sample({"--output=a", "--do_lower_case", "--cased"}).cased);
+}
+
 TEST(Flags, NameWhatIsWrong) {
   const std::vector<std::pair<Words, std::string>> cases{
       {{"--step=3"}, "unknown flag --step; did you mean --steps?"},
@@ -93,10 +99,10 @@ TEST(Flags, NameWhatIsWrong) {
       {{"--epochs", "9999999999"}, "--epochs: 9999999999 is out of range"},
       {{"--steps=1", "--epochs=1"}, "give --steps or --epochs, not both"},
       {{"--lr", "nan"}, "--lr: expected a number, not 'nan'"},
-      {{"--lr", "2"}, "--lr: expected at most 1, not 2"},
       {{"--lr", "1", "1", "1"}, "--lr: got 3 values, but takes at most 2"},
       {{"--do_lower_case=maybe"}, "--do_lower_case: expected true or false, not 'maybe'"},
       {{"--max-time", "10"}, "--max-time: expected a time such as 90s, 10m or 2h, not '10'"},
+      {{"--max-time", "1e300d"}, "--max-time: expected a time below 20 years, not '1e300d'"},
       {{"--pooling", "max"}, "--pooling: expected one of mean, cls, not 'max'"},
   };
   for (const auto& [arguments, message] : cases) EXPECT_EQ(refusal_of(arguments), message);
@@ -133,6 +139,8 @@ TEST(Config, NamesWhatIsWrong) {
       {"steps = [1, 2]", "steps in " + file + ": got 2 values, but takes at most 1"},
       {"[model]\nsteps = 1", file + ": the table [model] is not the name of a command"},
       {std::string("s\0t\0", 4), file + " is not UTF-8 text"},
+      {std::string(2 << 20, '#'), file + " is larger than the limit of 1 MiB"},
+      {'[' + std::string(300, '.') + ']', file + " has a table whose name is over 256 bytes"},
   };
   for (const auto& [contents, message] : cases) {
     folder.write("a.toml", contents);

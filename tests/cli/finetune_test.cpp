@@ -3,6 +3,7 @@
 
 #include <csignal>
 
+#include "cli/results.hpp"
 #include "core/files.hpp"
 #include "core/random.hpp"
 #include "formats/json.hpp"
@@ -19,21 +20,11 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
 using ::testing::StartsWith;
-using Words = std::vector<std::string>;
-
-Words operator+(Words a, const Words& b) {
-  a.insert(a.end(), b.begin(), b.end());
-  return a;
-}
 
 Words lines_of(const std::string& text) {
   Words lines = formats::split_plainly(text, '\n');
   lines.pop_back();
   return lines;
-}
-
-double metric(const JsonObject& result, const std::string& name) {
-  return result.get<JsonObject>("metrics").get<double>(name);
 }
 
 /// Rows of a few letters, which come from the start of the alphabet in even rows and from its end in odd
@@ -58,17 +49,9 @@ class FinetuneCommand : public ::testing::Test {
                      launch(input));
   }
 
-  JsonObject result_of(const Words& arguments) const {
-    const Outcome outcome = levin(arguments + Words{"--json"});
-    EXPECT_EQ(outcome.status, 0) << outcome;
-    return JsonObject::parse(outcome.out, "the result");
-  }
+  JsonObject result_of(const Words& arguments) const { return json_of(levin(arguments + Words{"--json"})); }
 
-  std::string refusal(const Words& arguments) const {
-    const Outcome outcome = levin(arguments);
-    EXPECT_EQ(outcome.status, 2) << outcome;
-    return outcome.err;
-  }
+  std::string refusal(const Words& arguments) const { return refusal_in(levin(arguments)); }
 
   std::string weights_in(const std::string& run) const {
     return read_file(folder / run / "model/model.safetensors");

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "cli/results.hpp"
 #include "core/files.hpp"
 #include "formats/json.hpp"
 #include "support/bert_samples.hpp"
@@ -14,12 +15,6 @@ namespace fs = std::filesystem;
 using formats::JsonObject;
 using ::testing::HasSubstr;
 using ::testing::Not;
-using Words = std::vector<std::string>;
-
-Words operator+(Words words, const Words& more) {
-  words.insert(words.end(), more.begin(), more.end());
-  return words;
-}
 
 class Pretrain : public ::testing::Test {
  protected:
@@ -30,18 +25,9 @@ class Pretrain : public ::testing::Test {
 
   Outcome levin(const Words& arguments) const { return run_levin(arguments, launch_); }
 
-  JsonObject succeed(const Words& arguments) const {
-    const Outcome outcome = levin(arguments + Words{"--json"});
-    EXPECT_EQ(outcome.status, 0) << outcome;
-    return JsonObject::parse(outcome.out, "the result");
-  }
+  JsonObject succeed(const Words& arguments) const { return json_of(levin(arguments + Words{"--json"})); }
 
-  std::string refusal(const Words& arguments) const {
-    const Outcome outcome = levin(arguments);
-    EXPECT_EQ(outcome.status, 2) << outcome;
-    EXPECT_EQ(outcome.out, "");
-    return outcome.err;
-  }
+  std::string refusal(const Words& arguments) const { return refusal_in(levin(arguments)); }
 
   static Words base(const std::string& output = "run", const std::string& input = "corpus.txt") {
     return {"pretrain", "--input", input, "--output", output, "--seq-length", "16", "--threads", "1"};
@@ -50,10 +36,6 @@ class Pretrain : public ::testing::Test {
   // The fixture is far smaller than the tiny size, so it is the quicker start.
   static Words continued(const std::string& output = "run", const std::string& input = "corpus.txt") {
     return base(output, input) + Words{"--model", bert_fixture(), "--batch-size", "8", "--dropout", "0.1"};
-  }
-
-  static double metric(const JsonObject& result, const char* name) {
-    return result.get<JsonObject>("metrics").get<double>(name);
   }
 
   std::string weights(const std::string& output) const {
@@ -230,6 +212,12 @@ TEST_F(Pretrain, EvaluationRepeatsTheLastValidation) {
       succeed({"evaluate", "--model", "run", "--input", "corpus.txt", "--seq-length", "16"});
   EXPECT_NEAR(metric(evaluated, "mlm_loss"), metric(trained, "val_mlm_loss"), 1e-4);
   EXPECT_NEAR(metric(evaluated, "nsp_loss"), metric(trained, "val_nsp_loss"), 1e-4);
+
+  const Words examples{"--no-nsp", "--mask-rate=0.3", "--seq-length=16"};
+  const JsonObject words =
+      succeed(continued("words") + examples + Words{"--steps=2", "--validation=corpus.txt"});
+  const JsonObject again = succeed(Words{"evaluate", "--model=words", "--input=corpus.txt"} + examples);
+  EXPECT_NEAR(metric(again, "loss"), metric(words, "val_loss"), 1e-4);
 }
 
 TEST_F(Pretrain, TheClassicRecipeIsAConfigFile) {

@@ -6,6 +6,7 @@
 #include <fstream>
 #include <thread>
 
+#include "cli/results.hpp"
 #include "core/files.hpp"
 #include "devices/listing.hpp"
 #include "formats/json.hpp"
@@ -46,22 +47,14 @@ class WorkersCommand : public ::testing::Test {
   }
 
   JsonObject finish(const std::string& output, const std::string& flags) const {
-    const Outcome outcome = run_levin(command(output, flags));
-    EXPECT_EQ(outcome.status, 0) << outcome;
-    return JsonObject::parse(outcome.out, "the result");
+    return json_of(run_levin(command(output, flags)));
   }
 
   static bool is_training(Process& process) {
     return process.wait_until([&] { return process.err().find("\nstep 5/") != std::string::npos; });
   }
 
-  std::vector<double> losses(const std::string& output) const {
-    const auto rows = devices::split_list(read_file(dir_ / output / "metrics.csv"), '\n');
-    std::vector<double> values;
-    for (std::size_t i = 1; i < rows.size(); ++i)
-      values.push_back(std::stod(devices::split_list(rows[i], ',').at(1)));
-    return values;
-  }
+  std::vector<double> losses(const std::string& output) const { return logged_losses(dir_ / output); }
 
   std::vector<pid_t> processes_of_job() const {
     std::vector<pid_t> ids;

@@ -36,6 +36,16 @@ Case attention_case(const std::vector<int>& runs, std::int64_t rows, int heads, 
           }};
 }
 
+// As in an encoder's last layer, most rows have a cotangent of zero, and some segments have no other.
+Case read_at_few_rows(Case whole) {
+  whole.name += ", read at few rows";
+  whole.function = [function = whole.function](In x) -> Tensors {
+    const Tensor rows = reshape(function(x)[0], {-1, x[0].dim(2)});
+    return {take(rows, constant(integers({rows.dim(0) / 2}, 5, 3, static_cast<int>(rows.dim(0)) - 9)))};
+  };
+  return whole;
+}
+
 Case head_case(std::int64_t examples, std::int64_t width, int classes) {
   return {fmt::format("linear_cross_entropy {}x{}x{}", examples, width, classes),
           {uniform({examples, width}, 1, -2, 2), uniform({classes, width}, 2), uniform({classes}, 3),
@@ -189,10 +199,14 @@ std::vector<Case> product_cases() {
 }
 
 std::vector<Case> attention_cases() {
-  return {
-      attention_case({1}, 1, 1, 1, false, 0),    attention_case({17, 1, -2, 3, 16, -1}, 2, 3, 5, false, 0.1),
-      attention_case({-4}, 1, 2, 4, false, 0.1), attention_case({20, 9}, 1, 1, 64, true, 0.1),
-      attention_case({141}, 1, 1, 9, true, 0.2), attention_case({135, -2}, 1, 1, 3, false, 0)};
+  return {attention_case({1}, 1, 1, 1, false, 0),
+          attention_case({17, 1, -2, 3, 16, -1}, 2, 3, 5, false, 0.1),
+          attention_case({-4}, 1, 2, 4, false, 0.1),
+          attention_case({20, 9}, 1, 1, 64, true, 0.1),
+          attention_case({141}, 1, 1, 9, true, 0.2),
+          attention_case({135, -2}, 1, 1, 3, false, 0),
+          read_at_few_rows(attention_case({2, 30, -1, 5}, 1, 2, 7, true, 0.1)),
+          read_at_few_rows(attention_case({370}, 1, 1, 2, false, 0.1))};
 }
 
 std::vector<Case> head_cases() {

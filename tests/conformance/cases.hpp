@@ -51,4 +51,7 @@ std::vector<Case> row_cases();
 std::vector<Case> exact_cases();
 std::vector<Case> extreme_cases();
 
+/// Up to twenty operations on matrices, drawn from the seed.
+Case random_case(int seed);
+
 }  // namespace levin::testing

@@ -60,17 +60,25 @@ class Loaded {
   std::vector<graph::BufferPtr> buffers_;
 };
 
-enum class Mode : std::uint8_t { forward, with_gradients, with_bf16_products };
+enum class Mode : std::uint8_t { forward, with_gradients, with_bf16_products, with_rows_skipped };
+
+Tensors roots_of(const Traced& traced, Mode mode) {
+  Tensors roots = traced.outputs;
+  if (mode != Mode::forward) std::ranges::copy(traced.gradients(), std::back_inserter(roots));
+  return mode == Mode::with_bf16_products ? graph::use_bf16_products(roots) : roots;
+}
 
 void check(const BackendUnderTest& under_test, const std::vector<Case>& cases, Mode mode,
            Tolerance tolerance) {
   const auto backend = under_test.make();
   for (const Case& tried : cases) {
-    const Traced traced(tried);
-    Tensors roots = traced.outputs;
-    if (mode != Mode::forward) std::ranges::copy(traced.gradients(), std::back_inserter(roots));
-    if (mode == Mode::with_bf16_products) roots = graph::use_bf16_products(roots);
+    Traced traced(tried);
+    Tensors roots = roots_of(traced, mode);
     const auto expected = evaluate(roots, traced.inputs, traced.input_values);
+    if (mode == Mode::with_rows_skipped) {
+      traced.outputs = graph::skip_unread_rows(traced.outputs);
+      roots = roots_of(traced, mode);
+    }
     const auto actual = Loaded(*backend, {traced.inputs, roots}, tried.values).run();
     for (std::size_t i = 0; i < roots.size(); ++i) {
       SCOPED_TRACE(tried.name + ", result " + std::to_string(i));
@@ -90,6 +98,12 @@ TEST_P(Conformance, RowsAndMoves) { check(GetParam(), row_cases(), Mode::with_gr
 TEST_P(Conformance, ExactOperations) { check(GetParam(), exact_cases(), Mode::forward, {}); }
 TEST_P(Conformance, ExtremeValues) { check(GetParam(), extreme_cases(), Mode::forward, {1e-6, 0}); }
 
+TEST_P(Conformance, RandomGraphs) {
+  std::vector<Case> cases(49);
+  std::ranges::generate(cases, [seed = 0]() mutable { return random_case(seed++); });
+  check(GetParam(), cases, Mode::with_rows_skipped, kRounding);
+}
+
 TEST_P(Conformance, VocabularyHead) {
   check(GetParam(), head_cases(), Mode::forward, kRounding);
   check(GetParam(), head_cases(), Mode::with_gradients, kRounding);
@@ -99,8 +113,8 @@ TEST_P(Conformance, Bf16Products) {
   const auto bare_product = [](const Tensors& x) -> Tensors { return {linear(x[0], x[1])}; };
   check(GetParam(), {{"linear", {uniform({55, 270}, 1), uniform({67, 270}, 2)}, bare_product}},
         Mode::with_bf16_products, kRounding);
-  check(GetParam(), {attention_cases()[1], attention_cases()[3], head_cases()[1]}, Mode::with_bf16_products,
-        kOneBf16Step);
+  check(GetParam(), {attention_cases()[1], attention_cases()[3], attention_cases()[6], head_cases()[1]},
+        Mode::with_bf16_products, kOneBf16Step);
 }
 
 TEST_P(Conformance, UpdatesReadOldValuesAndSpareTheCallersArrays) {

@@ -65,7 +65,7 @@ TEST(VocabularyTraining, RefusesWhatCannotBeDone) {
   const auto refusal = [](std::string_view text, const VocabularyOptions& options) {
     return error_from<InputError>([&] { train(text, options); });
   };
-  EXPECT_THAT(refusal("abc", {.size = 6}), HasSubstr("need a --size of 10"));
+  EXPECT_THAT(refusal("abc", {.size = 6}), HasSubstr("need a size of 10"));
   EXPECT_THAT(refusal("abc", {.reserved_tokens = {"x", "x"}}), HasSubstr("listed twice"));
   EXPECT_THAT(refusal("abc", {.reserved_tokens = {"x y"}}), HasSubstr("white space"));
   EXPECT_THAT(refusal("\n", {}), HasSubstr("the input is empty"));

@@ -354,6 +354,9 @@ TEST_F(RunFolder, TheLogTakesNewColumnsAndHarmlessNames) {
   dir.write("metrics.csv", "\xEF\xBB\xBFstep,loss\r\n1,5\r\n\r\n2,6\r\n");
   train::MetricsCsv(dir.path(), 1).append(2, {{"loss", 7}});
   EXPECT_EQ(read_file(dir / "metrics.csv"), "step,loss\n1,5\n2,7\n");
+  dir.write("metrics.csv", "step,=1+1\n");
+  train::MetricsCsv(dir.path(), 0).append(1, {{" =a;=b", 7}});
+  EXPECT_EQ(read_file(dir / "metrics.csv"), "step,_=1+1,_ =a_=b\n1,,7\n");
   dir.write("metrics.csv", "step,loss\n1;5\n");
   EXPECT_THAT(error_from<InputError>([&] { train::MetricsCsv(dir.path(), 1); }),
               HasSubstr("metrics.csv, line 2"));

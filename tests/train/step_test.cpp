@@ -218,7 +218,6 @@ struct Collected : Metric {
     for (std::int64_t i = 0; i < arrays[0].size(); ++i)
       digits += std::to_string(static_cast<int>(arrays[0].at(i)));
   }
-  void merge(const Metric& other) override { digits += dynamic_cast<const Collected&>(other).digits; }
   MetricValues compute() const override { return {{"digits", std::stod(digits)}}; }
 
   std::string digits;
@@ -240,15 +239,14 @@ void expect_five_of_seven(graph::Backend& backend) {
   for (int i = 1; i <= 7; ++i) examples.push_back({.values = {{"guess", i}, {"label", i % 3 == 0 ? 0 : i}}});
   for (const std::size_t size : {2, 7}) {
     Runner runner(backend, Echo(), {.update = {.accumulate = 2}});
-    std::array<train::Tally, 2> tallies;
+    train::Tally tally;
     std::vector<double> answers;
     for (std::size_t first = 0; first < 7; first += size) {
       const auto batch = runner.prepare(std::span(examples).subspan(first, std::min(size, 7 - first)));
-      runner.evaluate(batch, tallies.at(first / 4));
+      runner.evaluate(batch, tally);
       for (const Prediction& prediction : runner.predict(batch)) answers.push_back(prediction[0].item());
     }
-    tallies[0].merge(std::move(tallies[1]));
-    const MetricValues metrics = tallies[0].compute();
+    const MetricValues metrics = tally.compute();
     EXPECT_EQ(metrics.at("accuracy"), 5.0 / 7);
     EXPECT_EQ(metrics.at("loss"), 1);
     EXPECT_NEAR(metrics.at("weighted"), 2 * std::log(2), 1e-6);

@@ -204,7 +204,6 @@ struct Seen : Metric {
   void update(std::span<const Array> arrays) override {
     for (const std::int32_t value : arrays[0].values<std::int32_t>()) values.push_back(value);
   }
-  void merge(const Metric& /*other*/) override {}
   MetricValues compute() const override { return {}; }
 
   std::vector<std::int32_t> values;

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string_view>
 
+#pragma GCC visibility push(default)
+
 namespace levin::bert {
 
 /// The shape of a BERT encoder. The defaults are BERT-base.
@@ -29,3 +31,5 @@ struct Config {
 };
 
 }  // namespace levin::bert
+
+#pragma GCC visibility pop

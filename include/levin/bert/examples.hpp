@@ -10,6 +10,8 @@
 #include "levin/data.hpp"
 #include "levin/token_store.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace levin::bert {
 
 /// How a corpus is cut into pretraining examples.
@@ -22,9 +24,6 @@ struct ExampleOptions {
 
   /// Throws `InputError` for a value out of range.
   void check() const;
-
-  /// The room for targets in a TFRecord: 20 at length 128, as in Google's BERT.
-  int max_targets() const;
 };
 
 /// How the second part of an example relates to the first. The values are the model's classes.
@@ -74,22 +73,12 @@ std::unique_ptr<PretrainingData> examples_of(const Corpus& corpus, const Tokeniz
                                              const ExampleOptions& options,
                                              const std::filesystem::path& cache = {});
 
-struct RecordOptions {
-  bool next_sentence = true;  ///< Use the records' next-sentence labels.
-  int max_length = 512;
-  std::stop_token stop;
-};
-
-/// The examples in TFRecord files of Google's and KerasNLP's BERT, with the masks that they hold. It checks
-/// every record first, and throws `InputError` for one that is damaged or does not suit `tokenizer`.
-std::unique_ptr<PretrainingData> read_tfrecords(const std::vector<std::filesystem::path>& files,
-                                                const Tokenizer& tokenizer,
-                                                const RecordOptions& options = {});
-
-/// Writes `passes` passes over `examples`, shuffled together, as one such file. Records are padded to the
-/// lengths that `options` gives. Returns their number.
+/// Writes `passes` passes over `examples`, shuffled together, as a TFRecord file of Google's BERT. Records
+/// are padded to the lengths that `options` gives. Returns their number.
 std::int64_t write_tfrecords(const PretrainingData& examples, const ExampleOptions& options, int passes,
                              std::uint64_t seed, const std::filesystem::path& file,
                              const std::stop_token& stop = {});
 
 }  // namespace levin::bert
+
+#pragma GCC visibility pop

@@ -8,6 +8,8 @@
 #include "levin/bert/folder.hpp"
 #include "levin/run.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace levin::bert {
 
 struct Guess {
@@ -35,3 +37,5 @@ class MaskFiller {
 };
 
 }  // namespace levin::bert
+
+#pragma GCC visibility pop

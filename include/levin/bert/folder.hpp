@@ -5,9 +5,11 @@
 #include <vector>
 
 #include "levin/bert/config.hpp"
-#include "levin/hub.hpp"
+#include "levin/bert/hub.hpp"
 #include "levin/parameters.hpp"
 #include "levin/tokenizer.hpp"
+
+#pragma GCC visibility push(default)
 
 namespace levin::bert {
 
@@ -60,3 +62,5 @@ Tokenizer load_tokenizer(const std::filesystem::path& folder);
 std::filesystem::path find_model(const std::string& model, const DownloadOptions& download = {});
 
 }  // namespace levin::bert
+
+#pragma GCC visibility pop

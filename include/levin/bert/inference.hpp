@@ -12,6 +12,8 @@
 #include "levin/bert/folder.hpp"
 #include "levin/run.hpp"
 
+#pragma GCC visibility push(default)
+
 /// Using a model on texts: classes, values and embeddings.
 namespace levin::bert {
 
@@ -61,6 +63,7 @@ class Classifier {
   HeadInfo head_;
   InferenceOptions options_;
   Tokenizer tokenizer_;
+  int token_types_;
   Predictor predictor_;
 };
 
@@ -92,7 +95,10 @@ class Embedder {
  private:
   InferenceOptions options_;
   Tokenizer tokenizer_;
+  int token_types_;
   Predictor predictor_;
 };
 
 }  // namespace levin::bert
+
+#pragma GCC visibility pop

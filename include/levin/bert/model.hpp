@@ -9,6 +9,8 @@
 #include "levin/layers.hpp"
 #include "levin/tokenizer.hpp"
 
+#pragma GCC visibility push(default)
+
 /// BERT, written on the public API like any other model. Parameters have Hugging Face's names.
 namespace levin::bert {
 
@@ -114,3 +116,5 @@ class PretrainingModel {
 };
 
 }  // namespace levin::bert
+
+#pragma GCC visibility pop

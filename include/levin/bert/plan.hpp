@@ -7,6 +7,8 @@
 #include "levin/bert/examples.hpp"
 #include "levin/plan.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace levin::bert {
 
 /// What decides the size of a pretraining step. The defaults are those of `pretrain`, but for the model's.
@@ -21,3 +23,5 @@ struct PretrainingStep {
 Plan plan_pretraining(const PretrainingStep& step, const PlanOptions& options = {});
 
 }  // namespace levin::bert
+
+#pragma GCC visibility pop

@@ -10,9 +10,12 @@
 #include "levin/bert/training.hpp"
 #include "levin/corpus.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace levin::bert {
 
-/// As in `Recipe`, a value that is not set is taken from the run that is resumed, or else is the usual one.
+/// As in `Recipe`, an optional value that is not set is taken from the run that is resumed, or else is the
+/// usual one.
 struct PretrainOptions {
   /// Text, token stores or TFRecord files.
   Corpus input;
@@ -43,10 +46,12 @@ struct PretrainOptions {
 /// Trains on masked words and next sentences, and saves the model. The same call again resumes.
 Result pretrain(const PretrainOptions& options);
 
-/// The pretraining losses and accuracies of a model on text, token stores or TFRecord files. The examples
-/// are those that a validation in `pretrain` draws. Next sentences are left out if the model has no head for
-/// them. Text is tokenized into `cache`, or else into a temporary folder.
+/// The pretraining losses and accuracies of a model on text, token stores or TFRecord files. With the same
+/// `examples`, they are those that a validation in `pretrain` draws. Next sentences are left out if the model
+/// has no head for them. Text is tokenized into `cache`, or else into a temporary folder.
 Result evaluate_corpus(const SavedModel& model, const Corpus& corpus, ExampleOptions examples = {},
                        const TrainerOptions& trainer = {}, const std::filesystem::path& cache = {});
 
 }  // namespace levin::bert
+
+#pragma GCC visibility pop

@@ -11,6 +11,8 @@
 #include "levin/bert/inference.hpp"
 #include "levin/bert/training.hpp"
 
+#pragma GCC visibility push(default)
+
 /// Fine-tuning, evaluating and predicting on GLUE's tasks and on a user's own tables.
 namespace levin::bert {
 
@@ -74,7 +76,8 @@ void predict(const Classifier& classifier, const std::filesystem::path& table,
 void write_predictions(const Classifier& classifier, const std::filesystem::path& table,
                        const std::filesystem::path& output, const TableFormat& format = {});
 
-/// As in `Recipe`, a value that is not set is taken from the run that is resumed, or else is the usual one.
+/// As in `Recipe`, an optional value that is not set is taken from the run that is resumed, or else is the
+/// usual one.
 struct FinetuneOptions {
   /// As `find_model` takes it. The usual one is small enough for a laptop.
   std::string model;
@@ -91,7 +94,7 @@ struct FinetuneOptions {
   TableFormat format;
   std::optional<bool> regression;
 
-  /// With two or more, each is tried in a run of its own, and the best model is kept.
+  /// In place of the recipe's rate. Two or more are each tried in a run of their own, and the best is kept.
   std::vector<double> rates;
 
   /// The model brings its own size and tokenizer. Where these are given, they must agree with it.
@@ -122,8 +125,9 @@ struct FinetuneResult {
   std::int64_t skipped = 0;
 };
 
-/// Trains a classifier or a regression, and saves it as it was at its best validation. The same call again
-/// resumes.
+/// Trains a classifier or a regression, and saves it as at its best validation. The same call again resumes.
 FinetuneResult finetune(const FinetuneOptions& options);
 
 }  // namespace levin::bert
+
+#pragma GCC visibility pop

@@ -7,8 +7,10 @@
 #include <stop_token>
 #include <string>
 
-#include "levin/hub.hpp"
+#include "levin/bert/hub.hpp"
 #include "levin/trainer.hpp"
+
+#pragma GCC visibility push(default)
 
 namespace levin::bert {
 
@@ -21,12 +23,11 @@ struct Recipe {
   std::optional<int> sequence_length;
   std::optional<double> learning_rate;
   std::optional<std::string> optimizer;  ///< "adamw" (the default), "adam", "lamb" or "sgd".
-  std::optional<std::string>
-      schedule;                        ///< After the warm-up: "linear" (the default), "cosine" or "constant".
-  std::optional<double> warmup;        ///< Steps, or below 1 a fraction of them. By default 0.1.
-  std::optional<double> weight_decay;  ///< By default 0.01.
-  std::optional<double> clip_norm;     ///< By default 1. 0 is no limit.
-  std::optional<double> dropout;       ///< By default the model's own.
+  std::optional<std::string> schedule;   ///< "linear" (the default), "cosine" or "constant".
+  std::optional<double> warmup;          ///< Steps, or below 1 a fraction of them. By default 0.1.
+  std::optional<double> weight_decay;    ///< By default 0.01.
+  std::optional<double> clip_norm;       ///< By default 1. 0 is no limit.
+  std::optional<double> dropout;         ///< By default the model's own.
   std::optional<std::uint64_t> seed;
 };
 
@@ -34,7 +35,7 @@ struct Recipe {
 struct TrainingOptions {
   Recipe recipe;
 
-  /// Hardware, the output folder, checkpoints, logs and callbacks. What `recipe` covers is ignored here.
+  /// Hardware, the output folder, checkpoints, logs and callbacks. What `recipe` covers must not be set here.
   TrainerOptions trainer;
 
   /// Where the model is saved, if not in "model" in the output folder.
@@ -49,3 +50,5 @@ struct TrainingOptions {
 };
 
 }  // namespace levin::bert
+
+#pragma GCC visibility pop

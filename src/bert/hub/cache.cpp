@@ -1,15 +1,11 @@
 #include "bert/hub/cache.hpp"
 
-#include <sys/file.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <chrono>
 #include <cstdio>
-#include <thread>
 
 #include "core/environment.hpp"
 #include "core/fail.hpp"
+#include "core/files.hpp"
 
 namespace levin::bert {
 namespace {
@@ -44,14 +40,26 @@ auto lock_file(const fs::path& path, const std::stop_token& stop) {
   make_folder(path.parent_path());
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "ae"), std::fclose);
   if (!file) refuse("cannot write {}; set HF_HOME to a folder of your own", path.string());
-  while (flock(fileno(file.get()), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    if (stop.stop_requested()) throw Interrupted();
-    std::this_thread::sleep_for(std::chrono::milliseconds(50));
-  }
+  wait_for_lock(fileno(file.get()), stop);
   return file;
 }
 
+bool is_name_part(std::string_view part) {
+  if (part.empty() || part.size() > 96 || part.find("--") != part.npos || part.find("..") != part.npos)
+    return false;
+  for (const char edge : {part.front(), part.back()}) {
+    if (edge == '.' || edge == '-') return false;
+  }
+  return std::ranges::all_of(part, [](char c) { return c == '.' || is_plain_identifier({&c, 1}); });
+}
+
 }  // namespace
+
+bool is_hub_name(std::string_view name) {
+  const std::size_t slash = name.find('/');
+  if (slash == std::string_view::npos) return is_name_part(name);
+  return is_name_part(name.substr(0, slash)) && is_name_part(name.substr(slash + 1));
+}
 
 bool is_plain_identifier(std::string_view text) {
   const auto plain = [](char c) {
@@ -77,8 +85,7 @@ void ModelCache::set_main_commit(const std::string& commit) const {
 }
 
 bool ModelCache::known_absent(const std::string& commit, const std::string& file) const {
-  std::error_code ignored;
-  return fs::exists(folder_ / ".no_exist" / commit / file, ignored);
+  return is_present(folder_ / ".no_exist" / commit / file);
 }
 
 void ModelCache::mark_absent(const std::string& commit, const std::string& file) const {
@@ -91,8 +98,8 @@ void ModelCache::add(const std::string& commit, const std::string& file, const s
   const fs::path blob = folder_ / "blobs" / etag;
   const fs::path link = snapshot(commit) / file;
   std::error_code error;
-  if (fs::exists(link, error)) return;
-  if (!fs::exists(blob, error)) {
+  if (is_present(link)) return;
+  if (!is_present(blob)) {
     make_folder(blob.parent_path());
     AtomicFile contents(blob);
     fill(contents);

@@ -11,6 +11,9 @@
 
 namespace levin::bert {
 
+/// Whether `name` has the form of a name on the Hugging Face hub: `model` or `owner/model`.
+bool is_hub_name(std::string_view name);
+
 /// Whether a commit or an ETag is safe as the name of a file.
 bool is_plain_identifier(std::string_view text);
 

@@ -12,6 +12,7 @@ namespace levin::bert {
 namespace {
 
 constexpr int kMaxRedirects = 10;
+constexpr std::int64_t kMostUnwantedBytes = 1 << 20;
 constexpr long kConnectSeconds = 10;
 constexpr long kStallSeconds = 120;
 
@@ -58,7 +59,12 @@ struct Exchange {
 
   void take_body(std::string_view bytes) {
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &response.status);
-    if (!response.ok()) return;
+    if (!response.ok()) {
+      received += std::ssize(bytes);
+      if (received > kMostUnwantedBytes)
+        fail("the server's answer with {} does not end", response.describe());
+      return;
+    }
     // A server that knows no ranges answers 200, and starts again from the first byte.
     const std::int64_t known = response.status == 200 ? request.offset - received : 0;
     received += std::ssize(bytes);

@@ -1,4 +1,4 @@
-#include "levin/hub.hpp"
+#include "levin/bert/hub.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -6,10 +6,13 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "bert/folder_files.hpp"
 #include "bert/hub/cache.hpp"
 #include "bert/hub/http.hpp"
 #include "core/environment.hpp"
 #include "core/fail.hpp"
+#include "core/files.hpp"
+#include "core/memory.hpp"
 #include "formats/json.hpp"
 
 namespace levin::bert {
@@ -17,20 +20,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kConfig = "config.json";
-constexpr const char* kWeights = "model.safetensors";
-constexpr const char* kVocabulary = "vocab.txt";
-constexpr const char* kTokenizer = "tokenizer.json";
-constexpr const char* kTokenizerConfig = "tokenizer_config.json";
-
-bool is_name_part(std::string_view part) {
-  if (part.empty() || part.size() > 96 || part.find("--") != part.npos || part.find("..") != part.npos)
-    return false;
-  for (const char edge : {part.front(), part.back()}) {
-    if (edge == '.' || edge == '-') return false;
-  }
-  return std::ranges::all_of(part, [](char c) { return c == '.' || is_plain_identifier({&c, 1}); });
-}
+constexpr auto kMostTextBytes = static_cast<std::int64_t>(formats::kMaxJsonBytes);
+constexpr std::int64_t kMostWeightBytes = std::int64_t{64} << 30;
 
 bool offline() {
   const std::string value = environment_variable("HF_HUB_OFFLINE").value_or("");
@@ -47,9 +38,8 @@ std::optional<fs::path> cached_model(const ModelCache& cache) {
   const auto commit = cache.main_commit();
   if (!commit) return std::nullopt;
   fs::path folder = cache.snapshot(*commit);
-  std::error_code ignored;
-  const auto has = [&](const char* file) { return fs::exists(folder / file, ignored); };
-  if (has(kConfig) && has(kWeights) && (has(kVocabulary) || has(kTokenizer))) return folder;
+  const auto has = [&](const char* file) { return is_present(folder / file); };
+  if (has(kConfigFile) && has(kWeightsFile) && (has(kVocabularyFile) || has(kPipelineFile))) return folder;
   return std::nullopt;
 }
 
@@ -70,7 +60,7 @@ class Download {
 
   fs::path run() {
     const auto cached = cached_model(cache_);
-    const HttpResponse head = ask(kConfig, cached ? 0 : options_.retries);
+    const HttpResponse head = ask(kConfigFile, cached ? 0 : options_.retries);
     if (cached && !head.ok()) return *cached;
     if (head.status == 401 || head.status == 403 || head.status == 404) {
       refuse(
@@ -78,7 +68,7 @@ class Download {
           "if the model is private",
           name_, client_.origin(), head.describe());
     }
-    if (!head.ok()) fail_to_fetch(kConfig, head);
+    if (!head.ok()) fail_to_fetch(kConfigFile, head);
     revision_ = identifier(head.header("x-repo-commit"), "commit");
     fetch_model();
     cache_.set_main_commit(revision_);  // Last, so that it never names half of a model.
@@ -88,30 +78,28 @@ class Download {
  private:
   // Whatever can refuse the model comes before its weights.
   void fetch_model() {
-    fetch(kConfig);
-    const auto config = formats::JsonObject::read(cache_.snapshot(revision_) / kConfig);
+    fetch(kConfigFile);
+    const auto config = formats::JsonObject::read(cache_.snapshot(revision_) / kConfigFile);
     if (const auto type = config.get<std::string>("model_type", "bert"); type != "bert") {
       refuse("{} is a {} model, and Levin runs only BERT", name_, type);
     }
-    fetch(kTokenizerConfig);
-    const bool has_tokenizer = fetch(kTokenizer);
-    if (!fetch(kVocabulary) && !has_tokenizer)
-      refuse("{} has neither {} nor {}", name_, kVocabulary, kTokenizer);
-    if (fetch(kWeights)) return;
+    fetch(kSettingsFile);
+    const bool has_tokenizer = fetch(kPipelineFile);
+    if (!fetch(kVocabularyFile) && !has_tokenizer)
+      refuse("{} has neither {} nor {}", name_, kVocabularyFile, kPipelineFile);
+    if (fetch(kWeightsFile)) return;
     if (ask("pytorch_model.bin", 0).ok()) {
       refuse(
           "{} has its weights only as a Python pickle, pytorch_model.bin, which Levin does not read. Load it "
-          "in "
-          "transformers, and give Levin the folder that save_pretrained writes",
+          "in transformers, and give Levin the folder that save_pretrained writes",
           name_);
     }
-    refuse("{} has no {}", name_, kWeights);
+    refuse("{} has no {}", name_, kWeightsFile);
   }
 
   /// False if the model has no such file.
   bool fetch(const std::string& file) {
-    std::error_code ignored;
-    if (fs::exists(cache_.snapshot(revision_) / file, ignored)) return true;
+    if (is_present(cache_.snapshot(revision_) / file)) return true;
     if (cache_.known_absent(revision_, file)) return false;
     const HttpResponse head = ask(file, options_.retries);
     if (head.status == 404) {
@@ -140,8 +128,15 @@ class Download {
       fail("{} of {} arrived with another size than the {} bytes announced; try again", progress.file, name_,
            progress.total_bytes);
     };
+    const auto check_limit = [&](std::int64_t bytes) {
+      const std::int64_t limit = progress.file == kWeightsFile ? kMostWeightBytes : kMostTextBytes;
+      if (bytes > limit)
+        refuse("{} of {} is larger than the limit of {}", progress.file, name_, format_bytes(limit));
+    };
+    check_limit(progress.total_bytes);
     const auto take = [&](std::string_view bytes) {
       progress.bytes += std::ssize(bytes);
+      check_limit(progress.bytes);
       check_size(progress.bytes <= progress.total_bytes);
       blob.write(bytes);
       if (options_.on_progress) options_.on_progress(progress);
@@ -198,12 +193,6 @@ class Download {
 };
 
 }  // namespace
-
-bool is_hub_name(std::string_view name) {
-  const std::size_t slash = name.find('/');
-  if (slash == std::string_view::npos) return is_name_part(name);
-  return is_name_part(name.substr(0, slash)) && is_name_part(name.substr(slash + 1));
-}
 
 fs::path download_model(const std::string& name, const DownloadOptions& options) {
   if (!is_hub_name(name))

@@ -1,15 +1,12 @@
 #include "bert/tasks/evaluate.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <limits>
 
+#include "bert/tasks/answering.hpp"
 #include "bert/tasks/metrics.hpp"
-#include "bert/tasks/sequence_model.hpp"
 #include "core/fail.hpp"
-#include "core/files.hpp"
-#include "formats/cells.hpp"
 
 namespace levin::bert {
 namespace {
@@ -17,48 +14,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t kMaxMatrixClasses = 100;
-constexpr std::chrono::seconds kProgressInterval(15);
-
-void say(const Classifier& classifier, const std::vector<std::string>& lines) {
-  if (!classifier.options().on_message) return;
-  for (const std::string& line : lines) classifier.options().on_message(line);
-}
-
-/// Draws items from `next` until it gives none, and passes each batch of them to `sink` with its answers.
-template <class Next, class TextOf, class Sink>
-void answer_all(const Classifier& classifier, const Next& next, const TextOf& text_of, const Sink& sink) {
-  std::int64_t done = 0;
-  auto last_said = std::chrono::steady_clock::now();
-  for (auto item = next(); item;) {
-    std::vector<typename decltype(item)::value_type> items;
-    std::vector<Text> texts;
-    for (; item && std::ssize(items) < classifier.options().batch_size; item = next()) {
-      texts.push_back(text_of(*item));
-      items.push_back(*std::move(item));
-    }
-    const std::vector<Answer> answers = classifier(texts);
-    sink(items, answers);
-    done += std::ssize(answers);
-
-    if (const auto now = std::chrono::steady_clock::now(); now - last_said > kProgressInterval) {
-      say(classifier, {fmt::format("{} rows so far", done)});
-      last_said = now;
-    }
-  }
-}
-
-template <class Sink>
-void answer_rows(const Classifier& classifier, TextRows& rows, const Sink& sink) {
-  std::int64_t truncated = 0;
-  answer_all(
-      classifier, [&] { return rows.next(); }, [&](const formats::Row& row) { return rows.text_of(row); },
-      [&](std::vector<formats::Row>& batch, const std::vector<Answer>& answers) {
-        truncated += std::ranges::count_if(answers, &Answer::truncated);
-        sink(batch, answers);
-      });
-  say(classifier, rows.notes());
-  if (truncated > 0) say(classifier, {truncation_note(truncated, classifier.options().sequence_length)});
-}
 
 /// Compares a classifier's answers with their targets, as they come.
 class Scorer {
@@ -130,27 +85,6 @@ class Scorer {
   bool varies_ = false;
 };
 
-TextRows open_table(const Classifier& classifier, const fs::path& table, const TableFormat& format,
-                    RowUse use) {
-  const auto form =
-      use == RowUse::labelled ? formats::TableForm::automatic : formats::TableForm::automatic_or_text;
-  const std::size_t trained_on = classifier.head().text_columns.size();
-  if (trained_on != 0 && !format.text_columns.empty() && format.text_columns.size() != trained_on) {
-    refuse("the model was trained on {}, so --text-column must name {}",
-           trained_on == 1 ? "single texts" : "pairs", trained_on == 1 ? "one column" : "two columns");
-  }
-  return {table, format, classifier.head(), use, form};
-}
-
-// The two new columns keep their names, so an input column that has one of them gives way.
-formats::Cells output_header(formats::Cells names) {
-  for (std::string& name : names) {
-    if (formats::folded(name) == "prediction" || formats::folded(name) == "score") name.insert(0, "input_");
-  }
-  names.insert(names.end(), {"prediction", "score"});
-  return names;
-}
-
 }  // namespace
 
 Evaluation evaluate_texts(const Classifier& classifier, std::span<const LabelledText> texts) {
@@ -183,53 +117,6 @@ Evaluation evaluate(const Classifier& classifier, const GlueTask& task) {
 
 void add_mismatched(Evaluation& evaluation, const Evaluation& mismatched) {
   for (const auto& [name, value] : mismatched.metrics) evaluation.metrics["mismatched_" + name] = value;
-}
-
-void predict(const Classifier& classifier, const fs::path& table,
-             const std::function<void(std::span<const Answer>)>& sink, const TableFormat& format) {
-  TextRows rows = open_table(classifier, table, format, RowUse::unlabelled);
-  answer_rows(classifier, rows,
-              [&](const auto& /*batch*/, const std::vector<Answer>& answers) { sink(answers); });
-}
-
-void write_predictions(const Classifier& classifier, const fs::path& table, const fs::path& output,
-                       const TableFormat& format) {
-  std::error_code absent;
-  if (fs::equivalent(table, output, absent))
-    refuse("{} is the input; name another output file", output.string());
-  TextRows rows = open_table(classifier, table, format, RowUse::unlabelled);
-  if (output.has_parent_path()) make_folder(output.parent_path());
-  AtomicFile file(output);
-  file.write(formats::csv_line(output_header(rows.table().columns())));
-  answer_rows(classifier, rows, [&](std::vector<formats::Row>& batch, const std::vector<Answer>& answers) {
-    const auto shown = [](double number) { return fmt::format("{}", static_cast<float>(number)); };
-    for (std::size_t i = 0; i < batch.size(); ++i) {
-      const Answer& answer = answers[i];
-      formats::Cells& cells = batch[i].cells;
-      cells.push_back(classifier.is_regression() ? shown(answer.value)
-                                                 : classifier.head().labels[answer.label]);
-      cells.push_back(classifier.is_regression() ? "" : shown(answer.scores[answer.label]));
-      file.write(formats::csv_line(cells));
-    }
-  });
-  file.commit();
-}
-
-void write_submission(const Classifier& classifier, TextRows rows, const fs::path& file) {
-  constexpr double kTopSimilarity = 5;  // The site refuses an STS-B score that is off the scale.
-  make_folder(file.parent_path());
-  AtomicFile output(file);
-  output.write("index\tprediction\n");
-  std::int64_t index = 0;
-  answer_rows(classifier, rows, [&](const auto& /*batch*/, const std::vector<Answer>& answers) {
-    for (const Answer& answer : answers) {
-      const std::string prediction =
-          classifier.is_regression() ? fmt::format("{:.3f}", std::clamp(answer.value, 0.0, kTopSimilarity))
-                                     : classifier.head().labels[answer.label];
-      output.write(fmt::format("{}\t{}\n", index++, prediction));
-    }
-  });
-  output.commit();
 }
 
 }  // namespace levin::bert

@@ -4,7 +4,9 @@
 
 #include "bert/folder_files.hpp"
 #include "bert/tasks/evaluate.hpp"
+#include "bert/tasks/predict.hpp"
 #include "core/fail.hpp"
+#include "core/files.hpp"
 #include "core/numbers.hpp"
 #include "formats/cells.hpp"
 
@@ -85,6 +87,7 @@ Finetuning::Trained Finetuning::train(const TrainingOptions& training) {
   if (is_first) read_data(plan);  // A fault in the data shows before any download.
   record_data(plan);
   SavedModel model = load_start(plan);
+  if (data_->train.front().text.second) expect_pairs(model.config.token_types);
   if (!glue_ && options_.validation.empty()) {
     const double fraction = plan.settle("--validation-fraction", options_.validation_fraction, 0.1);
     if (is_first) hold_out(*data_, fraction, model.tokenizer);
@@ -92,7 +95,6 @@ Finetuning::Trained Finetuning::train(const TrainingOptions& training) {
   plan.settle_dropout(model.config);
   const Optimizer optimizer = plan.settle_recipe(usual_recipe(model.config));
   const int length = plan.settle_sequence_length(kUsualLength, model.config);
-  expect_length(length, model.config);
 
   const TextDataset train(data_->train, model.tokenizer, length, data_->is_regression());
   const TextDataset validation(data_->validation, model.tokenizer, length, data_->is_regression());
@@ -122,7 +124,7 @@ Finetuning::Trained Finetuning::train(const TrainingOptions& training) {
     trainer.record.files.emplace_back(kSubmissionFolder);
     trainer.callbacks.push_back(when_training_starts([this] {
       for (const Glue::TestSet& set : glue_->test_sets())
-        fs::remove(submission_file(set));  // An earlier model's.
+        remove_file(submission_file(set));  // An earlier model's.
     }));
   }
   Result result = Trainer(trainer).fit(network, optimizer, train, validation, training.stop);
@@ -225,7 +227,7 @@ FinetuneResult Finetuning::conclude(const Trained& trained, std::vector<ReportSe
 void Finetuning::write_submissions(const Classifier& classifier) const {
   for (const Glue::TestSet& set : glue_->test_sets()) {
     const fs::path file = submission_file(set);
-    if (!fs::exists(file)) write_submission(classifier, glue_->test(set), file);
+    if (!is_present(file)) write_submission(classifier, glue_->test(set), file);
     if (const auto& say = options_.training.on_message) {
       say(fmt::format("The predictions for {} are in {}", set.file.filename().string(), file.string()));
     }

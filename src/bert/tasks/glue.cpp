@@ -61,7 +61,7 @@ std::vector<Glue::TestSet> Glue::test_sets() const {
             {folder_ / "test_mismatched.tsv", "MNLI-mm.tsv"},
             {folder_ / "../diagnostic/diagnostic.tsv", "AX.tsv"}};
   }
-  std::erase_if(sets, [](const TestSet& set) { return !fs::exists(set.file); });
+  std::erase_if(sets, [](const TestSet& set) { return !is_present(set.file); });
   return sets;
 }
 

@@ -16,7 +16,7 @@ class Glue {
     std::string submission;  ///< The name that the benchmark's site wants for the predictions.
   };
 
-  /// Throws `InputError` for an unknown task, or a folder without its files.
+  /// Throws `InputError` for an unknown task, or a folder that is not there.
   explicit Glue(const GlueTask& task);
 
   const std::string& name() const { return spec_.name; }

@@ -21,14 +21,15 @@ InferenceOptions settled(InferenceOptions options, const SavedModel& model) {
 
 /// Gives `finish(output, truncated)` for each text.
 template <class Finish>
-auto run_batches(const Predictor& predictor, const Tokenizer& tokenizer, const InferenceOptions& options,
-                 std::span<const Text> texts, const Finish& finish) {
+auto run_batches(const Predictor& predictor, const Tokenizer& tokenizer, int token_types,
+                 const InferenceOptions& options, std::span<const Text> texts, const Finish& finish) {
   std::vector<decltype(finish(std::span<const float>(), false))> results;
   while (results.size() < texts.size()) {
     if (options.stop.stop_requested()) throw Interrupted();
     std::vector<Example> batch;
     std::vector<bool> truncated;
     for (std::size_t i = results.size(); i < texts.size() && std::ssize(batch) < options.batch_size; ++i) {
+      if (texts[i].second) expect_pairs(token_types);
       EncodedText encoded = encode(texts[i], tokenizer, options.sequence_length);
       batch.push_back(std::move(encoded.example));
       truncated.push_back(encoded.truncated);
@@ -118,19 +119,21 @@ Classifier::Classifier(const SavedModel& model, InferenceOptions options)
     : head_(classifier_head(model)),
       options_(settled(std::move(options), model)),
       tokenizer_(model.tokenizer),
+      token_types_(model.config.token_types),
       predictor_(load_classifier(model, head_.labels.size()), options_.run) {}
 
 std::vector<Answer> Classifier::operator()(std::span<const Text> texts) const {
-  return run_batches(predictor_, tokenizer_, options_, texts, answer_of);
+  return run_batches(predictor_, tokenizer_, token_types_, options_, texts, answer_of);
 }
 
 Embedder::Embedder(const SavedModel& model, Pooling pooling, InferenceOptions options)
     : options_(settled(std::move(options), model)),
       tokenizer_(model.tokenizer),
+      token_types_(model.config.token_types),
       predictor_(load_encoder(model, pooling), options_.run) {}
 
 std::vector<TextVector> Embedder::operator()(std::span<const Text> texts) const {
-  return run_batches(predictor_, tokenizer_, options_, texts,
+  return run_batches(predictor_, tokenizer_, token_types_, options_, texts,
                      [](std::span<const float> output, bool truncated) {
                        return TextVector{{output.begin(), output.end()}, truncated};
                      });

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "bert/folder_files.hpp"
 #include "bert/tasks/metrics.hpp"
 #include "core/fail.hpp"
 
@@ -42,12 +41,6 @@ Loss SequenceModel::regression_loss(Step& step, const Tensor& outputs, const Ten
   // The loss reads in the targets' own units, as `evaluate` gives it. Its gradient is that of the scaled one.
   const Tensor scaled = square(outputs - (truths - scale_.mean) / scale_.deviation);
   return mean(stop_gradient(square(values - truths)) + (scaled - stop_gradient(scaled)));
-}
-
-void expect_length(int sequence_length, const Config& config) {
-  constexpr int kShortestPair = 5;
-  if (sequence_length < kShortestPair) refuse("--seq-length must be at least {}", kShortestPair);
-  expect_positions(sequence_length, config);
 }
 
 EncodedText encode(const Text& text, const Tokenizer& tokenizer, int sequence_length) {

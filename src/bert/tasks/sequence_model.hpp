@@ -42,9 +42,6 @@ class SequenceModel {
   TargetScale scale_;
 };
 
-/// Throws `InputError` unless the model can take sequences of this length, and they have room for a pair.
-void expect_length(int sequence_length, const Config& config);
-
 struct EncodedText {
   Example example;
   bool truncated = false;

@@ -16,10 +16,18 @@ void finish_reading(const TextRows& rows, const LabelledTexts& texts, TaskData& 
   if (texts.empty()) refuse("{} has no rows with a text and a label", rows.table().name());
 }
 
+// Unlike a corpus, a table to train on is held in memory.
+void add_text(LabelledText text, const TextRows& rows, LabelledTexts& texts) {
+  constexpr std::size_t kMostRows = 20'000'000;
+  if (texts.size() == kMostRows)
+    refuse("{} has more than the limit of {} rows", rows.table().name(), kMostRows);
+  texts.push_back(std::move(text));
+}
+
 LabelledTexts read_all(TextRows& rows, TaskData& data) {
   const Labels labels(data.head.labels);
   LabelledTexts texts;
-  while (auto text = rows.next_labelled(labels)) texts.push_back(*std::move(text));
+  while (auto text = rows.next_labelled(labels)) add_text(*std::move(text), rows, texts);
   finish_reading(rows, texts, data);
   return texts;
 }
@@ -32,8 +40,7 @@ void check_classes(const std::vector<std::string>& names, std::size_t rows, cons
   if (names.size() > kAlwaysPlausible && 2 * names.size() > rows) {
     refuse(
         "{} has {} different labels in {} rows of its column \"{}\"; pass --regression if they are amounts, "
-        "or "
-        "another --label-column",
+        "or another --label-column",
         file, names.size(), rows, source.column_names().label_column);
   }
 }
@@ -46,7 +53,7 @@ void read_classes(TextRows& rows, TaskData& data) {
     const auto entry = counts.try_emplace(rows.label_of(*row)).first;
     ++entry->second;
     cells.push_back(&entry->first);
-    data.train.push_back({rows.text_of(*row)});
+    add_text({rows.text_of(*row)}, rows, data.train);
   }
   finish_reading(rows, data.train, data);
   const Labels labels = Labels::found_in(counts, data.notes);

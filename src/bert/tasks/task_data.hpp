@@ -31,7 +31,7 @@ TaskData read_glue(const Glue& glue);
 TaskData read_tables(const std::filesystem::path& train, const std::filesystem::path& validation,
                      const TableFormat& format, bool regression);
 
-/// Moves `fraction` of each class, or of each tenth of the targets' range, from training to validation. Texts
+/// Moves `fraction` of each class, or of each tenth of the sorted targets, from training to validation. Texts
 /// that are the same to `tokenizer` stay together. The choice depends only on the texts and their targets.
 void hold_out(TaskData& data, double fraction, const Tokenizer& tokenizer);
 

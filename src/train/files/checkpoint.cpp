@@ -87,10 +87,7 @@ void write_checkpoint(const fs::path& folder, const Checkpoint& checkpoint) {
   write_manifest(folder);
 }
 
-bool is_committed(const fs::path& folder) {
-  std::error_code ignored;
-  return fs::exists(folder / kManifestFile, ignored);
-}
+bool is_committed(const fs::path& folder) { return is_present(folder / kManifestFile); }
 
 void verify_checkpoint(const fs::path& folder) {
   int version = 0;

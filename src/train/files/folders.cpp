@@ -19,8 +19,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kLockFile = "levin.lock";
 
-std::string last_error() { return std::generic_category().message(errno); }
-
 int open_lock_file(const fs::path& folder) {
   make_folder(folder);
   const int descriptor = open((folder / kLockFile).c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
@@ -72,7 +70,7 @@ std::vector<fs::path> entries_named(const fs::path& folder, std::string_view pre
 
 void remove_own_file(const fs::path& path) {
   for (const std::string& name : {path.string(), path.string().append(AtomicFile::kPartialSuffix)}) {
-    if (unlink(name.c_str()) != 0 && errno != ENOENT) fail("cannot remove {}: {}", name, last_error());
+    remove_file(name);
   }
 }
 

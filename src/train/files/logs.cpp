@@ -8,6 +8,7 @@
 #include "core/files.hpp"
 #include "formats/cells.hpp"
 #include "formats/protobuf.hpp"
+#include "formats/table_layout.hpp"
 #include "formats/tfrecord.hpp"
 
 namespace levin::train {
@@ -29,42 +30,32 @@ constexpr int kSessionStatus = 1, kSessionStart = 1;
 // Names are kept to what needs no quotes and is no formula, so the table can be split at every comma.
 std::string column_name(std::string name) {
   std::ranges::replace_if(
-      name, [](char c) { return std::string_view(",\"\t\r\n").find(c) != std::string_view::npos; }, '_');
-  const bool clashes = name.empty() || name == "step" || name.find_first_of("=+-@") == 0;
+      name, [](char c) { return std::string_view(",;\"\t\r\n").find(c) != std::string_view::npos; }, '_');
+  const bool clashes = name.empty() || name == "step" || formats::trimmed(name).find_first_of("=+-@") == 0;
   return clashes ? "_" + name : name;
 }
 
-std::vector<std::string_view> split_cells(std::string_view line) {
-  std::vector<std::string_view> cells;
-  for (std::size_t comma = 0; comma != std::string_view::npos; line.remove_prefix(comma + 1)) {
-    comma = line.find(',');
-    cells.push_back(line.substr(0, comma));
-  }
-  return cells;
-}
-
-template <class Cells>
-std::string join_cells(const Cells& cells) {
+std::string join_cells(const formats::Cells& cells) {
   std::string line;
   for (const auto& cell : cells) line.append(cell).push_back(',');
   line.back() = '\n';
   return line;
 }
 
-// Goes through a table that may be absent. A last line without an end was cut off by a crash, and is left
-// out.
+// Goes through a table that may be absent. It leaves out a last line that a crash has cut off.
 class TableReader {
  public:
   explicit TableReader(const fs::path& path) : name_(path.string()) {
-    if (std::error_code ignored; fs::exists(path, ignored)) rest_ = file_.emplace(path).text();
+    if (is_present(path)) rest_ = file_.emplace(path).text();
     if (rest_.starts_with("\xEF\xBB\xBF")) rest_.remove_prefix(3);
     if (!next_line()) return;
     if (cells_.front() != "step") refuse_line();
-    header_.assign(cells_.begin(), cells_.end());
+    header_ = cells_;
+    std::transform(cells_.begin() + 1, cells_.end(), header_.begin() + 1, column_name);
   }
 
   const std::vector<std::string>& header() const { return header_; }
-  const std::vector<std::string_view>& cells() const { return cells_; }
+  const formats::Cells& cells() const { return cells_; }
 
   /// Moves to the next row, and returns its step.
   std::optional<double> next_row() {
@@ -82,7 +73,7 @@ class TableReader {
       ++line_number_;
       if (line.ends_with('\r')) line.remove_suffix(1);
       if (line.empty()) continue;
-      cells_ = split_cells(line);
+      cells_ = formats::split_plainly(line, ',');
       return true;
     }
     return false;
@@ -98,7 +89,7 @@ class TableReader {
   std::string_view rest_;
   std::int64_t line_number_ = 0;
   std::vector<std::string> header_;
-  std::vector<std::string_view> cells_;
+  formats::Cells cells_;
 };
 
 double seconds_since_1970() {

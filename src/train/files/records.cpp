@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/fail.hpp"
+#include "core/files.hpp"
 #include "formats/json.hpp"
 #include "levin/version.hpp"
 
@@ -152,7 +153,7 @@ Result read_result(const JsonObject& object) {
 
 std::optional<RunFile> read_run_file(const fs::path& folder) {
   const fs::path path = folder / kRunFile;
-  if (std::error_code ignored; !fs::exists(path, ignored)) return std::nullopt;
+  if (!is_present(path)) return std::nullopt;
   int version = 0;
   try {
     const auto object = JsonObject::read(path);

@@ -124,7 +124,8 @@ void change_version(const std::string& fault) {
 
 }  // namespace
 
-extern "C" const PJRT_Api* GetPjrtApi() {  // NOLINT(readability-identifier-naming)
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" [[gnu::visibility("default")]] const PJRT_Api* GetPjrtApi() {
   if (faulty.struct_size != 0) return &faulty;
   void* library = dlopen(LEVIN_REAL_PLUGIN, RTLD_NOW | RTLD_LOCAL);
   faulty = real = *reinterpret_cast<const PJRT_Api* (*)()>(dlsym(library, "GetPjrtApi"))();

@@ -1,3 +1,5 @@
+// `finetune`, as a search among rates. One rate needs no folders of its own, and runs in place.
+
 #include <algorithm>
 #include <chrono>
 #include <nlohmann/json.hpp>
@@ -29,7 +31,7 @@ struct DivergenceWatch final : Callback {
 };
 
 std::optional<formats::JsonObject> read_search(const fs::path& output) {
-  if (output.empty() || !fs::exists(output / kSearchFile)) return std::nullopt;
+  if (output.empty() || !is_present(output / kSearchFile)) return std::nullopt;
   auto record = formats::JsonObject::read(output / kSearchFile);
   if (const int version = record.get<int>("version"); version > kSearchVersion) {
     refuse("{} has format version {}, and this Levin reads only up to {}", record.source(), version,
@@ -84,7 +86,7 @@ class Search {
       expect_no_model(model_folder_);
     }
     for (const char* name : {kCopiedFiles[0], kCopiedFiles[1], "report.html", "submission"}) {
-      if (record || output_.empty() || !fs::exists(output_ / name)) continue;
+      if (record || output_.empty() || !is_present(output_ / name)) continue;
       refuse("{} is there already and is not this search's; name another --output",
              (output_ / name).string());
     }
@@ -186,8 +188,7 @@ FinetuneResult run_once(const FinetuneOptions& options, const std::vector<double
 FinetuneResult finetune(const FinetuneOptions& options) {
   const TrainingOptions& training = options.training;
   const fs::path& output = training.trainer.output;
-  const fs::path model_folder =
-      training.model_folder.empty() && !output.empty() ? output / kModelFolder : training.model_folder;
+  const fs::path model_folder = model_folder_of(training);
   std::vector<double> rates = options.rates;
   if (const auto search = read_search(output)) {
     if (rates.empty() && !training.recipe.learning_rate) rates = search->get<std::vector<double>>("rates");

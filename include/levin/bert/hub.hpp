@@ -5,7 +5,8 @@
 #include <functional>
 #include <stop_token>
 #include <string>
-#include <string_view>
+
+#pragma GCC visibility push(default)
 
 namespace levin::bert {
 
@@ -25,9 +26,6 @@ struct DownloadOptions {
   std::stop_token stop;
 };
 
-/// Whether `name` has the form of a name on the Hugging Face hub: `model` or `owner/model`.
-bool is_hub_name(std::string_view name);
-
 /// The folder of a BERT model in the Hugging Face cache, after downloading what is missing there. A cached
 /// model also serves when the hub cannot be reached. It honours `HF_HOME`, `HF_HUB_CACHE`, `HF_ENDPOINT`,
 /// `HF_TOKEN`, `HF_HUB_OFFLINE`, and the usual proxy and certificate variables.
@@ -36,3 +34,5 @@ bool is_hub_name(std::string_view name);
 std::filesystem::path download_model(const std::string& name, const DownloadOptions& options = {});
 
 }  // namespace levin::bert
+
+#pragma GCC visibility pop

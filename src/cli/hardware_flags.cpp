@@ -1,0 +1,37 @@
+#include "cli/hardware_flags.hpp"
+
+namespace levin::cli {
+
+void add_hardware_flags(Flags& flags, Accelerator& accelerator, std::shared_ptr<Precision>& precision) {
+  accelerator.watchdog = std::chrono::minutes(5);
+  flags.section("Hardware");
+  flags
+      .add_custom(
+          "--accelerator", [&](const std::string& name) { accelerator.kind = parse_accelerator_kind(name); },
+          "auto takes a TPU, else a GPU, else the CPU; LEVIN_ACCELERATOR sets the default")
+      .choices({"auto", "cpu", "gpu", "tpu", "xla-cpu"});
+  flags.add("--pjrt-plugin", accelerator.plugin, "run on this PJRT plugin").placeholder("FILE");
+  flags.add("--devices", accelerator.devices, "devices to use (default: all)").at_least(1);
+  flags.add_choice("--strategy", accelerator.strategy,
+                   {{"replicated", Strategy::replicated}, {"sharded", Strategy::sharded}},
+                   "sharded also divides the optimizer's state among devices and workers");
+  flags.add("--threads", accelerator.threads, "CPU threads (default: all usable cores)").at_least(1);
+  flags
+      .add_custom(
+          "--precision", [&](const std::string& name) { precision = precision_named(name); },
+          "auto takes bf16-mixed where the hardware computes in bf16")
+      .choices({"auto", "32", "bf16-mixed", "bf16-true"});
+  flags.add("--deterministic", accelerator.deterministic, "make a GPU repeat a run bit for bit");
+  flags
+      .add_custom(
+          "--device-timeout",
+          [&](const std::string& text) {
+            Seconds time{};
+            read_value(text, time);
+            accelerator.watchdog = std::chrono::ceil<std::chrono::seconds>(time);
+          },
+          "give up on a device that takes longer to start (default: 5m; 0s waits for ever)")
+      .placeholder("TIME");
+}
+
+}  // namespace levin::cli

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "cli/flags.hpp"
+#include "levin/accelerator.hpp"
+#include "levin/precision.hpp"
+
+namespace levin::cli {
+
+void add_hardware_flags(Flags& flags, Accelerator& accelerator, std::shared_ptr<Precision>& precision);
+
+}  // namespace levin::cli

@@ -1,0 +1,60 @@
+// Folders that a released version wrote must open and resume in every later one. A new version of a format
+// adds fixtures beside these, made in tests/fixtures by the commands below with `--max-time 0.000001s`.
+
+#include <gmock/gmock.h>
+
+#include "cli/results.hpp"
+#include "core/files.hpp"
+
+namespace levin::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+class StoredFormats : public ::testing::Test {
+ protected:
+  StoredFormats() {
+    std::filesystem::copy(source_dir() / "tests/fixtures", folder.path(),
+                          std::filesystem::copy_options::recursive);
+  }
+
+  Outcome levin(const Words& arguments, const std::string& input = "") const {
+    return run_levin(arguments + Words{"--precision=32", "--threads=1", "--accelerator=cpu", "--json"},
+                     {.input = input, .folder = folder.path()});
+  }
+
+  void expect_resumes(const Words& command, const std::string& fixture) const {
+    const Words recipe{"--model=bert",    "--steps=6", "--batch-size=4",
+                       "--seq-length=16", "--lr=1e-2", "--output"};
+    const Outcome resumed = levin(command + recipe + Words{fixture});
+    EXPECT_THAT(resumed.err, HasSubstr("resuming from step 1 "));
+    const double unbroken = metric(json_of(levin(command + recipe + Words{"unbroken"})), "loss");
+    EXPECT_NEAR(metric(json_of(resumed), "loss"), unbroken, 1e-3);
+  }
+
+  TempDir folder;
+};
+
+TEST_F(StoredFormats, APretrainingRunResumes) {
+  expect_resumes({"pretrain", "--input=letters.txt"}, "pretrain_version_1");
+}
+
+TEST_F(StoredFormats, AFinetuningRunResumes) {
+  expect_resumes({"finetune", "--train=letters.csv", "--validation=letters.csv"}, "finetune_version_1");
+}
+
+TEST_F(StoredFormats, AModelFolderGivesTheAnswerThatItGaveThen) {
+  const auto answer = json_of(levin({"predict", "--model=finetune_version_1/model", "--input=-"}, "a b c\n"));
+  EXPECT_NEAR(answer.get<formats::JsonObject>("scores").get<double>("late"), 0.51866984, 1e-5);
+}
+
+TEST_F(StoredFormats, AModelFolderOfANewerVersionIsRefusedByName) {
+  const char* file = "finetune_version_1/model/config.json";
+  std::string config = read_file(folder / file);
+  folder.write(file, config.replace(config.find(R"("version": 1)"), 12, R"("version": 2)"));
+  EXPECT_THAT(refusal_in(levin({"embed", "--model=finetune_version_1"})),
+              HasSubstr("config.json has format version 2"));
+}
+
+}  // namespace
+}  // namespace levin::testing

@@ -1,0 +1,17 @@
+# Each source is a libFuzzer target, which `make fuzz` builds and runs. Other builds only compile them.
+option(LEVIN_BUILD_FUZZERS "Link the fuzz targets with libFuzzer, which takes Clang" OFF)
+
+add_custom_target(fuzzers)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source ${sources})
+  cmake_path(GET source STEM name)
+  if(LEVIN_BUILD_FUZZERS)
+    add_executable(fuzz_${name} ${source})
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT ${source})
+  endif()
+  levin_configure_test(fuzz_${name})
+  target_link_libraries(fuzz_${name} PRIVATE levin_cli levin_bert levin_test_support)
+  add_dependencies(fuzzers fuzz_${name})
+endforeach()

@@ -1,0 +1,20 @@
+// A Hugging Face model folder. The heading names the file that the rest replaces or adds.
+
+#include <array>
+
+#include "fuzz/target.hpp"
+#include "levin/bert/folder.hpp"
+
+void levin::testing::fuzz(std::string_view input, const TempDir& folder) {
+  constexpr std::array kFiles{"config.json", "tokenizer.json", "tokenizer_config.json", "vocab.txt",
+                              "model.safetensors.index.json"};
+  const std::string_view name = take_heading(input);
+  if (std::ranges::count(kFiles, name) == 0) return;
+  std::filesystem::copy(source_dir() / "tests/fixtures/bert", folder.path());
+  folder.write(name, input);
+  if (name == kFiles.back()) std::filesystem::rename(folder / "model.safetensors", folder / "shard");
+
+  const auto model = bert::SavedModel::load(folder.path());
+  model.tokenizer.decode(model.tokenizer.encode_query("The [MASK] isn't caf\xC3\xA9."));
+  model.save(folder / "again");
+}

@@ -1,0 +1,26 @@
+// A table in any layout, encoding and compression. The letters of the heading choose how it is read.
+
+#include "formats/table.hpp"
+
+#include "formats/cells.hpp"
+#include "fuzz/target.hpp"
+
+void levin::testing::fuzz(std::string_view input, const TempDir& folder) {
+  const std::string_view heading = take_heading(input);
+  const auto has = [&](char letter) { return heading.find(letter) != heading.npos; };
+  formats::TableOptions options{.header = !has('n'),
+                                .hints = {.familiar = {"text", "label"}},
+                                .encoding = has('w') ? "windows-1252" : "auto",
+                                .bad_rows = has('s') ? formats::BadRows::skip : formats::BadRows::refuse};
+  if (has('x')) options.form = formats::TableForm::automatic_or_text;
+  if (has('g')) options.form = formats::TableForm::plain_tabs;
+
+  formats::TableReader table(folder.write(has('x') ? "in.txt" : "in.csv", input), options);
+  table.find_column(heading);
+  while (const auto row = table.next()) {
+    require(row->cells.size() == table.columns().size());
+    for (std::size_t column = 0; column < row->cells.size(); ++column) table.number(*row, column);
+    formats::csv_line(row->cells);
+  }
+  table.notes();
+}
