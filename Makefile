@@ -11,7 +11,7 @@ SANITIZED := core graph cpu conformance nn train
 # Each step uses all the cores by itself, and they must run in order.
 .NOTPARALLEL:
 .PHONY: build configure deps pjrt peers-env demo install packages test test-peers test-sanitizers fuzz lint format \
-  bench bench-jobs check-targets clean help
+  bench bench-jobs check-targets check-arm clean help
 
 build: configure ## build build/levin, and install nothing
 	cmake --build --preset release -j $(JOBS) --target levin
@@ -83,6 +83,10 @@ bench-jobs: pjrt configure peers-env ## time fine-tuning, inference, text and wo
 
 check-targets: pjrt build ## compile BERT-base for an H100 and TPU v4, v5e and v6e, with their own plugins
 	scripts/check-targets
+
+check-arm: pjrt ## cross-build for 64-bit Arm, and test the kernels under qemu
+	@scripts/deps arm
+	JOBS=$(JOBS) scripts/check-arm
 
 peers-env:
 	@scripts/peers-env "$(PEERS)"

@@ -153,6 +153,7 @@ class Jobs:
         return {
             "levin": lambda: seconds_until("step 1/", self.levin, "pretrain", *flags),
             "torch": peer("torch"),
+            "jax": peer("jax"),
         }
 
     def workers(self) -> Contenders:

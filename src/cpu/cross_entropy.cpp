@@ -70,12 +70,17 @@ class LinearCrossEntropy {
                                                                                      chunk.count);
   }
 
-  // Calls `body` with each tile of a part and its weights. A part has sums of its own, whichever thread runs
-  // it.
+  // Parts get shorter towards the end, so that the threads finish together. Each has at least one tile.
+  std::int64_t first_tile(std::int64_t part) const {
+    const std::int64_t left = parts_ - part;
+    return tiles_ - left - (tiles_ - parts_) * left * left / (parts_ * parts_);
+  }
+
+  // Calls `body` with each tile of a part and its weights. A part has its own sums, whichever thread runs it.
   template <class Body>
   void for_tiles(const Chunk& chunk, std::int64_t part, std::byte* scratch, const Body& body) const {
     const Matrix weight{chunk.call.reads[kWeight], dtype_, classes_, width_, width_};
-    for (std::int64_t index = tiles_ * part / parts_; index < tiles_ * (part + 1) / parts_; ++index) {
+    for (std::int64_t index = first_tile(part); index < first_tile(part + 1); ++index) {
       const auto first = static_cast<std::int32_t>(index * kTileClasses);
       const auto count = static_cast<std::int32_t>(std::min(kTileClasses, classes_ - first));
       body(simd::LogitTile{tile_.in(scratch), stride_, first, count, chunk.count, labels_.in(chunk.shared)},
