@@ -186,7 +186,7 @@ std::optional<Row> TableReader::next() {
     }
     Row row;
     std::string problem = json_ ? read_json(row) : read_delimited(row);
-    if (problem.empty() && !json_ && columns_.size() > 1) {
+    if (problem.empty() && !json_ && std::max(columns_.size(), row.cells.size()) > 1) {
       if (all_blank(row.cells)) {
         ++empty_rows;
         continue;

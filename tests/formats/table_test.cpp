@@ -43,6 +43,11 @@ std::string utf16(std::u16string_view text) {
   return {reinterpret_cast<const char*>(text.data()), 2 * text.size()};
 }
 
+TEST_F(TableTest, ARowOfATableWithOneColumnHasOneField) {
+  options.form = TableForm::plain_tabs;
+  EXPECT_THAT(refusal("a.tsv", "text\nb\tc\n"), HasSubstr("a.tsv:2: expected 1 fields but found 2"));
+}
+
 TEST_F(TableTest, EveryWayOfSavingGivesTheSameRows) {
   const Rows clean{{"café, au lait", "a"}, {"say \"hi\"", "b"}};
   const std::string body = "\"café, au lait\",a\n\"say \"\"hi\"\"\",b\n";

@@ -10,7 +10,7 @@ void levin::testing::fuzz(std::string_view input, const TempDir& folder) {
                               "model.safetensors.index.json"};
   const std::string_view name = take_heading(input);
   if (std::ranges::count(kFiles, name) == 0) return;
-  std::filesystem::copy(source_dir() / "tests/fixtures/bert", folder.path());
+  copy_fixture("bert", folder);
   folder.write(name, input);
   if (name == kFiles.back()) std::filesystem::rename(folder / "model.safetensors", folder / "shard");
 

@@ -13,8 +13,7 @@ void levin::testing::fuzz(std::string_view input, const TempDir& folder) {
     train::encode_state(train::decode_state(input, "state.json"));
     return;
   }
-  std::filesystem::copy(source_dir() / "tests/fixtures/run_version_1", folder.path(),
-                        std::filesystem::copy_options::recursive);
+  copy_fixture("run_version_1", folder);
   if (name == "manifest.json") {
     train::verify_checkpoint(folder.write("checkpoints/step-00000004/manifest.json", input).parent_path());
     return;

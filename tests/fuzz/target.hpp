@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "core/files.hpp"
 #include "levin/error.hpp"
 #include "support/paths.hpp"
 
@@ -19,6 +20,15 @@ inline std::string_view take_heading(std::string_view& input) {
   const std::string_view heading = input.substr(0, input.find('\n'));
   input.remove_prefix(std::min(input.size(), heading.size() + 1));
   return heading;
+}
+
+/// Not with `std::filesystem::copy`, which fails when libFuzzer's timer interrupts it.
+inline void copy_fixture(const std::filesystem::path& name, const TempDir& folder) {
+  const auto fixture = source_dir() / "tests/fixtures" / name;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(fixture)) {
+    if (entry.is_regular_file())
+      folder.write(entry.path().lexically_relative(fixture), read_file(entry.path()));
+  }
 }
 
 inline void require(bool condition) {

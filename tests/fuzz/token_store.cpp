@@ -9,7 +9,7 @@
 #include "text/store_format.hpp"
 
 void levin::testing::fuzz(std::string_view input, const TempDir& folder) {
-  std::filesystem::copy(source_dir() / "tests/fixtures/text/store-v1", folder.path());
+  copy_fixture("text/store-v1", folder);
   const std::string_view heading = take_heading(input);
   if (heading == text::kManifestName || heading == text::kStoreVocabularyName) {
     folder.write(heading, input);
