@@ -1,5 +1,12 @@
 cmake_minimum_required(VERSION 3.22)
+set(parent_version "${CMAKE_PROJECT_VERSION}")
 project(levin VERSION 0.1.0 DESCRIPTION "Trains neural networks on a TPU, a GPU or the CPU" LANGUAGES C CXX)
+# CMake would give Levin's version to a parent project that has none.
+if(NOT PROJECT_IS_TOP_LEVEL AND parent_version STREQUAL "")
+  foreach(part "" _MAJOR _MINOR _PATCH _TWEAK)
+    unset(CMAKE_PROJECT_VERSION${part} CACHE)
+  endforeach()
+endif()
 
 option(LEVIN_BUILD_COMMAND "Build the levin command" ${PROJECT_IS_TOP_LEVEL})
 option(LEVIN_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

@@ -3,8 +3,10 @@
 
 JOBS ?= $(shell nproc)
 PEERS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/levin/peers
-CLANG_FORMAT ?= $(shell command -v clang-format-14 || echo clang-format)
-CLANG ?= $(shell command -v clang-22 || echo clang)
+# The shell finds these when it comes to them, since a recipe may first have to install them.
+CLANG_FORMAT ?= $$(command -v clang-format-14 || echo clang-format)
+CLANG ?= $$(command -v clang-22 || echo clang)
+CLANGXX ?= $$(command -v clang++-22 || echo clang++)
 CXX_FILES = $(shell find include src tests examples bench -name '*.cpp' -o -name '*.hpp')
 SANITIZED := core graph cpu conformance nn train
 
@@ -33,7 +35,7 @@ demo: ## install, build, then train on real text and show the result
 	@scripts/demo
 
 install: build ## install below PREFIX (/usr/local)
-	cmake --install build $(PREFIX:%=--prefix "%")
+	cmake --install build $(if $(PREFIX),--prefix "$(PREFIX)")
 
 packages: pjrt build ## make a .deb and a relocatable tarball in build/packages
 	@scripts/deps packages
@@ -55,7 +57,7 @@ test-sanitizers: pjrt ## run the engine's and the Trainer's tests under ASan and
 
 fuzz: pjrt build ## run each fuzz target under the sanitizers for FUZZ_SECONDS (300)
 	@scripts/deps fuzz
-	CC=$(CLANG) CXX=$(subst clang,clang++,$(CLANG)) cmake --preset fuzz --log-level=WARNING
+	CC=$(CLANG) CXX=$(CLANGXX) cmake --preset fuzz --log-level=WARNING
 	cmake --build --preset fuzz -j $(JOBS)
 	JOBS=$(JOBS) scripts/fuzz $(FUZZ_TARGETS)
 

@@ -8,14 +8,14 @@ macro(levin_require name debian_package)
   endif()
 endmacro()
 
-# levin_require_library(<library> <header> <Debian package>) defines the target deps::<library>. It serves
+# levin_require_library(<library> <header> <Debian package>) defines the target levin_deps::<library>. It serves
 # libraries whose CMake files are absent from some distributions, or ask for more than Levin uses.
 macro(levin_require_library name header debian_package)
   find_path(LEVIN_${name}_INCLUDE_DIR ${header})
   find_library(LEVIN_${name}_LIBRARY ${name})
   if(LEVIN_${name}_INCLUDE_DIR AND LEVIN_${name}_LIBRARY)
-    add_library(deps::${name} UNKNOWN IMPORTED)
-    set_target_properties(deps::${name} PROPERTIES
+    add_library(levin_deps::${name} UNKNOWN IMPORTED)
+    set_target_properties(levin_deps::${name} PROPERTIES
       IMPORTED_LOCATION ${LEVIN_${name}_LIBRARY}
       INTERFACE_INCLUDE_DIRECTORIES ${LEVIN_${name}_INCLUDE_DIR})
   else()

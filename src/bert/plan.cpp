@@ -5,7 +5,6 @@
 
 #include "bert/folder_files.hpp"
 #include "bert/run_plan.hpp"
-#include "core/fail.hpp"
 #include "levin/bert/model.hpp"
 
 namespace levin::bert {

@@ -141,7 +141,8 @@ std::vector<CLI::ConfigItem> read_toml(const std::filesystem::path& file) {
       throw InputError(
           fmt::format("{} has a table whose name is over {} bytes", file.string(), kMostNameBytes));
     }
-    text << line << (line.ends_with('[') ? ' ' : '\n');  // CLI11 misses an array that starts on the next line
+    // CLI11 misses an array that starts on the next line.
+    text << line << (line.ends_with('[') && line[first] != '[' ? ' ' : '\n');
   }
   try {
     return CLI::ConfigTOML().from_config(text);

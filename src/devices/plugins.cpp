@@ -1,10 +1,9 @@
 #include "devices/plugins.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "core/environment.hpp"
+#include "core/files.hpp"
 #include "core/machine.hpp"
 #include "devices/listing.hpp"
 
@@ -12,8 +11,6 @@ namespace levin::devices {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool is_there(const fs::path& path) { return access(path.c_str(), F_OK) == 0; }
 
 Paths absolute_folders_in(const std::string& variable) {
   Paths folders;
@@ -30,7 +27,7 @@ Paths python_prefixes() {
     std::ranges::copy(absolute_folders_in(variable), std::back_inserter(prefixes));
   }
   for (const auto& folder : absolute_folders_in("PATH")) {
-    if (!is_there(folder / "python3")) continue;
+    if (!is_present(folder / "python3")) continue;
     const fs::path top = (folder / "python3").parent_path().parent_path();
     prefixes.push_back(top);
     const Paths pyenv_versions = entries(top / "versions");  // pyenv puts only its shims on PATH
@@ -59,14 +56,14 @@ Paths package_folders() {
 fs::path find_in(const Paths& folders, const Paths& files) {
   for (const auto& folder : folders) {
     for (const auto& file : files) {
-      if (is_there(folder / file)) return folder / file;
+      if (is_present(folder / file)) return folder / file;
     }
   }
   return {};
 }
 
 fs::path find_cpu_plugin() {
-  if (fs::path built_with = pjrt::cpu_plugin_of_build(); is_there(built_with)) return built_with;
+  if (fs::path built_with = pjrt::cpu_plugin_of_build(); is_present(built_with)) return built_with;
   // A copied program finds what scripts/fetch-pjrt has left on its new machine.
   Paths caches = absolute_folders_in("XDG_CACHE_HOME");
   for (const auto& home : absolute_folders_in("HOME")) caches.push_back(home / ".cache");
@@ -126,7 +123,7 @@ pjrt::Options compiler_flags(const fs::path& plugin, bool deterministic) {
   const fs::path packages = package.parent_path().parent_path();
   const fs::path toolkit =
       packages / (package.filename() == "xla_cuda12" ? "nvidia/cuda_nvcc" : "nvidia/cu13");
-  if (is_there(toolkit / "nvvm")) flags["xla_gpu_cuda_data_dir"] = toolkit.string();
+  if (is_present(toolkit / "nvvm")) flags["xla_gpu_cuda_data_dir"] = toolkit.string();
   return flags;
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <functional>
 #include <span>
-#include <system_error>
 
 #include "core/checksum.hpp"
 #include "core/fail.hpp"

@@ -57,14 +57,14 @@ int Compiler::compiles() const {
   return compiles_;
 }
 
-std::shared_ptr<Compiled> Compiler::compiled(ProgramKind stage, const nn::BatchLayout& layout) {
-  Key key{stage, layout};
+std::shared_ptr<Compiled> Compiler::compiled(ProgramKind kind, const nn::BatchLayout& layout) {
+  Key key{kind, layout};
   auto found = programs_.find(key);
   if (found == programs_.end()) {
-    StageProgram built = builder_.build(stage, layout);
+    BuiltProgram built = builder_.build(kind, layout);
     const std::vector<Tensor>& inputs = built.program.inputs;
     auto program = std::make_shared<Compiled>(Compiled{
-        .stage = stage,
+        .kind = kind,
         .executable = backend_->compile(built.program),
         .names = std::move(built.names),
         .metrics = std::move(built.metrics),
@@ -83,9 +83,9 @@ std::shared_ptr<Compiled> Compiler::compiled(ProgramKind stage, const nn::BatchL
 
 std::vector<Launch> Compiler::compile_all(Purpose purpose, std::span<const nn::BatchLayout> layouts) {
   std::vector<Launch> launches;
-  const auto for_each_part = [&](ProgramKind stage) {
+  const auto for_each_part = [&](ProgramKind kind) {
     for (std::size_t part = 0; part < layouts.size(); ++part)
-      launches.push_back({compiled(stage, layouts[part]), part});
+      launches.push_back({compiled(kind, layouts[part]), part});
   };
   if (purpose != Purpose::train) {
     for_each_part(purpose == Purpose::evaluate ? ProgramKind::evaluate : ProgramKind::predict);
@@ -151,7 +151,7 @@ void Compiler::make_ready(Compiled& program) {
   for (const Tensor& input : program.slot_inputs) {
     const std::string& name = name_of(input);
     program.slots.push_back(&slots_->open(input, builder_.weight_in(name)));
-    if (program.stage != ProgramKind::evaluate && program.stage != ProgramKind::predict)
+    if (program.kind != ProgramKind::evaluate && program.kind != ProgramKind::predict)
       slots_->mark_state(name);
   }
   working_bytes_ = std::max(working_bytes_, working_bytes(program));

@@ -16,7 +16,7 @@ namespace levin::train {
 nn::Split split_for(const graph::BackendTraits& traits, int parts);
 
 struct Compiled {
-  ProgramKind stage = ProgramKind::whole_step;
+  ProgramKind kind = ProgramKind::whole_step;
   std::unique_ptr<graph::Executable> executable;
   std::shared_ptr<const MeanNames> names;
   std::vector<nn::TrackedMetric> metrics;
@@ -49,13 +49,13 @@ class Compiler {
 
  private:
   struct Key {
-    ProgramKind stage;
+    ProgramKind kind;
     nn::BatchLayout layout;
 
     auto operator<=>(const Key&) const = default;
   };
 
-  std::shared_ptr<Compiled> compiled(ProgramKind stage, const nn::BatchLayout& layout);
+  std::shared_ptr<Compiled> compiled(ProgramKind kind, const nn::BatchLayout& layout);
   std::vector<Launch> compile_all(Purpose purpose, std::span<const nn::BatchLayout> layouts);
   std::int64_t more_bytes_for(std::span<const Launch> launches) const;
   void check_memory(Purpose purpose, const PreparedBatch& batch, std::span<const Launch> launches);

@@ -52,7 +52,7 @@ inline std::int64_t loss_terms(const MeanNames& names) {
   return std::count(names.begin(), names.end(), kLoss);
 }
 
-struct StageProgram {
+struct BuiltProgram {
   graph::Program program;
   std::size_t batch_inputs = 0;
   std::shared_ptr<const MeanNames> names;
@@ -91,7 +91,7 @@ class Draft {
 
   nn::BatchInputs batch;
   graph::BackendTraits traits;
-  StageProgram result;
+  BuiltProgram result;
 
  private:
   std::map<std::string, int> indices_;

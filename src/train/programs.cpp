@@ -62,9 +62,9 @@ ProgramBuilder::ProgramBuilder(Model model, RunnerSettings settings, graph::Back
   check_settings(settings_.update);
 }
 
-StageProgram ProgramBuilder::build(ProgramKind stage, const nn::BatchLayout& layout) {
-  Draft draft(layout, stage != ProgramKind::update, traits_);
-  switch (stage) {
+BuiltProgram ProgramBuilder::build(ProgramKind kind, const nn::BatchLayout& layout) {
+  Draft draft(layout, kind != ProgramKind::update, traits_);
+  switch (kind) {
     case ProgramKind::whole_step: add_whole_step(draft); break;
     case ProgramKind::loss_weights: add_loss_weights(draft); break;
     case ProgramKind::part_gradient: add_part_gradient(draft); break;

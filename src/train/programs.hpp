@@ -37,7 +37,7 @@ class ProgramBuilder {
   ProgramBuilder(Model model, RunnerSettings settings, graph::BackendTraits traits);
 
   /// `update` must come after a `part_gradient`.
-  StageProgram build(ProgramKind stage, const nn::BatchLayout& layout);
+  BuiltProgram build(ProgramKind kind, const nn::BatchLayout& layout);
 
   /// The weight that a slot holds, or null.
   const Weight* weight_in(std::string_view slot_name) const;

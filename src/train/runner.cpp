@@ -55,7 +55,7 @@ struct Runner::Impl {
   /// The caller holds the slots' mutex.
   std::vector<graph::BufferPtr> run(const Launch& launch, const PreparedBatch& batch) const {
     std::vector<graph::Buffer*> arguments;
-    if (launch.compiled->stage != ProgramKind::update) {
+    if (launch.compiled->kind != ProgramKind::update) {
       for (const graph::BufferPtr& buffer : batch.parts[launch.part].buffers)
         arguments.push_back(buffer.get());
     }
@@ -212,11 +212,11 @@ StepPlan plan_step(const graph::BackendTraits& traits, const Model& model, const
   }
 
   std::set<std::string> counted;
-  for (const ProgramKind stage :
+  for (const ProgramKind kind :
        plan.parts == 1
            ? std::vector{ProgramKind::whole_step}
            : std::vector{ProgramKind::loss_weights, ProgramKind::part_gradient, ProgramKind::update}) {
-    plan.programs.push_back(builder.build(stage, *largest).program);
+    plan.programs.push_back(builder.build(kind, *largest).program);
     for (const Tensor& input : plan.programs.back().inputs) {
       const std::string& name = graph::node_of(input).attributes.name;
       if (!counted.insert(name).second) continue;

@@ -139,6 +139,7 @@ TEST(Config, NamesWhatIsWrong) {
       {"steps = [1, 2]", "steps in " + file + ": got 2 values, but takes at most 1"},
       {"[model]\nsteps = 1", file + ": the table [model] is not the name of a command"},
       {std::string("s\0t\0", 4), file + " is not UTF-8 text"},
+      {"[\nsteps]", file + ": unknown key 'steps]'; did you mean --steps?"},
       {std::string(2 << 20, '#'), file + " is larger than the limit of 1 MiB"},
       {'[' + std::string(300, '.') + ']', file + " has a table whose name is over 256 bytes"},
   };

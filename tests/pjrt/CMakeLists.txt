@@ -1,5 +1,5 @@
 # Without the header there is no client to test. The tests of the command then fail, and say what is missing.
-if(NOT TARGET deps::pjrt)
+if(NOT TARGET levin_deps::pjrt)
   return()
 endif()
 
@@ -7,7 +7,7 @@ levin_tests(pjrt levin_pjrt)
 
 add_library(faulty_plugin MODULE faulty/plugin.cpp)
 levin_configure(faulty_plugin)
-target_link_libraries(faulty_plugin PRIVATE deps::pjrt ${CMAKE_DL_LIBS})
+target_link_libraries(faulty_plugin PRIVATE levin_deps::pjrt ${CMAKE_DL_LIBS})
 target_compile_definitions(faulty_plugin PRIVATE "LEVIN_REAL_PLUGIN=\"${LEVIN_PJRT_DIR}/xla_cpu_pjrt.so\"")
 set_target_properties(faulty_plugin PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 foreach(suite pjrt devices cli)
