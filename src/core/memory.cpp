@@ -1,5 +1,6 @@
 #include "core/memory.hpp"
 
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include <array>
@@ -38,6 +39,12 @@ std::shared_ptr<std::byte> allocate_zeroed(std::size_t size) {
   auto* block = static_cast<std::byte*>(::operator new(size, kCacheLine));
   std::memset(block, 0, size);
   return {block, [](std::byte* owned) { ::operator delete(owned, kCacheLine); }};
+}
+
+void trim_heap() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
 }
 
 std::string format_bytes(std::int64_t bytes) {

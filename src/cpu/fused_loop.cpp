@@ -54,7 +54,8 @@ std::uint32_t lane_bits(double value, DType dtype) {
 
 class FusedLoop::Builder {
  public:
-  Builder(const Stage& stage, FusedLoop& loop) : loop_(loop), first_read_(stage.operation ? 2 : 0) {
+  Builder(const Stage& stage, FusedLoop& loop, std::vector<OperandView>& sources)
+      : loop_(loop), sources_(sources), first_read_(stage.operation ? 2 : 0) {
     for (const auto& node : stage.loop) {
       for (const Tensor& operand : operands_of(node)) ++uses_left_[graph::id_of(stored_value(operand))];
     }
@@ -108,13 +109,14 @@ class FusedLoop::Builder {
     if (node.op == Op::splat) {
       return loop_.constants_.push_back({reg, lane_bits(node.attributes.value, view.source.dtype())});
     }
-    const Transfer transfer{reg, first_read_ + loop_.sources_.size(), view.source.dtype(), view.repeat,
+    const Transfer transfer{reg, first_read_ + sources_.size(), view.source.dtype(), view.repeat,
                             view.period};
     (view.is_broadcast && view.period == 1 ? loop_.scalars_ : loop_.loads_).push_back(transfer);
-    loop_.sources_.push_back(view);
+    sources_.push_back(view);
   }
 
   FusedLoop& loop_;
+  std::vector<OperandView>& sources_;
   std::size_t first_read_;
   std::map<graph::ValueId, int> uses_left_;
   std::map<graph::ValueId, int> computed_;
@@ -122,7 +124,9 @@ class FusedLoop::Builder {
   std::vector<int> free_;
 };
 
-FusedLoop::FusedLoop(const Stage& stage) { const Builder builder(stage, *this); }
+FusedLoop::FusedLoop(const Stage& stage, std::vector<OperandView>& sources) {
+  const Builder builder(stage, *this, sources);
+}
 
 // Scratch space holds the table of registers, then lanes for each.
 std::int64_t FusedLoop::scratch_bytes() const { return register_count_ * (kCacheLine + kRegisterLanes * 4); }

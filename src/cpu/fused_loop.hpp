@@ -13,14 +13,13 @@ namespace levin::cpu {
 /// between the operations in the first-level cache.
 class FusedLoop {
  public:
-  explicit FusedLoop(const Stage& stage);
+  /// Lists what the loop reads in `sources`, in the order in which a call passes it. The loop itself holds no
+  /// tensor, which would keep the whole graph alive.
+  FusedLoop(const Stage& stage, std::vector<OperandView>& sources);
 
   bool empty() const { return stores_.empty(); }
   std::int64_t size() const { return size_; }
   std::int64_t scratch_bytes() const;
-
-  /// What the loop reads, in the order in which a call passes it.
-  const std::vector<OperandView>& sources() const { return sources_; }
 
   /// Sets up a thread's scratch space for calls of `run`.
   void prepare(const Call& call, std::byte* scratch) const;
@@ -52,7 +51,6 @@ class FusedLoop {
 
   std::int64_t size_ = 0;
   int register_count_ = 0;
-  std::vector<OperandView> sources_;
   std::vector<Constant> constants_;
   std::vector<Transfer> scalars_;
   std::vector<Transfer> loads_;

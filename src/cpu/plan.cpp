@@ -81,16 +81,17 @@ workers::Collective collective_of(Op op) {
 // A stage with the values that its kernel reads and writes.
 struct StageIo {
   Stage stage;
+  std::vector<OperandView> loop_sources;
   FusedLoop loop;
   std::vector<Tensor> reads;
   std::vector<Tensor> writes;
 
-  explicit StageIo(Stage given) : stage(std::move(given)), loop(stage) {
+  explicit StageIo(Stage given) : stage(std::move(given)), loop(stage, loop_sources) {
     if (stage.operation) {
       for (const Tensor& operand : stage.operation->operands) reads.push_back(stored_value(operand));
       writes = graph::results_of(stage.operation);
     }
-    for (const OperandView& view : loop.sources()) reads.push_back(view.source);
+    for (const OperandView& view : loop_sources) reads.push_back(view.source);
     writes.insert(writes.end(), stage.loop_results.begin(), stage.loop_results.end());
   }
 
@@ -100,8 +101,8 @@ struct StageIo {
     const auto is_spread = [&](const OperandView& view) {
       return view.is_broadcast && is_value(view.source);
     };
-    return std::none_of(reads.begin(), reads.end() - std::ssize(loop.sources()), is_value) &&
-           std::ranges::none_of(loop.sources(), is_spread);
+    return std::none_of(reads.begin(), reads.end() - std::ssize(loop_sources), is_value) &&
+           std::ranges::none_of(loop_sources, is_spread);
   }
 };
 
@@ -123,6 +124,7 @@ class Planner {
   }
 
   Plan finish() && {
+    plan_.launches.reserve(stages_.size());
     for (int time = 0; time < std::ssize(stages_); ++time) add_launch(stages_[time], time);
     for (const Tensor& output : program_.outputs) {
       plan_.outputs.push_back(locate(stored_value(output)));
@@ -170,7 +172,7 @@ class Planner {
     if (is_collective(op) || (op == Op::scatter_add && id_of(io.reads[0]) != id_of(io.reads[2]))) {
       candidates.push_back(io.reads[0]);
     } else if (is_elementwise(op)) {
-      for (const OperandView& view : io.loop.sources()) {
+      for (const OperandView& view : io.loop_sources) {
         if (io.loop_may_overwrite(view.source)) candidates.push_back(view.source);
       }
     }

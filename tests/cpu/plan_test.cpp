@@ -35,6 +35,15 @@ TEST(Plan, FusesBiasActivationAndResidualIntoTheProduct) {
   EXPECT_EQ(plan.launches[0].name, "matmul");
 }
 
+TEST(Plan, KeepsNoPartOfTheGraphAlive) {
+  Tensor x = floats({64, 32});
+  const std::weak_ptr<const graph::Node> input = graph::Access::node(x);
+  const Plan plan = plan_for({softmax(linear(x, floats({32, 32})) + x)});
+  x = {};
+  EXPECT_FALSE(plan.launches.empty());
+  EXPECT_TRUE(input.expired());
+}
+
 TEST(Plan, StartsEachSumOverWorkersAsSoonAsItsGradientExistsAndWaitsLate) {
   const Tensors weights{floats({8, 8}), floats({8, 8}), floats({8, 8})};
   Tensor x = floats({4, 8});

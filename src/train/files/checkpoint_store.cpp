@@ -117,6 +117,7 @@ void CheckpointStore::save(std::int64_t step, Checkpoint checkpoint, std::option
       if (std::error_code ignored; fs::is_directory(path, ignored)) remove_checkpoint(path);
       fail("the checkpoint of step {} was not saved, and the earlier ones are kept: {}", step, error.what());
     }
+    trim_heap();  // The copy of the state has left holes all over it.
     prune(step, best_step);
   });
 }
