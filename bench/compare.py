@@ -27,6 +27,8 @@ LEVIN_FLAGS = {
     "levin-bf16-true": ["--precision", "bf16-true"],
 }
 WARM_UP_STEPS = 2
+# All of the peers together take some 15 GiB. Each group is timed beside the first contender.
+OTHERS_AT_ONCE = {"base": 2}
 AVX2_CAPS = {
     "ATEN_CPU_CAPABILITY": "avx2",
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
@@ -74,7 +76,8 @@ class Contender:
         assert self.process.stdin
         self.process.send_signal(signal.SIGCONT)
         started = time.perf_counter()
-        self.process.stdin.write(b"step\n")
+        with contextlib.suppress(BrokenPipeError):  # the read then says which one has ended
+            self.process.stdin.write(b"step\n")
         self.record.last_loss, *own_time = map(float, self.read_line().split())
         seconds = own_time[0] if own_time else time.perf_counter() - started
         self.process.send_signal(signal.SIGSTOP)  # idle thread pools spin, at the next contender's cost
@@ -95,11 +98,10 @@ def command_for(name: str, size: str, rows: int, args: argparse.Namespace) -> li
     return [str(args.levin_step), *shape, *LEVIN_FLAGS[name], *cap, "--threads", str(args.threads)]
 
 
-def measure(size: str, rows: int, args: argparse.Namespace) -> list[Record]:
+def measure(names: list[str], size: str, rows: int, args: argparse.Namespace) -> list[Record]:
     with contextlib.ExitStack() as stack:
         contenders = [
-            Contender(name, command_for(name, size, rows, args), args.threads, stack)
-            for name in args.contenders
+            Contender(name, command_for(name, size, rows, args), args.threads, stack) for name in names
         ]
         print(f"{size}: all are warmed up, and the timing starts", file=sys.stderr, flush=True)
         for index in range(args.rounds):
@@ -157,12 +159,15 @@ def main() -> None:
         os.environ.update(AVX2_CAPS)
     print(f"{tables.processor()}, {args.threads} threads, 32 bits, length {args.length}.")
     print(f"Medians of {args.rounds} interleaved rounds, with the quartiles in brackets.", flush=True)
-    results = {}
+    results: dict[str, list[dict[str, object]]] = {}
     for size in args.sizes:
         rows = args.batch_size or workload.SIZES[size].batch
-        records = measure(size, rows, args)
-        print_table(f"{size}, batch {rows}", records)
-        results[size] = [asdict(record) for record in records]
+        first, *others = args.contenders
+        at_once = OTHERS_AT_ONCE.get(size, len(args.contenders))
+        for start in range(0, max(len(others), 1), at_once):
+            records = measure([first, *others[start : start + at_once]], size, rows, args)
+            print_table(f"{size}, batch {rows}", records)
+            results.setdefault(size, []).extend(asdict(record) for record in records[1 if start else 0 :])
         if args.json:
             args.json.write_text(json.dumps(results, indent=1) + "\n")
 

@@ -29,7 +29,9 @@ def main() -> None:
                 continue
             step, total = map(int, progress.groups())
             with contextlib.suppress(OSError, IndexError):  # it has just ended
-                tenths[((step - 1) * 10 // total + 1) * total // 10].append(sample(Path(f"/proc/{command.pid}")))
+                tenths[((step - 1) * 10 // total + 1) * total // 10].append(
+                    sample(Path(f"/proc/{command.pid}"))
+                )
     rows = [["up to step", "MiB", "open files"]]
     for last, samples in tenths.items():
         memory, files = zip(*samples, strict=True)
