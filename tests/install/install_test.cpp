@@ -30,8 +30,9 @@ class Installed : public ::testing::Test {
 };
 
 TEST_F(Installed, AProjectFindsTheLibraryAndTrains) {
-  output_of(LEVIN_CMAKE, {"-S", source_dir() / "examples/project", "-B", folder / "build",
-                          "-DCMAKE_PREFIX_PATH=" + prefix.string(), "-DCMAKE_CXX_COMPILER=" LEVIN_CXX});
+  output_of(LEVIN_CMAKE,
+            {"-S", source_dir() / "examples/project", "-B", folder / "build",
+             "-DCMAKE_PREFIX_PATH=" + prefix.string(), std::string("-DCMAKE_CXX_COMPILER=") + LEVIN_CXX});
   output_of(LEVIN_CMAKE, {"--build", folder / "build"});
   EXPECT_EQ(output_of(folder / "build/fit_a_line", {}), "y = 3x + 1\n");
 }
