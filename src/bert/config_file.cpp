@@ -2,6 +2,7 @@
 
 #include "bert/folder_files.hpp"
 #include "core/fail.hpp"
+#include "core/format_version.hpp"
 #include "formats/json.hpp"
 
 namespace levin::bert {
@@ -17,10 +18,7 @@ constexpr int kVersion = 1;
 JsonObject read_config_file(const std::filesystem::path& folder) {
   JsonObject file = JsonObject::read(folder / kConfigFile);
   const int version = file.has("levin") ? file.get<JsonObject>("levin").get("version", kVersion) : kVersion;
-  if (version > kVersion) {
-    refuse("{} has format version {}, and this Levin reads up to version {}; use a newer Levin",
-           file.source(), version, kVersion);
-  }
+  if (version > kVersion) refuse_newer_format(file.source(), version, kVersion);
   return file;
 }
 

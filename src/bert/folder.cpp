@@ -173,7 +173,8 @@ fs::path find_model(const std::string& model, const DownloadOptions& download) {
     }
     refuse("the run in {} has not saved a model yet; repeat its command to finish it", model);
   }
-  if (is_present(path / ".")) refuse("{} is not a model folder: it has no {}", model, kConfigFile);
+  if (std::error_code ignored; fs::is_directory(path, ignored))
+    refuse("{} is not a model folder: it has no {}", model, kConfigFile);
   if (is_present(path)) refuse("{} is a file; name the folder that holds the model's {}", model, kConfigFile);
   // "runs/tiyn" has the form of a hub name, but the folder "runs" shows that a path was meant.
   if (!is_hub_name(model) || is_present(*path.begin())) refuse("there is no model folder {}", model);

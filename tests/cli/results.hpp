@@ -5,9 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "core/files.hpp"
 #include "formats/json.hpp"
+#include "formats/table_layout.hpp"
 #include "support/process.hpp"
-#include "train/files/logs.hpp"
 
 /// Making the command's arguments, and reading what it leaves.
 namespace levin::testing {
@@ -36,10 +37,12 @@ inline double metric(const formats::JsonObject& result, const std::string& name)
   return result.get<formats::JsonObject>("metrics").get<double>(name);
 }
 
+/// One for each row, finite or not.
 inline std::vector<double> logged_losses(const std::filesystem::path& run) {
-  const train::Curve curve = train::read_curves(run).at("loss");
-  std::vector<double> losses(curve.size());
-  std::ranges::transform(curve, losses.begin(), &train::Point::value);
+  const Words lines = formats::split_plainly(read_file(run / "metrics.csv"), '\n');
+  std::vector<double> losses;
+  for (std::size_t i = 1; i + 1 < lines.size(); ++i)
+    losses.push_back(std::stod(formats::split_plainly(lines[i], ',').at(1)));
   return losses;
 }
 

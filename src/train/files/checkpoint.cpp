@@ -6,6 +6,7 @@
 #include "core/checksum.hpp"
 #include "core/fail.hpp"
 #include "core/files.hpp"
+#include "core/format_version.hpp"
 #include "formats/json.hpp"
 #include "formats/safetensors.hpp"
 #include "train/files/folders.hpp"
@@ -96,11 +97,7 @@ void verify_checkpoint(const fs::path& folder) {
   } catch (const InputError& error) {
     throw DamagedCheckpoint(fmt::format("the checkpoint {} is damaged: {}", folder.string(), error.what()));
   }
-  if (version > kVersion) {
-    refuse(
-        "the checkpoint {} has format version {}, and this Levin reads up to version {}; use a newer Levin",
-        folder.string(), version, kVersion);
-  }
+  if (version > kVersion) refuse_newer_format("the checkpoint " + folder.string(), version, kVersion);
 }
 
 Checkpoint read_checkpoint(const fs::path& folder) {

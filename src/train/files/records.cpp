@@ -6,6 +6,7 @@
 
 #include "core/fail.hpp"
 #include "core/files.hpp"
+#include "core/format_version.hpp"
 #include "formats/json.hpp"
 #include "levin/version.hpp"
 
@@ -168,8 +169,7 @@ std::optional<RunFile> read_run_file(const fs::path& folder) {
     refuse("{} is damaged or is not Levin's; move it away, or choose another output folder ({})",
            path.string(), error.what());
   }
-  refuse("{} has format version {}, and this Levin reads up to version {}; use a newer Levin", path.string(),
-         version, kRunVersion);
+  refuse_newer_format(path.string(), version, kRunVersion);
 }
 
 void write_run_file(const fs::path& folder, const RunFile& file) {
