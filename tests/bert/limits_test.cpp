@@ -1,4 +1,4 @@
-// Past each limit of docs/limits.md, the refusal names it.
+// Limits of docs/limits.md that a small input can pass: the refusal names them.
 
 #include <gmock/gmock.h>
 
