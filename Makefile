@@ -12,8 +12,8 @@ SANITIZED := core graph cpu conformance nn train
 
 # Each step uses all the cores by itself, and they must run in order.
 .NOTPARALLEL:
-.PHONY: build configure deps pjrt peers-env demo install packages test test-peers test-sanitizers fuzz lint format \
-  bench bench-jobs check-targets check-arm clean help
+.PHONY: build configure deps pjrt peers-env demo install packages test test-peers test-sanitizers test-threads fuzz \
+  lint format bench bench-jobs bench-quality bench-pretraining bench-encoders bench-readers soak check-targets check-arm clean help
 
 build: configure ## build build/levin, and install nothing
 	cmake --build --preset release -j $(JOBS) --target levin
@@ -28,8 +28,8 @@ deps: ## install the packages that are missing (Debian 12 or later, Ubuntu 24.04
 pjrt: deps ## fetch PJRT's header and XLA's CPU plugin; a later build can then use TPUs and GPUs
 	@scripts/fetch-pjrt >/dev/null
 
-demo: ## install, build, then train on real text and show the result
-	@scripts/deps demo
+demo: ## install, build, then fine-tune a classifier on a real table and use it
+	@scripts/deps demo || echo "The packages could not be installed. Going on with those that are here."
 	@scripts/fetch-pjrt >/dev/null || echo "Without PJRT's header this build will run on the CPU alone."
 	@$(MAKE) --no-print-directory build
 	@scripts/demo
@@ -46,7 +46,8 @@ test: pjrt configure ## install, build, then run the tests and examples
 	cmake --build --preset release -j $(JOBS)
 	ctest --preset release -j $(JOBS)
 
-test-peers: pjrt configure peers-env ## check against PyTorch, transformers, JAX and TensorBoard
+test-peers: pjrt configure peers-env ## check against PyTorch, transformers, JAX, TensorBoard and Chromium
+	@scripts/deps browser
 	cmake --build --preset release -j $(JOBS)
 	"$(PEERS)/bin/python" -m pytest $(PYTEST_FLAGS)
 
@@ -54,6 +55,12 @@ test-sanitizers: pjrt ## run the engine's and the Trainer's tests under ASan and
 	cmake --preset sanitizers --log-level=WARNING $(CMAKE_FLAGS)
 	cmake --build --preset sanitizers -j $(JOBS) --target $(SANITIZED:=_tests)
 	ctest --preset sanitizers -j $(JOBS) -L "^($$(echo $(SANITIZED) | tr ' ' '|'))$$"
+
+# GCC's ThreadSanitizer cannot start where addresses are as random as newer kernels make them.
+test-threads: pjrt ## share one model among threads, under ThreadSanitizer
+	cmake --preset threads --log-level=WARNING $(CMAKE_FLAGS)
+	cmake --build --preset threads -j $(JOBS)
+	$$(setarch -R true 2>/dev/null && echo setarch -R) build/threads/tests/threads/threads_tests
 
 fuzz: pjrt build ## run each fuzz target under the sanitizers for FUZZ_SECONDS (300)
 	@scripts/deps fuzz
@@ -82,6 +89,24 @@ bench: pjrt configure peers-env ## time a step beside PyTorch and JAX; BENCH_FLA
 bench-jobs: pjrt configure peers-env ## time fine-tuning, inference, text and workers beside their peers
 	cmake --build --preset release -j $(JOBS) --target levin levin_scaling
 	"$(PEERS)/bin/python" bench/jobs.py --data $(or $(LEVIN_TEST_DATA),../shared/data) $(BENCH_FLAGS)
+
+bench-quality: pjrt build peers-env ## score the default classifier beside a frozen encoder, SetFit and transformers
+	"$(PEERS)/bin/python" -m pip install -q -r bench/requirements.txt -c tests/peers/requirements.txt
+	"$(PEERS)/bin/python" bench/quality.py --data $(or $(LEVIN_TEST_DATA),../shared/data) $(BENCH_FLAGS)
+
+bench-pretraining: pjrt build peers-env ## give each recipe's held-out loss against tokens and seconds
+	"$(PEERS)/bin/python" bench/pretraining.py --data $(or $(LEVIN_TEST_DATA),../shared/data) $(BENCH_FLAGS)
+
+bench-encoders: pjrt build peers-env ## score and time the hub's encoders and their tokenizers, beside Hugging Face's
+	@scripts/deps time
+	"$(PEERS)/bin/python" bench/encoders.py --data $(or $(LEVIN_TEST_DATA),../shared/data) $(BENCH_FLAGS)
+
+bench-readers: build ## check that the readers' time and memory grow in proportion to their input
+	@scripts/deps time
+	python3 bench/readers.py $(BENCH_FLAGS)
+
+soak: build ## kill and stop runs at random moments, and compare their bytes with an unbroken run's
+	unshare --map-root-user --mount python3 bench/kills.py $(BENCH_FLAGS)
 
 check-targets: pjrt build ## compile BERT-base for an H100 and TPU v4, v5e and v6e, with their own plugins
 	scripts/check-targets

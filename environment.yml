@@ -18,9 +18,10 @@ dependencies:
   - zstd
   - zlib
   - libcurl
+  - openssl
   - openmpi
   - fmt
   - nlohmann_json
-  - cli11
+  - tomlplusplus
   - gtest
   - gmock

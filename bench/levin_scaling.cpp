@@ -4,8 +4,8 @@
 #include <iostream>
 #include <string>
 
-#include "levin/bert/model.hpp"
 #include "levin/error.hpp"
+#include "levin/tasks/pretraining_models.hpp"
 #include "levin/trainer.hpp"
 #include "workload.hpp"
 
@@ -14,8 +14,8 @@ int main(int argc, char** argv) try {
   const levin::Workers workers(argc, argv, std::stoi(argv[1]));
   const levin::ExampleList batch(bench::random_batch(std::stoi(argv[2]), 128));
   levin::Parameters parameters;
-  const levin::bert::PretrainingModel model(parameters.root(),
-                                            levin::bert::Config::of_size("small", bench::kVocabulary));
+  const levin::tasks::PretrainingModel model(parameters.root(),
+                                             levin::models::Config::of_size("small", bench::kVocabulary));
   const levin::Trainer trainer({.max_steps = 1 + std::stoi(argv[3]),
                                 .batch_size = batch.size(),
                                 .update = {.clip_norm = 1},

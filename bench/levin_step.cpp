@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "levin/bert/model.hpp"
 #include "levin/error.hpp"
 #include "levin/run.hpp"
+#include "levin/tasks/pretraining_models.hpp"
 #include "levin/version.hpp"
 #include "workload.hpp"
 
@@ -42,8 +42,8 @@ void serve(const std::vector<std::string>& arguments) {
   const std::vector<levin::Example> batch =
       bench::random_batch(std::stoi(arguments[1]), std::stoi(arguments[2]));
   levin::Parameters parameters;
-  const levin::bert::PretrainingModel model(parameters.root(),
-                                            levin::bert::Config::of_size(arguments[0], bench::kVocabulary));
+  const levin::tasks::PretrainingModel model(
+      parameters.root(), levin::models::Config::of_size(arguments[0], bench::kVocabulary));
   levin::TrainingStep step(model, bench::kOptimizer, run_options_from(arguments), {.clip_norm = 1});
 
   const std::string& hardware = step.info().description;

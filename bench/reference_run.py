@@ -25,6 +25,7 @@ SHORT_SHARE = 0.1
 WARMUP_SHARE = 0.1
 DOCUMENT_START = re.compile(r"<doc |= [^=].* =$")  # WikiExtractor's and WikiText's
 MARKUP = re.compile(r"</doc>|= .* =$")
+WIKITEXT_MARK = re.compile(r" @([-.,])@ ")
 SENTENCE_END = re.compile(r'(?<=[.!?])\s+(?=["(]?[A-Z])')
 
 Document = list[list[int]]  # sentences of token ids
@@ -43,7 +44,7 @@ def read_documents(path: Path, tokenizer: BertWordPieceTokenizer) -> list[Docume
             if DOCUMENT_START.match(line):
                 texts.append([])
             elif line and not MARKUP.match(line):
-                texts[-1] += SENTENCE_END.split(line)
+                texts[-1] += SENTENCE_END.split(WIKITEXT_MARK.sub(r"\1", line))
     encoded = (tokenizer.encode_batch(sentences, add_special_tokens=False) for sentences in texts)
     documents = ([sentence.ids for sentence in document if sentence.ids] for document in encoded)
     return [document for document in documents if document]

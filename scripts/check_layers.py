@@ -17,8 +17,15 @@ USES = {
     "devices": ["cpu", "pjrt"],
     "nn": ["graph", "formats"],
     "train": ["nn", "devices"],
-    "bert": ["train", "text"],
+    "hub": ["formats"],
+    "models": ["train", "text", "hub"],
+    "tasks": ["models"],
+    "bert": ["tasks"],  # Only headers, which forward the names of release 0.1.
 }
+
+# Families and tasks reach the engine through its public headers, as a user's model does.
+APPLICATIONS = {"models", "tasks"}
+ENGINE = {"graph", "workers", "cpu", "pjrt", "devices", "nn", "train"}
 
 # The headers of include/levin, by the layer that implements them. Those in a layer's own subfolder are its.
 PUBLIC_HEADERS = {
@@ -29,6 +36,7 @@ PUBLIC_HEADERS = {
     "devices": "accelerator",
     "nn": "data layers model optimizers parameters",
     "train": "callback callbacks plan precision report run trainer",
+    "hub": "hub",
     "bert": "levin",
 }
 
@@ -61,6 +69,8 @@ def objection(file: str, header: str) -> str | None:
     if file.startswith("include/") and not is_public and not re.fullmatch(r"[a-z_]+", header):
         return "a public header may include only public and standard headers"
     layer = layer_of(file.partition("/")[2])
+    if layer in APPLICATIONS and used in ENGINE and not is_public:
+        return "a family or task may use only the engine's public headers"
     if layer is None or used is None or used in reach(layer):
         return None
     return f"the {layer} layer may not use {used}"

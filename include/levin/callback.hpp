@@ -121,6 +121,8 @@ class Run {
 
   /// Passes a line for the user to `on_message` of every callback.
   virtual void say(const std::string& message) = 0;
+  /// The same, to `on_warning`.
+  virtual void warn(const std::string& warning) { say(warning); }
 
   /// Times the operations of the training steps from now on. An empty function ends that.
   virtual void time_operations(OperationTimer timer) = 0;
@@ -167,8 +169,10 @@ class Callback {
   virtual void on_log(Run& /*run*/, const MetricValues& /*row*/) {}
   /// A checkpoint is about to be taken. What the callback has written so far should now reach the disk.
   virtual void on_checkpoint(Run& /*run*/) {}
-  /// A warning or a piece of news, such as that a checkpoint is damaged.
+  /// A piece of news, such as that the run resumes.
   virtual void on_message(const std::string& /*message*/) {}
+  /// Such as that a checkpoint is damaged.
+  virtual void on_warning(const std::string& warning) { on_message(warning); }
 
   /// A callback that returns a name here has its state, any UTF-8 text, kept in checkpoints under that name.
   /// On a resume, `load_state` comes between `setup` and `on_start`.

@@ -33,6 +33,7 @@ enum class CorpusForm : std::uint8_t {
   plain,          ///< A paragraph a line. An empty line ends a document.
   sentences,      ///< A sentence a line. An empty line ends a document.
   lines,          ///< A document a line. Never chosen automatically.
+  table,          ///< A document a row. It is the form of a corpus that names its `text_column`.
 };
 
 /// The enumerator's name, but "auto" for `automatic`.
@@ -54,15 +55,23 @@ struct Corpus {
   std::vector<std::string> paths;  ///< As `expand_paths` takes them.
   CorpusForm form = CorpusForm::automatic;
   std::string text_field = "text";  ///< The member that holds the text in JSON Lines.
-  std::string encoding = "auto";    ///< "auto" (UTF-8 or UTF-16), "utf-8", "windows-1252" or "latin-1".
-  bool skip_bad_lines = false;      ///< Skip and count lines that are not UTF-8, or not JSON where it is due.
-  int threads = 0;                  ///< 0 takes all usable cores. No result depends on it.
+  std::string encoding =
+      "auto";  ///< Any that iconv knows, or "auto" for UTF-8. A byte-order mark overrules it.
+  bool skip_bad_lines = false;  ///< Skip and count lines that are not UTF-8, JSON or a row, as is due.
+  int threads = 0;              ///< 0 takes all usable cores. No result depends on it.
 
   /// Called on the caller's thread, many times a second, and last with all read.
   std::function<void(const CorpusProgress&)> on_progress;
 
   /// A request to stop ends the work with `Interrupted`.
   std::stop_token stop;
+
+  /// Makes the files tables (CSV, TSV or JSON Lines), whose documents are this column, by name or number.
+  std::string text_column;
+  bool header = true;  ///< Whether those tables have one.
+
+  /// Is told, on the caller's thread, of text that was left out or that the tokenizer cannot read.
+  WarningSink on_warning;
 };
 
 struct SplitResult {
@@ -77,8 +86,11 @@ struct SplitResult {
 SplitResult split_corpus(const Corpus& corpus, const std::filesystem::path& folder, int shards = 0);
 
 struct TokenizeOptions {
-  bool as_tokens = false;  ///< Write the tokens themselves, not their ids.
-  int threads = 0;         ///< 0 takes all usable cores.
+  bool as_tokens = false;         ///< Write the tokens themselves, not their ids.
+  int threads = 0;                ///< 0 takes all usable cores.
+  std::string encoding = "auto";  ///< As in `Corpus`.
+  WarningSink on_warning;
+  bool with_offsets = false;  ///< Follow each with ":start:end", its place in the line in code points.
 };
 
 /// Turns each line of `input`, a file or "-" for standard input, into a line of ids with spaces between them,

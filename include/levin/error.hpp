@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <stdexcept>
+#include <string>
 
 #pragma GCC visibility push(default)
 
@@ -23,6 +25,9 @@ class Interrupted : public Error {
  public:
   Interrupted() : Error("interrupted") {}
 };
+
+/// Is told of what does not stop the work but may spoil its result, in a sentence that says what to change.
+using WarningSink = std::function<void(const std::string& warning)>;
 
 }  // namespace levin
 

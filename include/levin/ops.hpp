@@ -119,6 +119,16 @@ struct AttentionOptions {
   /// Dropout on the probabilities, which needs a seed as `dropout` does.
   double dropout = 0;
   Tensor seed;
+  /// If above 0, a token attends only to those at most this far from it, and pays only for those.
+  int window = 0;
+  /// [heads, 2 * reach + 1], added to the scores. Column `reach + d` is for a key `d` places after its query,
+  /// and the outermost columns also serve all that are farther.
+  Tensor bias;
+  /// If above 0, queries and keys are turned by their positions (RoPE), with wavelengths up to this base.
+  /// Element `i` of a head's first half turns with element `i` of its second.
+  double rotary_base = 0;
+  /// For that: `i32` [rows, length]. If left out, they count along each row.
+  Tensor positions;
 };
 
 /// Scaled dot-product self-attention. The operands and the result are [rows, length, heads * head width].

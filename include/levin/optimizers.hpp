@@ -24,6 +24,10 @@ struct Update {
   Tensor count;               ///< A scalar: 1 in the first update. Skipped steps do not count.
   std::optional<double> group_decay;
 
+  /// Whether it is a hidden layer's matrix: the model only multiplies by it, and another layer follows. So an
+  /// embedding table is not, nor is the last layer.
+  bool is_hidden = false;
+
   /// The decay that this parameter gets: its group's if that has one, else `usual` for a matrix, and none for
   /// a bias or a norm.
   double weight_decay(double usual) const { return group_decay.value_or(weight.rank() >= 2 ? usual : 0); }
@@ -80,8 +84,27 @@ struct LAMB {
   std::string describe() const;
 };
 
+/// Muon (Jordan and others, 2024) for hidden matrices, and AdamW for all other parameters. A matrix moves
+/// along its momentum with all singular values made about equal, by as much as AdamW would move it, so the
+/// two share a rate. That is `torch.optim.Muon` with `adjust_lr_fn="match_rms_adamw"`.
+struct Muon {
+  double learning_rate = 1e-3;
+  double momentum = 0.95;
+  bool nesterov = true;
+  double beta1 = 0.9;  ///< This and the next two are AdamW's.
+  double beta2 = 0.98;
+  double epsilon = 1e-8;
+  double weight_decay = 0.01;
+
+  std::vector<std::string> state() const { return Adam().state(); }
+  std::vector<std::string> state_for(const Update& update) const;
+  void update(Update& update) const;
+  std::string describe() const;
+};
+
 /// `state()` names the tensors that are kept for each parameter, which have its shape and start at zero.
-/// `describe()` gives the name and settings, by which a resumed run knows its optimizer: keep its wording.
+/// Where that depends on the parameter, an optional `state_for(update)` is asked in its place. `describe()`
+/// gives the name and settings, by which a resumed run knows its optimizer: keep its wording.
 template <class O>
 concept OptimizerRule = requires(const O& rule, Update& update) {
   { rule.learning_rate } -> std::convertible_to<double>;
@@ -98,10 +121,16 @@ class Optimizer {
       : learning_rate_(rule.learning_rate),
         state_(rule.state()),
         description_(rule.describe()),
-        update_([rule](Update& update) { rule.update(update); }) {}
+        update_([rule](Update& update) { rule.update(update); }) {
+    if constexpr (requires(const Update& update) { rule.state_for(update); })
+      state_for_ = [rule](const Update& update) { return rule.state_for(update); };
+  }
 
   double learning_rate() const { return learning_rate_; }
   const std::vector<std::string>& state() const { return state_; }
+  std::vector<std::string> state_for(const Update& update) const {
+    return state_for_ ? state_for_(update) : state_;
+  }
   const std::string& describe() const { return description_; }
   void update(Update& update) const { update_(update); }
 
@@ -110,6 +139,7 @@ class Optimizer {
   std::vector<std::string> state_;
   std::string description_;
   std::function<void(Update&)> update_;
+  std::function<std::vector<std::string>(const Update&)> state_for_;
 };
 
 /// Other settings for some parameters. A parameter belongs to the first group that matches it.
@@ -135,6 +165,10 @@ using Schedule = std::function<double(std::int64_t done, std::int64_t total)>;
 Schedule constant_schedule(double warmup = 0);
 Schedule linear_schedule(double warmup = 0);
 Schedule cosine_schedule(double warmup = 0);
+
+/// Warm-up, stable, decay: it stays at 1, and falls linearly to 0 over the last `decay` of the steps that
+/// follow the warm-up.
+Schedule wsd_schedule(double warmup = 0, double decay = 0.6);
 
 }  // namespace levin
 

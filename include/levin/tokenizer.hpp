@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <span>
@@ -9,12 +10,16 @@
 #include <string_view>
 #include <vector>
 
+namespace levin::text {
+class Pipeline;
+}
+
 #pragma GCC visibility push(default)
 
 namespace levin {
 
-/// The tokens of a WordPiece vocabulary, whose ids are their places. One that continues a word starts with
-/// "##". Copies share the tokens.
+/// Tokens, whose ids are their places. In WordPiece, one that continues a word starts with "##". Copies share
+/// the tokens.
 class Vocabulary {
  public:
   explicit Vocabulary(std::vector<std::string> tokens);
@@ -36,7 +41,6 @@ class Vocabulary {
   std::uint64_t fingerprint() const;
 
  private:
-  friend class Tokenizer;
   struct Data;
   std::shared_ptr<const Data> data_;
 };
@@ -50,7 +54,8 @@ struct TokenizerOptions {
   bool strips_accents() const { return strip_accents.value_or(!cased); }
 };
 
-/// The ids of `[PAD]`, `[UNK]`, `[CLS]`, `[SEP]` and `[MASK]`.
+/// The ids of `[PAD]`, `[UNK]`, `[CLS]`, `[SEP]` and `[MASK]`, or of the tokens with their roles, such as
+/// `<s>`. It is -1 for one that a tokenizer lacks.
 struct SpecialIds {
   std::int32_t pad, unknown, cls, sep, mask;
 
@@ -59,17 +64,33 @@ struct SpecialIds {
   }
 };
 
-/// BERT's tokenizer. It gives the ids that Hugging Face's does, in any locale, and adds no `[CLS]` or
-/// `[SEP]`. Text is UTF-8; other bytes are left out. Copies are cheap, and threads may share one.
+/// A token, and the part [start, end) of a text that it stands for, in code points.
+struct Token {
+  std::int32_t id, start, end;
+
+  friend bool operator==(const Token&, const Token&) = default;
+};
+
+/// One text or two as a model takes them, such as `[CLS] first [SEP] second [SEP]`.
+struct ModelInput {
+  std::vector<std::int32_t> ids;
+  std::vector<std::int32_t> types;
+  bool truncated = false;
+};
+
+/// Cuts text into the ids that Hugging Face's tokenizers give, in any locale. `models::load_tokenizer` reads
+/// a model's, be it WordPiece, BPE or Unigram. Text is UTF-8; other bytes are left out. Copies are cheap, and
+/// threads may share one.
 class Tokenizer {
  public:
-  /// Throws `InputError` if the vocabulary lacks one of the five special tokens.
+  /// BERT's tokenizer. Throws `InputError` if the vocabulary lacks one of the five special tokens.
   explicit Tokenizer(Vocabulary vocabulary, TokenizerOptions options = {});
 
   /// For a bare `vocab.txt`, which does not state its casing: one full of capitals is refused unless `cased`.
   static Tokenizer load(const std::filesystem::path& vocabulary_file, bool cased = false);
 
-  /// For corpora and tables, in which the letters "[MASK]" are text like any other.
+  /// For corpora and tables, in which the letters of the five tokens in `SpecialIds` are text like any other.
+  /// Other added tokens, such as "[E1]", stand for their ids. It adds no `[CLS]` or `[SEP]`.
   std::vector<std::int32_t> encode(std::string_view text) const;
 
   /// The same, added to the end of `ids`.
@@ -78,23 +99,33 @@ class Tokenizer {
   /// For what a user types, in which "[MASK]" and the other special tokens stand for their ids.
   std::vector<std::int32_t> encode_query(std::string_view text) const;
 
-  /// The words that `ids` spell, with a space between each two.
+  /// The tokens of `encode`, each with its place in `text`.
+  std::vector<Token> encode_with_offsets(std::string_view text) const;
+
+  /// Puts the ids of one text or two into the tokenizer's template. To fit `max_length`, the longer is cut
+  /// first.
+  ModelInput model_input(std::span<const std::int32_t> first,
+                         std::optional<std::span<const std::int32_t>> second = std::nullopt,
+                         int max_length = std::numeric_limits<int>::max()) const;
+
+  /// The text that `ids` spell. WordPiece puts a space between each two words.
   std::string decode(std::span<const std::int32_t> ids) const;
 
-  /// Whether the token starts with "##".
-  bool continues_word(std::int32_t id) const { return vocabulary_.token(id).starts_with("##"); }
+  /// Whether the token starts with "##" or, where tokens hold the space before them, has none.
+  bool continues_word(std::int32_t id) const;
 
-  const Vocabulary& vocabulary() const { return vocabulary_; }
-  const TokenizerOptions& options() const { return options_; }
-  const SpecialIds& special() const { return special_; }
+  const Vocabulary& vocabulary() const;
+  const TokenizerOptions& options() const;
+  const SpecialIds& special() const;
 
-  /// A hash of the vocabulary and the options: tokenizers that share it give the same ids.
+  /// A hash of the vocabulary and the settings: tokenizers that share it `encode` alike.
   std::uint64_t fingerprint() const;
 
  private:
-  Vocabulary vocabulary_;
-  TokenizerOptions options_;
-  SpecialIds special_;
+  friend class text::Pipeline;
+  explicit Tokenizer(std::shared_ptr<const text::Pipeline> pipeline);
+
+  std::shared_ptr<const text::Pipeline> pipeline_;
 };
 
 }  // namespace levin

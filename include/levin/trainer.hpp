@@ -48,6 +48,8 @@ struct RunRecord {
   /// What the application will write in the output folder, such as "model". A folder that has one of these,
   /// and is not a run's, is refused.
   std::vector<std::string> files;
+  /// What that refusal calls a setting of `fixed`, if not by its key. These are not stored.
+  std::map<std::string, std::string> names;
 };
 
 struct TrainerOptions {
@@ -107,8 +109,8 @@ struct TrainerOptions {
   bool start_over = false;
   RunRecord record;
 
-  /// While a run lasts, SIGINT, SIGTERM and SIGUSR1 stop it as a stop token does, and a second one ends the
-  /// process at once. The earlier handlers are then restored.
+  /// While a run lasts, SIGINT, SIGTERM, SIGUSR1 and SIGHUP stop it as a stop token does, and a second one
+  /// ends the process at once. SIGPIPE does nothing. The earlier handlers are then restored.
   bool handle_signals = false;
 
   std::vector<std::shared_ptr<Callback>> callbacks;
@@ -149,6 +151,10 @@ class Trainer {
 
 /// The title and settings that the run in `output` was recorded with, if there is a run.
 std::optional<RunRecord> read_record(const std::filesystem::path& output);
+
+/// The precision that the run in `output` began with, and that a resume takes unless it is given one. It is
+/// null if there is no run, or if the precision was not a built-in one.
+std::shared_ptr<Precision> read_precision(const std::filesystem::path& output);
 
 /// The weights in the newest good checkpoint of the run in `output`, if any, for `Parameters::load`.
 std::optional<std::filesystem::path> latest_weights(const std::filesystem::path& output);

@@ -6,7 +6,8 @@
 #include <chrono>
 
 #include "cli/reporting.hpp"
-#include "levin/bert/folder.hpp"
+#include "cli/terminal.hpp"
+#include "levin/models/folder.hpp"
 
 namespace levin::cli {
 namespace {
@@ -16,9 +17,8 @@ std::string summary(const CorpusProgress& progress) {
   for (const CorpusForm form : progress.forms)
     forms.append(forms.empty() ? "" : ", ").append(to_string(form));
   const bool is_reused = progress.total_bytes == 0;
-  return fmt::format(
-      "{} {} (form: {}){}", is_reused ? "Kept the tokens of" : "Read", counted(progress.total_files, "file"),
-      forms, progress.skipped_lines > 0 ? "; skipped " + counted(progress.skipped_lines, "bad line") : "");
+  return fmt::format("{} {} (form: {})", is_reused ? "Kept the tokens of" : "Read",
+                     counted(progress.total_files, "file"), forms);
 }
 
 // A line that is redrawn on a terminal, and a new one now and then elsewhere. A quick pass just ends.
@@ -28,13 +28,13 @@ class ProgressLine {
     const auto now = Clock::now();
     const char* const redraw = is_terminal_ && is_shown_ ? "\r\033[K" : "";
     if (progress.files == progress.total_files) {
-      if (!progress.forms.empty()) fmt::print(stderr, "{}{}\n", redraw, summary(progress));
+      if (!progress.forms.empty()) print_err("{}{}\n", redraw, summary(progress));
       *this = {};
     } else if (!last_) {
       last_ = now;
     } else if (now - *last_ > std::chrono::milliseconds(is_terminal_ ? 200 : 10'000)) {
-      fmt::print(stderr, "{}Reading text: {} of {} MB{}", redraw, progress.bytes / 1'000'000,
-                 progress.total_bytes / 1'000'000, is_terminal_ ? "" : "\n");
+      print_err("{}Reading text: {} of {} MB{}", redraw, progress.bytes / 1'000'000,
+                progress.total_bytes / 1'000'000, is_terminal_ ? "" : "\n");
       last_ = now;
       is_shown_ = true;
     }
@@ -55,14 +55,16 @@ std::string counted(std::int64_t count, std::string_view noun) {
 }
 
 void add_encoding_flag(Flags& flags, std::string& encoding) {
-  flags.add("--encoding", encoding, "auto is UTF-8 or UTF-16; or windows-1252, or latin-1")
+  flags
+      .add("--encoding", encoding,
+           "such as windows-1252, GBK or UTF-16LE; auto is UTF-8, or what a byte-order mark says")
       .placeholder("NAME");
 }
 
 void add_corpus_flags(Flags& flags, Corpus& corpus) {
   flags.section("Reading text");
   std::vector<std::pair<std::string, CorpusForm>> forms;
-  for (int index = 0; index <= static_cast<int>(CorpusForm::lines); ++index) {
+  for (int index = 0; index <= static_cast<int>(CorpusForm::table); ++index) {
     const auto form = static_cast<CorpusForm>(index);
     forms.emplace_back(to_string(form), form);
   }
@@ -71,8 +73,16 @@ void add_corpus_flags(Flags& flags, Corpus& corpus) {
       .placeholder("NAME");
   add_encoding_flag(flags, corpus.encoding);
   flags.add("--skip-bad-lines", corpus.skip_bad_lines,
-            "skip and count lines that are not UTF-8, or not JSON");
+            "skip and count lines that are not UTF-8, not JSON or not a row");
   corpus.on_progress = ProgressLine();
+  corpus.on_warning = warn;
+}
+
+void add_column_flags(Flags& flags, Corpus& corpus, bool& no_header) {
+  flags.add("--text-column", corpus.text_column, "the files are tables, and this column is the text")
+      .shown_default("they are not")
+      .placeholder("C");
+  flags.add("--no-header", no_header, "their first row is data, and the columns go by number");
 }
 
 CorpusFlags::CorpusFlags(Flags& flags) : flags_(flags) {
@@ -84,10 +94,12 @@ CorpusFlags::CorpusFlags(Flags& flags) : flags_(flags) {
 
 const Corpus& CorpusFlags::parse() {
   add_corpus_flags(flags_, corpus_);
+  add_column_flags(flags_, corpus_, no_header_);
   flags_.add("--threads", corpus_.threads, "how many to use (default: all cores)")
       .at_least(1)
       .alias("--num_jobs");
   flags_.parse();
+  corpus_.header = !no_header_;
   corpus_.on_progress = [this, show = corpus_.on_progress](const CorpusProgress& progress) {
     progress_ = progress;
     show(progress);
@@ -100,8 +112,8 @@ void CorpusFlags::print_json(Json result) const {
   for (const CorpusForm form : progress_.forms) forms.push(to_string(form));
   result.add("files", progress_.total_files)
       .add("forms", forms)
-      .add("skipped_lines", progress_.skipped_lines)
-      .print();
+      .add("skipped_lines", progress_.skipped_lines);
+  cli::print_json(std::move(result));
 }
 
 TokenizerFlags::TokenizerFlags(Flags& flags) {
@@ -119,7 +131,9 @@ TokenizerFlags::TokenizerFlags(Flags& flags) {
 }
 
 Tokenizer TokenizerFlags::load() const {
-  if (!model_.empty()) return bert::load_tokenizer(bert::find_model(model_, download_with_progress()));
+  if (!model_.empty())
+    return models::load_tokenizer(
+        models::find_model(model_, download_with_progress(), models::ModelUse::tokenizer));
   if (vocabulary_.empty()) throw InputError("--vocab or --model is required");
   return Tokenizer::load(vocabulary_, cased_);
 }

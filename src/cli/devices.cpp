@@ -3,6 +3,8 @@
 #include "cli/command.hpp"
 #include "cli/hardware_flags.hpp"
 #include "cli/json.hpp"
+#include "cli/option_names.hpp"
+#include "cli/terminal.hpp"
 #include "levin/accelerator.hpp"
 
 namespace levin::cli {
@@ -19,23 +21,22 @@ Json to_json(const DeviceSurvey& survey) {
   }
   return Json::object({{"selected", to_string(survey.selected)},
                        {"reason", survey.reason},
-                       {"problem", survey.problem.empty() ? Json() : Json(survey.problem)},
-                       {"warnings", survey.warnings},
+                       {"problem", survey.problem.empty() ? Json() : Json(with_flags(survey.problem))},
                        {"found", found}});
 }
 
 void print(const DeviceSurvey& survey) {
   for (const FoundDevices& devices : survey.found) {
-    fmt::print("{}  {} x {}{}", to_string(devices.kind), devices.count, devices.model,
-               devices.computes_in_bf16 ? ", computes in bf16" : "");
+    print_out("{}  {} x {}{}", to_string(devices.kind), devices.count, devices.model,
+              devices.computes_in_bf16 ? ", computes in bf16" : "");
     if (devices.kind != AcceleratorKind::cpu) {
-      fmt::print(", plugin {}", devices.plugin.empty() ? "not installed" : devices.plugin.string());
+      print_out(", plugin {}", devices.plugin.empty() ? "not installed" : devices.plugin.string());
     }
-    fmt::print("\n");
+    print_out("\n");
   }
-  fmt::print("\nA run would use {} because {}.\n", to_string(survey.selected), survey.reason);
-  if (!survey.problem.empty()) fmt::print("It would fail: {}.\n", survey.problem);
-  for (const std::string& warning : survey.warnings) fmt::print("Warning: {}.\n", warning);
+  print_out("\nA run would use {} because {}.\n", to_string(survey.selected), survey.reason);
+  if (!survey.problem.empty()) print_out("It would fail: {}.\n", with_flags(survey.problem));
+  for (const std::string& warning : with_flags(survey.warnings)) print_out("Warning: {}.\n", warning);
 }
 
 int run(Flags& flags) {
@@ -46,7 +47,8 @@ int run(Flags& flags) {
 
   const DeviceSurvey survey = survey_devices(accelerator);
   if (flags.json()) {
-    to_json(survey).print();
+    warn_of_all(survey.warnings);
+    print_json(to_json(survey));
   } else {
     print(survey);
   }

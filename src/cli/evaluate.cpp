@@ -8,17 +8,19 @@
 #include "cli/example_flags.hpp"
 #include "cli/reporting.hpp"
 #include "cli/task_flags.hpp"
-#include "levin/bert/pretrain.hpp"
+#include "cli/terminal.hpp"
 #include "levin/callbacks.hpp"
 #include "levin/error.hpp"
+#include "levin/tasks/pipeline.hpp"
+#include "levin/tasks/pretraining.hpp"
 
 namespace levin::cli {
 namespace {
 
 struct Request {
   Corpus input;
-  bert::GlueTask task;
-  bert::TableFormat format;
+  tasks::GlueTask task;
+  tasks::TableFormat format;
   std::filesystem::path cache;
 
   // Such input is refused for a model without a classifier, rather than scored as running text.
@@ -26,36 +28,36 @@ struct Request {
     const auto is_table = [](const std::string& path) {
       return path.ends_with(".csv") || path.ends_with(".tsv");
     };
-    return !task.name.empty() || !format.text_columns.empty() || !format.label_column.empty() ||
-           std::ranges::any_of(input.paths, is_table);
+    return !task.name.empty() || format.text_columns.size() > 1 || !format.label_column.empty() ||
+           (format.text_columns.empty() && std::ranges::any_of(input.paths, is_table));
   }
 };
 
-void print(const Flags& flags, const bert::Evaluation& evaluation, const RunInfo& info) {
-  print_warnings(evaluation.warnings);
+void print(const Flags& flags, const tasks::Evaluation& evaluation, const RunInfo& info) {
+  warn_of_all(evaluation.warnings);
   if (flags.json()) {
     Json result = to_json({.info = info, .metrics = evaluation.metrics});
     result.add("examples", evaluation.examples)
         .add("truncated", evaluation.truncated)
         .add("skipped", evaluation.skipped);
     add_classes(result, evaluation);
-    return result.print();
+    return print_json(result);
   }
-  fmt::print("{}, {} truncated\n", counted(evaluation.examples, "example"), evaluation.truncated);
-  for (const auto& [name, value] : evaluation.metrics) fmt::print("  {:<20} {:.4g}\n", name, value);
+  print_out("{}, {} truncated\n", counted(evaluation.examples, "example"), evaluation.truncated);
+  for (const auto& [name, value] : evaluation.metrics) print_out("  {:<20} {:.4g}\n", name, value);
   print_classes(evaluation);
 }
 
-int on_corpus(const Flags& flags, const Request& request, bert::ExampleOptions examples,
-              const bert::SavedModel& model, const bert::InferenceOptions& options) {
+int on_corpus(const Flags& flags, const Request& request, tasks::ExampleOptions examples,
+              const models::SavedModel& model, const tasks::InferenceOptions& options) {
   examples.sequence_length = options.sequence_length > 0
                                  ? options.sequence_length
                                  : std::min(examples.sequence_length, model.config.max_positions);
   const TrainerOptions trainer{.batch_size = options.batch_size,
                                .accelerator = options.run.accelerator,
                                .precision = options.run.precision,
-                               .callbacks = {show_progress(std::cerr)}};
-  const Result result = bert::evaluate_corpus(model, request.input, examples, trainer, request.cache);
+                               .callbacks = {show_progress(std::cerr), keep_warnings()}};
+  const Result result = tasks::evaluate_corpus(model, request.input, examples, trainer, request.cache);
   print(flags, {.metrics = result.metrics, .examples = result.examples}, result.info);
   return exit_status(result);
 }
@@ -69,13 +71,17 @@ int run(Flags& flags) {
            "tables for a classifier; text, stores or TFRecords for a pretrained model")
       .placeholder("PATH")
       .alias("--input_files");
-  add_glue_flags(flags, request.task);
+  add_glue_flags(flags, request.task, "a GLUE task");
   add_table_flags(flags, request.format, no_header);
-  flags.add("--label-column", request.format.label_column, "by name or number").placeholder("C");
+  flags.add("--label-column", request.format.label_column, "by name or number")
+      .shown_default("as in fine-tuning, or guessed")
+      .placeholder("C");
   flags.add("--skip-bad-rows", request.format.skip_bad_rows,
             "skip and count rows that are malformed or lack a label");
   add_corpus_flags(flags, request.input);
-  flags.add("--cache-dir", request.cache, "where to keep the token store of a text").placeholder("DIR");
+  flags.add("--cache-dir", request.cache, "where to keep the token store of a text")
+      .shown_default("not kept")
+      .placeholder("DIR");
   ExampleFlags examples(flags);
   inference.parse();
   if (request.task.name.empty() == request.input.paths.empty()) {
@@ -86,17 +92,22 @@ int run(Flags& flags) {
   request.format.skip_bad_rows = request.format.skip_bad_rows || request.input.skip_bad_lines;
   request.task.skip_bad_rows = request.format.skip_bad_rows;
 
-  const bert::SavedModel model = inference.load();
-  if (!bert::Classifier::accepts(model) && !request.is_surely_a_table()) {
+  const models::SavedModel model = inference.load(models::ModelUse::evaluation);
+  if (!tasks::Pipeline::accepts(model) && !request.is_surely_a_table()) {
+    if (!request.format.text_columns.empty()) request.input.text_column = request.format.text_columns.front();
+    request.input.header = request.format.header;
+    request.input.skip_bad_lines = request.format.skip_bad_rows;
     return on_corpus(flags, request, examples.options(), model, inference.options());
   }
-  const bert::Classifier classifier(model, inference.options());
-  announce(classifier.info());
-  print(flags,
-        request.task.name.empty()
-            ? bert::evaluate(classifier, expand_paths(request.input.paths), request.format)
-            : bert::evaluate(classifier, request.task),
-        classifier.info());
+  if (!request.task.name.empty()) {
+    const tasks::Classifier classifier(model, inference.options());
+    announce(classifier.info());
+    print(flags, tasks::evaluate(classifier, request.task), classifier.info());
+    return 0;
+  }
+  const auto pipeline = tasks::Pipeline::open(model, inference.options());
+  announce(pipeline->info());
+  print(flags, pipeline->evaluate(expand_paths(request.input.paths), request.format), pipeline->info());
   return 0;
 }
 

@@ -1,22 +1,22 @@
 #pragma once
 
 #include "cli/flags.hpp"
-#include "levin/bert/examples.hpp"
+#include "levin/tasks/masked_text.hpp"
 
 namespace levin::cli {
 
 /// Declares how pretraining examples are made, but for their length.
 class ExampleFlags {
  public:
-  explicit ExampleFlags(Flags& flags);
+  explicit ExampleFlags(Flags& flags, bool has_recipes = false);
   ExampleFlags(const ExampleFlags&) = delete;
   ExampleFlags& operator=(const ExampleFlags&) = delete;
 
   /// After parsing.
-  bert::ExampleOptions options(int sequence_length = bert::ExampleOptions().sequence_length) const;
+  tasks::ExampleOptions options(int sequence_length = tasks::ExampleOptions().sequence_length) const;
 
  private:
-  bert::ExampleOptions options_;
+  tasks::ExampleOptions options_;
   bool no_next_sentence_ = false;
 };
 

@@ -1,17 +1,18 @@
-#include "levin/bert/fill_mask.hpp"
+#include "levin/tasks/fill_mask.hpp"
 
 #include <fmt/core.h>
 
 #include "cli/command.hpp"
 #include "cli/hardware_flags.hpp"
 #include "cli/reporting.hpp"
+#include "cli/terminal.hpp"
 
 namespace levin::cli {
 namespace {
 
-using Masks = std::vector<std::vector<bert::Guess>>;
+using Masks = std::vector<std::vector<tasks::Guess>>;
 
-void print_json(const Masks& masks) {
+Json to_json(const Masks& masks) {
   Json all = Json::array();
   for (const auto& guesses : masks) {
     Json list = Json::array();
@@ -19,13 +20,14 @@ void print_json(const Masks& masks) {
       list.push(Json::object({{"token", token}, {"id", id}, {"score", score}}));
     all.push(list);
   }
-  Json::object({{"masks", all}}).print();
+  return Json::object({{"masks", all}});
 }
 
 void print_table(const Masks& masks) {
   for (std::size_t mask = 0; mask < masks.size(); ++mask) {
-    if (masks.size() > 1) fmt::print("{}[MASK] {}\n", mask == 0 ? "" : "\n", mask + 1);
-    for (const bert::Guess& guess : masks[mask]) fmt::print("{:.4f}  {}\n", guess.score, guess.token);
+    if (masks.size() > 1) print_out("{}[MASK] {}\n", mask == 0 ? "" : "\n", mask + 1);
+    for (const tasks::Guess& guess : masks[mask])
+      print_out("{:.4f}  {}\n", guess.score, printable(guess.token));
   }
 }
 
@@ -42,12 +44,13 @@ int run(Flags& flags) {
   add_hardware_flags(flags, options.accelerator, options.precision);
   flags.parse();
 
-  const bert::MaskFiller filler(bert::SavedModel::load(bert::find_model(model, download_with_progress())),
-                                options);
+  const tasks::MaskFiller filler(models::SavedModel::load(models::find_model(model, download_with_progress(),
+                                                                             models::ModelUse::fill_mask)),
+                                 options);
   const Masks masks = filler(text, count);
   announce(filler.info());
   if (flags.json()) {
-    print_json(masks);
+    print_json(to_json(masks));
   } else {
     print_table(masks);
   }

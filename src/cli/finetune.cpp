@@ -4,13 +4,14 @@
 #include "cli/corpus_flags.hpp"
 #include "cli/reporting.hpp"
 #include "cli/task_flags.hpp"
+#include "cli/terminal.hpp"
 #include "cli/training_flags.hpp"
 #include "levin/error.hpp"
 
 namespace levin::cli {
 namespace {
 
-void add_check_flags(Flags& flags, bert::FinetuneOptions& options) {
+void add_check_flags(Flags& flags, tasks::FinetuneOptions& options) {
   flags.section("Checks on the model");
   flags.add("--vocab", options.vocabulary, "refuse a model with another vocabulary")
       .placeholder("FILE")
@@ -21,28 +22,34 @@ void add_check_flags(Flags& flags, bert::FinetuneOptions& options) {
       .alias("--model_size");
 }
 
-void add_data_flags(Flags& flags, bert::FinetuneOptions& options) {
-  flags
-      .add("--model", options.model,
-           "a model's folder, a run's folder, or a name on the hub (default: all-MiniLM-L6-v2)")
+void add_data_flags(Flags& flags, tasks::FinetuneOptions& options) {
+  flags.add("--model", options.model, "a model's folder, a run's folder, or a name on the hub")
+      .shown_default("sentence-transformers/all-MiniLM-L6-v2")
       .placeholder("M")
       .alias("--saved_model_input");
   flags.add("--train", options.train, "a CSV, TSV or JSON Lines file of texts and labels")
       .placeholder("FILE");
-  flags.add("--validation", options.validation, "another, to validate on").placeholder("FILE");
-  add_glue_flags(flags, options.glue);
+  flags.add("--validation", options.validation, "another, to validate on")
+      .shown_default("rows held out of --train")
+      .placeholder("FILE");
+  add_glue_flags(flags, options.glue, "for --train, classification or regression; or a GLUE task");
   flags.add("--submission", options.submission, "predict the task's test sets, unless this is false")
+      .shown_default("true")
       .alias("--do_evaluation");
 }
 
 // Declares the flags that the help lists last, and parses.
-void read_flags(Flags& flags, const TrainingFlags& training, bert::FinetuneOptions& options) {
+void read_flags(Flags& flags, const TrainingFlags& training, tasks::FinetuneOptions& options) {
   bool no_header = false;
   add_table_flags(flags, options.format, no_header);
-  flags.add("--label-column", options.format.label_column, "by name or number").placeholder("C");
+  flags.add("--label-column", options.format.label_column, "by name or number")
+      .shown_default("guessed")
+      .placeholder("C");
   flags.add("--regression", options.regression, "the labels are amounts, not classes");
-  flags.add("--validation-fraction", options.validation_fraction,
-            "the part held out if there is no --validation (default: 0.1)");
+  flags
+      .add("--validation-fraction", options.validation_fraction,
+           "the part of --train to validate on, and never to train on")
+      .shown_default("0.2 down to 0.02 as the table grows, which a small table then trains on too");
   flags.add("--skip-bad-rows", options.format.skip_bad_rows,
             "skip and count rows that are malformed or lack a label");
   add_encoding_flag(flags, options.format.encoding);
@@ -50,6 +57,7 @@ void read_flags(Flags& flags, const TrainingFlags& training, bert::FinetuneOptio
   flags.parse();
 
   options.rates = training.rates();
+  if (!options.train.empty()) options.task = std::exchange(options.glue.name, {});
   options.format.header = !no_header;
   options.glue.skip_bad_rows = options.format.skip_bad_rows;
   if (flags.spelled("--saved_model_input")) {
@@ -59,44 +67,79 @@ void read_flags(Flags& flags, const TrainingFlags& training, bert::FinetuneOptio
   }
 }
 
-void print_json(const bert::FinetuneResult& result) {
-  Json all = to_json(result.run);
+Json to_json(const tasks::FinetuneResult& result) {
+  Json all = cli::to_json(result.run);
   all.add("truncated", result.truncated).add("skipped", result.skipped);
   if (result.run.best) all.add("best_step", result.run.best->step).add("best_by", result.metric);
-  if (result.validation) add_classes(all, *result.validation);
+  if (result.validation) {
+    warn_of_all(result.validation->warnings);
+    add_classes(all, *result.validation);
+    if (const auto& baseline = result.baseline) {
+      all.add("baseline", result.validation->classes.empty()
+                              ? Json::object({{"value", baseline->value}, {"loss", baseline->loss}})
+                              : Json::object({{"label", baseline->label}, {"accuracy", baseline->accuracy}}));
+    }
+    all.add("refit", result.refit.has_value());
+  }
   Json search = Json::array();
   for (const auto& [rate, best, kept] : result.search) {
     search.push(
         Json::object({{"lr", rate}, {result.metric, best ? Json(best->value) : Json()}, {"kept", kept}}));
   }
   if (!result.search.empty()) all.add("search", search);
-  all.print();
+  return all;
 }
 
-void print_text(const bert::FinetuneResult& result, const bert::TrainingOptions& used) {
-  if (!result.search.empty()) fmt::print("  {:<10}  {}\n", "rate", result.metric);
+void print_score(const tasks::Evaluation& validation, const tasks::Baseline& baseline) {
+  const std::string rows = counted(validation.examples, "validation row");
+  if (validation.classes.empty()) {
+    print_out("Mean squared error on {}: {:.4g}. Always guessing the mean gives {:.4g}.\n", rows,
+              validation.metrics.at("loss"), baseline.loss);
+  } else {
+    print_out("Accuracy on {}: {:.1f}%. Always guessing the commonest class gives {:.1f}%.\n", rows,
+              100 * validation.metrics.at("accuracy"), 100 * baseline.accuracy);
+  }
+}
+
+void print_text(const tasks::FinetuneResult& result, const tasks::TrainingOptions& used) {
+  constexpr std::size_t kMostClasses = 12;
+  if (!result.search.empty()) print_out("  {:<10}  {}\n", "rate", result.metric);
   for (const auto& [rate, best, kept] : result.search) {
-    fmt::print("  {:<10}  {}{}\n", rate, best ? fmt::format("{:.4f}", best->value) : "diverged",
-               kept && result.validation ? "  kept" : "");
+    print_out("  {:<10}  {}{}\n", rate, best ? fmt::format("{:.4f}", best->value) : "diverged",
+              kept && result.validation ? "  kept" : "");
   }
   print_result(result.run, used);
   if (!result.validation) return;
-  print_classes(*result.validation);
-  if (result.model_folder.empty() || !result.run.best) return;
-  fmt::print("The model of step {}, the best by {}, is in {}\n", result.run.best->step, result.metric,
-             result.model_folder.string());
+  print_classes(*result.validation, kMostClasses);
+  flush_output();
+  warn_of_all(result.validation->warnings);
+  if (!used.trainer.output.empty())
+    print_out("The report is {}\n", (used.trainer.output / "report.html").string());
+  if (result.refit && !result.model_folder.empty()) {
+    print_out("The model, trained again with the validation rows too, is in {}\n",
+              result.model_folder.string());
+  } else if (result.run.best && !result.model_folder.empty()) {
+    print_out("The model of step {}, the best by {}, is in {}\n", result.run.best->step, result.metric,
+              result.model_folder.string());
+  }
+  if (result.baseline) print_score(*result.validation, *result.baseline);
 }
 
 int run(Flags& flags) {
-  bert::FinetuneOptions options;
+  tasks::FinetuneOptions options;
   add_data_flags(flags, options);
-  TrainingFlags training(flags, TrainingFlags::Rates::several);
+  TrainingFlags training(flags, TrainingFlags::Rates::several,
+                         {.steps = "by epochs",
+                          .epochs = "4 under 5000 rows, else 3; as many as 10 up to width 128",
+                          .batch_size = "32; 16 under 20 rows a class",
+                          .rate = "1e-4; 1e-3 up to width 128 and 5e-5 past 512, or for GLUE 3e-4 and 2e-5",
+                          .dropout = "the model's own; 0.2 under 20 rows a class; 0.3 before a table's head",
+                          .validation_interval = "an epoch, or less in a short run"});
   read_flags(flags, training, options);
-  return training.run([&](const bert::TrainingOptions& settled, bool leads) {
-    options.training = settled;
-    const bert::FinetuneResult result = bert::finetune(options);
-    if (result.validation) print_warnings(result.validation->warnings);
-    if (leads) flags.json() ? print_json(result) : print_text(result, settled);
+  return training.run([&](const tasks::TrainingOptions& resolved, bool leads) {
+    options.training = resolved;
+    const tasks::FinetuneResult result = tasks::finetune(options);
+    if (leads) flags.json() ? print_json(to_json(result)) : print_text(result, resolved);
     return exit_status(result.run);
   });
 }

@@ -73,6 +73,11 @@ Flag Flag::placeholder(std::string text) const {
   return *this;
 }
 
+Flag Flag::shown_default(std::string text) const {
+  spec_->shown_default = std::move(text);
+  return *this;
+}
+
 Flag Flag::alias(std::string name) const {
   spec_->aliases.push_back({std::move(name)});
   return *this;

@@ -49,6 +49,8 @@ class Flag {
   Flag required() const;
   /// What the help shows for the value, such as `DIR`.
   Flag placeholder(std::string text) const;
+  /// What the help gives as the default, where the flag's target does not hold that.
+  Flag shown_default(std::string text) const;
   /// Another spelling, which the help does not list.
   Flag alias(std::string name) const;
   /// A toggle that means the opposite, as `--do_lower_case` does for `--cased`.

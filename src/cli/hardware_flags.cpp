@@ -8,9 +8,12 @@ void add_hardware_flags(Flags& flags, Accelerator& accelerator, std::shared_ptr<
   flags
       .add_custom(
           "--accelerator", [&](const std::string& name) { accelerator.kind = parse_accelerator_kind(name); },
-          "auto takes a TPU, else a GPU, else the CPU; LEVIN_ACCELERATOR sets the default")
+          "auto takes a TPU, else a GPU, else the CPU")
+      .shown_default("LEVIN_ACCELERATOR, or auto")
       .choices({"auto", "cpu", "gpu", "tpu", "xla-cpu"});
-  flags.add("--pjrt-plugin", accelerator.plugin, "run on this PJRT plugin").placeholder("FILE");
+  flags.add("--pjrt-plugin", accelerator.plugin, "run on this PJRT plugin")
+      .shown_default("the one that is found")
+      .placeholder("FILE");
   flags.add("--devices", accelerator.devices, "devices to use (default: all)").at_least(1);
   flags.add_choice("--strategy", accelerator.strategy,
                    {{"replicated", Strategy::replicated}, {"sharded", Strategy::sharded}},
@@ -20,6 +23,7 @@ void add_hardware_flags(Flags& flags, Accelerator& accelerator, std::shared_ptr<
       .add_custom(
           "--precision", [&](const std::string& name) { precision = precision_named(name); },
           "auto takes bf16-mixed where the hardware computes in bf16")
+      .shown_default("auto")
       .choices({"auto", "32", "bf16-mixed", "bf16-true"});
   flags.add("--deterministic", accelerator.deterministic, "make a GPU repeat a run bit for bit");
   flags

@@ -2,62 +2,64 @@
 
 #include <fmt/core.h>
 
-#include <cerrno>
-#include <cmath>
-#include <cstdio>
-#include <iostream>
+#include <cstdlib>
 #include <nlohmann/json.hpp>
-#include <system_error>
-
-#include "levin/error.hpp"
 
 namespace levin::cli {
 namespace {
 
-// The shortest text that reads back as the same number.
-template <class Number>
-std::string number_text(Number value) {
-  return std::isfinite(value) ? fmt::format("{}", value) : "null";
-}
+using Value = nlohmann::ordered_json;
+
+// The double with a float's shortest digits, so that 0.1F is printed as 0.1.
+double with_shortest_digits(float value) { return std::strtod(fmt::format("{}", value).c_str(), nullptr); }
 
 }  // namespace
 
-Json::Json(float value) : text_(number_text(value)) {}
-Json::Json(double value) : text_(number_text(value)) {}
-
-// A path or a label need not be UTF-8, and must not cost a finished run its result.
-Json::Json(std::string_view text)
-    : text_(nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)) {}
+Json::Json() : value_(std::make_shared<Value>()) {}
+Json::Json(bool value) : value_(std::make_shared<Value>(value)) {}
+Json::Json(std::int64_t value) : value_(std::make_shared<Value>(value)) {}
+Json::Json(std::uint64_t value) : value_(std::make_shared<Value>(value)) {}
+Json::Json(float value) : Json(with_shortest_digits(value)) {}
+Json::Json(double value) : value_(std::make_shared<Value>(value)) {}
+Json::Json(std::string_view text) : value_(std::make_shared<Value>(text)) {}
 
 Json Json::object(std::initializer_list<std::pair<std::string_view, Json>> members) {
   Json json;
-  json.text_ = "{}";
+  json.own_value() = Value::object();
   for (const auto& [key, value] : members) json.add(key, value);
   return json;
 }
 
 Json Json::array() {
   Json json;
-  json.text_ = "[]";
+  json.own_value() = Value::array();
   return json;
 }
 
 Json& Json::add(std::string_view key, const Json& value) {
-  return append(Json(key).text_ + ": " + value.text_);
-}
-Json& Json::push(const Json& item) { return append(item.text_); }
-
-Json& Json::append(std::string_view text) {
-  if (text_.size() > 2) text_.insert(text_.size() - 1, ", ");
-  text_.insert(text_.size() - 1, text);
+  own_value()[std::string(key)] = *value.value_;
   return *this;
 }
 
-void Json::print() const { fmt::print("{}\n", text_); }
+Json& Json::push(const Json& item) {
+  own_value().push_back(*item.value_);
+  return *this;
+}
 
-void flush_output() {
-  if (std::cout.flush() && std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return;
-  throw Error("cannot write to standard output: " + std::generic_category().message(errno));
+Value& Json::own_value() {
+  if (value_.use_count() > 1) value_ = std::make_shared<Value>(*value_);
+  return *value_;
+}
+
+// Only with an indent does the library put a space after a colon, so its lines are joined. A path or a label
+// need not be UTF-8, and must not cost a finished run its result.
+std::string Json::text() const {
+  std::string line;
+  for (const char letter : value_->dump(0, ' ', false, Value::error_handler_t::replace)) {
+    if (letter != '\n') line += letter;
+    if (letter == '\n' && line.back() == ',') line += ' ';
+  }
+  return line;
 }
 
 }  // namespace levin::cli

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
 #include <filesystem>
 #include <initializer_list>
 #include <map>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <ranges>
 #include <string>
@@ -13,14 +16,17 @@
 namespace levin::cli {
 
 /// A JSON value to print, on one line. Members keep their order, and a number that is not finite is `null`.
+/// It keeps nlohmann's header, which is slow to compile, out of the commands.
 ///
-///     Json::object({{"step", 3}, {"metrics", metrics_by_name}, {"ids", ids}}).print();
+///     print_json(Json::object({{"step", 3}, {"metrics", metrics_by_name}, {"ids", ids}}));
 class Json {
  public:
-  Json() = default;  ///< null
-  Json(bool value) : text_(value ? "true" : "false") {}
+  Json();  ///< null
+  Json(bool value);
+  Json(std::int64_t value);
+  Json(std::uint64_t value);
   template <std::integral Integer>
-  Json(Integer value) : text_(std::to_string(value)) {}
+  Json(Integer value) : Json(static_cast<std::int64_t>(value)) {}
   Json(float value);
   Json(double value);
   Json(std::string_view text);
@@ -49,17 +55,12 @@ class Json {
   /// Appends an item to an array.
   Json& push(const Json& item);
 
-  const std::string& text() const { return text_; }
-  /// Writes a line to standard output.
-  void print() const;
+  std::string text() const;
 
  private:
-  Json& append(std::string_view text);
+  nlohmann::ordered_json& own_value();
 
-  std::string text_ = "null";
+  std::shared_ptr<nlohmann::ordered_json> value_;  // Copies share it until one of them changes.
 };
-
-/// Sends what has been printed on its way. Results that went to a full disk are an `Error`.
-void flush_output();
 
 }  // namespace levin::cli

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include <cstdio>
+#include <csignal>
 #include <iostream>
 #include <new>
 #include <string>
@@ -9,7 +9,7 @@
 #include "cli/command.hpp"
 #include "cli/completion.hpp"
 #include "cli/help.hpp"
-#include "cli/json.hpp"
+#include "cli/terminal.hpp"
 #include "levin/error.hpp"
 #include "levin/version.hpp"
 
@@ -18,6 +18,7 @@ namespace {
 
 constexpr int kFailure = 1;
 constexpr int kWrongCall = 2;
+constexpr int kSignalled = 128;
 
 const Command& find_command(std::string_view name) {
   std::vector<std::string_view> names;
@@ -32,11 +33,11 @@ const Command& find_command(std::string_view name) {
 
 int dispatch(std::vector<std::string> arguments) try {
   if (arguments.empty()) {
-    fmt::print(stderr, "{}", program_help());
+    print_err("{}", program_help());
     return kWrongCall;
   }
   if (arguments[0] == "--version") {
-    fmt::print("levin {}\n", version());
+    print_out("levin {}\n", version());
     return 0;
   }
   if (arguments[0] == "--help" || arguments[0] == "-h" || arguments[0] == "help") {
@@ -51,7 +52,7 @@ int dispatch(std::vector<std::string> arguments) try {
               completes ? Flags::Purpose::complete : Flags::Purpose::run);
   return command.run(flags);
 } catch (const HelpRequest& help) {
-  fmt::print("{}", help.text);
+  print_out("{}", help.text);
   return 0;
 }
 
@@ -65,10 +66,14 @@ int report(const char* message, int status) {
 
 int main(int argc, char** argv) {
   using namespace levin::cli;
+  const StandardStreams streams;
   try {
     const int status = dispatch({argv + 1, argv + argc});
-    flush_output();
+    // The signal that stopped a run may have ended the reader of its output too.
+    if (status < kSignalled) flush_output();
     return status;
+  } catch (const ClosedOutput&) {
+    return kSignalled + SIGPIPE;
   } catch (const levin::InputError& error) {
     return report(error.what(), kWrongCall);
   } catch (const std::bad_alloc&) {

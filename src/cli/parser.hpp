@@ -8,7 +8,7 @@
 
 #include "cli/flags.hpp"
 
-// The only use of CLI11, whose header takes longer to compile than all the commands together.
+// From the command line, or from a config file, to the text that each flag was given.
 
 namespace levin::cli {
 
@@ -19,6 +19,12 @@ struct Setting {
   bool inverted = false;
   std::vector<std::string> values;
 };
+
+/// The flag that has this name or alias, as a setting without values.
+std::optional<Setting> find_flag(const std::string& name, std::deque<FlagSpec>& specs);
+
+/// What to tell a user who wrote `word`, which is no flag.
+std::string advice_on(std::string_view command, std::string_view word, const std::deque<FlagSpec>& specs);
 
 std::vector<Setting> parse_command_line(std::string_view command, const std::vector<std::string>& arguments,
                                         std::deque<FlagSpec>& specs);

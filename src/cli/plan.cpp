@@ -1,11 +1,13 @@
-#include "levin/bert/plan.hpp"
+#include "levin/tasks/pretraining.hpp"
 
 #include <fmt/core.h>
 
 #include "cli/command.hpp"
 #include "cli/hardware_flags.hpp"
 #include "cli/json.hpp"
+#include "cli/option_names.hpp"
 #include "cli/reporting.hpp"
+#include "cli/terminal.hpp"
 
 namespace levin::cli {
 namespace {
@@ -28,16 +30,16 @@ Json to_json(const Plan& plan) {
                                                 {"total", compiled ? Json(memory.total()) : Json()},
                                                 {"available", plan.available}})},
                        {"fits", plan.fits()},
-                       {"refusal", compiled ? Json() : Json(plan.refusal)},
+                       {"refusal", compiled ? Json() : Json(with_flags(plan.refusal))},
                        {"largest_batch", plan.largest_batch},
                        {"searched", plan.searched}});
 }
 
 void print_memory(const Plan& plan) {
   const auto row = [](std::string_view name, std::int64_t bytes) {
-    fmt::print("  {:<14}{:>12.1f} MiB\n", name, static_cast<double>(bytes) / (1 << 20));
+    print_out("  {:<14}{:>12.1f} MiB\n", name, static_cast<double>(bytes) / (1 << 20));
   };
-  fmt::print("Memory on each device\n");
+  print_out("Memory on each device\n");
   row("weights", plan.memory.weights);
   row("optimizer", plan.memory.optimizer);
   if (plan.memory.gradient_sums > 0) row("gradient sums", plan.memory.gradient_sums);
@@ -50,25 +52,28 @@ void print_memory(const Plan& plan) {
 }
 
 void print(const Plan& plan) {
-  fmt::print("Plan for {}, in precision {}\n", plan.run.description, plan.run.precision);
-  fmt::print("{:.1f} million parameters, and {:.1f} GFLOP in the products of a step of {} sequences\n\n",
-             static_cast<double>(plan.parameters) / 1e6, static_cast<double>(plan.operations) / 1e9,
-             plan.batch_size);
+  print_out("Plan for {}, in precision {}\n", plan.run.description, plan.run.precision);
+  print_out("{:.1f} million parameters, and {:.1f} GFLOP in the products of a step of {} sequences\n\n",
+            static_cast<double>(plan.parameters) / 1e6, static_cast<double>(plan.operations) / 1e9,
+            plan.batch_size);
   print_memory(plan);
-  if (!plan.refusal.empty()) fmt::print("\n{}\n", plan.refusal);
-  if (!plan.available) return fmt::print("\nThe plugin does not say how much memory its devices have.\n");
-  fmt::print("\n{}",
-             plan.fits() ? "It fits." : "It does not fit: raise --accumulate, or lower --batch-size.");
-  if (plan.searched) return fmt::print(" The largest batch that fits is {}.\n", *plan.largest_batch);
-  if (plan.largest_batch) fmt::print(" About {} sequences would fit.", *plan.largest_batch);
-  fmt::print(" --search compiles until it has found the largest batch.\n");
+  if (!plan.refusal.empty()) print_out("\n{}\n", with_flags(plan.refusal));
+  if (!plan.available) return print_out("\nThe plugin does not say how much memory its devices have.\n");
+  print_out("\n{}", plan.fits() ? "It fits." : "It does not fit: raise --accumulate, or lower --batch-size.");
+  if (plan.searched) return print_out(" The largest batch that fits is {}.\n", *plan.largest_batch);
+  if (plan.largest_batch) print_out(" About {} sequences would fit.", *plan.largest_batch);
+  print_out(" --search compiles until it has found the largest batch.\n");
 }
 
 int run(Flags& flags) {
-  bert::PretrainingStep step;
+  const tasks::PretrainingStep usual;
   PlanOptions options{.update = {.clip_norm = 1}};
+  std::string recipe = "classic";
   std::string size;
-  std::int32_t vocabulary_size = step.config.vocabulary_size;
+  std::optional<std::string> optimizer;
+  std::int32_t vocabulary_size = usual.config.vocabulary_size;
+  std::int64_t batch_size = usual.batch_size;
+  int length = usual.examples.sequence_length;
   std::optional<double> dropout;
   bool no_nsp = false;
   flags.add("--model-size", size, "the model")
@@ -78,31 +83,36 @@ int run(Flags& flags) {
   flags
       .add("--target", options.target,
            "compile for hardware that is not here, such as tpu:v5e:2x4 or gpu:h100:8")
+      .shown_default("this machine")
       .placeholder("T");
   flags.add("--search", options.search, "find the largest batch by compiling, as on the CPU it always does");
   flags.add("--emit-stablehlo", options.stablehlo, "write the step's program").placeholder("FILE");
   flags.section("The step, as in pretrain");
-  flags.add("--batch-size", step.batch_size, "sequences for one step, over all devices and parts")
-      .at_least(1);
-  flags.add("--seq-length", step.examples.sequence_length, "tokens in each").at_least(1);
+  flags.add("--recipe", recipe, "BERT with AdamW, or ModernBERT with Muon").choices({"classic", "modern"});
+  flags.add("--batch-size", batch_size, "sequences for one step, over all devices and parts").at_least(1);
+  flags.add("--seq-length", length, "tokens in each").at_least(1);
   flags.add("--accumulate", options.update.accumulate, "compute a batch in this many parts").at_least(1);
   flags.add("--vocab-size", vocabulary_size, "tokens in the vocabulary")
       .at_least(1)
       .alias("--vocabulary_size");
-  flags.add("--optimizer", step.optimizer, "whose state takes memory")
-      .choices({"adamw", "adam", "lamb", "sgd"});
-  flags.add("--dropout", dropout, "(default: 0.1)").at_least(0);
+  flags.add("--optimizer", optimizer, "whose state takes memory")
+      .shown_default("the recipe's")
+      .choices({"adamw", "adam", "lamb", "muon", "sgd"});
+  flags.add("--dropout", dropout, "(default: the recipe's)").at_least(0);
   flags.add("--no-nsp", no_nsp, "without next-sentence prediction");
   add_hardware_flags(flags, options.run.accelerator, options.run.precision);
   flags.parse();
 
-  step.config = bert::Config::of_size(size, vocabulary_size);
+  tasks::PretrainingStep step = tasks::PretrainingStep::of_recipe(recipe, size, vocabulary_size);
+  step.batch_size = batch_size;
+  step.examples.sequence_length = length;
+  if (optimizer) step.optimizer = *optimizer;
   if (dropout) step.config.dropout = step.config.attention_dropout = *dropout;
-  step.examples.next_sentence = !no_nsp;
-  const Plan plan = bert::plan_pretraining(step, options);
-  print_warnings(plan.run.warnings);
+  if (no_nsp) step.examples.next_sentence = false;
+  const Plan plan = tasks::plan_pretraining(step, options);
+  warn_of_all(plan.run.warnings);
   if (flags.json()) {
-    to_json(plan).print();
+    print_json(to_json(plan));
   } else {
     print(plan);
   }

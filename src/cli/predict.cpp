@@ -4,51 +4,60 @@
 #include "cli/corpus_flags.hpp"
 #include "cli/reporting.hpp"
 #include "cli/task_flags.hpp"
+#include "cli/terminal.hpp"
 #include "levin/error.hpp"
+#include "levin/tasks/pipeline.hpp"
 
 namespace levin::cli {
 namespace {
 
-// The model computes in 32 bits, and more digits would only be noise.
-Json json_of(const bert::Answer& answer, const std::vector<std::string>& labels) {
-  if (answer.scores.empty()) return Json::object({{"value", static_cast<float>(answer.value)}});
-  Json scores = Json::object();
-  for (std::size_t id = 0; id < labels.size(); ++id)
-    scores.add(labels[id], static_cast<float>(answer.scores[id]));
-  return Json::object({{"label", labels[answer.label]}, {"scores", scores}});
+// A pipe or a device has the name that the system gave it.
+bool may_be_csv(const std::filesystem::path& output) {
+  std::error_code absent;
+  return output.extension() == ".csv" || output.extension() == ".CSV" ||
+         output.native().starts_with("/dev/") || std::filesystem::is_other(output, absent);
 }
 
 int run(Flags& flags) {
   std::filesystem::path input;
   std::filesystem::path output;
-  bert::TableFormat format;
+  tasks::TableFormat format;
+  tasks::PredictionLayout layout;
   bool no_header = false;
   InferenceFlags inference(flags);
   flags.add("--input", input, "a CSV, TSV or JSON Lines file; or a .txt file, or -, with one text a line")
       .required()
       .placeholder("FILE");
-  flags.add("--output", output, "write the rows here with their predictions, instead of printing JSON lines")
-      .placeholder("FILE.csv");
+  flags.add("--output", output, "write the rows here with their predictions")
+      .placeholder("FILE.csv")
+      .shown_default("JSON lines on standard output");
+  flags.add("--top", layout.top, "only so many of the best scores, best first")
+      .at_least(1)
+      .shown_default("all; in a CSV file 1");
+  flags.add("--keep-column", layout.kept_columns, "input columns to pass on unchanged, by name or number")
+      .placeholder("C")
+      .shown_default("none; in a CSV file all");
   add_table_flags(flags, format, no_header);
   add_encoding_flag(flags, format.encoding);
   inference.parse();
   format.header = !no_header;
-  if (!output.empty() && output.extension() != ".csv" && output.extension() != ".CSV") {
+  if (!output.empty() && !may_be_csv(output)) {
     throw InputError("--output must end in .csv; for JSON lines, redirect standard output instead");
   }
 
-  const bert::Classifier classifier(inference.load(), inference.options());
-  announce(classifier.info());
+  const auto pipeline =
+      tasks::Pipeline::open(inference.load(models::ModelUse::prediction), inference.options());
+  announce(pipeline->info());
   if (output.empty()) {
-    const auto print = [&](std::span<const bert::Answer> answers) {
-      for (const bert::Answer& answer : answers) json_of(answer, classifier.head().labels).print();
+    const auto print = [](std::string_view lines) {
+      print_out("{}", lines);
       flush_output();
     };
-    bert::predict(classifier, input, print, format);
+    pipeline->predict(input, print, format, layout);
   } else {
-    bert::write_predictions(classifier, input, output, format);
-    fmt::print(stderr, "The predictions are in {}\n", output.string());
-    if (flags.json()) Json::object({{"output", output}}).print();
+    pipeline->write_predictions(input, output, format, layout);
+    print_err("The predictions are in {}\n", output.string());
+    if (flags.json()) print_json(Json::object({{"output", output}}));
   }
   return 0;
 }
@@ -57,7 +66,9 @@ int run(Flags& flags) {
 
 Command predict_command() {
   return {"predict", "give a fine-tuned model's answer for each row of a table",
-          "levin predict --model runs/reviews --input new.csv --output labelled.csv", run};
+          "levin predict --model runs/reviews --input new.csv --output labelled.csv\n"
+          "levin predict --model runs/reviews --input new.csv --top 3 --keep-column id",
+          run};
 }
 
 }  // namespace levin::cli

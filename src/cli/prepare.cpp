@@ -3,6 +3,7 @@
 #include "cli/command.hpp"
 #include "cli/corpus_flags.hpp"
 #include "cli/example_flags.hpp"
+#include "cli/terminal.hpp"
 #include "levin/token_store.hpp"
 
 namespace levin::cli {
@@ -30,7 +31,7 @@ Made describe_records(std::int64_t count, const std::filesystem::path& output) {
 }
 
 // The examples are spread through the corpus, so that they do not all show its first document.
-void add_preview(const bert::PretrainingData& data, const Tokenizer& tokenizer, std::int64_t count,
+void add_preview(const tasks::PretrainingData& data, const Tokenizer& tokenizer, std::int64_t count,
                  std::uint64_t seed, Made& made) {
   count = std::min(count, data.size());
   std::vector<std::string> lines;
@@ -47,55 +48,56 @@ int run(Flags& flags) {
   std::filesystem::path output;
   std::filesystem::path cache;
   std::int64_t preview = 0;
-  int length = bert::ExampleOptions().sequence_length;
+  int length = tasks::ExampleOptions().sequence_length;
   int passes = 10;
   std::uint64_t seed = 0;
   flags.add("--output", output, "the folder for a token store, or a file that ends in .tfrecord")
       .placeholder("PATH")
       .alias("--output_file");
   flags.add("--preview", preview, "print this many pretraining examples; --output is then optional")
+      .shown_default("none")
       .at_least(1);
   ExampleFlags example_flags(flags);
   flags.add("--seq-length", length, "the most tokens in an example").at_least(1);
   flags.add("--dupe-factor", passes, "passes in a TFRecord file, each with its own masks")
       .at_least(1)
       .alias("--dupe_factor");
-  flags.add("--seed", seed, "for cuts, masks and order").alias("--random_seed");
-  flags.add("--cache-dir", cache, "where to keep the tokens of their text").placeholder("DIR");
+  flags.add("--seed", seed, "for cuts, masks and order").shown_default("0").alias("--random_seed");
+  flags.add("--cache-dir", cache, "where to keep the tokens of their text")
+      .shown_default("not kept")
+      .placeholder("DIR");
   const Corpus& corpus = input.parse();
   if (output.empty() && preview == 0) throw InputError("--output is required, unless --preview is given");
 
   const Tokenizer tokenizer = tokenizer_flags.load();
-  const bert::ExampleOptions options = example_flags.options(length);
+  const tasks::ExampleOptions options = example_flags.options(length);
   const bool wants_records = output.extension() == ".tfrecord";
   Made made;
-  std::unique_ptr<bert::PretrainingData> examples;
+  std::unique_ptr<tasks::PretrainingData> examples;
   if (output.empty() || wants_records) {
     // Beside the output, where the same command finds it after an interruption.
     const std::filesystem::path own_cache =
         wants_records && cache.empty() ? output.string() + ".levin-tokens" : "";
-    examples = bert::examples_of(corpus, tokenizer, options, own_cache.empty() ? cache : own_cache);
+    examples = tasks::examples_of(corpus, tokenizer, options, own_cache.empty() ? cache : own_cache);
     if (wants_records)
       made = describe_records(write_tfrecords(*examples, options, passes, seed, output), output);
     if (!own_cache.empty()) std::filesystem::remove_all(own_cache);
   } else {
-    for (const char* name : {"--seq-length", "--no-nsp", "--mask-rate", "--whole-word-masking",
-                             "--short-rate", "--dupe-factor"}) {
+    for (const char* name : {"--seq-length", "--no-nsp", "--mask-rate", "--always-mask",
+                             "--whole-word-masking", "--short-rate", "--dupe-factor"}) {
       if (preview > 0 || !flags.given(name)) continue;
-      fmt::print(stderr,
-                 "warning: a token store holds no examples, so {} has no effect; give it to pretrain\n",
-                 name);
+      warn(fmt::format("a token store holds no examples, so {} has no effect; give it to pretrain", name));
     }
     const TokenStore store = TokenStore::prepare(corpus, tokenizer, output);
     made = describe_store(store, output);
-    if (preview > 0) examples = bert::examples_of(store, options);
+    if (preview > 0) examples = tasks::examples_of(store, options);
   }
   if (preview > 0) add_preview(*examples, tokenizer, preview, seed, made);
 
   if (flags.json()) {
     input.print_json(made.json);
   } else {
-    fmt::print("{}", made.summary);
+    print_out("{}", made.summary);
   }
   return 0;
 }

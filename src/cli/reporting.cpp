@@ -4,12 +4,13 @@
 
 #include <csignal>
 #include <iostream>
+#include "cli/terminal.hpp"
 
 namespace levin::cli {
 
-bert::DownloadOptions download_with_progress() {
+hub::DownloadOptions download_with_progress() {
   // A line for each tenth of a file suits a log as well as a terminal.
-  return {.on_progress = [shown = std::string()](const bert::DownloadProgress& progress) mutable {
+  auto show = [shown = std::string()](const hub::DownloadProgress& progress) mutable {
     constexpr std::int64_t kLarge = 10'000'000;
     std::string line = "Downloading " + progress.file;
     if (progress.total_bytes >= kLarge) {
@@ -17,7 +18,8 @@ bert::DownloadOptions download_with_progress() {
                           progress.total_bytes / 1'000'000);
     }
     if (std::exchange(shown, line) != line) std::cerr << line << '\n';
-  }};
+  };
+  return {.on_progress = show, .on_warning = warn};
 }
 
 Json to_json(const Result& result) {
@@ -33,17 +35,17 @@ Json to_json(const Result& result) {
                        {"tokens_per_second", result.speed.tokens_per_second}});
 }
 
-void print_result(const Result& result, const bert::TrainingOptions& used) {
+void print_result(const Result& result, const tasks::TrainingOptions& used) {
   switch (result.status) {
-    case Status::finished: fmt::print("Finished after step {}.\n", result.step); break;
-    case Status::early_stopped: fmt::print("Stopped early after step {}.\n", result.step); break;
+    case Status::finished: print_out("Finished after step {}.\n", result.step); break;
+    case Status::early_stopped: print_out("Stopped early after step {}.\n", result.step); break;
     case Status::time_limit:
     case Status::interrupted:
-      fmt::print("Stopped after step {}. {}\n", result.step,
-                 used.trainer.output.empty() ? "Nothing is saved; with --output, a run can go on."
-                                             : "The same command goes on from there.");
+      print_out("Stopped after step {}. {}\n", result.step,
+                used.trainer.output.empty() ? "Nothing is saved; with --output, a run can go on."
+                                            : "The same command goes on from there.");
   }
-  for (const auto& [name, value] : result.metrics) fmt::print("  {:<20} {:.4g}\n", name, value);
+  for (const auto& [name, value] : result.metrics) print_out("  {:<20} {:.4g}\n", name, value);
 }
 
 int exit_status(const Result& result) {
@@ -52,13 +54,16 @@ int exit_status(const Result& result) {
   return kSignalled + (result.signal == 0 ? SIGINT : result.signal);
 }
 
-void print_warnings(const std::vector<std::string>& warnings) {
-  for (const std::string& warning : warnings) fmt::print(stderr, "warning: {}\n", warning);
+std::shared_ptr<Callback> keep_warnings() {
+  struct Keeper final : Callback {
+    void on_warning(const std::string& warning) override { keep_warning(warning); }
+  };
+  return std::make_shared<Keeper>();
 }
 
 void announce(const RunInfo& info) {
-  fmt::print(stderr, "{}\n", info.description);
-  print_warnings(info.warnings);
+  print_err("{}\n", info.description);
+  warn_of_all(info.warnings);
 }
 
 }  // namespace levin::cli

@@ -1,26 +1,24 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "cli/json.hpp"
-#include "levin/bert/training.hpp"
+#include "levin/tasks/training.hpp"
 
 namespace levin::cli {
 
 /// Shows a model's download on standard error.
-bert::DownloadOptions download_with_progress();
+hub::DownloadOptions download_with_progress();
 
 /// The members that `--json` gives for every run. A command may add its own.
 Json to_json(const Result& result);
 
 /// Prints how a run ended, and its metrics, on standard output.
-void print_result(const Result& result, const bert::TrainingOptions& used);
+void print_result(const Result& result, const tasks::TrainingOptions& used);
 
 /// 0, or 128 plus the signal that stopped the run.
 int exit_status(const Result& result);
 
-void print_warnings(const std::vector<std::string>& warnings);
+/// Keeps the warnings of a run for `print_json`. Its `show_progress` prints them.
+std::shared_ptr<Callback> keep_warnings();
 
 /// Says on standard error what a run computes on.
 void announce(const RunInfo& info);

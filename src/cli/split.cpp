@@ -2,6 +2,7 @@
 
 #include "cli/command.hpp"
 #include "cli/corpus_flags.hpp"
+#include "cli/terminal.hpp"
 
 namespace levin::cli {
 namespace {
@@ -18,7 +19,9 @@ int run(Flags& flags) {
   flags.add("--shards", shards, "deal the documents into this many files (default: one for each 64 MiB)")
       .at_least(1)
       .alias("--num_shards");
-  flags.add("--seed", seed, "has no effect, as nothing here is random").alias("--random_seed");
+  flags.add("--seed", seed, "has no effect, as nothing here is random")
+      .shown_default("0")
+      .alias("--random_seed");
   const Corpus& corpus = input.parse();
 
   const SplitResult result = split_corpus(corpus, output, shards);
@@ -26,8 +29,8 @@ int run(Flags& flags) {
     input.print_json(Json::object(
         {{"documents", result.documents}, {"sentences", result.sentences}, {"shards", result.shards}}));
   } else {
-    fmt::print("Wrote {}: {}, {}, {}\n", output.string(), counted(result.documents, "document"),
-               counted(result.sentences, "sentence"), counted(std::ssize(result.shards), "shard"));
+    print_out("Wrote {}: {}, {}, {}\n", output.string(), counted(result.documents, "document"),
+              counted(result.sentences, "sentence"), counted(std::ssize(result.shards), "shard"));
   }
   return 0;
 }

@@ -4,22 +4,27 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <iostream>
 
 #include "cli/hardware_flags.hpp"
+#include "cli/option_names.hpp"
 #include "cli/reporting.hpp"
+#include "cli/terminal.hpp"
 
 namespace levin::cli {
 
-void add_table_flags(Flags& flags, bert::TableFormat& format, bool& no_header) {
+void add_table_flags(Flags& flags, tasks::TableFormat& format, bool& no_header,
+                     const std::string& default_column) {
   flags.section("Tables");
   flags.add("--text-column", format.text_columns, "by name or number; two are a pair")
+      .shown_default(default_column)
       .max_values(2)
       .placeholder("C");
   flags.add("--no-header", no_header, "the first row is data, and the columns go by number");
 }
 
-void add_glue_flags(Flags& flags, bert::GlueTask& task) {
-  flags.add("--task", task.name, "a GLUE task: cola, sst2, mrpc, stsb, qqp, mnli, qnli, rte or wnli")
+void add_glue_flags(Flags& flags, tasks::GlueTask& task, const std::string& help) {
+  flags.add("--task", task.name, help + ": cola, sst2, mrpc, stsb, qqp, mnli, qnli, rte or wnli")
       .placeholder("NAME")
       .alias("--task_name");
   flags.add("--data", task.folder, "the folder with its files, or with the folders of several tasks")
@@ -31,57 +36,70 @@ InferenceFlags::InferenceFlags(Flags& flags) : flags_(flags) {
       .required()
       .placeholder("M")
       .alias("--saved_model_input");
-  options_.on_message = [](const std::string& line) { fmt::print(stderr, "{}\n", line); };
+  options_.on_message = [](const std::string& line) { std::cerr << with_flags(line) + '\n'; };
+  options_.progress = &std::cerr;
+  options_.on_warning = warn;
 }
 
 void InferenceFlags::parse() {
   flags_.section("Batches");
   flags_
       .add("--seq-length", options_.sequence_length,
-           "the most tokens in a sequence (default: as in fine-tuning; else 128 for a corpus, or all "
+           "the most tokens in a sequence (default: as the model states; else 128 for a corpus, or all "
            "positions)")
       .at_least(1);
-  flags_.add("--batch-size", options_.batch_size, "sequences computed at once").at_least(1);
+  flags_
+      .add("--batch-size", options_.batch_size,
+           "sequences computed at once; fewer if they average over 256 tokens")
+      .at_least(1);
   add_hardware_flags(flags_, options_.run.accelerator, options_.run.precision);
   flags_.parse();
 }
 
-bert::SavedModel InferenceFlags::load() const {
-  return bert::SavedModel::load(bert::find_model(model_, download_with_progress()));
+models::SavedModel InferenceFlags::load(models::ModelUse use) const {
+  return models::SavedModel::load(models::find_model(model_, download_with_progress(), use));
 }
 
-void print_classes(const bert::Evaluation& evaluation) {
+void print_classes(const tasks::Evaluation& evaluation, std::size_t most) {
   constexpr std::size_t kMostColumns = 12;  // A wider matrix is left to --json and the report.
-  const auto& classes = evaluation.classes;
+  std::vector<tasks::ClassFigures> classes = evaluation.classes;
   if (classes.empty()) return;
-  const bool shows_matrix = classes.size() <= kMostColumns;
+  const bool shows_matrix = classes.size() <= std::min(kMostColumns, most);
+  if (classes.size() > most) {
+    std::erase_if(classes, [](const tasks::ClassFigures& figures) { return figures.examples == 0; });
+    std::ranges::stable_sort(classes, {}, &tasks::ClassFigures::f1);
+    classes.resize(std::min(classes.size(), most));
+    print_out("\n  The weakest of {} classes:", evaluation.classes.size());
+  }
   std::size_t width = 5;
-  for (const bert::ClassFigures& figures : classes)
+  for (tasks::ClassFigures& figures : classes) {
+    figures.name = printable(figures.name);
+    std::ranges::replace_if(
+        figures.name, [](char c) { return c == '\n' || c == '\t'; }, ' ');
     width = std::clamp<std::size_t>(figures.name.size(), width, 40);
+  }
 
-  fmt::print("\n  {:<{}}  examples  precision  recall     F1", "class", width);
-  if (shows_matrix) fmt::print("  predicted as:");
-  for (std::size_t id = 0; shows_matrix && id < classes.size(); ++id)
-    fmt::print(" {:>8.8}", classes[id].name);
+  print_out("\n  {:<{}}  examples  precision  recall     F1", "class", width);
+  if (shows_matrix) print_out("  predicted as:");
+  for (std::size_t id = 0; shows_matrix && id < classes.size(); ++id) print_out(" {:>8.8}", classes[id].name);
   for (std::size_t id = 0; id < classes.size(); ++id) {
     const auto& [name, examples, precision, recall, f1] = classes[id];
-    fmt::print("\n  {:<{}.{}}  {:8}  {:9.3f}  {:6.3f}  {:5.3f}", name, width, width, examples, precision,
-               recall, f1);
+    print_out("\n  {:<{}.{}}  {:8}  {:9.3f}  {:6.3f}  {:5.3f}", name, width, width, examples, precision,
+              recall, f1);
     if (!shows_matrix) continue;
-    fmt::print("{:15}", "");
-    for (const std::int64_t count : evaluation.confusion[id]) fmt::print(" {:8}", count);
+    print_out("{:15}", "");
+    for (const std::int64_t count : evaluation.confusion[id]) print_out(" {:8}", count);
   }
-  fmt::print("\n\n");
+  print_out("\n\n");
 }
 
-void add_classes(Json& result, const bert::Evaluation& evaluation) {
+void add_classes(Json& result, const tasks::Evaluation& evaluation) {
   Json classes = Json::array();
   for (const auto& [name, examples, precision, recall, f1] : evaluation.classes) {
     classes.push(Json::object(
         {{"label", name}, {"examples", examples}, {"precision", precision}, {"recall", recall}, {"f1", f1}}));
   }
   if (!evaluation.classes.empty()) result.add("classes", classes).add("confusion", evaluation.confusion);
-  result.add("warnings", evaluation.warnings);
 }
 
 }  // namespace levin::cli

@@ -1,19 +1,21 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "cli/flags.hpp"
 #include "cli/json.hpp"
-#include "levin/bert/tasks.hpp"
+#include "levin/tasks/finetuning.hpp"
 
 /// The flags and results that `finetune`, `evaluate`, `predict` and `embed` share.
 namespace levin::cli {
 
 /// Declares `--text-column` and `--no-header`, in a section that a command may add to.
-void add_table_flags(Flags& flags, bert::TableFormat& format, bool& no_header);
+void add_table_flags(Flags& flags, tasks::TableFormat& format, bool& no_header,
+                     const std::string& default_column = "the model's, or guessed");
 
-/// Declares `--task` and `--data`.
-void add_glue_flags(Flags& flags, bert::GlueTask& task);
+/// Declares `--task`, whose `help` is followed by GLUE's names, and `--data`.
+void add_glue_flags(Flags& flags, tasks::GlueTask& task, const std::string& help);
 
 /// Declares `--model` and how it is run.
 class InferenceFlags {
@@ -26,21 +28,22 @@ class InferenceFlags {
   /// Declares the rest, and parses.
   void parse();
 
-  bert::SavedModel load() const;
+  models::SavedModel load(models::ModelUse use) const;
 
   /// Their messages go to standard error.
-  const bert::InferenceOptions& options() const { return options_; }
+  const tasks::InferenceOptions& options() const { return options_; }
 
  private:
   Flags& flags_;
   std::string model_;
-  bert::InferenceOptions options_;
+  tasks::InferenceOptions options_;
 };
 
-/// Prints the figures of each class and the confusion matrix on standard output.
-void print_classes(const bert::Evaluation& evaluation);
+/// Prints the figures of each class and the confusion matrix on standard output. Of more than `most` classes,
+/// it shows the weakest.
+void print_classes(const tasks::Evaluation& evaluation, std::size_t most = SIZE_MAX);
 
-/// Adds the same to a JSON result, with the warnings.
-void add_classes(Json& result, const bert::Evaluation& evaluation);
+/// Adds the same to a JSON result.
+void add_classes(Json& result, const tasks::Evaluation& evaluation);
 
 }  // namespace levin::cli

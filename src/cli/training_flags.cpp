@@ -5,6 +5,7 @@
 
 #include "cli/hardware_flags.hpp"
 #include "cli/reporting.hpp"
+#include "cli/terminal.hpp"
 #include "levin/callbacks.hpp"
 #include "levin/error.hpp"
 
@@ -23,7 +24,7 @@ void read_interval(const std::string& text, CheckpointOptions& checkpoints) {
 
 }  // namespace
 
-TrainingFlags::TrainingFlags(Flags& flags, Rates rates) : flags_(flags) {
+TrainingFlags::TrainingFlags(Flags& flags, Rates rates, const Defaults& defaults) : flags_(flags) {
   flags.add("--output", options_.trainer.output, "the run's folder; the same command again resumes from it")
       .placeholder("DIR");
   flags
@@ -31,8 +32,8 @@ TrainingFlags::TrainingFlags(Flags& flags, Rates rates) : flags_(flags) {
            "where the model goes (default: model in the run's folder)")
       .placeholder("DIR")
       .alias("--saved_model_output");
-  add_recipe(flags, rates);
-  add_keeping(flags);
+  add_recipe(flags, rates, defaults);
+  add_keeping(flags, defaults);
   add_hardware_flags(flags, options_.trainer.accelerator, options_.trainer.precision);
   flags.add("--workers", workers_, "start this many local processes (default: those of mpirun or srun)")
       .at_least(1);
@@ -42,49 +43,69 @@ TrainingFlags::TrainingFlags(Flags& flags, Rates rates) : flags_(flags) {
       .at_least(1);
 }
 
-void TrainingFlags::add_recipe(Flags& flags, Rates rates) {
-  bert::Recipe& recipe = options_.recipe;
+void TrainingFlags::add_recipe(Flags& flags, Rates rates, const Defaults& defaults) {
+  tasks::Recipe& recipe = options_.recipe;
   flags.section("Recipe");
   flags.add("--steps", recipe.steps, "the length of the run, in optimizer steps")
+      .shown_default(defaults.steps)
       .at_least(1)
       .excludes("--epochs")
       .alias("--num_train_steps");
-  flags.add("--epochs", recipe.epochs, "or in passes over the data").at_least(1).excludes("--steps");
+  flags.add("--epochs", recipe.epochs, "or in passes over the data")
+      .shown_default(defaults.epochs)
+      .at_least(1)
+      .excludes("--steps");
   flags.add("--batch-size", recipe.batch_size, "sequences for one step, over all workers, devices and parts")
+      .shown_default(defaults.batch_size)
       .at_least(1);
-  flags.add("--seq-length", recipe.sequence_length, "the most tokens in a sequence").at_least(1);
+  flags.add("--seq-length", recipe.sequence_length, "the most tokens in a sequence")
+      .shown_default("128")
+      .at_least(1);
   if (rates == Rates::one) {
-    flags.add("--lr", recipe.learning_rate, "the peak learning rate");
+    flags.add("--lr", recipe.learning_rate, "the peak learning rate").shown_default(defaults.rate);
   } else {
-    flags.add("--lr", rates_, "the peak learning rate; several run a search");
+    flags.add("--lr", rates_, "the peak learning rate; several run a search").shown_default(defaults.rate);
   }
-  flags.add("--optimizer", recipe.optimizer, "(default: adamw)").choices({"adamw", "adam", "lamb", "sgd"});
-  flags.add("--schedule", recipe.schedule, "the rate after the warm-up (default: linear)")
-      .choices({"linear", "cosine", "constant"});
-  flags.add("--warmup", recipe.warmup, "steps, or below 1 a fraction of them (default: 0.1)").at_least(0);
-  flags.add("--weight-decay", recipe.weight_decay, "on matrices only (default: 0.01)").at_least(0);
+  flags.add("--optimizer", recipe.optimizer, "the rule that updates the weights")
+      .shown_default(defaults.optimizer)
+      .choices({"adamw", "adam", "lamb", "muon", "sgd"});
+  flags.add("--schedule", recipe.schedule, "the rate after the warm-up; wsd holds it, then lets it fall")
+      .shown_default(defaults.schedule)
+      .choices({"linear", "cosine", "wsd", "constant"});
+  flags.add("--warmup", recipe.warmup, "steps, or below 1 a fraction of them")
+      .shown_default(defaults.warmup)
+      .at_least(0);
+  flags.add("--weight-decay", recipe.weight_decay, "on matrices only")
+      .shown_default(defaults.weight_decay)
+      .at_least(0);
   flags.add("--clip-norm", recipe.clip_norm, "the gradient's largest norm; 0 is no limit (default: 1)")
       .at_least(0);
-  flags.add("--dropout", recipe.dropout, "(default: 0.1, or the model's own)").at_least(0);
+  flags.add("--dropout", recipe.dropout, "the share of activations to drop")
+      .shown_default(defaults.dropout)
+      .at_least(0);
   flags.add("--seed", recipe.seed, "for weights, order, masks and dropout (default: 0)")
       .alias("--random_seed");
 }
 
-void TrainingFlags::add_keeping(Flags& flags) {
+void TrainingFlags::add_keeping(Flags& flags, const Defaults& defaults) {
   TrainerOptions& trainer = options_.trainer;
   flags.section("Checkpoints and logs");
-  flags.add("--max-time", trainer.max_time, "end this call early with a checkpoint, such as after 2h");
+  flags.add("--max-time", trainer.max_time, "end this call early with a checkpoint, such as after 2h")
+      .shown_default("no limit");
   flags
       .add_custom(
           "--checkpoint-every", [&](const std::string& text) { read_interval(text, trainer.checkpoints); },
           "steps, or a time (default: 10m)")
       .placeholder("N|TIME");
   flags.add("--keep-checkpoints", trainer.checkpoints.keep, "how many of the last ones stay").at_least(1);
-  flags.add("--checkpoint-dir", trainer.checkpoints.folder, "where they go, if not in the run's folder")
+  flags.add("--checkpoint-dir", trainer.checkpoints.folder, "where they go")
+      .shown_default("checkpoints in the run's folder")
       .placeholder("DIR")
       .alias("--checkpoint_save_directory");
   flags.add("--start-over", trainer.start_over, "discard this run's checkpoints").alias("--skip_restore");
-  flags.add("--validate-every", trainer.validate_every, "steps between validations").at_least(1);
+  flags.add("--validate-every", trainer.validate_every, "steps between validations")
+      .shown_default(defaults.validation_interval)
+      .at_least(1);
   flags.add("--log-every", trainer.log_every, "steps between rows of the log").at_least(1);
   flags.add("--profile", profile_, "print the time of each operation, and write trace.json for Chrome");
 }
@@ -94,8 +115,8 @@ const std::filesystem::path& TrainingFlags::output() const {
   return options_.trainer.output.empty() ? options_.model_folder : options_.trainer.output;
 }
 
-bert::TrainingOptions TrainingFlags::options_for(const Workers& workers) const {
-  bert::TrainingOptions options = options_;
+tasks::TrainingOptions TrainingFlags::options_for(const Workers& workers) const {
+  tasks::TrainingOptions options = options_;
   TrainerOptions& trainer = options.trainer;
   if (!rates_.empty()) options.recipe.learning_rate = rates_.front();
   trainer.output = output();
@@ -103,17 +124,20 @@ bert::TrainingOptions TrainingFlags::options_for(const Workers& workers) const {
   trainer.handle_signals = true;
   if (workers.rank() != 0) return options;
   trainer.callbacks.push_back(show_progress(std::cerr));
+  trainer.callbacks.push_back(keep_warnings());
   if (profile_) {
     trainer.record.files.emplace_back(kTraceFile);
     trainer.callbacks.push_back(
         profile(std::cerr, trainer.output.empty() ? "" : trainer.output / kTraceFile));
   }
   options.on_message = [](const std::string& line) { std::cerr << line << '\n'; };
+  options.on_warning = warn;
+  options.progress = &std::cerr;
   options.download = download_with_progress();
   return options;
 }
 
-int TrainingFlags::run(const std::function<int(const bert::TrainingOptions&, bool)>& train) const {
+int TrainingFlags::run(const std::function<int(const tasks::TrainingOptions&, bool)>& train) const {
   const std::vector<std::string> words = flags_.command_line();
   std::vector<const char*> argv(words.size());
   std::ranges::transform(words, argv.begin(), &std::string::c_str);

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "cli/flags.hpp"
-#include "levin/bert/training.hpp"
+#include "levin/tasks/training.hpp"
 
 namespace levin::cli {
 
@@ -13,7 +13,21 @@ class TrainingFlags {
  public:
   enum class Rates : std::uint8_t { one, several };
 
-  TrainingFlags(Flags& flags, Rates rates);
+  /// What the help gives as the defaults that differ between commands.
+  struct Defaults {
+    const char* steps;
+    const char* epochs;
+    const char* batch_size;
+    const char* rate;
+    const char* dropout;
+    const char* validation_interval;
+    const char* optimizer = "adamw";
+    const char* schedule = "linear";
+    const char* warmup = "0.1";
+    const char* weight_decay = "0.01";
+  };
+
+  TrainingFlags(Flags& flags, Rates rates, const Defaults& defaults);
   TrainingFlags(const TrainingFlags&) = delete;
   TrainingFlags& operator=(const TrainingFlags&) = delete;
 
@@ -22,17 +36,17 @@ class TrainingFlags {
 
   /// Starts or joins the workers, and calls `train` on each, which gives the exit status. The options handle
   /// signals, show progress on standard error if the worker `leads`, and have the first of `rates()`.
-  int run(const std::function<int(const bert::TrainingOptions& options, bool leads)>& train) const;
+  int run(const std::function<int(const tasks::TrainingOptions& options, bool leads)>& train) const;
 
   const std::vector<double>& rates() const { return rates_; }
 
  private:
-  void add_recipe(Flags& flags, Rates rates);
-  void add_keeping(Flags& flags);
-  bert::TrainingOptions options_for(const Workers& workers) const;
+  void add_recipe(Flags& flags, Rates rates, const Defaults& defaults);
+  void add_keeping(Flags& flags, const Defaults& defaults);
+  tasks::TrainingOptions options_for(const Workers& workers) const;
 
   const Flags& flags_;
-  bert::TrainingOptions options_;
+  tasks::TrainingOptions options_;
   std::vector<double> rates_;
   bool profile_ = false;
   int workers_ = 0;

@@ -4,6 +4,7 @@
 
 #include "cli/command.hpp"
 #include "cli/corpus_flags.hpp"
+#include "cli/terminal.hpp"
 
 namespace levin::cli {
 namespace {
@@ -44,6 +45,7 @@ int run(Flags& flags) {
   flags
       .add("--reserved", options.reserved_tokens,
            "tokens to put first; BERT's five special ones are always there")
+      .shown_default("no others")
       .placeholder("TOKEN")
       .alias("--reserved_tokens");
   const Corpus& corpus = input.parse();
@@ -53,14 +55,14 @@ int run(Flags& flags) {
   const Vocabulary vocabulary = train_vocabulary(corpus, options);
   vocabulary.save(output);
   if (vocabulary.size() < options.size) {
-    fmt::print(stderr, "The text has too few distinct words for {} tokens\n", options.size);
+    warn(fmt::format("the text has too few distinct words for {} tokens", options.size));
   }
   if (flags.json()) {
     input.print_json(
         Json::object({{"output", output}, {"size", vocabulary.size()}, {"cased", options.tokenizer.cased}}));
   } else {
-    fmt::print("Wrote {}: {} tokens, {}\n", output.string(), vocabulary.size(),
-               options.tokenizer.cased ? "cased" : "uncased");
+    print_out("Wrote {}: {} tokens, {}\n", output.string(), vocabulary.size(),
+              options.tokenizer.cased ? "cased" : "uncased");
   }
   return 0;
 }

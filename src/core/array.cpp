@@ -1,6 +1,5 @@
 #include "levin/array.hpp"
 
-#include <atomic>
 #include <cstring>
 
 #include "core/fail.hpp"
@@ -87,8 +86,9 @@ std::span<std::byte> Array::mutable_bytes() {
     std::memcpy(own.get(), storage_.get(), byte_count);
     storage_ = std::move(own);
   }
-  // Orders the writes to come after the reads of another thread that has just dropped its copy.
-  std::atomic_thread_fence(std::memory_order_acquire);
+  // Dropping a copy orders the writes to come after the reads of another thread that has just dropped its
+  // own. A fence would too, but ThreadSanitizer does not know fences.
+  std::shared_ptr<std::byte>(storage_).reset();
   return {storage_.get(), byte_count};
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -29,5 +30,10 @@ inline std::uint64_t checksum(std::string_view text) { return checksum(std::as_b
 
 /// Sixteen lower-case digits.
 std::string to_hex(std::uint64_t value);
+
+class Array;
+
+/// Of the names and the bytes.
+std::uint64_t fingerprint_of(const std::map<std::string, Array>& arrays);
 
 }  // namespace levin

@@ -5,6 +5,9 @@
 
 namespace levin {
 
+/// More than any one host has cores.
+inline constexpr int kMaxThreads = 1024;
+
 /// Where `sys`, `dev` and `proc` are read: `LEVIN_SYSROOT` if it is set, else the root.
 std::filesystem::path system_root();
 

@@ -1,7 +1,10 @@
 #include "core/thread_pool.hpp"
 
 #include <chrono>
+#include <system_error>
 #include <utility>
+
+#include "core/fail.hpp"
 
 namespace levin {
 namespace {
@@ -20,10 +23,21 @@ void wait_for_change(const std::atomic<T>& value, T seen) {
 }  // namespace
 
 ThreadPool::ThreadPool(int threads) {
-  for (int thread = 1; thread < threads; ++thread) workers_.emplace_back([this, thread] { serve(thread); });
+  workers_.reserve(std::max(threads - 1, 0));
+  try {
+    for (int thread = 1; thread < threads; ++thread) workers_.emplace_back([this, thread] { serve(thread); });
+  } catch (const std::system_error&) {
+    stop();
+    fail(
+        "the system started only {} of {} threads; ask for fewer (`threads`), or raise its limit on "
+        "processes",
+        size(), threads);
+  }
 }
 
-ThreadPool::~ThreadPool() {
+ThreadPool::~ThreadPool() { stop(); }
+
+void ThreadPool::stop() {
   stopping_ = true;
   ++loops_started_;
   loops_started_.notify_all();

@@ -19,6 +19,7 @@ class ThreadPool {
   /// Gets a task's index, and that of the thread, which is below `size()` and serves to pick scratch space.
   using Task = std::function<void(std::int64_t index, int thread)>;
 
+  /// Throws `Error` if the system does not start so many.
   explicit ThreadPool(int threads);
   ~ThreadPool();
   ThreadPool(const ThreadPool&) = delete;
@@ -31,6 +32,7 @@ class ThreadPool {
   void for_each(std::int64_t count, const Task& task);
 
  private:
+  void stop();
   void serve(int thread);
   void run_tasks(int thread);
 

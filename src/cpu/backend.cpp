@@ -77,7 +77,7 @@ class Workspaces {
 // One run of a plan.
 class Run {
  public:
-  Run(const Plan& plan, std::span<graph::Buffer* const> inputs, Workspace& workspace,
+  Run(const ExecutionPlan& plan, std::span<graph::Buffer* const> inputs, Workspace& workspace,
       workers::MpiGroup* group)
       : plan_(plan), inputs_(inputs), workspace_(workspace), group_(group) {}
 
@@ -88,7 +88,7 @@ class Run {
     return any;
   }
 
-  void launch(const Launch& launch) {
+  void launch(const KernelLaunch& launch) {
     reads_.clear();
     writes_.clear();
     for (const Location& location : launch.reads) reads_.push_back(readable(location));
@@ -132,7 +132,7 @@ class Run {
     if (readable(value) != bytes.data()) std::copy_n(readable(value), bytes.size(), bytes.data());
   }
 
-  const Plan& plan_;
+  const ExecutionPlan& plan_;
   std::span<graph::Buffer* const> inputs_;
   Workspace& workspace_;
   workers::MpiGroup* group_;
@@ -144,7 +144,7 @@ class Run {
 
 class NativeExecutable final : public graph::Executable {
  public:
-  NativeExecutable(Plan plan, std::shared_ptr<Workspaces> workspaces, workers::MpiGroup* group)
+  NativeExecutable(ExecutionPlan plan, std::shared_ptr<Workspaces> workspaces, workers::MpiGroup* group)
       : plan_(std::move(plan)), workspaces_(std::move(workspaces)), group_(group) {}
 
   std::vector<BufferPtr> run(std::span<graph::Buffer* const> inputs,
@@ -154,8 +154,8 @@ class NativeExecutable final : public graph::Executable {
     auto workspace = workspaces_->take(plan_.arena_size);
     Run run(plan_, inputs, *workspace, group_);
     // Updated inputs part from any copies of them now, so that none moves while a kernel reads it.
-    for (const Plan::Update& update : plan_.updates) run.input_array(update.input).mutable_bytes();
-    for (const Launch& launch : plan_.launches) {
+    for (const ExecutionPlan::Update& update : plan_.updates) run.input_array(update.input).mutable_bytes();
+    for (const KernelLaunch& launch : plan_.launches) {
       auto start = profile ? Clock::now() : Clock::time_point();
       if (run.await(launch.collectives_needed) && profile) {
         const auto waited_from = std::exchange(start, Clock::now());
@@ -177,7 +177,7 @@ class NativeExecutable final : public graph::Executable {
   }
 
  private:
-  Plan plan_;
+  ExecutionPlan plan_;
   std::shared_ptr<Workspaces> workspaces_;
   workers::MpiGroup* group_;
 };
@@ -212,8 +212,12 @@ class NativeBackend final : public graph::Backend {
   }
 
  private:
-  graph::BackendTraits traits_{
-      .platform = "native", .bucket_bytes = kBucketBytes, .prefers_tight_shapes = true};
+  graph::BackendTraits traits_{.platform = "native",
+                               .bucket_bytes = kBucketBytes,
+                               .prefers_tight_shapes = true,
+                               .runs_synchronously = true,
+                               .shares_host_memory = true,
+                               .instruction_set = instruction_set()};
   std::shared_ptr<Workspaces> workspaces_;
   workers::MpiGroup* group_;
 };

@@ -95,7 +95,7 @@ class LinearCrossEntropy {
   }
 
   void find_softmax(const Chunk& chunk) const {
-    simd::Panels x = simd::pack(x_of(chunk).transposed(), x_across_.in(chunk.shared));
+    simd::Panels x = simd::pack(x_of(chunk).transposed(), x_across_.in(chunk.shared), dtype_);
     x.columns = simd::whole_vectors(x.columns);
     std::fill_n(labels_.in(chunk.shared), stride_, -1);
     std::copy_n(chunk.call.read<std::int32_t>(kLabels) + chunk.first, chunk.count, labels_.in(chunk.shared));
@@ -107,7 +107,7 @@ class LinearCrossEntropy {
       std::fill_n(running.label_logit, stride_, 0.0F);
       for_tiles(
           chunk, part, scratch, [&](const simd::LogitTile& tile, const Matrix& weights, float* tile_peak) {
-            simd::multiply(simd::as_f32(weights, weights_.in(scratch)), x, {tile.values, stride_});
+            simd::multiply(simd::as_left_of(x, weights, weights_.in(scratch)), x, {tile.values, stride_});
             float* kept =
                 with_gradient_ ? exponentials_.in(chunk.shared) + tile.first_class * stride_ : tile.values;
             simd::fold_logits(tile, chunk.call.read(kBias) + tile.first_class, running, kept, tile_peak);
@@ -144,22 +144,22 @@ class LinearCrossEntropy {
 
   void find_gradients(const Chunk& chunk) const {
     const Call& call = chunk.call;
-    const simd::Panels x = simd::pack(x_of(chunk), x_down_.in(chunk.shared));
+    const simd::Panels x = simd::pack(x_of(chunk), x_down_.in(chunk.shared), dtype_);
     float* partials = of_x_partials_.in(chunk.shared);
     const std::int64_t x_size = chunk.count * width_;
     call.for_each(parts_, [&](std::int64_t part, std::byte* scratch) {
       Destination of_x{partials + part * x_size, width_};
       for_tiles(
           chunk, part, scratch, [&](const simd::LogitTile& tile, const Matrix& weights, float* tile_peak) {
-            simd::logit_gradients(
-                tile,
-                {exponentials_.in(chunk.shared) + tile.first_class * stride_, tile_peak,
-                 log_total_.in(chunk.shared), cotangent_.in(chunk.shared), dtype_ == DType::bf16},
-                call.write(kOfBias) + tile.first_class);
+            simd::logit_gradients(tile,
+                                  {exponentials_.in(chunk.shared) + tile.first_class * stride_, tile_peak,
+                                   log_total_.in(chunk.shared), cotangent_.in(chunk.shared),
+                                   dtype_ == DType::bf16 && !x.in_pairs},
+                                  call.write(kOfBias) + tile.first_class);
             const Matrix of_logits{tile.values, DType::f32, tile.classes, chunk.count, stride_};
             simd::multiply(of_logits, x,
                            {call.write(kOfWeight) + tile.first_class * width_, width_, chunk.first > 0});
-            simd::multiply(of_logits.transposed(), simd::pack(weights, weights_.in(scratch)), of_x);
+            simd::multiply(of_logits.transposed(), simd::pack(weights, weights_.in(scratch), dtype_), of_x);
             of_x.accumulate = true;
           });
     });

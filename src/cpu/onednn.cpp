@@ -30,12 +30,16 @@ dnnl::memory wrap(const dnnl::engine& engine, const Matrix& matrix) {
   return {layout, engine, const_cast<void*>(matrix.data)};
 }
 
-}  // namespace
-
-bool computes_in_bf16() {
-  const auto needed = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
+bool has(dnnl::cpu_isa instructions) {
+  const auto needed = static_cast<unsigned>(instructions);
   return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & needed) == needed;
 }
+
+}  // namespace
+
+bool computes_in_bf16() { return has(dnnl::cpu_isa::avx512_core_bf16); }
+
+bool has_matrix_unit() { return has(dnnl::cpu_isa::avx512_core_amx); }
 
 // oneDNN caches the primitive, so asking for it again is cheap.
 void multiply_bf16_with_onednn(const Matrix& a, const Matrix& b, float* c, std::int64_t c_row_stride) try {
@@ -54,7 +58,7 @@ void multiply_bf16_with_onednn(const Matrix& a, const Matrix& b, float* c, std::
                                 {{DNNL_ARG_SRC, left}, {DNNL_ARG_WEIGHTS, right}, {DNNL_ARG_DST, result}});
   stream.wait();
 } catch (const dnnl::error& error) {
-  fail("oneDNN cannot multiply bf16[{}, {}] by bf16[{}, {}] ({}): use --precision 32", a.rows, a.columns,
+  fail("oneDNN cannot multiply bf16[{}, {}] by bf16[{}, {}] ({}): use `precision = 32`", a.rows, a.columns,
        b.rows, b.columns, error.what());
 }
 

@@ -123,7 +123,7 @@ class Planner {
     }
   }
 
-  Plan finish() && {
+  ExecutionPlan finish() && {
     plan_.launches.reserve(stages_.size());
     for (int time = 0; time < std::ssize(stages_); ++time) add_launch(stages_[time], time);
     for (const Tensor& output : program_.outputs) {
@@ -195,7 +195,7 @@ class Planner {
       locations_[id_of(value)] = *place;
     }
     if (std::ranges::all_of(io.writes, [](const Tensor& value) { return value.size() == 0; })) return;
-    Launch launch{name_for(io.stage), kernel_for(io.stage, io.loop, threads_, replica_)};
+    KernelLaunch launch{name_for(io.stage), kernel_for(io.stage, io.loop, threads_, replica_)};
     for (const Tensor& value : io.reads) launch.reads.push_back(locate(value));
     for (const Tensor& value : io.writes) launch.writes.push_back(locate(value));
     launch.shared_scratch = new_block(launch.kernel.shared_scratch, time);
@@ -204,7 +204,7 @@ class Planner {
     plan_.launches.push_back(std::move(launch));
   }
 
-  void note_collectives(const StageIo& io, Launch& launch) {
+  void note_collectives(const StageIo& io, KernelLaunch& launch) {
     for (const Tensor& value : io.reads) {
       if (const auto found = collectives_.find(id_of(value)); found != collectives_.end())
         launch.collectives_needed = std::max(launch.collectives_needed, found->second + 1);
@@ -222,13 +222,13 @@ class Planner {
     const auto replace = [&](Location& location) {
       if (location.space == Space::arena) location.index = start + blocks_[location.index].offset;
     };
-    for (Launch& launch : plan_.launches) {
+    for (KernelLaunch& launch : plan_.launches) {
       std::ranges::for_each(launch.reads, replace);
       std::ranges::for_each(launch.writes, replace);
       replace(launch.shared_scratch);
     }
     std::ranges::for_each(plan_.outputs, replace);
-    for (Plan::Update& update : plan_.updates) replace(update.value);
+    for (ExecutionPlan::Update& update : plan_.updates) replace(update.value);
   }
 
   const graph::Program& program_;
@@ -241,12 +241,12 @@ class Planner {
   std::map<ValueId, int> updated_input_;
   std::map<ValueId, Location> locations_;
   std::vector<Block> blocks_;
-  Plan plan_;
+  ExecutionPlan plan_;
 };
 
 }  // namespace
 
-Plan make_plan(const graph::Program& program, int threads, int replica, int replicas) {
+ExecutionPlan make_plan(const graph::Program& program, int threads, int replica, int replicas) {
   program.validate();
   graph::Program simple = program.rewritten(graph::simplify).rewritten(copy_input_roots);
   if (replicas > 1) simple = simple.rewritten(scatter_in_place);

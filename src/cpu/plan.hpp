@@ -19,7 +19,7 @@ struct Location {
   std::int64_t index = 0;
 };
 
-struct Launch {
+struct KernelLaunch {
   std::string name;
   Kernel kernel;
   std::vector<Location> reads;
@@ -34,11 +34,11 @@ struct Launch {
 };
 
 /// A program as a list of kernels, with a place for every value.
-struct Plan {
+struct ExecutionPlan {
   std::vector<graph::Type> input_types;
   std::vector<graph::Type> output_types;
   std::vector<Array> literals;
-  std::vector<Launch> launches;
+  std::vector<KernelLaunch> launches;
   std::vector<Location> outputs;
 
   /// Where each update is after the last launch: mostly in its input already.
@@ -53,6 +53,6 @@ struct Plan {
   std::int64_t arena_size = 0;
 };
 
-Plan make_plan(const graph::Program& program, int threads, int replica = 0, int replicas = 1);
+ExecutionPlan make_plan(const graph::Program& program, int threads, int replica = 0, int replicas = 1);
 
 }  // namespace levin::cpu

@@ -45,8 +45,9 @@ std::string plugin_problem(const FoundDevices& hardware) {
   if (std::string missing = pjrt::missing_support(); !missing.empty()) return missing;
   if (hardware.plugin.empty()) return missing_plugin(hardware.kind);
   if (access(hardware.plugin.c_str(), R_OK) == 0) return {};
-  return fmt::format("the plugin {} does not exist or cannot be read. Correct {}", hardware.plugin.string(),
-                     hardware.kind == Kind::tpu ? "TPU_LIBRARY_PATH or --pjrt-plugin" : "--pjrt-plugin");
+  return fmt::format(
+      "the plugin {} does not exist or cannot be read. Correct {}", hardware.plugin.string(),
+      hardware.kind == Kind::tpu ? "TPU_LIBRARY_PATH or `accelerator.plugin`" : "`accelerator.plugin`");
 }
 
 std::string why_absent(const Hardware& hardware) {
@@ -112,10 +113,12 @@ FoundDevices hardware_for(const Machine& machine, const Accelerator& accelerator
 std::string request_problem(const Machine& machine, const Choice& choice) {
   const Accelerator& asked = choice.accelerator;
   if (asked.kind == Kind::cpu && asked.devices > 1) {
-    return fmt::format("{} devices were asked for, but the CPU is one. --threads sets how many cores it uses",
-                       asked.devices);
+    return fmt::format(
+        "{} devices were asked for, but the CPU is one. `accelerator.threads` sets how many cores it uses",
+        asked.devices);
   }
-  if (asked.kind == Kind::plugin && asked.plugin.empty()) return "no plugin was named: give --pjrt-plugin";
+  if (asked.kind == Kind::plugin && asked.plugin.empty())
+    return "no plugin was named: give `accelerator.plugin`";
   if (asked.kind != Kind::cpu && !asked.plugin.empty() && access(asked.plugin.c_str(), R_OK) != 0) {
     return plugin_problem(choice.hardware);
   }
@@ -136,6 +139,8 @@ std::string machine_problem(const Machine& machine, const Choice& choice) {
 
 Decision decide(const Machine& machine, const Accelerator& asked) {
   if (asked.threads < 0) refuse("cannot use {} threads: give at least 1, or 0 for all cores", asked.threads);
+  if (asked.threads > kMaxThreads)
+    refuse("cannot use {} threads: `accelerator.threads` is at most {}", asked.threads, kMaxThreads);
   if (asked.devices < 0 || asked.devices > kMostDevices) {
     refuse("cannot use {} devices: give 1 to {}, or 0 for all", asked.devices, kMostDevices);
   }

@@ -16,7 +16,7 @@
 namespace levin::devices {
 
 /// The end of each message about an accelerator that cannot start.
-inline constexpr std::string_view kCpuAdvice = ". To run on the CPU instead, give --accelerator cpu";
+inline constexpr std::string_view kCpuAdvice = ". To run on the CPU instead, give `accelerator.kind = cpu`";
 
 struct Choice {
   /// What was asked for, with `kind`, `plugin` and `threads` resolved.

@@ -1,6 +1,6 @@
 #include <condition_variable>
-#include <cstdio>
 #include <cstdlib>
+#include <iostream>
 #include <mutex>
 #include <thread>
 
@@ -22,7 +22,7 @@ std::jthread start_watchdog(const Choice& choice) {
   if (limit.count() <= 0) return {};
   const bool is_tpu = choice.kind() == Kind::tpu;
   const std::string message =
-      fmt::format("levin: {} did not answer within {} s. {}. --device-timeout allows it longer{}\n",
+      fmt::format("levin: {} did not answer within {} s. {}. `accelerator.watchdog` allows it longer{}\n",
                   is_tpu ? "the TPU" : choice.accelerator.plugin.string(), limit.count(),
                   is_tpu ? kSilentTpuAdvice : "Check the device and its driver", kCpuAdvice);
   return std::jthread([limit, message](const std::stop_token& stop) {
@@ -30,7 +30,7 @@ std::jthread start_watchdog(const Choice& choice) {
     std::unique_lock lock(mutex);
     std::condition_variable_any().wait_for(lock, stop, limit, [] { return false; });
     if (stop.stop_requested()) return;
-    std::fputs(message.c_str(), stderr);
+    std::cerr << message;
     std::_Exit(1);  // `exit` would wait for the loader's lock, which the hanging plugin may hold.
   });
 }
@@ -97,7 +97,8 @@ OpenAccelerator::OpenAccelerator(Choice choice, Partners partners) : choice_(std
   const graph::BackendTraits& traits = backend_->traits();
   if (partners.group != nullptr && traits.hosts != partners.group->size()) {
     refuse(
-        "the {} plugin joined {} of the job's {} workers; give it one worker, with --devices for several "
+        "the {} plugin joined {} of the job's {} workers; give it one worker, with `accelerator.devices` for "
+        "several "
         "devices{}",
         traits.platform, traits.hosts, partners.group->size(), kCpuAdvice);
   }

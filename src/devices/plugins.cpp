@@ -92,7 +92,7 @@ std::string missing_plugin(AcceleratorKind kind) {
       return "the TPU's library, libtpu, is not installed. Run `pip install libtpu`, or set TPU_LIBRARY_PATH";
     case AcceleratorKind::gpu:
       return "the GPU's plugin is not installed. Run `pip install 'jax-cuda13-plugin[with-cuda]'` (cuda12 "
-             "for a driver before 580), or give --pjrt-plugin";
+             "for a driver before 580), or give `accelerator.plugin`";
     default: return "XLA's CPU plugin is not installed. Run scripts/fetch-pjrt or `pip install xla-cpu-pjrt`";
   }
 }

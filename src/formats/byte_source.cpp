@@ -1,10 +1,13 @@
 #include "formats/byte_source.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include <cerrno>
 #include <new>
@@ -13,7 +16,6 @@
 
 #include "core/fail.hpp"
 #include "core/files.hpp"
-#include "formats/utf8.hpp"
 
 namespace levin::formats {
 namespace {
@@ -27,11 +29,17 @@ class FileSource final : public ByteSource {
         descriptor_(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                 : open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
     if (descriptor_ < 0) refuse_with_errno();
+    expect_no_loss();
   }
   ~FileSource() override { close(descriptor_); }
 
   const std::string& name() const override { return name_; }
   std::int64_t stored_bytes_read() const override { return bytes_read_; }
+
+  std::int64_t stored_size() const override {
+    struct stat status {};
+    return fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
+  }
 
  private:
   std::string_view next_block() override {
@@ -45,7 +53,19 @@ class FileSource final : public ByteSource {
       ended_ = count == 0;
     }
     bytes_read_ += static_cast<std::int64_t>(size);
+    expect_no_loss();
     return {block_.data(), size};
+  }
+
+  bool has_input(std::chrono::milliseconds patience) const override {
+    pollfd input{.fd = descriptor_, .events = POLLIN};
+    return ended_ || poll(&input, 1, static_cast<int>(patience.count())) > 0;
+  }
+
+  // A file may grow while it is read, as a log does. One that shrinks would seem just to end early.
+  void expect_no_loss() {
+    const std::int64_t size = stored_size();
+    if (size < std::exchange(last_size_, size)) fail("{} was cut short while it was being read", name_);
   }
 
   [[noreturn]] void refuse_with_errno() const {
@@ -58,21 +78,8 @@ class FileSource final : public ByteSource {
   std::string block_ = std::string(kBlockSize, '\0');
   int descriptor_;
   std::int64_t bytes_read_ = 0;
+  std::int64_t last_size_ = 0;
   bool ended_ = false;
-};
-
-class Decoder : public ByteSource {
- public:
-  explicit Decoder(std::unique_ptr<ByteSource> source) : source_(std::move(source)) {}
-
-  const std::string& name() const final { return source_->name(); }
-  std::int64_t stored_bytes_read() const final { return source_->stored_bytes_read(); }
-
- protected:
-  std::string_view read_source() { return source_->read(); }
-
- private:
-  std::unique_ptr<ByteSource> source_;
 };
 
 // Both formats allow several streams in a file, as `cat` and parallel compressors make them.
@@ -164,76 +171,14 @@ class Zstd final : public Decompressor {
     ZSTD_inBuffer in{input.data(), input.size(), 0};
     ZSTD_outBuffer out{output.data(), output.size(), 0};
     const std::size_t status = ZSTD_decompressStream(context_.get(), &out, &in);
+    if (ZSTD_getErrorCode(status) == ZSTD_error_frameParameter_windowTooLarge)
+      refuse("{} needs a zstd window beyond the limit of 2 GiB; decompress it first", name());
     if (ZSTD_isError(status) != 0) refuse_damage(ZSTD_getErrorName(status));
     return {in.pos, out.pos, status == 0};
   }
 
   std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> context_{ZSTD_createDCtx(), ZSTD_freeDCtx};
 };
-
-// Half a character becomes a byte that UTF-8 never has, so that the reader of lines says where it is.
-class Utf16 final : public Decoder {
- public:
-  Utf16(std::unique_ptr<ByteSource> source, bool big_endian)
-      : Decoder(std::move(source)), big_endian_(big_endian) {}
-
- private:
-  static constexpr char kBadByte = '\xff';
-
-  std::string_view next_block() override {
-    block_.clear();
-    while (block_.empty()) {
-      const std::string_view input = read_source();
-      if (input.empty()) {
-        if (first_byte_ || high_surrogate_ != 0) block_ += kBadByte;
-        first_byte_.reset();
-        high_surrogate_ = 0;
-        break;
-      }
-      for (const char byte : input) add_byte(static_cast<unsigned char>(byte));
-    }
-    return block_;
-  }
-
-  void add_byte(char32_t byte) {
-    if (!first_byte_) {
-      first_byte_ = byte;
-      return;
-    }
-    add_unit(big_endian_ ? *first_byte_ << 8 | byte : byte << 8 | *first_byte_);
-    first_byte_.reset();
-  }
-
-  void add_unit(char32_t unit) {
-    const char32_t high = std::exchange(high_surrogate_, 0);
-    const bool is_low = (unit & 0xfc00U) == 0xdc00U;
-    if (is_low != (high != 0)) block_ += kBadByte;
-    if ((unit & 0xfc00U) == 0xd800U) {
-      high_surrogate_ = unit;
-    } else if (!is_low) {
-      append_character(unit, block_);
-    } else if (high != 0) {
-      append_character(0x10000U + ((high & 0x3ffU) << 10 | (unit & 0x3ffU)), block_);
-    }
-  }
-
-  bool big_endian_;
-  std::optional<char32_t> first_byte_;
-  char32_t high_surrogate_ = 0;
-  std::string block_;
-};
-
-// In UTF-16, the high byte of each ASCII character is zero.
-bool has_zero_high_bytes(std::string_view start, bool big_endian) {
-  const std::size_t units = start.size() / 2;
-  std::size_t high = 0;
-  std::size_t low = 0;
-  for (std::size_t unit = 0; unit < units; ++unit) {
-    if (start[2 * unit + (big_endian ? 0 : 1)] == '\0') ++high;
-    if (start[2 * unit + (big_endian ? 1 : 0)] == '\0') ++low;
-  }
-  return high >= 3 && high * 2 > units && low * 4 < high;
-}
 
 }  // namespace
 
@@ -258,16 +203,6 @@ std::unique_ptr<ByteSource> decompressed(std::unique_ptr<ByteSource> source) {
   // The second is a frame to be skipped, which `pzstd` puts first.
   if (start.starts_with("\x28\xb5\x2f\xfd") || start.starts_with("\x50\x2a\x4d\x18")) {
     return std::make_unique<Zstd>(std::move(source));
-  }
-  return source;
-}
-
-std::unique_ptr<ByteSource> without_utf16(std::unique_ptr<ByteSource> source) {
-  const std::string_view start = source->peek().substr(0, 1024);
-  for (const bool big_endian : {false, true}) {
-    if (start.starts_with(big_endian ? "\xfe\xff" : "\xff\xfe") || has_zero_high_bytes(start, big_endian)) {
-      return std::make_unique<Utf16>(std::move(source), big_endian);
-    }
   }
   return source;
 }

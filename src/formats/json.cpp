@@ -6,6 +6,7 @@
 
 #include "core/fail.hpp"
 #include "core/files.hpp"
+#include "core/mapped_file.hpp"
 #include "core/memory.hpp"
 
 namespace levin::formats {
@@ -56,6 +57,14 @@ Json parse_json(std::string_view text, std::string_view source) {
   }
 }
 
+void check_json(std::string_view text, std::string_view source) {
+  if (text.size() > kMaxJsonBytes || nests_too_deeply(text) || !Json::accept(text)) parse_json(text, source);
+}
+
+std::string parse_json_string(std::string_view quoted) {
+  return parse_json(quoted, "the string").get<std::string>();
+}
+
 Json read_json(const std::filesystem::path& path) {
   return parse_json(MappedFile(path).text(), path.string());
 }
@@ -63,6 +72,8 @@ Json read_json(const std::filesystem::path& path) {
 std::string to_text(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
+
+std::string quoted_for_json(std::string_view text) { return to_text(text); }
 
 void write_json(const std::filesystem::path& path, const Json& value) {
   write_file(path, to_text(value, 2) + '\n');

@@ -17,10 +17,14 @@ inline constexpr int kMaxJsonDepth = 64;
 
 /// Text that is not JSON, or is past a limit, is an `InputError` that names `source` and the place.
 Json parse_json(std::string_view text, std::string_view source);
+void check_json(std::string_view text, std::string_view source);
+std::string parse_json_string(std::string_view quoted);
 Json read_json(const std::filesystem::path& path);
 
 /// On one line, unless `indent` is given. Bytes that are not UTF-8, as in some paths, become U+FFFD.
 std::string to_text(const Json& value, int indent = -1);
+
+std::string quoted_for_json(std::string_view text);
 
 /// Writes atomically, indented.
 void write_json(const std::filesystem::path& path, const Json& value);

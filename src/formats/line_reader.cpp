@@ -7,20 +7,13 @@
 #include "core/fail.hpp"
 #include "core/memory.hpp"
 #include "formats/byte_source.hpp"
+#include "formats/encoding.hpp"
 #include "formats/utf8.hpp"
 
 namespace levin::formats {
 namespace {
 
-using namespace std::string_view_literals;
-
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-
-bool names_windows_1252(std::string_view encoding) {
-  if (encoding == "auto" || encoding == "utf-8" || encoding == "utf-16") return false;
-  if (encoding == "windows-1252" || encoding == "cp1252" || encoding == "latin-1") return true;
-  refuse("unknown encoding \"{}\"; use auto, utf-8, windows-1252 or latin-1", encoding);
-}
 
 void refuse_other_formats(ByteSource& source) {
   static constexpr auto kFormats = std::to_array<std::pair<std::string_view, std::string_view>>({
@@ -30,8 +23,6 @@ void refuse_other_formats(ByteSource& source) {
       {"%PDF-", "a PDF file; extract its text first"},
       {"BZh91AY&SY", "compressed with bzip2; decompress it, or use gzip or zstd"},
       {"\xfd\x37zXZ", "compressed with xz; decompress it, or use gzip or zstd"},
-      {"\xff\xfe\0\0"sv, "in UTF-32; save it as UTF-8"},
-      {"\0\0\xfe\xff"sv, "in UTF-32; save it as UTF-8"},
   });
   const std::string_view start = source.peek();
   for (const auto& [magic, verdict] : kFormats) {
@@ -44,21 +35,13 @@ void refuse_other_formats(ByteSource& source) {
   }
 }
 
-// Windows-1252 differs from Unicode's first 256 characters only in 0x80 to 0x9f.
-char32_t from_windows_1252(unsigned char byte) {
-  constexpr std::u32string_view kFrom0x80 = U"€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8dŽ\x8f\x90‘’“”•–—˜™š›œ\x9džŸ";
-  static_assert(kFrom0x80.size() == 32);
-  return byte >= 0x80 && byte < 0xa0 ? kFrom0x80[byte - 0x80] : byte;
-}
-
 }  // namespace
 
 LineReader::LineReader(const std::filesystem::path& path, LineOptions options)
-    : options_(std::move(options)),
-      falls_back_to_1252_(names_windows_1252(options_.encoding)),
-      source_(decompressed(open_bytes(path))) {
+    : options_(std::move(options)), source_(decompressed(open_bytes(path))) {
   refuse_other_formats(*source_);
-  source_ = without_utf16(std::move(source_));
+  encoding_ = encoding_of(*source_, options_.encoding);
+  source_ = decoded(std::move(source_), encoding_);
   // In a file that has LF, a lone CR is a stray control character and ends no line.
   const std::string_view start = source_->peek();
   lines_end_in_return_ = start.find('\n') == std::string_view::npos && start.find('\r') < start.size() - 1;
@@ -88,24 +71,51 @@ std::optional<std::string_view> LineReader::next() {
   return checked(line);
 }
 
-bool LineReader::ready() const { return unread().find('\n') != std::string_view::npos; }
+bool LineReader::ready() {
+  for (std::size_t searched = 0; unread().find('\n', searched) == std::string_view::npos;) {
+    searched = unread().size();
+    if (!source_->has_arrived({})) return false;
+    if (searched > options_.max_line_bytes || !fill()) break;
+  }
+  return true;
+}
 
-std::string_view LineReader::peek(std::size_t bytes) {
-  while (unread().size() < bytes && fill()) {
+std::string_view LineReader::peek(const Lookahead& ahead) {
+  constexpr std::chrono::milliseconds kPause(100);
+  std::size_t lines = 0;
+  for (std::size_t counted = 0; true;) {
+    lines += std::ranges::count(unread().substr(counted), '\n');
+    counted = unread().size();
+    if (counted >= ahead.bytes && lines >= ahead.lines) break;
+    if (counted > options_.max_line_bytes && lines == 0) next();  // It refuses the line.
+    if (counted > options_.max_line_bytes) break;
+    if (lines >= ahead.awaited_lines && !source_->has_arrived(kPause)) break;
+    if (!fill()) break;
   }
   return unread();
 }
+
+const std::string& LineReader::name() const { return source_->name(); }
 
 std::string LineReader::where() const { return fmt::format("{}:{}", source_->name(), line_number_); }
 
 std::int64_t LineReader::stored_bytes_read() const { return source_->stored_bytes_read(); }
 
+std::optional<double> LineReader::share_read() const {
+  const std::int64_t size = source_->stored_size();
+  if (size == 0 || decoded_bytes_ == 0) return std::nullopt;
+  const double buffered = static_cast<double>(unread().size()) / static_cast<double>(decoded_bytes_);
+  return std::min(static_cast<double>(stored_bytes_read()) / static_cast<double>(size), 1.0) * (1 - buffered);
+}
+
 bool LineReader::fill() {
   buffer_.erase(0, std::exchange(position_, 0));
   const std::string_view block = source_->read();
   buffer_ += block;
+  decoded_bytes_ += block.size();
   if (lines_end_in_return_) std::replace(buffer_.end() - std::ssize(block), buffer_.end(), '\r', '\n');
-  return !block.empty();
+  has_ended_ = block.empty();
+  return !has_ended_;
 }
 
 std::string_view LineReader::checked(std::string_view line) {
@@ -113,15 +123,10 @@ std::string_view LineReader::checked(std::string_view line) {
   const std::size_t valid = valid_utf8_prefix(line);
   if (valid == line.size()) return line;
   repaired_.clear();
-  if (falls_back_to_1252_) {
-    for (const char byte : line) append_character(from_windows_1252(byte), repaired_);
-    return repaired_;
-  }
   if (!options_.keep_damaged) {
     if (line.find('\0') != std::string_view::npos) refuse("{}: this is binary data, not text", where());
-    refuse("{}: the byte {:#04x} in column {} is not UTF-8; {}", where(),
-           static_cast<unsigned char>(line[valid]), count_characters(line.substr(0, valid)) + 1,
-           options_.advice);
+    refuse("{}: the character in column {} is not {}; {}", where(),
+           count_characters(line.substr(0, valid)) + 1, encoding_, options_.advice);
   }
   damaged_ = true;
   while (!line.empty()) append_character(take_character(line), repaired_);

@@ -4,8 +4,9 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "core/atomic_file.hpp"
 #include "core/fail.hpp"
-#include "core/files.hpp"
+#include "core/mapped_file.hpp"
 #include "core/numbers.hpp"
 #include "formats/json.hpp"
 #include "formats/little_endian.hpp"
@@ -166,6 +167,7 @@ Safetensors read_safetensors(const std::filesystem::path& path) {
     }
     contents.tensors.emplace(std::move(entry.name), std::move(array));
   }
+  mapping.expect_whole();
   return contents;
 }
 

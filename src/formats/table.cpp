@@ -4,158 +4,18 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "core/fail.hpp"
 #include "core/memory.hpp"
 #include "formats/cells.hpp"
 #include "formats/json.hpp"
-#include "formats/utf8.hpp"
 
 namespace levin::formats {
 namespace {
 
-constexpr std::size_t kSampleBytes = std::size_t{256} << 10;
-constexpr std::size_t kSampleLines = 1000;
 constexpr std::size_t kMaxRecordBytes = std::size_t{64} << 20;
 
-std::vector<std::string_view> first_lines(LineReader& reader) {
-  std::string_view text = reader.peek(kSampleBytes);
-  const bool cut = text.size() >= kSampleBytes;
-  std::vector<std::string_view> lines;
-  while (!text.empty() && lines.size() < kSampleLines) {
-    const std::size_t end = text.find('\n');
-    if (end == std::string_view::npos && cut && !lines.empty()) break;
-    std::string_view& line = lines.emplace_back(text.substr(0, end));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-    if (line.ends_with('\r')) line.remove_suffix(1);
-  }
-  return lines;
-}
-
-/// In lower case, and looking through that of a compressed file.
-std::string extension_of(const std::filesystem::path& path) {
-  const std::string last = folded(path.extension().string());
-  return last == ".gz" || last == ".zst" ? folded(path.stem().extension().string()) : last;
-}
-
-bool all_blank(const Cells& cells) { return std::ranges::all_of(cells, is_blank); }
-
-/// Null for a line that is not JSON, which is refused when its turn comes. So are bytes that are not UTF-8.
-Json parse_leniently(std::string_view line) {
-  std::string text;
-  while (!line.empty()) append_character(take_character(line), text);
-  try {
-    return parse_json(text, "the line");
-  } catch (const InputError&) {
-    return nullptr;
-  }
-}
-
-std::string cell_of(const Json& value) {
-  if (value.is_null()) return "";
-  return value.is_string() ? value.get<std::string>() : to_text(value);
-}
-
 }  // namespace
-
-TableReader::TableReader(const std::filesystem::path& path, TableOptions options)
-    : name_(path == "-" ? "standard input" : path.string()),
-      options_(std::move(options)),
-      lines_(path, {.encoding = options_.encoding, .keep_damaged = true}) {
-  const std::vector<std::string_view> lines = first_lines(lines_);
-  const auto first = std::ranges::find_if_not(lines, is_blank);
-  if (first == lines.end()) refuse("{} is empty", name_);
-  const std::string_view start = trimmed(*first);
-  if (start == "[" || start == "{" || start.starts_with("[{")) {
-    refuse("{} is one JSON value; save it as JSON Lines, with an object on each line, or as CSV", name_);
-  }
-  const auto opens_object = [](std::string_view line) { return trimmed(line).starts_with('{'); };
-  if (start.starts_with("{\"") ||
-      (extension_of(path).ends_with("jsonl") && std::ranges::any_of(lines, opens_object))) {
-    start_json(lines);
-  } else {
-    start_delimited(lines, path);
-  }
-  find_decimal_marks();
-}
-
-// The columns are the members that the first lines have between them.
-void TableReader::start_json(const std::vector<std::string_view>& lines) {
-  json_ = true;
-  for (const std::string_view line : lines) {
-    const Json object = parse_leniently(line);
-    if (!object.is_object()) continue;
-    Cells& cells = layout_.first_rows.emplace_back();
-    for (const auto& member : object.items()) {
-      const std::string key = folded(member.key());
-      const std::size_t index = std::ranges::find(folded_columns_, key) - folded_columns_.begin();
-      if (index == columns_.size()) {
-        if (index == kMaxColumns) refuse("{} has more than {} columns", name_, kMaxColumns);
-        columns_.emplace_back(trimmed(member.key()));
-        folded_columns_.push_back(key);
-      }
-      cells.resize(columns_.size());
-      cells[index] = cell_of(member.value());
-    }
-  }
-  if (columns_.empty()) refuse("{} does not start with JSON Lines: one whole object on each line", name_);
-}
-
-void TableReader::start_delimited(const std::vector<std::string_view>& lines,
-                                  const std::filesystem::path& path) {
-  const std::string extension = extension_of(path);
-  if (options_.form == TableForm::plain_tabs) {
-    layout_ = {.delimiter = '\t', .quotes = false, .first_rows = {split_plainly(lines[0], '\t')}};
-  } else {
-    layout_ = find_layout(lines, extension == ".tsv" ? '\t' : ',',
-                          options_.header ? options_.hints : HeaderHints{});
-  }
-  // Further down in a list of texts, a line that reads like a column's name is just another text.
-  const bool is_table = layout_.delimiter == '\t' || (layout_.header_named && layout_.lines_above == 0);
-  text_lines_ = options_.form == TableForm::automatic_or_text && !is_table &&
-                (extension == ".txt" || extension.empty());
-  if (text_lines_) {
-    layout_ = {.delimiter = kNoDelimiter, .quotes = false};
-    columns_ = {"text"};
-  } else if (layout_.first_rows.empty()) {
-    refuse("{} is empty", name_);
-  } else if (options_.header) {
-    read_header();
-  } else {
-    while (columns_.size() < layout_.first_rows[0].size())
-      columns_.push_back(std::to_string(columns_.size() + 1));
-  }
-  if (columns_.size() > kMaxColumns) refuse("{} has more than {} columns", name_, kMaxColumns);
-  std::ranges::transform(columns_, std::back_inserter(folded_columns_), folded);
-}
-
-void TableReader::read_header() {
-  for (std::int64_t i = 0; i < layout_.lines_above; ++i) {
-    const std::string_view line = trimmed(lines_.next().value_or(""));
-    if (title_.empty() && !all_blank(split_plainly(line, layout_.delimiter))) title_ = line;
-  }
-  Row header;
-  if (line_ahead(0) == nullptr) refuse("{} is empty", name_);
-  if (const std::string problem = read_delimited(header); !problem.empty()) {
-    refuse("{}:{}: {}", name_, header.line, problem);
-  }
-  for (const std::string& cell : header.cells) columns_.emplace_back(trimmed(cell));
-  while (columns_.size() > 1 && columns_.back().empty()) columns_.pop_back();
-  layout_.first_rows.erase(layout_.first_rows.begin());
-}
-
-// One number that can only have a decimal comma settles its column. So does any comma between semicolons.
-void TableReader::find_decimal_marks() {
-  decimal_marks_.assign(columns_.size(), '.');
-  for (Cells& cells : layout_.first_rows) {
-    cells.resize(columns_.size());
-    for (std::size_t i = 0; i < cells.size(); ++i) {
-      const bool has_comma = cells[i].find(',') != std::string::npos;
-      if (has_comma && parse_number(cells[i], layout_.delimiter == ';' ? ',' : '.')) decimal_marks_[i] = ',';
-    }
-  }
-}
 
 std::optional<std::size_t> TableReader::find_column(std::string_view name) const {
   const std::string key = folded(name);
@@ -176,6 +36,44 @@ std::size_t TableReader::column(std::string_view name) const {
   refuse("{} has no column \"{}\"; its columns are \"{:.60}\"", name_, name, fmt::join(columns_, "\", \""));
 }
 
+std::size_t TableReader::column_anywhere(const std::string& name) {
+  if (!json_ || sample_is_all_ || find_column(name)) return column(name);
+  json_->add(name);
+  columns_ = json_->names();
+  folded_columns_.push_back(folded(name));
+  decimal_marks_ += '.';
+  columns_never_met_.insert(columns_.size() - 1);
+  return columns_.size() - 1;
+}
+
+bool TableReader::has_more_rows_than(std::int64_t count) const {
+  if (path_ == "-" || !share_read()) return false;
+  // Lines are far quicker to count. There are no fewer of them, and without quotes no more.
+  LineReader lines(path_, {.encoding = options_.encoding, .keep_damaged = true});
+  bool has_quotes = false;
+  for (std::int64_t rows = options_.header && !json_ ? -1 : 0; rows <= count;) {
+    const std::optional<std::string_view> line = lines.next();
+    if (!line) return false;
+    if (line->find_first_not_of(",;|\t ") != std::string_view::npos) ++rows;
+    has_quotes = has_quotes || line->find('"') != std::string_view::npos;
+  }
+  if (json_ || !has_quotes) return true;
+  TableReader table(path_, options_);
+  while (table.rows_ - table.skipped_rows_ <= count) {
+    if (!table.next()) return false;
+  }
+  return true;
+}
+
+bool TableReader::ready() {
+  for (std::size_t distance = 0; distance < kSampleLines; ++distance) {
+    if (distance == ahead_.size() && !lines_.ready()) return false;
+    const Line* line = line_ahead(distance);
+    if (line == nullptr || text_lines_ || !is_blank(line->text)) break;
+  }
+  return true;
+}
+
 std::optional<Row> TableReader::next() {
   std::int64_t empty_rows = 0;
   while (const Line* line = line_ahead(0)) {
@@ -184,6 +82,7 @@ std::optional<Row> TableReader::next() {
       ++empty_rows;
       continue;
     }
+    const bool has_backslash_quote = line->text.find("\\\"") != std::string::npos;
     Row row;
     std::string problem = json_ ? read_json(row) : read_delimited(row);
     if (problem.empty() && !json_ && std::max(columns_.size(), row.cells.size()) > 1) {
@@ -198,10 +97,29 @@ std::optional<Row> TableReader::next() {
       }
     }
     inner_empty_rows_ += std::exchange(empty_rows, 0);
+    ++rows_;
     if (problem.empty()) return row;
+    if (has_backslash_quote && !json_)
+      problem += " (a quote after a backslash, as Spark writes it, is not understood)";
     reject(row, problem);
   }
+  if (2 * skipped_rows_ > rows_) {
+    refuse("{}: {} of its {} rows are bad, which is too many to skip. The first is on {}", name_,
+           skipped_rows_, rows_, first_skipped_);
+  }
   return std::nullopt;
+}
+
+bool TableReader::expect_text(const Row& row, std::size_t column) {
+  if (!json_ || !is_nested(row.json[column])) return true;
+  reject(row, fmt::format("\"{}\" holds a JSON {}, not a text", columns_[column],
+                          row.json[column].starts_with('[') ? "list" : "object"));
+  return false;
+}
+
+std::string TableReader::as_json(const Row& row, std::size_t column) const {
+  if (!json_) return quoted_for_json(row.cells[column]);
+  return row.json[column].empty() ? "null" : row.json[column];
 }
 
 const TableReader::Line* TableReader::line_ahead(std::size_t distance) {
@@ -216,20 +134,18 @@ const TableReader::Line* TableReader::line_ahead(std::size_t distance) {
 /// Drops the lines of a record. Gives what is wrong with their bytes, or else `problem`.
 std::string TableReader::take_lines(std::size_t count, std::string problem) {
   for (; count > 0; --count, ahead_.pop_front()) {
-    if (ahead_.front().damaged) problem = "the row is not valid UTF-8; " + LineOptions().advice;
+    if (ahead_.front().damaged)
+      problem = "the row is not valid " + lines_.encoding() + "; " + LineOptions().advice;
   }
   return problem;
 }
 
 std::string TableReader::read_json(Row& row) {
-  row = {ahead_[0].number, Cells(columns_.size())};
+  row.line = ahead_[0].number;
   try {
-    const auto object = JsonObject::parse(ahead_[0].text, "the line");
-    for (const auto& member : object.json().items()) {
-      const auto column = std::ranges::find(folded_columns_, folded(member.key()));
-      if (column != folded_columns_.end())
-        row.cells[column - folded_columns_.begin()] = cell_of(member.value());
-    }
+    row.json = json_->values_of(ahead_[0].text, JsonColumns::NewMembers::leave_out);
+    std::ranges::transform(row.json, std::back_inserter(row.cells), cell_of);
+    std::erase_if(columns_never_met_, [&](std::size_t column) { return !row.json[column].empty(); });
   } catch (const InputError& error) {
     return take_lines(1, error.what());
   }
@@ -237,7 +153,9 @@ std::string TableReader::read_json(Row& row) {
 }
 
 bool TableReader::is_whole_row(const Line& line) const {
-  return layout_.delimiter == '\t' && std::ranges::count(line.text, '\t') + 1 == std::ssize(columns_);
+  const auto cells = static_cast<std::size_t>(std::ranges::count(line.text, '\t') + 1);
+  return layout_.delimiter == '\t' && !layout_.quotes_are_sure && cells >= least_cells_ &&
+         cells <= most_cells_;
 }
 
 /// Whether, between tabs, this line and the next are both whole rows: then an open quote is just text.
@@ -280,13 +198,21 @@ std::string TableReader::read_delimited(Row& row) {
   return take_lines(1, "");
 }
 
-std::string TableReader::fit_to_columns(Row& row) const {
-  while (row.cells.size() > columns_.size() && is_blank(row.cells.back())) row.cells.pop_back();
-  if (row.cells.size() == columns_.size()) return "";
-  if (row.cells.size() > kMaxColumns) return fmt::format("the row has more than {} fields", kMaxColumns);
-  const std::string_view cause =
-      row.cells.size() > columns_.size() ? "; a field with the delimiter needs quotes" : "";
-  return fmt::format("expected {} fields but found {}{}", columns_.size(), row.cells.size(), cause);
+std::string TableReader::fit_to_columns(Row& row) {
+  Cells& cells = row.cells;
+  // A stray delimiter at the end is harmless. One further left pushes a value into the column that is blank.
+  const bool is_shifted = rows_end_blank_ && cells.size() > most_cells_ && !is_blank(cells[most_cells_ - 1]);
+  while (!is_shifted && cells.size() > least_cells_ && is_blank(cells.back())) cells.pop_back();
+  if (cells.size() >= least_cells_ && cells.size() <= most_cells_) {
+    if (cells.size() > columns_.size()) ++rows_with_lost_cells_;
+    cells.resize(columns_.size());
+    return "";
+  }
+  if (cells.size() > kMaxColumns) return fmt::format("the row has more than {} fields", kMaxColumns);
+  if (cells.size() < least_cells_)
+    return fmt::format("expected {} fields but found {}", least_cells_, cells.size());
+  return fmt::format("expected {} fields but found {}; a field with the delimiter needs quotes", most_cells_,
+                     cells.size());
 }
 
 std::optional<double> TableReader::number(const Row& row, std::size_t column) const {
@@ -295,30 +221,51 @@ std::optional<double> TableReader::number(const Row& row, std::size_t column) co
 
 void TableReader::reject(const Row& row, std::string_view reason) {
   if (options_.bad_rows != BadRows::skip) {
-    refuse("{}:{}: {}{}", name_, row.line, reason,
-           options_.bad_rows == BadRows::refuse ? ". --skip-bad-rows leaves such rows out" : "");
+    refuse(
+        "{}:{}: {}{}", name_, row.line, reason,
+        options_.bad_rows == BadRows::refuse ? ". " + options_.option_to_skip + " leaves such rows out" : "");
   }
   if (skipped_rows_++ == 0) first_skipped_ = fmt::format("line {}: {}", row.line, reason);
 }
 
-std::vector<std::string> TableReader::notes() const {
-  std::vector<std::string> notes;
+std::vector<std::string> TableReader::warnings() const {
+  std::vector<std::string> warnings;
+  const auto add = [&](const std::string& text) { warnings.push_back(name_ + ": " + text); };
   // They would shift answers that are joined to the input by their places.
-  if (inner_empty_rows_ > 0 && options_.form == TableForm::automatic_or_text)
-    notes.push_back(fmt::format("{}: empty rows get no answer, and there are {} before the last row", name_,
-                                inner_empty_rows_));
+  if (inner_empty_rows_ > 0 && options_.answers_rows)
+    add(fmt::format("empty rows get no answer, and there are {} before the last row", inner_empty_rows_));
   if (!title_.empty() && !title_.starts_with("sep=")) {
-    notes.push_back(
-        fmt::format("{}: the header is on line {}; what is above it was left out, from \"{:.60}\" on", name_,
+    add(fmt::format("the header is on line {}; what is above it was left out, from \"{:.60}\" on",
                     layout_.lines_above + 1, title_));
   }
-  if (repeated_headers_ > 0)
-    notes.push_back(fmt::format("{}: repeats of the header left out: {}", name_, repeated_headers_));
-  if (skipped_rows_ > 0) {
-    notes.push_back(
-        fmt::format("{}: bad rows skipped: {} (the first on {})", name_, skipped_rows_, first_skipped_));
+  if (options_.header && options_.goes_by_number && !json_ && !layout_.header_named &&
+      !std::ranges::all_of(columns_, reads_like_name))
+    add(fmt::format(
+        "its first row, from \"{:.60}\" on, was taken as the header. If it is data, use `header = false`",
+        columns_.front()));
+  if (layout_.quotes_are_doubtful) {
+    add("each line was taken as a row, and its quotes as text. If a quoted field spans lines, save the table "
+        "as "
+        "CSV");
   }
-  return notes;
+  if (repeated_headers_ > 0) add(fmt::format("repeats of the header left out: {}", repeated_headers_));
+  if (skipped_rows_ > 0)
+    add(fmt::format("bad rows skipped: {} (the first on {})", skipped_rows_, first_skipped_));
+  for (const std::size_t column : columns_never_met_)
+    add(fmt::format("no row has the member \"{}\"", columns_[column]));
+  return warnings;
+}
+
+std::vector<std::string> TableReader::warnings_of_lost_columns() const {
+  if (json_ && !json_->left_out().empty()) {
+    return {
+        fmt::format("{}: members that its first rows lack were left out: \"{:.60}\". Name all that you want "
+                    "in `kept_columns`",
+                    name_, fmt::join(json_->left_out(), "\", \""))};
+  }
+  if (rows_with_lost_cells_ == 0) return {};
+  return {fmt::format("{}: cells in columns without a name were left out of {} rows. Name those columns",
+                      name_, rows_with_lost_cells_)};
 }
 
 }  // namespace levin::formats

@@ -4,24 +4,25 @@
 #include <deque>
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "formats/line_reader.hpp"
-#include "formats/table_layout.hpp"
+#include "formats/json_lines.hpp"
+#include "formats/table_start.hpp"
 
 namespace levin::formats {
 
 enum class TableForm : std::uint8_t {
   automatic,          ///< JSON Lines, or cells between commas, semicolons, tabs or bars.
-  automatic_or_text,  ///< The same, but a `.txt` file or a stream without a known header is one text a line.
+  automatic_or_text,  ///< The same, but a `.txt` file or a stream without a header is one text a line.
   plain_tabs,         ///< Tabs, with no title and no quoting, as GLUE has it.
 };
 
 enum class BadRows : std::uint8_t {
   refuse,      ///< With the advice that they can be skipped.
-  skip,        ///< And count them.
+  skip,        ///< And count them, unless they are most of the file.
   never_skip,  ///< Refuse, for a use that needs every row.
 };
 
@@ -31,15 +32,23 @@ struct TableOptions {
   HeaderHints hints;
   std::string encoding = "auto";  ///< As `LineOptions` takes it.
   BadRows bad_rows = BadRows::refuse;
+  std::string option_to_skip = "`skip_bad_rows`";
+
+  /// Each row gets an answer. So the first does not wait for later ones, and empty ones are warned of.
+  bool answers_rows = false;
+
+  /// No name shows that the header is one, so a first row that reads like data is warned of.
+  bool goes_by_number = false;
 };
 
 struct Row {
   std::int64_t line = 0;  ///< Where it starts.
   Cells cells;            ///< One for each column.
+  Cells json;             ///< In JSON Lines, each cell as it is spelled there.
 };
 
 /// Streams the rows of a table, however a person or a spreadsheet saved it. Rows that hold nothing are passed
-/// over. Any other row is returned, or refused with its file and line, or told of in `notes`.
+/// over. Any other row is returned, or refused with its file and line, or told of in `warnings`.
 class TableReader {
  public:
   explicit TableReader(const std::filesystem::path& path, TableOptions options = {});
@@ -53,10 +62,16 @@ class TableReader {
   /// The same, but a missing column is an `InputError` that lists those there are.
   std::size_t column(std::string_view name) const;
 
+  /// The same, but in JSON Lines it may be a member that only later lines have.
+  std::size_t column_anywhere(const std::string& name);
+
   /// Rows from the start of the file, from which to guess what its columns hold.
   const std::vector<Cells>& sample() const { return layout_.first_rows; }
 
   std::optional<Row> next();
+
+  /// Whether a row or the end has arrived, so that `next` will not wait.
+  bool ready();
 
   /// A cell as a number, with the decimal mark that its column uses.
   std::optional<double> number(const Row& row, std::size_t column) const;
@@ -64,10 +79,25 @@ class TableReader {
   /// Throws `InputError` for the row, or counts it if bad rows are skipped.
   void reject(const Row& row, std::string_view reason);
 
+  /// Rejects the row, and gives false, if its cell is a JSON list or object.
+  bool expect_text(const Row& row, std::size_t column);
+
+  /// A cell as a JSON value: a string, or in JSON Lines what it was there, digit for digit.
+  std::string as_json(const Row& row, std::size_t column) const;
+
+  /// By a pass of its own over the file. False for a pipe, which can be read only once.
+  bool has_more_rows_than(std::int64_t count) const;
+
+  std::optional<double> share_read() const { return lines_.share_read(); }
+  std::int64_t stored_bytes_read() const { return lines_.stored_bytes_read(); }
   std::int64_t skipped_rows() const { return skipped_rows_; }
 
-  /// A sentence for each kind of thing that was left out so far.
-  std::vector<std::string> notes() const;
+  /// A sentence for each kind of row that was left out so far.
+  std::vector<std::string> warnings() const;
+
+  /// The same for cells, which matter to a use that passes all columns on: the first rows showed no such
+  /// column.
+  std::vector<std::string> warnings_of_lost_columns() const;
 
  private:
   struct Line {
@@ -76,9 +106,11 @@ class TableReader {
     bool damaged;
   };
 
-  void start_json(const std::vector<std::string_view>& lines);
-  void start_delimited(const std::vector<std::string_view>& lines, const std::filesystem::path& path);
+  FirstLines read_start();
+  void start_json(const FirstLines& start);
+  void start_delimited(FirstLines start, const std::filesystem::path& path);
   void read_header();
+  void number_columns();
   void find_decimal_marks();
 
   const Line* line_ahead(std::size_t distance);
@@ -86,9 +118,10 @@ class TableReader {
   bool stands_alone();
   std::string read_json(Row& row);
   std::string read_delimited(Row& row);
-  std::string fit_to_columns(Row& row) const;
+  std::string fit_to_columns(Row& row);
   std::string take_lines(std::size_t count, std::string problem);
 
+  std::filesystem::path path_;
   std::string name_;
   TableOptions options_;
   LineReader lines_;
@@ -96,16 +129,24 @@ class TableReader {
   /// A quote that is open at the end of an earlier line is known not to close, and is not followed again.
   std::int64_t quotes_fail_before_ = 0;
 
-  bool json_ = false;
+  std::optional<JsonColumns> json_;
+  bool sample_is_all_ = false;
   bool text_lines_ = false;
   TableLayout layout_;
   Cells columns_;
   Cells folded_columns_;
   std::string decimal_marks_;
+  // A header may end in cells that have no name. Rows may have those or not.
+  std::size_t least_cells_ = 0;
+  std::size_t most_cells_ = 0;
+  bool rows_end_blank_ = false;
 
   std::string title_;
   std::int64_t repeated_headers_ = 0;
   std::int64_t inner_empty_rows_ = 0;
+  std::int64_t rows_with_lost_cells_ = 0;
+  std::set<std::size_t> columns_never_met_;
+  std::int64_t rows_ = 0;  // Bad ones too.
   std::int64_t skipped_rows_ = 0;
   std::string first_skipped_;
 };

@@ -1,6 +1,7 @@
 #include "formats/table_layout.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -13,6 +14,7 @@ namespace {
 
 constexpr std::size_t kNone = std::string_view::npos;
 constexpr std::size_t kMaxTitleRows = 30;
+constexpr std::size_t kLongestName = 4096;
 
 struct Record {
   std::int64_t line;
@@ -51,8 +53,10 @@ std::optional<std::size_t> row_naming(const std::vector<Record>& records,
                                       const std::vector<std::string>& names, std::size_t at_least) {
   if (names.empty()) return std::nullopt;
   for (std::size_t row = 0; row < std::min(records.size(), kMaxTitleRows); ++row) {
-    Cells cells = records[row].cells;
-    std::ranges::transform(cells, cells.begin(), folded);
+    Cells cells;
+    for (const std::string& cell : records[row].cells) {
+      if (cell.size() <= kLongestName) cells.push_back(folded(cell));
+    }
     const auto present = [&](const std::string& name) {
       return std::ranges::find(cells, folded(name)) != cells.end();
     };
@@ -66,6 +70,9 @@ std::size_t row_shaped_like_header(const std::vector<Record>& records, std::size
   const std::size_t usually_filled = most_usual(records, filled).first;
   for (std::size_t row = 0; row < std::min(records.size(), kMaxTitleRows); ++row) {
     const Cells& cells = records[row].cells;
+    // pandas leaves its index without a name, where a title would start.
+    const bool has_index = cells.size() == width && is_blank(cells.front()) && filled(cells) + 1 == width;
+    if (has_index) return row;
     const bool wide = cells.size() >= std::min(width, usually_filled);
     if (wide && filled(cells) >= std::max(std::min<std::size_t>(usually_filled, 2), usually_filled - 1))
       return row;
@@ -96,23 +103,73 @@ Reading read_with(std::span<const std::string_view> lines, char delimiter, const
   return reading;
 }
 
+// Whether the quoting of RFC 4180 makes whole rows of the lines. Unless they are `all`, the last row may be
+// cut.
+bool fits_with_quotes(std::span<const std::string_view> lines, std::size_t width, bool all) {
+  for (std::size_t next = 0; next < lines.size();) {
+    if (is_blank(lines[next++])) continue;
+    RecordParser parser('\t');
+    auto state = parser.add_line(lines[next - 1]);
+    while (state == RecordParser::State::in_quotes && next < lines.size())
+      state = parser.add_line(lines[next++]);
+    if (state == RecordParser::State::in_quotes) return !all;
+    if (state == RecordParser::State::malformed || parser.cells().size() != width) return false;
+  }
+  return true;
+}
+
 // Tab-separated files come with quoting and without. Without, each line is a row and some quote stands alone.
-bool quotes_are_text(std::span<const std::string_view> lines, std::size_t width) {
-  bool lone_quote = false;
+void find_quoting(std::span<const std::string_view> lines, bool all, TableLayout& layout) {
+  const std::size_t width = layout.first_rows[0].size();
+  bool lines_are_rows = true;
+  bool has_lone_quote = false;
+  bool has_open_quote = false;
   for (const std::string_view line : lines) {
     if (is_blank(line)) continue;
     const Cells cells = split_plainly(line, '\t');
-    if (cells.size() != width) return false;
+    lines_are_rows = lines_are_rows && cells.size() == width;
+    has_open_quote = has_open_quote || RecordParser('\t').add_line(line) == RecordParser::State::in_quotes;
     for (const std::string& cell : cells) {
       const bool quoted =
           cell.starts_with('"') && RecordParser('\t').add_line(cell) == RecordParser::State::complete;
-      lone_quote = lone_quote || (cell.find('"') != kNone && !quoted);
+      has_lone_quote = has_lone_quote || (cell.find('"') != kNone && !quoted);
     }
   }
-  return lone_quote;
+  const bool fits = fits_with_quotes(lines, width, all);
+  layout.quotes_are_sure = fits && (!lines_are_rows || lines.front().find('"') != kNone);
+  layout.quotes = layout.quotes_are_sure || !lines_are_rows || !has_lone_quote;
+  layout.quotes_are_doubtful = !layout.quotes && fits && has_open_quote;
+}
+
+bool starts_with_digit(std::string_view cell) {
+  return !cell.empty() && cell.front() >= '0' && cell.front() <= '9';
+}
+
+// In a list of texts, the first line is like all the others. A header is not: it has words above ids or
+// dates, or names above prose.
+bool differs_from_rows(const Cells& header, std::span<const Cells> rows) {
+  const auto most_rows = [&](std::size_t column, const auto& test) {
+    const auto passes = [&](const Cells& row) { return column < row.size() && test(row[column]); };
+    return 10 * std::ranges::count_if(rows, passes) > 7 * std::ssize(rows);
+  };
+  const bool has_names = filled(header) > 1 && std::ranges::all_of(header, reads_like_name);
+  for (std::size_t column = 0; column < header.size(); ++column) {
+    if (!starts_with_digit(header[column]) && most_rows(column, starts_with_digit)) return true;
+    if (has_names && most_rows(column, std::not_fn(reads_like_name))) return true;
+  }
+  return false;
 }
 
 }  // namespace
+
+bool all_blank(const Cells& cells) { return filled(cells) == 0; }
+
+// Prose has a space after its commas, and a stop at its end.
+bool reads_like_name(std::string_view cell) {
+  constexpr std::size_t kUsualName = 40;
+  return cell.size() <= kUsualName && !cell.starts_with(' ') && std::ranges::count(cell, ' ') < 3 &&
+         cell.find_first_of(".!?", cell.size() - 1) == kNone && !parse_number(cell);
+}
 
 Cells split_plainly(std::string_view line, char delimiter) {
   Cells cells;
@@ -159,8 +216,8 @@ bool RecordParser::take_quoted(std::string_view& rest) {
   return true;
 }
 
-TableLayout find_layout(const std::vector<std::string_view>& lines, char preferred,
-                        const HeaderHints& hints) {
+TableLayout find_layout(const std::vector<std::string_view>& lines, char preferred, const HeaderHints& hints,
+                        bool all) {
   const auto rank = [](const Reading& reading) { return std::pair(reading.named, reading.regular_rows); };
   Reading best = read_with(lines, preferred, hints);
   for (const char delimiter : {'\t', ';', ',', '|'}) {
@@ -175,10 +232,22 @@ TableLayout find_layout(const std::vector<std::string_view>& lines, char preferr
     layout.first_rows.push_back(std::move(record.cells));
   }
   if (layout.delimiter == '\t' || (layout.delimiter == kNoDelimiter && preferred == '\t')) {
-    layout.quotes =
-        !quotes_are_text(std::span(lines).subspan(layout.lines_above), layout.first_rows[0].size());
+    find_quoting(std::span(lines).subspan(layout.lines_above), all, layout);
   }
   return layout;
+}
+
+bool has_header_and_rows(const TableLayout& layout, const HeaderHints& hints, bool all) {
+  const std::vector<Cells>& rows = layout.first_rows;
+  if (layout.lines_above > 0 || rows.size() < (all ? 2 : 1)) return false;
+  const Cells& header = rows.front();
+  const auto is_familiar = [&](const std::string& cell) {
+    return reads_like_name(cell) && std::ranges::count(hints.familiar, folded(cell)) > 0;
+  };
+  const auto as_wide = std::ranges::count(rows, header.size(), &Cells::size);
+  return 10 * as_wide >= 9 * std::ssize(rows) &&
+         (std::ranges::any_of(header, is_familiar) ||
+          (header.size() > 1 && differs_from_rows(header, std::span(rows).subspan(1))));
 }
 
 }  // namespace levin::formats

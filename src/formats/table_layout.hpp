@@ -15,6 +15,11 @@ inline constexpr char kNoDelimiter = '\n';
 /// Past so many cells, the rest of a line stays in one more.
 inline constexpr std::size_t kMaxColumns = 20'000;
 
+bool all_blank(const Cells& cells);
+
+/// Whether a cell is short, and neither a sentence nor a number.
+bool reads_like_name(std::string_view cell);
+
 /// Cuts a line at every delimiter. Quotes are text.
 Cells split_plainly(std::string_view line, char delimiter);
 
@@ -46,6 +51,11 @@ struct TableLayout {
   std::int64_t lines_above = 0;   ///< Those before the header: a title, notes and empty lines.
   bool header_named = false;      ///< The header was known by its names, not just by its shape.
   std::vector<Cells> first_rows;  ///< From the header on.
+
+  /// Between tabs, the first lines may make a table only with quoting, or a different one with it and
+  /// without.
+  bool quotes_are_sure = false;
+  bool quotes_are_doubtful = false;
 };
 
 /// The names that tell a header from a title.
@@ -54,7 +64,14 @@ struct HeaderHints {
   std::vector<std::string> familiar;  ///< and failing that, one with two of these.
 };
 
-/// Works out the layout from the whole lines at the start of a file. `preferred` wins a tie of delimiters.
-TableLayout find_layout(const std::vector<std::string_view>& lines, char preferred, const HeaderHints& hints);
+/// Works out the layout from the whole lines at the start of a file, which may be `all` of it. `preferred`
+/// wins a tie of delimiters.
+TableLayout find_layout(const std::vector<std::string_view>& lines, char preferred, const HeaderHints& hints,
+                        bool all);
+
+/// Whether lines that may as well be a list of texts have the shape of a table: rows of one width, below a
+/// line that has a familiar name or is unlike them. If they are not `all` the file's lines, that name is
+/// enough.
+bool has_header_and_rows(const TableLayout& layout, const HeaderHints& hints, bool all);
 
 }  // namespace levin::formats

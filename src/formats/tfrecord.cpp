@@ -109,6 +109,7 @@ std::string frame_record(std::string_view payload) {
 std::optional<std::string_view> TfRecordReader::next(Position& position) const {
   std::string_view rest = file_.text().substr(position.offset);
   if (rest.empty()) return std::nullopt;
+  file_.expect_whole();
   if (rest.size() < kHeadBytes + kChecksumBytes)
     refuse("{}: the file is cut short", describe(position.index));
   if (!checksum_follows(rest, kLengthBytes)) {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/files.hpp"
+#include "core/mapped_file.hpp"
 
 namespace levin::formats {
 

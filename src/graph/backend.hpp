@@ -48,7 +48,7 @@ class Executable {
 };
 
 struct BackendTraits {
-  /// "native", or the name that a PJRT plugin gives itself.
+  /// For people: "native", or the name that a PJRT plugin gives itself. Code asks for the traits below.
   std::string platform;
   /// Devices that run each program together, each on its own data.
   int replicas = 1;
@@ -61,6 +61,16 @@ struct BackendTraits {
   /// A compile takes milliseconds and attention skips what lies outside a segment. So batches are best
   /// packed tightly into one long row, in many sizes.
   bool prefers_tight_shapes = false;
+
+  /// `Executable::run` returns when the work is done, so reading a result costs no wait.
+  bool runs_synchronously = false;
+
+  /// A buffer shares the memory of the array that it was uploaded from.
+  bool shares_host_memory = false;
+
+  /// Of the kernels, if they depend on the processor. Workers must agree on it, or their replicas drift
+  /// apart.
+  std::string instruction_set;
 
   int local_replicas() const { return replicas / hosts; }
   int first_local_replica() const { return host * local_replicas(); }

@@ -2,10 +2,14 @@
 
 #include <string_view>
 
+#include "graph/op.hpp"
 #include "levin/ops.hpp"
 
 /// Operations and checks that the layers above build on, but that are not public.
 namespace levin::graph {
+
+/// An elementwise operation of one operand, from and to `f32`.
+Tensor float_function(Op op, const Tensor& x);
 
 /// `random::mix` and `random::draw`, on `u32` tensors.
 Tensor mix(const Tensor& x);
@@ -18,7 +22,7 @@ Tensor bitcast(const Tensor& x, DType dtype);
 /// scalar, and on each element's row-major index.
 Tensor round_stochastically(const Tensor& x, const Tensor& seed);
 
-/// The collectives of op.hpp.
+/// The collectives of op_table.inc.
 Tensor all_reduce(const Tensor& x);
 Tensor reduce_scatter(const Tensor& rows);
 Tensor all_gather(const Tensor& row, int replicas);
@@ -41,11 +45,19 @@ DType promote(DType a, DType b);
 /// The shape that all of `operands` broadcast to, not counting the last `ignored_axes` of each.
 Shape common_shape(std::string_view operation, const std::vector<Tensor>& operands, int ignored_axes = 0);
 
+/// [..., w] as `f32` [n, w].
+Tensor as_rows(const Tensor& x);
+
 /// `shape` with one size changed.
 Shape resized(Shape shape, int axis, std::int64_t size);
 
 /// Counts a negative axis from the last, and refuses one that `x` does not have.
 int checked_axis(std::string_view operation, const Tensor& x, int axis);
+
+/// These refuse wrong operands in the name of `operation`.
+void check_linear(std::string_view operation, const Tensor& x, const Tensor& weight, const Tensor& bias);
+void check_labels(std::string_view operation, const Tensor& x, const Tensor& labels);
+void check_dropout(std::string_view operation, double rate, const Tensor& seed);
 
 /// Throws `InputError`: "<operation> cannot take f32[2, 3] and i32[4]: <rule>".
 [[noreturn]] void refuse_operands(std::string_view operation, const std::vector<Tensor>& operands,

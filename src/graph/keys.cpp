@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/internal_ops.hpp"
-#include "graph/node.hpp"
+#include "graph/op_rules.hpp"
 
 namespace levin::graph {
 namespace {
@@ -21,16 +20,6 @@ Tensor split_keys(const Tensor& keys, const Tensor& part) {
   return where(equal(keys, 0U), 0U, maximum(draw(keys, part), 1U));
 }
 
-// Keys for the same elements in `shape`: for as few of its leading axes as keep the keys apart.
-Tensor reshaped_keys(const Tensor& x, const Shape& shape) {
-  const Tensor keys = reshape(keys_of_leading(x, keyed_axes(x)), {-1, 1});
-  int axes = shape.empty() ? 0 : 1;  // so that a batch of one is split as any other is
-  while (element_count(prefix(shape, axes)) % keys.size() != 0) ++axes;
-  const std::int64_t parts = element_count(prefix(shape, axes)) / keys.size();
-  return padded_to_rank(reshape(parts == 1 ? keys : split_keys(keys, arange(parts)), prefix(shape, axes)),
-                        shape.size());
-}
-
 Tensor finest_keys(std::span<const Tensor> operands) {
   Tensor finest;
   for (const Tensor& operand : operands) {
@@ -46,7 +35,36 @@ Tensor keys_across(const Tensor& x, int axis) {
   return keys.defined() && keys.dim(axis) == 1 ? keys : Tensor();
 }
 
-Tensor concatenated_keys(const Node& node) {
+}  // namespace
+
+Tensor no_keys(const Node& /*node*/) { return {}; }
+Tensor first_operand_keys(const Node& node) { return keys_of(node.operands[0]); }
+Tensor elementwise_keys(const Node& node) { return finest_keys(node.operands); }
+
+// For as few of the leading axes as keep the keys apart.
+Tensor reshape_keys(const Node& node) {
+  const Tensor& x = node.operands[0];
+  const Shape& shape = node.results[0].shape;
+  const Tensor keys = reshape(keys_of_leading(x, keyed_axes(x)), {-1, 1});
+  int axes = shape.empty() ? 0 : 1;  // so that a batch of one is split as any other is
+  while (element_count(prefix(shape, axes)) % keys.size() != 0) ++axes;
+  const std::int64_t parts = element_count(prefix(shape, axes)) / keys.size();
+  return padded_to_rank(reshape(parts == 1 ? keys : split_keys(keys, arange(parts)), prefix(shape, axes)),
+                        shape.size());
+}
+
+Tensor transpose_keys(const Node& node) {
+  return transpose(keys_of(node.operands[0]), node.attributes.order);
+}
+
+Tensor slice_keys(const Node& node) {
+  Tensor keys = keys_of(node.operands[0]);
+  const int axis = node.attributes.axis;
+  if (keys.dim(axis) == 1) return keys;
+  return slice(keys, axis, node.attributes.start, node.attributes.start + node.results[0].shape[axis]);
+}
+
+Tensor concatenate_keys(const Node& node) {
   const int axis = node.attributes.axis;
   Tensor finest = finest_keys(node.operands);
   if (finest.dim(axis) == 1) return finest;
@@ -60,13 +78,15 @@ Tensor concatenated_keys(const Node& node) {
   return concatenate(parts, axis);
 }
 
-Tensor taken_keys(const Tensor& table, const Tensor& indices) {
+Tensor take_keys(const Node& node) {
+  const Tensor& table = node.operands[0];
+  const Tensor& indices = node.operands[1];
   if (keys_of(indices).defined()) return padded_to_rank(keys_of(indices), 2);
   const Tensor keys = keys_of(table);
   return take(broadcast_to(keys, {table.dim(0), keys.dim(1)}), indices);
 }
 
-Tensor product_keys(const Node& node) {
+Tensor matmul_keys(const Node& node) {
   for (const int side : {0, 1}) {
     const bool transposed = side == 0 ? node.attributes.transpose_a : node.attributes.transpose_b;
     const int summed_axis = (side == 0) != transposed ? -1 : -2;
@@ -87,37 +107,13 @@ Tensor reduced_keys(const Tensor& x, int axis) {
   return reshape(keys, shape);
 }
 
-}  // namespace
+Tensor reduce_keys(const Node& node) { return reduced_keys(node.operands[0], node.attributes.axis); }
 
 Tensor derive_keys(const Node& node) {
-  const auto& operands = node.operands;
   const auto has_keys = [](const Tensor& operand) { return keys_of(operand).defined(); };
-  if (std::none_of(operands.begin(), operands.end(), has_keys)) return {};
-  const Shape& shape = node.results[0].shape;
-  if (element_count(shape) == 0) return {};
-  if (is_elementwise(node.op)) return finest_keys(operands);
-
-  Tensor keys = keys_of(operands[0]);
-  const Attributes& attributes = node.attributes;
-  switch (node.op) {
-    case Op::broadcast:
-    case Op::stop_gradient:
-    case Op::layer_norm:
-    case Op::attention: return keys;
-    case Op::reshape: return reshaped_keys(operands[0], shape);
-    case Op::transpose: return transpose(keys, attributes.order);
-    case Op::slice:
-      if (keys.dim(attributes.axis) == 1) return keys;
-      return slice(keys, attributes.axis, attributes.start, attributes.start + shape[attributes.axis]);
-    case Op::concatenate: return concatenated_keys(node);
-    case Op::take: return taken_keys(operands[0], operands[1]);
-    case Op::reduce_sum:
-    case Op::reduce_max: return reduced_keys(operands[0], attributes.axis);
-    case Op::matmul: return product_keys(node);
-    case Op::linear_cross_entropy:
-      return has_keys(operands[3]) ? keys_of(operands[3]) : reduced_keys(operands[0], 1);
-    default: return {};
-  }
+  if (std::none_of(node.operands.begin(), node.operands.end(), has_keys)) return {};
+  if (element_count(node.results[0].shape) == 0) return {};
+  return rules_of(node.op).keys(node);
 }
 
 Tensor with_keys(const Tensor& x, const Tensor& keys) {

@@ -21,7 +21,7 @@ struct Type {
   bool operator==(const Type&) const = default;
 };
 
-/// op.hpp says which of these an operation reads.
+/// op_table.inc says which of these an operation reads.
 struct Attributes {
   std::string name;
   double value = 0;
@@ -32,6 +32,7 @@ struct Attributes {
   bool transpose_b = false;
   int heads = 0;
   bool causal = false;
+  int window = 0;
   Array literal;
 
   bool operator==(const Attributes&) const = default;

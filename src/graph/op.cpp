@@ -1,64 +1,58 @@
 #include "graph/op.hpp"
 
-namespace levin::graph {
+#include <numbers>
 
-std::string_view name_of(Op op) {
-  switch (op) {
-    case Op::input: return "input";
-    case Op::splat: return "splat";
-    case Op::literal: return "literal";
-    case Op::iota: return "iota";
-    case Op::abs: return "abs";
-    case Op::sqrt: return "sqrt";
-    case Op::exp: return "exp";
-    case Op::log: return "log";
-    case Op::sin: return "sin";
-    case Op::cos: return "cos";
-    case Op::tanh: return "tanh";
-    case Op::erf: return "erf";
-    case Op::divide: return "divide";
-    case Op::add: return "add";
-    case Op::subtract: return "subtract";
-    case Op::multiply: return "multiply";
-    case Op::maximum: return "maximum";
-    case Op::minimum: return "minimum";
-    case Op::equal: return "equal";
-    case Op::less: return "less";
-    case Op::less_equal: return "less_equal";
-    case Op::bit_and: return "bit_and";
-    case Op::bit_or: return "bit_or";
-    case Op::bit_xor: return "bit_xor";
-    case Op::shift_right: return "shift_right";
-    case Op::select: return "select";
-    case Op::convert: return "convert";
-    case Op::bitcast: return "bitcast";
-    case Op::mix: return "mix";
-    case Op::gelu: return "gelu";
-    case Op::gelu_gradient: return "gelu_gradient";
-    case Op::dropout: return "dropout";
-    case Op::broadcast: return "broadcast";
-    case Op::reshape: return "reshape";
-    case Op::transpose: return "transpose";
-    case Op::slice: return "slice";
-    case Op::concatenate: return "concatenate";
-    case Op::take: return "take";
-    case Op::stop_gradient: return "stop_gradient";
-    case Op::reduce_sum: return "reduce_sum";
-    case Op::reduce_max: return "reduce_max";
-    case Op::scatter_add: return "scatter_add";
-    case Op::matmul: return "matmul";
-    case Op::all_reduce: return "all_reduce";
-    case Op::reduce_scatter: return "reduce_scatter";
-    case Op::all_gather: return "all_gather";
-    case Op::sum_of_squares: return "sum_of_squares";
-    case Op::layer_norm: return "layer_norm";
-    case Op::layer_norm_gradient: return "layer_norm_gradient";
-    case Op::attention: return "attention";
-    case Op::attention_gradient: return "attention_gradient";
-    case Op::linear_cross_entropy: return "linear_cross_entropy";
-    case Op::linear_cross_entropy_gradient: return "linear_cross_entropy_gradient";
-  }
-  return "unknown";
+#include "graph/op_rules.hpp"
+
+namespace levin::graph {
+namespace {
+
+constexpr std::string_view kOwnLowering;
+
+OpRules leaf() { return {.kind = OpKind::leaf, .gradient = no_gradient, .keys = no_keys}; }
+
+OpRules elementwise(std::string_view stablehlo, GradientRule gradient) {
+  return {
+      .kind = OpKind::elementwise, .stablehlo = stablehlo, .gradient = gradient, .keys = elementwise_keys};
 }
+
+OpRules primitive(GradientRule gradient, KeyRule keys) { return {.gradient = gradient, .keys = keys}; }
+
+OpRules collective(GradientRule gradient) {
+  return {.kind = OpKind::collective, .gradient = gradient, .keys = no_keys};
+}
+
+OpRules matmul_rules() {
+  const auto flops = [](const Node& node) {
+    const std::int64_t depth = node.operands[0].dim(node.attributes.transpose_a ? -2 : -1);
+    return 2 * element_count(node.results[0].shape) * depth;
+  };
+  return {.gradient = matmul_gradient, .keys = matmul_keys, .product_operands = {0, 1}, .flops = flops};
+}
+
+struct Row {
+  std::string_view name;
+  OpRules rules;
+};
+
+const Row& row_of(Op op) {
+  // It is never freed, since a run may still be at work while the process exits.
+  static const auto* const kTable = new std::array<Row, kAllOps.size()>{{
+#define LEVIN_OP(name, ...) {#name, __VA_ARGS__},
+#include "graph/op_table.inc"
+#undef LEVIN_OP
+  }};
+  return (*kTable)[static_cast<std::size_t>(op)];
+}
+
+}  // namespace
+
+const OpRules& rules_of(Op op) { return row_of(op).rules; }
+std::string_view name_of(Op op) { return row_of(op).name; }
+
+bool is_leaf(Op op) { return rules_of(op).kind == OpKind::leaf; }
+bool is_elementwise(Op op) { return rules_of(op).kind == OpKind::elementwise; }
+bool is_collective(Op op) { return rules_of(op).kind == OpKind::collective; }
+bool is_fused(Op op) { return rules_of(op).decompose != nullptr; }
 
 }  // namespace levin::graph

@@ -1,21 +1,16 @@
-#include <cmath>
 #include <limits>
 
-#include "core/numbers.hpp"
 #include "core/random.hpp"
 #include "graph/internal_ops.hpp"
 #include "graph/node.hpp"
 
 namespace levin {
 
+using graph::float_function;
 using graph::make;
 using graph::Op;
 
 namespace {
-
-Tensor float_function(Op op, const Tensor& x) {
-  return make(op, {cast(x, DType::f32)}, {DType::f32, x.shape()});
-}
 
 Tensor binary(Op op, const Tensor& a, const Tensor& b, DType operand_type, DType result_type) {
   const Shape shape = graph::common_shape(name_of(op), {a, b});
@@ -68,7 +63,6 @@ Tensor cos(const Tensor& x) { return float_function(Op::cos, x); }
 Tensor tanh(const Tensor& x) { return float_function(Op::tanh, x); }
 Tensor erf(const Tensor& x) { return float_function(Op::erf, x); }
 Tensor relu(const Tensor& x) { return maximum(x, 0); }
-Tensor gelu(const Tensor& x) { return float_function(Op::gelu, x); }
 
 // Neither tail overflows or loses digits, and the gradient is right at zero too.
 Tensor sigmoid(const Tensor& x) {
@@ -120,9 +114,9 @@ DType promote(DType a, DType b) {
   return DType::boolean;
 }
 
-Tensor mix(const Tensor& x) { return make(Op::mix, {cast(x, DType::u32)}, {DType::u32, x.shape()}); }
-
-Tensor draw(const Tensor& seed, const Tensor& index) { return mix(seed + index * random::kGolden); }
+Tensor float_function(Op op, const Tensor& x) {
+  return make(op, {cast(x, DType::f32)}, {DType::f32, x.shape()});
+}
 
 Tensor shift_right(const Tensor& x, int bits) {
   return make(Op::shift_right, {cast(x, DType::u32)}, {DType::u32, x.shape()},
@@ -143,14 +137,6 @@ Tensor round_stochastically(const Tensor& x, const Tensor& seed) {
   const Tensor rounded = bitcast((bitcast(values, DType::u32) + (draws & 0xffffU)) & 0xffff0000U, DType::f32);
   return reshape(cast(where(equal(values, values), rounded, values), DType::bf16), x.shape());
 }
-
-Tensor drop(const Tensor& x, const Tensor& row_seeds, const Tensor& offsets, double rate) {
-  return make(Op::dropout,
-              {cast(x, DType::f32), broadcast_to(row_seeds, x.shape()), broadcast_to(offsets, x.shape())},
-              {DType::f32, x.shape()}, {.value = rate});
-}
-
-std::uint32_t dropout_threshold(double rate) { return saturate_to<std::uint32_t>(std::ldexp(rate, 32)); }
 
 }  // namespace graph
 }  // namespace levin

@@ -26,9 +26,6 @@ Tensor peak(const Tensor& x, int axis) { return expand_dims(max(stop_gradient(x)
 
 Tensor sum(const Tensor& x) { return sum(reshape(x, {x.size()}), 0); }
 Tensor sum(const Tensor& x, int axis) { return reduce(Op::reduce_sum, "sum", x, axis); }
-Tensor sum_of_squares(const Tensor& x) {
-  return make(Op::sum_of_squares, {cast(x, DType::f32)}, {DType::f32, {}});
-}
 Tensor max(const Tensor& x, int axis) { return reduce(Op::reduce_max, "max", x, axis); }
 
 Tensor mean(const Tensor& x, int axis) {

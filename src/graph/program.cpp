@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "graph/backend.hpp"
+#include "graph/op_rules.hpp"
 #include "graph/rewrite.hpp"
 
 namespace levin::graph {
@@ -11,20 +12,6 @@ namespace {
 
 std::string describe(const Type& type) {
   return fmt::format("{}{}", to_string(type.dtype), to_string(type.shape));
-}
-
-std::int64_t operations_of(const Node& node) {
-  const auto& operands = node.operands;
-  switch (node.op) {
-    case Op::matmul:
-      return 2 * element_count(node.results[0].shape) *
-             operands[0].dim(node.attributes.transpose_a ? -2 : -1);
-    case Op::attention: return 4 * operands[0].size() * operands[0].dim(1);
-    case Op::attention_gradient: return 8 * operands[0].size() * operands[0].dim(1);
-    case Op::linear_cross_entropy: return 2 * operands[0].size() * operands[1].dim(0);
-    case Op::linear_cross_entropy_gradient: return 6 * operands[0].size() * operands[1].dim(0);
-    default: return 0;
-  }
 }
 
 }  // namespace
@@ -71,7 +58,9 @@ void Program::validate() const {
 
 std::int64_t Program::product_operations() const {
   std::int64_t total = 0;
-  for (const NodePtr& node : nodes_behind(simplify(roots()))) total += operations_of(*node);
+  for (const NodePtr& node : nodes_behind(simplify(roots()))) {
+    if (const auto flops = rules_of(node->op).flops) total += flops(*node);
+  }
   return total;
 }
 

@@ -1,27 +1,12 @@
 #include "graph/rewrite.hpp"
 
+#include <algorithm>
 #include <map>
 #include <unordered_map>
 
-#include "graph/internal_ops.hpp"
+#include "graph/op_rules.hpp"
 
 namespace levin::graph {
-namespace {
-
-// Which operands of an operation go into its products.
-std::vector<int> product_operands(Op op) {
-  switch (op) {
-    case Op::matmul:
-    case Op::linear_cross_entropy:
-    case Op::linear_cross_entropy_gradient: return {0, 1};
-    case Op::attention: return {0, 1, 2};
-    case Op::attention_gradient: return {0, 1, 2, 6};
-    default: return {};
-  }
-}
-
-}  // namespace
-
 // Nodes that do not change are made anew too, so that the graph keeps its order.
 std::vector<Tensor> rewrite(std::span<const Tensor> roots, const Rule& rule) {
   std::unordered_map<const Node*, std::vector<Tensor>> replacements;
@@ -60,12 +45,44 @@ std::vector<Tensor> substitute(std::span<const Tensor> roots,
   });
 }
 
+std::vector<Tensor> substitute_after(std::uint64_t serial, std::span<const Tensor> roots,
+                                     std::span<const std::pair<Tensor, Tensor>> pairs) {
+  std::map<ValueId, Tensor> replacements;
+  for (const auto& [old, replacement] : pairs) replacements[id_of(old)] = replacement;
+  const auto replaced = [&](std::vector<Tensor> tensors) {
+    for (Tensor& tensor : tensors) {
+      if (const auto found = replacements.find(id_of(tensor)); found != replacements.end())
+        tensor = found->second;
+    }
+    return tensors;
+  };
+  for (const NodePtr& node : nodes_behind(roots)) {
+    if (node->serial <= serial || node->op == Op::input) continue;
+    const std::vector<Tensor> results = reapply(*node, replaced(node->operands));
+    for (int i = 0; i < std::ssize(results); ++i) replacements[{node->serial, i}] = results[i];
+  }
+  return replaced({roots.begin(), roots.end()});
+}
+
 std::vector<Tensor> use_bf16_products(std::span<const Tensor> roots) {
   return rewrite(roots, [](const NodePtr& node, std::vector<Tensor> operands) {
-    const std::vector<int> indices = product_operands(node->op);
+    const std::vector<int>& indices = rules_of(node->op).product_operands;
     for (const int index : indices) operands[index] = cast(operands[index], DType::bf16);
     return indices.empty() ? std::vector<Tensor>() : reapply(*node, std::move(operands));
   });
+}
+
+std::vector<Tensor> decompose(std::span<const Tensor> roots) {
+  const auto rule = [](const NodePtr& node, const std::vector<Tensor>& operands) {
+    return is_fused(node->op) ? rules_of(node->op).decompose(operands, node->attributes)
+                              : std::vector<Tensor>();
+  };
+  std::vector<Tensor> result(roots.begin(), roots.end());
+  // A decomposition may use simpler fused operations.
+  while (std::ranges::any_of(nodes_behind(result), [](const NodePtr& node) { return is_fused(node->op); })) {
+    result = rewrite(result, rule);
+  }
+  return result;
 }
 
 }  // namespace levin::graph

@@ -23,6 +23,12 @@ std::vector<Tensor> reapply(const Node& node, std::vector<Tensor> operands);
 std::vector<Tensor> substitute(std::span<const Tensor> roots,
                                std::span<const std::pair<Tensor, Tensor>> pairs);
 
+/// The same for any tensors, but only in the nodes that were made after the one with the given `serial`.
+/// Those are made anew in their order, and the earlier ones stay. So a replacement may be made of what it
+/// replaces.
+std::vector<Tensor> substitute_after(std::uint64_t serial, std::span<const Tensor> roots,
+                                     std::span<const std::pair<Tensor, Tensor>> pairs);
+
 /// Gives every product, those inside fused operations too, `bf16` operands. Sums stay in 32 bits. Apply it
 /// after `gradients`, so that it covers the backward pass.
 std::vector<Tensor> use_bf16_products(std::span<const Tensor> roots);

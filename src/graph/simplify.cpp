@@ -66,9 +66,13 @@ class Simplifier {
     }
   }
 
-  static void absorb_transpose(Tensor& operand, bool& transposed) {
-    if (!swaps_last_axes(node_of(operand))) return;
-    operand = Tensor(node_of(operand).operands[0]);
+  // It looks through the rounding of an operand to bf16.
+  void absorb_transpose(Tensor& operand, bool& transposed) {
+    const bool is_rounded = node_of(operand).op == Op::convert;
+    const Node& source = node_of(is_rounded ? node_of(operand).operands[0] : operand);
+    if (!swaps_last_axes(source)) return;
+    const Tensor plain = source.operands[0];
+    operand = is_rounded ? add_once({Op::convert, {plain}, {{operand.dtype(), plain.shape()}}})[0] : plain;
     transposed = !transposed;
   }
 

@@ -56,8 +56,22 @@ std::string describe_adam(std::string_view name, const Rule& rule) {
                      rule.learning_rate, rule.beta1, rule.beta2, rule.epsilon, rule.weight_decay);
 }
 
+/// The matrix with its singular values moved to between about 0.7 and 1.2, by Newton-Schulz iteration. The
+/// coefficients give up convergence for a steep slope at zero, so that five rounds are enough.
+Tensor orthogonalized(const Tensor& matrix) {
+  constexpr int kRounds = 5;
+  const bool is_tall = matrix.dim(0) > matrix.dim(1);
+  Tensor x = matrix * (1.0 / maximum(sqrt(sum_of_squares(matrix)), 1e-7));
+  for (int round = 0; round < kRounds; ++round) {
+    const Tensor gram = is_tall ? matmul(transpose(x, {1, 0}), x) : linear(x, x);  // of the shorter side
+    const Tensor factor = -4.7750 * gram + 2.0315 * matmul(gram, gram);
+    x = 3.4445 * x + (is_tall ? matmul(x, factor) : matmul(factor, x));
+  }
+  return x;
+}
+
 /// `decay` takes the fraction that is done of the steps after the warm-up.
-Schedule after_warmup(double warmup, double (*decay)(double progress)) {
+Schedule after_warmup(double warmup, const std::function<double(double progress)>& decay) {
   if (!std::isfinite(warmup) || warmup < 0) {
     refuse("the warm-up is {}, but must be a number of steps or a fraction of them", warmup);
   }
@@ -124,6 +138,28 @@ void LAMB::update(Update& update) const {
 
 std::string LAMB::describe() const { return describe_adam("LAMB", *this); }
 
+std::vector<std::string> Muon::state_for(const Update& update) const {
+  return update.is_hidden ? std::vector<std::string>{"momentum"} : state();
+}
+
+void Muon::update(Update& update) const {
+  constexpr double kAdamStepSize = 0.2;  // The usual root mean square of its elements, at a rate of 1.
+  expect_fraction("momentum", momentum);
+  if (!update.is_hidden) return AdamW{learning_rate, beta1, beta2, epsilon, weight_decay}.update(update);
+
+  Tensor& average = update.state[0];
+  average = momentum * average + (1 - momentum) * update.gradient;
+  const Tensor direction = nesterov ? momentum * average + (1 - momentum) * update.gradient : average;
+  const double scale = kAdamStepSize * std::sqrt(std::max(direction.dim(0), direction.dim(1)));
+  const double decay = decay_of(update, weight_decay);
+  if (decay != 0) update.weight = update.weight * (1.0 - update.learning_rate * decay);
+  update.weight = update.weight - (update.learning_rate * scale) * orthogonalized(direction);
+}
+
+std::string Muon::describe() const {
+  return describe_adam(fmt::format("Muon(momentum={}, nesterov={}) and AdamW", momentum, nesterov), *this);
+}
+
 Schedule constant_schedule(double warmup) {
   return after_warmup(warmup, [](double /*progress*/) { return 1.0; });
 }
@@ -135,6 +171,11 @@ Schedule linear_schedule(double warmup) {
 Schedule cosine_schedule(double warmup) {
   return after_warmup(warmup,
                       [](double progress) { return (1 + std::cos(std::numbers::pi * progress)) / 2; });
+}
+
+Schedule wsd_schedule(double warmup, double decay) {
+  if (!(decay > 0 && decay <= 1)) refuse("a schedule's decay must be above 0 and at most 1, not {}", decay);
+  return after_warmup(warmup, [decay](double progress) { return std::min(1.0, (1 - progress) / decay); });
 }
 
 }  // namespace levin

@@ -7,7 +7,6 @@
 #include <numbers>
 #include <utility>
 
-#include "core/checksum.hpp"
 #include "core/fail.hpp"
 #include "core/random.hpp"
 #include "graph/node.hpp"
@@ -127,15 +126,6 @@ bool matches(std::string_view pattern, const std::string& path) {
   const std::string whole(pattern);
   return fnmatch(whole.c_str(), path.c_str(), 0) == 0 ||
          fnmatch((whole + ".*").c_str(), path.c_str(), 0) == 0;
-}
-
-std::uint64_t fingerprint_of(const NamedArrays& weights) {
-  Checksum sum;
-  for (const auto& [name, values] : weights) {
-    sum.add(name);
-    sum.add(values.bytes());
-  }
-  return sum.value();
 }
 
 }  // namespace levin::nn

@@ -68,7 +68,4 @@ ParameterPtr parameter_of(const Tensor& input);
 /// See `Parameters::freeze`.
 bool matches(std::string_view pattern, const std::string& path);
 
-/// A hash of the names and bytes.
-std::uint64_t fingerprint_of(const NamedArrays& weights);
-
 }  // namespace levin::nn

@@ -10,6 +10,7 @@
 
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
+#include "graph/op_rules.hpp"
 #include "graph/rewrite.hpp"
 
 // StableHLO's text has no promise of compatibility. So this keeps to a few long-standing operations, in the
@@ -72,31 +73,10 @@ Shape count_up(std::int64_t count) {
   return numbers;
 }
 
-// The operations that have a StableHLO twin with the same operands and no attribute.
 std::string_view twin_of(Op op) {
-  switch (op) {
-    case Op::abs: return "stablehlo.abs";
-    case Op::sqrt: return "stablehlo.sqrt";
-    case Op::exp: return "stablehlo.exponential";
-    case Op::log: return "stablehlo.log";
-    case Op::sin: return "stablehlo.sine";
-    case Op::cos: return "stablehlo.cosine";
-    case Op::tanh: return "stablehlo.tanh";
-    case Op::erf: return "chlo.erf";
-    case Op::divide: return "stablehlo.divide";
-    case Op::add: return "stablehlo.add";
-    case Op::subtract: return "stablehlo.subtract";
-    case Op::multiply: return "stablehlo.multiply";
-    case Op::maximum: return "stablehlo.maximum";
-    case Op::minimum: return "stablehlo.minimum";
-    case Op::bit_and: return "stablehlo.and";
-    case Op::bit_or: return "stablehlo.or";
-    case Op::bit_xor: return "stablehlo.xor";
-    case Op::select: return "stablehlo.select";
-    case Op::bitcast: return "stablehlo.bitcast_convert";
-    case Op::reshape: return "stablehlo.reshape";
-    default: fail("the operation {} has no StableHLO form", graph::name_of(op));
-  }
+  const std::string_view name = graph::rules_of(op).stablehlo;
+  if (name.empty()) fail("the operation {} has no StableHLO form", graph::name_of(op));
+  return name;
 }
 
 class Emitter {
@@ -157,6 +137,7 @@ class Emitter {
         return emit("stablehlo.shift_right_logical", {in[0], splat(attributes.value, type)}, type);
       case Op::convert: return convert(in[0], graph::type_of(node.operands[0]), type);
       case Op::broadcast: return broadcast(in[0], type, count_up(std::ssize(type.shape)));
+      case Op::reshape: return emit("stablehlo.reshape", in, type);
       case Op::transpose:
         return emit("stablehlo.transpose", in, type, "permutation = " + array_text(attributes.order));
       case Op::slice: return slice(node, in[0]);

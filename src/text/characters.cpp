@@ -50,6 +50,7 @@ char32_t last_character(std::string_view text) {
 }
 
 std::string_view trim_start(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
   while (is_space(first_character(text))) formats::take_character(text);
   return text;
 }
@@ -64,6 +65,20 @@ std::string_view take_line(std::string_view& text) {
   const std::string_view line = text.substr(0, text.find('\n'));
   text.remove_prefix(std::min(line.size() + 1, text.size()));
   return line;
+}
+
+bool has_capital(std::string_view token) {
+  if (token.starts_with('[') || token.starts_with('<')) return false;
+  while (!token.empty()) {
+    const char32_t character = formats::take_character(token);
+    // Mathematical capitals have no lower case, so an uncased vocabulary may hold them.
+    if (character < 0x2000 && is_upper(character)) return true;
+  }
+  return false;
+}
+
+bool is_cased(std::span<const std::string> tokens) {
+  return std::ranges::count_if(tokens, has_capital) * 50 > std::ssize(tokens);
 }
 
 }  // namespace levin::text

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
+#include <string>
 #include <string_view>
 
 namespace levin::text {
@@ -40,5 +42,11 @@ std::string_view trim(std::string_view text);
 
 /// Takes the first line off `text`, and returns it without its LF.
 std::string_view take_line(std::string_view& text);
+
+/// Reserved tokens such as [CLS] and <S> do not count.
+bool has_capital(std::string_view token);
+
+/// Whether so many of a vocabulary's tokens have one that it cannot be for lower-cased text.
+bool is_cased(std::span<const std::string> tokens);
 
 }  // namespace levin::text

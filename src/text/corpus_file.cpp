@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "formats/cells.hpp"
 #include "formats/json.hpp"
 #include "text/characters.hpp"
 #include "text/corpus_forms.hpp"
@@ -15,10 +16,19 @@ constexpr std::size_t kSampleBytes = std::size_t{16} << 10;
 
 formats::LineOptions line_options(const Corpus& corpus) {
   return {.encoding = corpus.encoding,
-          .advice =
-              "save the file as UTF-8, pass --encoding windows-1252 if it is in that encoding, or pass "
-              "--skip-bad-lines",
+          .advice = formats::LineOptions().advice + ", or use `skip_bad_lines`",
           .keep_damaged = corpus.skip_bad_lines};
+}
+
+formats::TableOptions table_options(const Corpus& corpus) {
+  formats::TableOptions options{
+      .header = corpus.header,
+      .encoding = corpus.encoding,
+      .bad_rows = corpus.skip_bad_lines ? formats::BadRows::skip : formats::BadRows::refuse,
+      .option_to_skip = "`skip_bad_lines`"};
+  options.goes_by_number = formats::parse_number(corpus.text_column).has_value();
+  if (!options.goes_by_number) options.hints.wanted = {corpus.text_column};
+  return options;
 }
 
 std::string title_of(std::string_view tag) {
@@ -50,7 +60,16 @@ std::string text_of(const formats::JsonObject& object, const std::string& field)
 void Chunk::clear() {
   text.clear();
   paragraphs.clear();
-  skipped_lines = 0;
+  lines = skipped_lines = 0;
+  warnings.clear();
+}
+
+void Chunk::add_document(std::string_view document, std::int64_t line_number) {
+  bool starts_document = true;
+  while (!document.empty()) {
+    const std::string_view paragraph = trim(take_line(document));
+    if (!paragraph.empty()) add(paragraph, line_number, std::exchange(starts_document, false));
+  }
 }
 
 void Chunk::add(std::string_view paragraph, std::int64_t line_number, bool starts_document) {
@@ -63,47 +82,74 @@ void Chunk::unpack_json(const Corpus& corpus) {
   for_each_paragraph([&](std::string_view json, const Paragraph& line) {
     std::string document;
     try {
-      const auto object = formats::JsonObject::parse(json, fmt::format("{}:{}", file_name, line.line_number));
+      const auto object = formats::JsonObject::parse(formats::with_finite_numbers(json),
+                                                     fmt::format("{}:{}", file_name, line.line_number));
       document = text_of(object, corpus.text_field);
     } catch (const InputError& error) {
       if (!corpus.skip_bad_lines) {
-        refuse("{}; correct the line, name the field with --text-field, or pass --skip-bad-lines",
+        refuse("{}; correct the line, name the field with `text_field`, or use `skip_bad_lines`",
                error.what());
       }
       ++skipped_lines;
     }
-    bool starts_document = true;
-    for (std::string_view rest = document; !rest.empty();) {
-      const std::string_view paragraph = trim(take_line(rest));
-      if (!paragraph.empty())
-        unpacked.add(paragraph, line.line_number, std::exchange(starts_document, false));
-    }
+    unpacked.add_document(document, line.line_number);
   });
   text = std::move(unpacked.text);
   paragraphs = std::move(unpacked.paragraphs);
 }
 
 CorpusFile::CorpusFile(const std::filesystem::path& path, const Corpus& corpus)
-    : name_(path.string()), lines_(path, line_options(corpus)), form_(corpus.form) {
-  if (form_ == CorpusForm::automatic)
-    form_ = recognize_form(lines_.peek(kSampleBytes).substr(0, kSampleBytes), name_);
+    : name_(path.string()), form_(corpus.form) {
+  if (!corpus.text_column.empty()) {
+    column_ = table_.emplace(path, table_options(corpus)).column(corpus.text_column);
+    form_ = CorpusForm::table;
+    return;
+  }
+  lines_.emplace(path, line_options(corpus));
+  if (form_ != CorpusForm::automatic) return;
+  form_ = recognize_form(lines_->peek({.bytes = kSampleBytes}).substr(0, kSampleBytes), name_);
+  if (form_ != CorpusForm::jsonl) warning_ = formats::warning_if_table(*lines_, path);
 }
 
 bool CorpusFile::read(Chunk& chunk) {
   chunk.clear();
   chunk.file_name = name_;
   chunk.form = form_;
+  if (!warning_.empty()) chunk.warnings.push_back(std::exchange(warning_, {}));
+  return table_ ? read_rows(chunk) : read_lines(chunk);
+}
+
+bool CorpusFile::read_lines(Chunk& chunk) {
   while (chunk.text.size() < kChunkBytes) {
-    const auto line = lines_.next();
+    const auto line = lines_->next();
     if (!line) {
       end_wrapped_paragraph(chunk);
       return false;
     }
-    if (lines_.damaged()) {
+    if (!line->empty()) ++chunk.lines;
+    if (lines_->damaged()) {
       ++chunk.skipped_lines;
     } else {
       add_line(trim(*line), chunk);
     }
+  }
+  return true;
+}
+
+bool CorpusFile::read_rows(Chunk& chunk) {
+  while (chunk.text.size() < kChunkBytes) {
+    const auto row = table_->next();
+    if (!row) {
+      chunk.lines += chunk.skipped_lines = table_->skipped_rows();
+      chunk.warnings = table_->warnings();
+      if (blank_rows_ > 0)
+        chunk.warnings.push_back(fmt::format("{}: rows whose text is blank: {}", name_, blank_rows_));
+      return false;
+    }
+    if (!table_->expect_text(*row, column_)) continue;
+    ++chunk.lines;
+    if (trim(row->cells[column_]).empty()) ++blank_rows_;
+    chunk.add_document(row->cells[column_], row->line);
   }
   return true;
 }
@@ -151,7 +197,7 @@ void CorpusFile::end_wrapped_paragraph(Chunk& chunk) {
 }
 
 void CorpusFile::add_paragraph(std::string_view paragraph, Chunk& chunk) {
-  if (!paragraph.empty()) chunk.add(paragraph, lines_.line_number(), std::exchange(starts_document_, false));
+  if (!paragraph.empty()) chunk.add(paragraph, lines_->line_number(), std::exchange(starts_document_, false));
 }
 
 }  // namespace levin::text

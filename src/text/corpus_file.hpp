@@ -2,11 +2,12 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "formats/line_reader.hpp"
+#include "formats/table.hpp"
 #include "levin/corpus.hpp"
 
 namespace levin::text {
@@ -24,9 +25,12 @@ struct Chunk {
   CorpusForm form = CorpusForm::plain;
   std::string text;
   std::vector<Paragraph> paragraphs;
+  std::int64_t lines = 0;  ///< Or rows, that hold something. Skipped ones count too.
   std::int64_t skipped_lines = 0;
+  std::vector<std::string> warnings;
 
   void clear();
+  void add_document(std::string_view document, std::int64_t line_number);
   void add(std::string_view paragraph, std::int64_t line_number, bool starts_document);
 
   /// Turns lines of JSON into the paragraphs that they hold. Reading leaves that to the working threads.
@@ -64,9 +68,13 @@ class CorpusFile {
   /// Fills `chunk`, and returns whether the file goes on after it.
   bool read(Chunk& chunk);
 
-  std::int64_t stored_bytes_read() const { return lines_.stored_bytes_read(); }
+  std::int64_t stored_bytes_read() const {
+    return table_ ? table_->stored_bytes_read() : lines_->stored_bytes_read();
+  }
 
  private:
+  bool read_lines(Chunk& chunk);
+  bool read_rows(Chunk& chunk);
   void add_line(std::string_view line, Chunk& chunk);
   void add_wikiextractor_line(std::string_view line, Chunk& chunk);
   void add_book_line(std::string_view line, Chunk& chunk);
@@ -74,7 +82,11 @@ class CorpusFile {
   void add_paragraph(std::string_view paragraph, Chunk& chunk);
 
   std::string name_;
-  formats::LineReader lines_;
+  std::optional<formats::LineReader> lines_;
+  std::optional<formats::TableReader> table_;
+  std::size_t column_ = 0;
+  std::int64_t blank_rows_ = 0;
+  std::string warning_;
   CorpusForm form_;
   bool starts_document_ = true;
   std::string title_;    // of an article whose first line is yet to come

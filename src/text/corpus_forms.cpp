@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/fail.hpp"
+#include "formats/json_lines.hpp"
 #include "formats/utf8.hpp"
 #include "text/characters.hpp"
 
@@ -14,7 +15,7 @@ namespace levin {
 namespace {
 
 constexpr auto kFormNames = std::to_array<std::string_view>(
-    {"auto", "wikiextractor", "wikitext", "jsonl", "book", "plain", "sentences", "lines"});
+    {"auto", "wikiextractor", "wikitext", "jsonl", "book", "plain", "sentences", "lines", "table"});
 
 }  // namespace
 
@@ -34,6 +35,7 @@ CorpusForm parse_corpus_form(std::string_view name) {
 namespace text {
 namespace {
 
+using formats::opens_json_object;
 using Lines = std::span<const std::string_view>;
 using Replacement = std::pair<std::string_view, std::string_view>;
 
@@ -51,10 +53,6 @@ std::string replaced(std::string_view text, char marker, std::size_t offset,
     }
   }
   return result.append(text.substr(done));
-}
-
-bool opens_json_object(std::string_view line) {
-  return line.starts_with('{') && trim_start(line.substr(1)).starts_with('"');
 }
 
 bool ends_with_stop(std::string_view line) {
@@ -99,7 +97,7 @@ void refuse_markup(std::string_view start, std::string_view file_name) {
   }
   const bool is_array = start.starts_with('[') && opens_json_object(trim_start(start.substr(1)));
   if (is_array || (opens_json_object(start) && trim(take_line(start)) == "{")) {
-    refuse("{} is JSON, but not JSON Lines; write one object a line (`jq -c` does), or pass --form plain",
+    refuse("{} is JSON, but not JSON Lines; write one object a line (`jq -c` does), or use `form = plain`",
            file_name);
   }
 }

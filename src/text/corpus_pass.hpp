@@ -4,12 +4,14 @@
 #include <exception>
 #include <filesystem>
 #include <functional>
+#include <mutex>
 #include <optional>
 #include <vector>
 
 #include "core/thread_pool.hpp"
 #include "levin/corpus.hpp"
 #include "text/corpus_file.hpp"
+#include "text/coverage.hpp"
 
 namespace levin::text {
 
@@ -28,7 +30,11 @@ int thread_count(int setting);
 void check_stop(const Corpus& corpus);
 
 /// Refuses a corpus in which nothing was found.
-[[noreturn]] void refuse_empty(const Corpus& corpus, const CorpusProgress& progress);
+[[noreturn]] void refuse_empty(const Corpus& corpus);
+
+/// Passes them to `on_warning`, if there is one.
+void warn(const Corpus& corpus, const std::vector<std::string>& warnings);
+void warn_of_skipped_lines(const Corpus& corpus, std::int64_t count);
 
 /// One pass over a corpus, in constant memory.
 ///
@@ -41,6 +47,9 @@ class CorpusPass {
 
   int threads() const { return pool_.size(); }
   const CorpusProgress& progress() const { return progress_; }
+
+  /// Has the pass add a sample of the text to `coverage`, which must outlive it.
+  void sample_into(Coverage& coverage) { coverage_ = &coverage; }
 
   /// Calls `work(chunk, thread, result)` for each chunk but the first `skipped`, and later `collect(result)`.
   /// `Result`s are used again and again, so that their buffers are too.
@@ -66,6 +75,8 @@ class CorpusPass {
   void read(Batch& batch);
   void read(Chunk& chunk);
   void report(const Batch& batch);
+  void sample(const Chunk& chunk);
+  void finish() const;
 
   const Corpus& corpus_;
   std::vector<std::filesystem::path> files_;
@@ -76,6 +87,10 @@ class CorpusPass {
   std::int64_t closed_files_ = 0;
   std::int64_t bytes_of_closed_files_ = 0;
   CorpusProgress progress_;
+  std::int64_t lines_ = 0;
+  int warnings_ = 0;
+  Coverage* coverage_ = nullptr;
+  std::mutex coverage_mutex_;
 };
 
 }  // namespace levin::text

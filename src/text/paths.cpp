@@ -4,6 +4,7 @@
 #include <set>
 #include <system_error>
 
+#include "core/atomic_file.hpp"
 #include "core/fail.hpp"
 #include "core/files.hpp"
 #include "levin/corpus.hpp"

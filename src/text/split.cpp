@@ -1,9 +1,13 @@
 #include <algorithm>
 #include <memory>
+#include <optional>
 #include <system_error>
 
+#include "core/atomic_file.hpp"
 #include "core/fail.hpp"
 #include "core/files.hpp"
+#include "core/mapped_file.hpp"
+#include "core/scratch_folder.hpp"
 #include "levin/corpus.hpp"
 #include "text/corpus_pass.hpp"
 
@@ -39,16 +43,11 @@ struct SplitChunk {
   }
 };
 
-// Writes shards under hidden names, so that an earlier split stays whole until `commit`.
+// Writes shards in a hidden folder, so that an earlier split stays whole until `commit`.
 class TextShards {
  public:
-  TextShards(fs::path folder, int dealt_shards) : folder_(std::move(folder)), dealt_shards_(dealt_shards) {}
-  ~TextShards() {
-    std::error_code ignored;
-    for (std::size_t index = 0; index < files_.size(); ++index) fs::remove(hidden_path(index), ignored);
-  }
-  TextShards(const TextShards&) = delete;
-  TextShards& operator=(const TextShards&) = delete;
+  TextShards(fs::path folder, int dealt_shards, std::stop_token stop)
+      : folder_(std::move(folder)), dealt_shards_(dealt_shards), stop_(std::move(stop)) {}
 
   std::int64_t documents() const { return documents_; }
 
@@ -67,10 +66,18 @@ class TextShards {
 
   std::vector<fs::path> commit() {
     for (std::size_t index = 0; index < files_.size(); ++index) close(index);
+    const Descriptor turn = lock_folder(folder_, stop_);  // The shards of two splits must not mix.
     std::vector<fs::path> paths;
     std::error_code error;
     for (std::size_t index = 0; index < files_.size(); ++index) {
-      fs::rename(hidden_path(index), paths.emplace_back(folder_ / shard_name(index)), error);
+      paths.push_back(folder_ / shard_name(index));
+      const fs::file_status earlier = fs::symlink_status(paths.back(), error);
+      if (fs::is_symlink(earlier) || fs::is_other(earlier)) {
+        write_file(paths.back(), MappedFile(hidden_path(index)).text());
+        continue;
+      }
+      if (fs::exists(earlier)) fs::permissions(hidden_path(index), earlier.permissions(), error);
+      fs::rename(hidden_path(index), paths.back(), error);
       if (error) fail("cannot write {}: {}", paths.back().string(), error.message());
     }
     for (std::size_t stale = files_.size(); fs::remove(folder_ / shard_name(stale), error); ++stale) {
@@ -79,7 +86,7 @@ class TextShards {
   }
 
  private:
-  fs::path hidden_path(std::size_t index) const { return folder_ / ("." + shard_name(index)); }
+  fs::path hidden_path(std::size_t index) const { return hidden_->path() / shard_name(index); }
 
   void start_document() {
     if (dealt_shards_ > 0) {
@@ -91,6 +98,7 @@ class TextShards {
     ++documents_;
     if (current_ < files_.size()) return files_[current_]->write("\n");
     make_folder(folder_);
+    if (!hidden_) hidden_.emplace(folder_, ".levin-split");
     files_.push_back(std::make_unique<AtomicFile>(hidden_path(current_)));
   }
 
@@ -101,6 +109,8 @@ class TextShards {
 
   fs::path folder_;
   int dealt_shards_;
+  std::stop_token stop_;
+  std::optional<ScratchFolder> hidden_;
   std::vector<std::unique_ptr<AtomicFile>> files_;
   std::size_t current_ = 0;
   std::int64_t bytes_in_shard_ = 0;
@@ -114,14 +124,14 @@ SplitResult split_corpus(const Corpus& corpus, const fs::path& folder, int shard
     refuse("the number of shards must be from 0 to {}, not {}", kMaxDealtShards, shards);
   }
   text::CorpusPass pass(corpus, text::text_files(corpus, folder, is_shard));
-  TextShards output(folder, shards);
+  TextShards output(folder, shards, corpus.stop);
   std::int64_t sentences = 0;
   pass.run<SplitChunk>([](const text::Chunk& chunk, int, SplitChunk& result) { result.fill(chunk); },
                        [&](const SplitChunk& result) {
                          output.add(result.lines);
                          sentences += result.sentences;
                        });
-  if (sentences == 0) text::refuse_empty(corpus, pass.progress());
+  if (sentences == 0) text::refuse_empty(corpus);
   return {.shards = output.commit(), .documents = output.documents(), .sentences = sentences};
 }
 

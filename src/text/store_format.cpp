@@ -30,7 +30,7 @@ std::int64_t get_count(const JsonObject& object, const std::string& key) {
 
 Json to_json(const Manifest& manifest) {
   Json json = {{"format", "levin-token-store"},
-               {"version", kStoreVersion},
+               {"version", manifest.tokenizer_fingerprint ? 2 : 1},
                {"source", to_hex(manifest.source)},
                {"vocabulary_fingerprint", to_hex(manifest.vocabulary_fingerprint)},
                {"cased", manifest.tokenizer_options.cased},
@@ -39,6 +39,7 @@ Json to_json(const Manifest& manifest) {
                {"forms", Json::array()},
                {"skipped_lines", manifest.skipped_lines},
                {"shards", Json::array()}};
+  if (manifest.tokenizer_fingerprint) json["tokenizer_fingerprint"] = to_hex(*manifest.tokenizer_fingerprint);
   for (const CorpusForm form : manifest.forms) json["forms"].push_back(to_string(form));
   for (const ShardRecord& shard : manifest.shards) {
     json["shards"].push_back({{"tokens", shard.tokens},
@@ -60,6 +61,8 @@ Manifest from_json(const JsonObject& json) {
                                           .strip_accents = json.get<bool>("strip_accents"),
                                           .split_chinese = json.get<bool>("split_chinese")},
                     .skipped_lines = json.get<std::int64_t>("skipped_lines")};
+  if (json.has("tokenizer_fingerprint"))
+    manifest.tokenizer_fingerprint = get_hash(json, "tokenizer_fingerprint");
   for (const std::string& name : json.get<std::vector<std::string>>("forms")) {
     manifest.forms.push_back(parse_corpus_form(name));
   }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,10 +14,10 @@
 /// The files of a token store, which docs/text.md describes.
 namespace levin::text {
 
-inline constexpr int kStoreVersion = 1;
+/// Version 2 is for tokenizers other than plain BERT's, whose stores are still written as version 1.
+inline constexpr int kStoreVersion = 2;
 inline constexpr std::string_view kManifestName = "token-store.json";
 inline constexpr std::string_view kUnfinishedManifestName = "token-store.unfinished.json";
-inline constexpr std::string_view kStoreVocabularyName = "vocab.txt";
 
 /// A store that preparing it again will mend.
 class DamagedStore : public InputError {
@@ -42,6 +43,7 @@ struct Manifest {
   std::uint64_t source = 0;  ///< A hash of the input files, of how they are read, and of the tokenizer.
   std::uint64_t vocabulary_fingerprint = 0;
   TokenizerOptions tokenizer_options;
+  std::optional<std::uint64_t> tokenizer_fingerprint;  ///< Of one that has its own files in the store.
   std::vector<CorpusForm> forms;
   std::int64_t skipped_lines = 0;
   std::vector<ShardRecord> shards;

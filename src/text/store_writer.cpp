@@ -1,8 +1,5 @@
 #include "text/store_writer.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <optional>
 #include <set>
@@ -10,12 +7,15 @@
 #include <thread>
 #include <utility>
 
+#include "core/atomic_file.hpp"
 #include "core/checksum.hpp"
 #include "core/fail.hpp"
 #include "core/files.hpp"
 #include "core/random.hpp"
 #include "text/corpus_pass.hpp"
+#include "text/pipeline/pipeline.hpp"
 #include "text/store_format.hpp"
+#include "text/tokenizer_files.hpp"
 
 namespace levin::text {
 namespace {
@@ -38,8 +38,13 @@ struct TokenizedChunk {
   void fill(const Chunk& chunk, const Tokenizer& tokenizer) {
     ids.clear();
     sentences.clear();
+    const bool keeps_spaces = Pipeline::of(tokenizer).keeps_spaces();
+    std::string spaced;
     chunk.for_each_sentence([&](std::string_view sentence, bool starts_document) {
       const std::size_t begin = ids.size();
+      // Examples join sentences, so the space between two must be in the second.
+      if (keeps_spaces && !starts_document && !sentence.empty())
+        sentence = spaced.assign(" ").append(sentence);
       tokenizer.append(sentence, ids);
       const auto added = std::span(ids).subspan(begin);
       sentences.push_back(
@@ -118,22 +123,6 @@ class ShardWriter {
   std::vector<std::uint32_t> document_starts_;
 };
 
-// Processes that prepare the same store take turns, so the second finds it done.
-class FolderTurn {
- public:
-  explicit FolderTurn(const fs::path& folder) : descriptor_(open(folder.c_str(), O_RDONLY | O_CLOEXEC)) {}
-  ~FolderTurn() {
-    if (descriptor_ >= 0) close(descriptor_);
-  }
-  FolderTurn(const FolderTurn&) = delete;
-  FolderTurn& operator=(const FolderTurn&) = delete;
-
-  void wait(const Corpus& corpus) const { wait_for_lock(descriptor_, corpus.stop); }
-
- private:
-  int descriptor_;
-};
-
 std::vector<fs::path> entries_of(const fs::path& folder) {
   std::error_code ignored;
   return {fs::directory_iterator(folder, ignored), fs::directory_iterator()};
@@ -170,6 +159,8 @@ std::optional<TokenStore> reuse(const StoreSource& source, const Manifest& manif
                                  .skipped_lines = manifest.skipped_lines,
                                  .forms = manifest.forms});
     }
+    warn_of_skipped_lines(source.corpus, manifest.skipped_lines);
+    warn(source.corpus, Coverage::of(store).warnings());
     return store;
   } catch (const DamagedStore&) {
     return std::nullopt;
@@ -189,11 +180,14 @@ void tokenize_rest(const StoreSource& source, const fs::path& folder, std::int64
                    Manifest& manifest) {
   ShardWriter writer(manifest, folder, id_size(source.tokenizer.vocabulary()), shard_tokens);
   CorpusPass pass(source.corpus, source.files);
+  Coverage coverage(source.tokenizer);
+  pass.sample_into(coverage);
   pass.run<TokenizedChunk>(
       [&](const Chunk& chunk, int, TokenizedChunk& result) { result.fill(chunk, source.tokenizer); },
       [&](const TokenizedChunk& result) { writer.add(result); }, writer.chunks_done());
   writer.end_shard();
-  if (manifest.shards.empty()) refuse_empty(source.corpus, pass.progress());
+  if (manifest.shards.empty()) refuse_empty(source.corpus);
+  warn(source.corpus, coverage.warnings());
   manifest.forms = pass.progress().forms;
   manifest.skipped_lines = pass.progress().skipped_lines;
 }
@@ -228,13 +222,18 @@ StoreSource::StoreSource(const Corpus& corpus, const Tokenizer& tokenizer, std::
   hashes.push_back(tokenizer.fingerprint());
   hashes.push_back(checksum(fmt::format("{} {} {} {} {}", kReadingRules, to_string(corpus.form),
                                         corpus.encoding, corpus.skip_bad_lines, corpus.text_field)));
+  if (!corpus.text_column.empty() || !corpus.header)
+    hashes.push_back(checksum(fmt::format("{} {}", corpus.header, corpus.text_column)));
+  // A store's tokenizer serves a model that is trained on it, so its template counts too.
+  if (const Pipeline& pipeline = Pipeline::of(tokenizer); !pipeline.is_plain_bert())
+    hashes.push_back(checksum(formats::to_text(pipeline.description().stages.json())));
   hash = checksum(std::as_bytes(std::span(hashes)));
 }
 
 TokenStore write_store(const StoreSource& source, const fs::path& folder, std::int64_t shard_tokens) {
   make_folder(folder);
-  const FolderTurn turn(folder);
-  turn.wait(source.corpus);
+  // Processes that prepare the same store take turns, so the second finds it done.
+  const Descriptor turn = lock_folder(folder, source.corpus.stop);
   refuse_foreign_folder(folder);
 
   std::optional<Manifest> earlier = manifest_of(source, folder / kManifestName);
@@ -244,9 +243,12 @@ TokenStore write_store(const StoreSource& source, const fs::path& folder, std::i
   Manifest manifest{.source = source.hash,
                     .vocabulary_fingerprint = source.tokenizer.vocabulary().fingerprint(),
                     .tokenizer_options = source.tokenizer.options()};
+  const bool is_plain = Pipeline::of(source.tokenizer).is_plain_bert();
+  if (!is_plain) manifest.tokenizer_fingerprint = source.tokenizer.fingerprint();
   if (earlier) manifest.shards = intact_shards(*earlier, folder);
   tokenize_rest(source, folder, shard_tokens, manifest);
-  source.tokenizer.vocabulary().save(folder / kStoreVocabularyName);
+  is_plain ? source.tokenizer.vocabulary().save(folder / kVocabularyFile)
+           : write_tokenizer(source.tokenizer, folder);
   manifest.write(folder / kManifestName);
   remove_leftovers(manifest, folder);
   return TokenStore(folder);

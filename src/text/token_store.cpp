@@ -7,11 +7,13 @@
 #include "core/checksum.hpp"
 #include "core/fail.hpp"
 #include "core/files.hpp"
+#include "core/mapped_file.hpp"
 #include "core/numbers.hpp"
 #include "core/random.hpp"
 #include "text/corpus_pass.hpp"
 #include "text/store_format.hpp"
 #include "text/store_writer.hpp"
+#include "text/tokenizer_files.hpp"
 
 namespace levin {
 namespace {
@@ -55,7 +57,13 @@ struct Shard {
 
   // `sentence` is numbered through the store; the result, through the shard.
   std::int64_t first_token(std::int64_t sentence) const {
-    return sentence == before.sentences ? 0 : sentence_ends[sentence - before.sentences - 1];
+    return sentence == before.sentences ? 0 : checked(sentence_ends[sentence - before.sentences - 1]);
+  }
+
+  // For what was read from the file.
+  std::int64_t checked(std::int64_t value) const {
+    file.expect_whole();
+    return value;
   }
 
   fs::path path;
@@ -77,10 +85,16 @@ text::Manifest read_manifest(const fs::path& folder) {
          folder.string());
 }
 
-Tokenizer read_tokenizer(const fs::path& folder) {
+Tokenizer tokenizer_of(const fs::path& folder) {
   const text::Manifest manifest = read_manifest(folder);
-  const fs::path file = folder / text::kStoreVocabularyName;
+  const fs::path file =
+      folder / (manifest.tokenizer_fingerprint ? text::kPipelineFile : text::kVocabularyFile);
   try {
+    if (manifest.tokenizer_fingerprint) {
+      Tokenizer tokenizer = text::read_tokenizer(folder);
+      if (tokenizer.fingerprint() != manifest.tokenizer_fingerprint) refuse("its checksum is wrong");
+      return tokenizer;
+    }
     const Vocabulary vocabulary = Vocabulary::load(file);
     if (vocabulary.fingerprint() != manifest.vocabulary_fingerprint) refuse("its checksum is wrong");
     return Tokenizer(vocabulary, manifest.tokenizer_options);
@@ -99,7 +113,23 @@ std::string describe(const Tokenizer& tokenizer) {
 }
 
 bool is_store_file(const fs::path& file) {
-  return text::is_manifest(file) || text::is_shard(file) || file.filename() == text::kStoreVocabularyName;
+  const fs::path name = file.filename();
+  return text::is_manifest(file) || text::is_shard(file) || name == text::kVocabularyFile ||
+         name == text::kPipelineFile || name == text::kSettingsFile;
+}
+
+void expect_tokenizer(const fs::path& store, const Tokenizer& tokenizer) {
+  const text::Manifest manifest = read_manifest(store);
+  if (manifest.tokenizer_fingerprint == tokenizer.fingerprint()) return;
+  const Tokenizer own = tokenizer_of(store);
+  if (own.fingerprint() == tokenizer.fingerprint()) return;
+  if (manifest.tokenizer_fingerprint || describe(own) == describe(tokenizer))
+    refuse("{} was prepared with another tokenizer than this run's; prepare it again with this one",
+           store.string());
+  refuse(
+      "{} was prepared with {}, but this run has {}; prepare it again with this one, or use {} with the "
+      "store's casing",
+      store.string(), describe(own), describe(tokenizer), (store / text::kVocabularyFile).string());
 }
 
 // The stores that `files` belong to, if any does. Then all must.
@@ -151,7 +181,7 @@ struct TokenStore::Data {
   std::int64_t first_sentence(std::int64_t document) const {
     if (document == total.documents) return total.sentences;
     const Shard& shard = shard_of(document, &Counts::documents);
-    return shard.before.sentences + shard.document_starts[document - shard.before.documents];
+    return shard.before.sentences + shard.checked(shard.document_starts[document - shard.before.documents]);
   }
 
   Tokenizer tokenizer;
@@ -163,7 +193,7 @@ struct TokenStore::Data {
 TokenStore::TokenStore(std::shared_ptr<const Data> data) : data_(std::move(data)) {}
 
 TokenStore::TokenStore(const fs::path& folder) {
-  auto data = std::make_shared<Data>(read_tokenizer(folder));
+  auto data = std::make_shared<Data>(tokenizer_of(folder));
   data->add_store(folder);
   data_ = std::move(data);
 }
@@ -189,19 +219,12 @@ TokenStore TokenStore::open_or_prepare(const Corpus& corpus, const Tokenizer& to
   }
   auto data = std::make_shared<Data>(tokenizer);
   for (const fs::path& store : stores) {
-    const text::Manifest manifest = read_manifest(store);
-    if (manifest.vocabulary_fingerprint != tokenizer.vocabulary().fingerprint() ||
-        Tokenizer(tokenizer.vocabulary(), manifest.tokenizer_options).fingerprint() !=
-            tokenizer.fingerprint()) {
-      refuse(
-          "{} was prepared with {}, but this run has {}; prepare it again with this one, or use {} with the "
-          "store's casing",
-          store.string(), describe(read_tokenizer(store)), describe(tokenizer),
-          (store / text::kStoreVocabularyName).string());
-    }
+    expect_tokenizer(store, tokenizer);
     data->add_store(store);
   }
-  return TokenStore(std::move(data));
+  TokenStore store(std::move(data));
+  text::warn(corpus, text::Coverage::of(store).warnings());
+  return store;
 }
 
 bool TokenStore::exists(const fs::path& path) {
@@ -223,7 +246,7 @@ std::int64_t TokenStore::document_of(std::int64_t sentence) const {
   check_index(sentence, sentence_count(), "sentence");
   const Shard& shard = data_->shard_of(sentence, &Counts::sentences);
   const auto later = std::ranges::upper_bound(shard.document_starts, sentence - shard.before.sentences);
-  return shard.before.documents + (later - shard.document_starts.begin()) - 1;
+  return shard.before.documents + shard.checked(later - shard.document_starts.begin()) - 1;
 }
 
 std::int64_t TokenStore::tokens_before(std::int64_t sentence) const {
@@ -244,6 +267,7 @@ void TokenStore::append_sentence(std::int64_t sentence, std::vector<std::int32_t
                                                        largest, vocabulary.size()));
     }
     ids.insert(ids.end(), stored.begin(), stored.end());
+    shard.file.expect_whole();
   };
   if (text::id_size(vocabulary) == 2) return append(table_at<std::uint16_t>(shard.file, 2 * first, length));
   append(table_at<std::uint32_t>(shard.file, 4 * first, length));

@@ -59,6 +59,8 @@ TokenList reserve(const std::vector<std::string>& reserved) {
 
 WordTable count_words(const Corpus& corpus, const TokenizerOptions& options) {
   text::CorpusPass pass(corpus, text::text_files(corpus));
+  text::Coverage coverage(options);
+  pass.sample_into(coverage);
   std::vector<WordTable> counts(pass.threads());
   const auto count_chunk = [&](const text::Chunk& chunk, int thread, std::monostate) {
     chunk.for_each_paragraph([&](std::string_view paragraph, const auto&) {
@@ -75,7 +77,10 @@ WordTable count_words(const Corpus& corpus, const TokenizerOptions& options) {
     for (std::size_t index = 0; index < part.size(); ++index)
       counts.front()[part.key(index)] += part.value(index);
   }
-  if (counts.front().size() == 0) text::refuse_empty(corpus, pass.progress());
+  const std::vector<std::string> warnings = coverage.warnings();
+  if (counts.front().size() == 0 && !warnings.empty()) refuse("{}", warnings.front());
+  if (counts.front().size() == 0) text::refuse_empty(corpus);
+  text::warn(corpus, warnings);
   return std::move(counts.front());
 }
 

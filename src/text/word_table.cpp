@@ -6,6 +6,15 @@
 
 namespace levin::text {
 
+void WordTable::set(std::string_view key, std::int64_t value) {
+  (*this)[{padded(key).data(), key.size()}] = value;
+}
+
+std::int64_t WordTable::value_of(std::string_view key) const {
+  const std::int64_t* value = key.empty() ? nullptr : find({padded(key).data(), key.size()});
+  return value == nullptr ? -1 : *value;
+}
+
 std::int64_t& WordTable::insert(std::string_view key, Ends ends) {
   if (keys_.size() + key.size() > std::numeric_limits<std::uint32_t>::max()) {
     refuse("the distinct words take over 4 GiB; use a part of the corpus");

@@ -45,6 +45,10 @@ class WordTable {
     return slot == 0 ? insert(key, ends) : entries_[slot - 1].value;
   }
 
+  /// These two take keys without padding. The second gives -1 for one that is empty or absent.
+  void set(std::string_view key, std::int64_t value);
+  std::int64_t value_of(std::string_view key) const;
+
   std::size_t size() const { return entries_.size(); }
   std::size_t longest_key() const { return longest_key_; }
   std::string_view key(std::size_t index) const { return key_of(entries_[index]); }

@@ -12,10 +12,12 @@
 #include <cstdlib>
 #include <cstring>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "core/environment.hpp"
 #include "core/fail.hpp"
+#include "core/scratch_folder.hpp"
 #include "workers/find_mpi.hpp"
 
 namespace levin::workers {
@@ -35,10 +37,18 @@ constexpr std::array<std::array<const char*, 2>, 4> kLocalSettings{{{"OMPI_MCA_p
                                                                     {"OMPI_MCA_btl", "self,vader"},
                                                                     {"OMPI_MCA_oob_tcp_if_include", "lo"}}};
 
+// Where Open MPI 4 and 5 put their shared memory and their sockets, which a killed job leaves behind.
+constexpr std::array kScratchSettings{"OMPI_MCA_btl_vader_backing_directory", "OMPI_MCA_orte_tmpdir_base",
+                                      "OMPI_MCA_btl_sm_backing_directory", "PRTE_MCA_prte_tmpdir_base"};
+constexpr const char* kSharedMemory = "/dev/shm";
+
 sigset_t stop_signals() {
   sigset_t signals;
   sigemptyset(&signals);
   for (const int signal : kStopSignals) sigaddset(&signals, signal);
+  struct sigaction hangup {};
+  sigaction(SIGHUP, nullptr, &hangup);
+  if (hangup.sa_handler != SIG_IGN) sigaddset(&signals, SIGHUP);  // `nohup` has it ignored.
   return signals;
 }
 
@@ -64,12 +74,14 @@ std::vector<std::string> mpirun_command(int count, std::span<const char* const> 
   return command;
 }
 
-[[noreturn]] void become_mpirun(std::vector<std::string> command, sigset_t mask) {
-  const char* terminal = ttyname(STDERR_FILENO);
-  setenv(kLaunched, terminal != nullptr ? terminal : "", 1);
+[[noreturn]] void become_mpirun(std::vector<std::string> command, sigset_t mask,
+                                const ScratchFolder& scratch) {
   for (const auto& [name, value] : kLocalSettings) setenv(name, value, 0);
+  for (const char* name : kScratchSettings) setenv(name, scratch.path().c_str(), 0);
   setsid();
-  sigaddset(&mask, SIGTERM);  // Slurm and systemd send it to every process.
+  // Slurm and systemd send these to every process.
+  sigaddset(&mask, SIGTERM);
+  sigaddset(&mask, SIGHUP);
   sigprocmask(SIG_SETMASK, &mask, nullptr);
   std::vector<char*> words(command.size() + 1);
   for (std::size_t i = 0; i < command.size(); ++i) words[i] = command[i].data();
@@ -77,6 +89,37 @@ std::vector<std::string> mpirun_command(int count, std::span<const char* const> 
   fmt::print(stderr, "levin: cannot run {}: {}\n", words[0], std::strerror(errno));
   _exit(1);
 }
+
+// Carries what `mpirun` prints to one of this process's streams. It crashes if a write of its own fails, as
+// to a pipe whose reader has gone.
+class Relay {
+ public:
+  explicit Relay(int stream) : stream_(stream) {
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) fail("cannot make a pipe: {}", std::strerror(errno));
+    reading_ = Descriptor(ends[0]);
+    writing_ = Descriptor(ends[1]);
+  }
+
+  void connect_child() const { dup2(writing_.get(), stream_); }
+
+  /// It runs until the child has gone.
+  std::jthread start() {
+    writing_ = Descriptor();
+    return std::jthread([this] {
+      std::array<char, 4096> block{};
+      for (ssize_t size = 0; (size = read(reading_.get(), block.data(), block.size())) > 0;) {
+        for (ssize_t done = 0, more = 1; done < size && more > 0; done += more)
+          more = write(stream_, block.data() + done, size - done);
+      }
+    });
+  }
+
+ private:
+  int stream_;
+  Descriptor reading_;
+  Descriptor writing_;
+};
 
 // The progress bar needs the terminal itself, and `mpirun` gives its workers pipes.
 void write_errors_to(const std::string& terminal) {
@@ -91,13 +134,25 @@ void write_errors_to(const std::string& terminal) {
 int launch(int count, std::span<const char* const> arguments) {
   find_module();
   std::vector<std::string> command = mpirun_command(count, arguments);
+  const ScratchFolder scratch(access(kSharedMemory, W_OK) == 0 ? kSharedMemory : temporary_folder(),
+                              "levin-workers");
   sigset_t awaited = stop_signals();
   sigset_t earlier_mask;
   sigaddset(&awaited, SIGCHLD);
   std::signal(SIGCHLD, SIG_DFL);
   sigprocmask(SIG_BLOCK, &awaited, &earlier_mask);
+  std::signal(SIGPIPE, SIG_IGN);
+  Relay output(STDOUT_FILENO);
+  Relay errors(STDERR_FILENO);
   const pid_t mpirun = fork_dependant();
-  if (mpirun == 0) become_mpirun(std::move(command), earlier_mask);
+  if (mpirun == 0) {
+    const char* terminal = ttyname(STDERR_FILENO);
+    setenv(kLaunched, terminal != nullptr ? terminal : "", 1);
+    output.connect_child();
+    errors.connect_child();
+    become_mpirun(std::move(command), earlier_mask, scratch);
+  }
+  const std::array relays{output.start(), errors.start()};
 
   int first_signal = 0;
   Clock::time_point relayed;
@@ -106,6 +161,7 @@ int launch(int count, std::span<const char* const> arguments) {
     const int signal = sigwaitinfo(&awaited, nullptr);
     // `timeout` sends its signal twice, and a second one would end the workers with no checkpoint.
     if (signal < 0 || signal == SIGCHLD || Clock::now() - relayed < std::chrono::milliseconds(20)) continue;
+    if (signal == SIGHUP && first_signal != 0) continue;
     if (first_signal == 0) first_signal = signal;
     relayed = Clock::now();
     kill(mpirun, SIGUSR1);

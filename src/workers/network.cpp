@@ -1,6 +1,7 @@
 #include "workers/network.hpp"
 
 #include <cstdio>
+#include <iostream>
 #include <limits>
 #include <utility>
 
@@ -193,9 +194,8 @@ void Network::watch(Mpi& mpi, const Task* task) {
   if (roll_call_->begins()) tell_all(Message().number(kAsks).bytes());
   const std::string verdict = roll_call_->verdict(task == nullptr ? 0 : static_cast<int>(task->patience));
   if (verdict.empty()) return;
-  fmt::print(stderr,
-             "levin: {}, so the job ends. The same command resumes it; --worker-timeout allows longer\n",
-             verdict);
+  std::cerr << fmt::format(
+      "levin: {}, so the job ends. The same command resumes it; `Workers::timeout` allows longer\n", verdict);
   mpi.abort();
 }
 

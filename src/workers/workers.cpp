@@ -29,7 +29,7 @@ Workers::Workers(int argc, const char* const* argv, int count, std::chrono::seco
   if (count == 1 || (count == 0 && launched <= 1)) return;
   if (launched <= 1) std::exit(workers::launch(count, std::span(argv, argc).subspan(argc > 0 ? 1 : 0)));
   if (count != 0 && count != launched) {
-    refuse("{} workers were asked for, in a job that was started with {}; leave out --workers", count,
+    refuse("{} workers were asked for, in a job that was started with {}; leave out `Workers::count`", count,
            launched);
   }
   workers::watch_over_launched_worker();

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <set>
 
 #include "cli/command.hpp"
 #include "cli/json.hpp"
@@ -66,6 +67,7 @@ TEST(Flags, FillTypedTargets) {
   EXPECT_TRUE(sample.flags.given("--epochs"));
   EXPECT_FALSE(sample.flags.given("--steps"));
   EXPECT_EQ(Sample({"--output=a", "--", "--help"}).text, "--help");
+  EXPECT_EQ(Sample({"--output=a", "-- so [MASK]"}).text, "-- so [MASK]");
 }
 
 TEST(Flags, AcceptKerasSpellings) {
@@ -139,14 +141,28 @@ TEST(Config, NamesWhatIsWrong) {
       {"steps = [1, 2]", "steps in " + file + ": got 2 values, but takes at most 1"},
       {"[model]\nsteps = 1", file + ": the table [model] is not the name of a command"},
       {std::string("s\0t\0", 4), file + " is not UTF-8 text"},
-      {"[\nsteps]", file + ": unknown key 'steps]'; did you mean --steps?"},
+      {"steps = [[1]]", "steps in " + file + ": expected a string, a number, a boolean or an array of those"},
       {std::string(2 << 20, '#'), file + " is larger than the limit of 1 MiB"},
-      {'[' + std::string(300, '.') + ']', file + " has a table whose name is over 256 bytes"},
+      {'[' + std::string(300, '.') + ']', file + " has a name of over 256 parts"},
   };
   for (const auto& [contents, message] : cases) {
     folder.write("a.toml", contents);
     EXPECT_EQ(refusal_of({"--config", file}), message);
   }
+  folder.write("a.toml", "steps = 1\npooling = 'mean");
+  EXPECT_TRUE(refusal_of({"--config", file}).starts_with(file + ":2 is not TOML: "));
+}
+
+TEST(Config, TakesValuesWithoutQuotes) {
+  const testing::TempDir folder;
+  const Sample sample({"--config", folder.write("a.toml",
+                                                "max-time = 2h # long\r\nlr = .5, 2e-4\ncased = True\n"
+                                                "output = 2024-01-05\ntokens = /a b/c")});
+  EXPECT_EQ(sample.time.count(), 7200);
+  EXPECT_EQ(sample.rates, (std::vector{0.5, 2e-4}));
+  EXPECT_TRUE(sample.cased);
+  EXPECT_EQ(sample.output, "2024-01-05");
+  EXPECT_EQ(sample.tokens, Words{"/a b/c"});
 }
 
 TEST(Json, KeepsOrderAndStaysValid) {
@@ -175,6 +191,25 @@ TEST(Program, EveryCommandHasHelpWithAnExampleAndRefusesAWrongFlag) {
     EXPECT_EQ(wrong.status, 2);
     EXPECT_EQ(wrong.out, "");
     EXPECT_EQ(wrong.err, "levin: error: unknown flag --banana; see `levin " + name + " --help`\n");
+  }
+}
+
+TEST(Program, HelpShowsTheDefaultOfEveryFlagThatTakesAValue) {
+  // These name what a command works on or makes, or check it.
+  const std::set<std::string> without{"--input",  "--output", "--train", "--task",       "--data",
+                                      "--config", "--model",  "--vocab", "--model-size", "--emit-stablehlo"};
+  for (const auto& command : commands()) {
+    const std::string help = run_levin({std::string(command.name), "--help"}).out;
+    for (std::size_t start = help.find("\n  --"); start < help.find("\nExample:");) {
+      const std::size_t end = help.find("\n  --", start + 1);
+      const std::string entry = help.substr(start + 3, end - start - 3);
+      const std::size_t space = entry.find_first_of(" \n");
+      const bool takes_value = entry[space] == ' ' && entry[space + 1] != ' ';
+      if (takes_value && !without.contains(entry.substr(0, space))) {
+        EXPECT_NE(entry.find("(default:"), std::string::npos) << command.name << ' ' << entry;
+      }
+      start = end;
+    }
   }
 }
 

@@ -3,12 +3,7 @@
 
 #include <csignal>
 
-#include "cli/results.hpp"
-#include "core/files.hpp"
-#include "core/random.hpp"
-#include "formats/json.hpp"
-#include "formats/table_layout.hpp"
-#include "support/process.hpp"
+#include "cli/finetune_support.hpp"
 
 namespace levin::testing {
 namespace {
@@ -20,49 +15,6 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
 using ::testing::StartsWith;
-
-Words lines_of(const std::string& text) {
-  Words lines = formats::split_plainly(text, '\n');
-  lines.pop_back();
-  return lines;
-}
-
-/// Rows of a few letters, which come from the start of the alphabet in even rows and from its end in odd
-/// ones.
-std::string rows(int count, char delimiter, const std::string& even, const std::string& odd) {
-  std::string text;
-  for (int row = 0; row < count; ++row) {
-    for (int i = 0; i < 3 + row % 3; ++i) {
-      text += fmt::format("{:c} ", static_cast<char>((row % 2 == 0 ? 'a' : 'u') + random::draw(row, i) % 6));
-    }
-    text += delimiter + (row % 2 == 0 ? even : odd) + '\n';
-  }
-  return text;
-}
-
-class FinetuneCommand : public ::testing::Test {
- protected:
-  Launch launch(const std::string& input = "") const { return {.input = input, .folder = folder.path()}; }
-
-  Outcome levin(const Words& arguments, const std::string& input = "") const {
-    return run_levin(arguments + Words{"--accelerator", "cpu", "--threads", "1", "--precision", "32"},
-                     launch(input));
-  }
-
-  JsonObject result_of(const Words& arguments) const { return json_of(levin(arguments + Words{"--json"})); }
-
-  std::string refusal(const Words& arguments) const { return refusal_in(levin(arguments)); }
-
-  std::string weights_in(const std::string& run) const {
-    return read_file(folder / run / "model/model.safetensors");
-  }
-
-  TempDir folder;
-  std::string model = source_dir() / "tests/fixtures/bert";
-  fs::path table = folder.write("t.csv", "Review,Kind\n" + rows(96, ',', "<early>", "=late"));
-  Words finetune{"finetune", "--model", model, "--batch-size", "16", "--epochs", "4"};
-  Words on_table = finetune + Words{"--train", "t.csv", "--output", "run"};
-};
 
 TEST_F(FinetuneCommand, LearnsATableAndIsThenEvaluatedAndUsed) {
   const JsonObject trained = result_of(on_table + Words{"--lr", "1e-2"});
@@ -93,6 +45,28 @@ TEST_F(FinetuneCommand, LearnsATableAndIsThenEvaluatedAndUsed) {
   EXPECT_EQ(lines_of(read_file(folder / "out.csv")).size(), 2);
 }
 
+TEST_F(FinetuneCommand, PredictGivesTheBestScoresFirstBesideTheColumnsThatAreKept) {
+  folder.write("t.csv", "text,label\n" + rows(48, ',', "early", "late") + "m n,middle\nn m,middle\n");
+  result_of(on_table);
+  folder.write("new.jsonl", R"({"id": 7, "label": {"by": "me"}, "text": "x y z"})"
+                            "\n");
+  const Words predict{"predict", "--model", "run", "--input", "new.jsonl"};
+  const std::string line = levin(predict + Words{"--top", "2", "--keep-column", "id", "label"}).out;
+  EXPECT_THAT(line,
+              StartsWith(R"({"id": 7, "input_label": {"by": "me"}, "label": "late", "scores": {"late": )"));
+  EXPECT_EQ(std::ranges::count(line, ':'), 7);
+
+  ASSERT_EQ(levin(predict + Words{"--top", "9", "--keep-column", "ID", "--output", "out.csv"}).status, 0);
+  EXPECT_THAT(
+      lines_of(read_file(folder / "out.csv")),
+      ElementsAre("id,prediction,score,prediction_2,score_2,prediction_3,score_3", StartsWith("7,late,")));
+
+  folder.write("new.csv", "id,text\n007,a b c\n");
+  EXPECT_THAT(levin({"predict", "--model", "run", "--input", "new.csv", "--keep-column", "1"}).out,
+              StartsWith(R"({"id": "007", "label": "early")"));
+  EXPECT_THAT(refusal(predict + Words{"--keep-column", "idd"}), HasSubstr("idd"));
+}
+
 TEST_F(FinetuneCommand, TheSavedModelIsTheBestValidationsAndAFinishedRunRepeatsItsResult) {
   // With the labels swapped, validation gets worse as training goes on.
   folder.write("swapped.csv", "review,kind\n" + rows(32, ',', "0", "1"));
@@ -120,18 +94,19 @@ TEST_F(FinetuneCommand, ARegressionLearnsLargeAmountsInTheirOwnUnits) {
 }
 
 TEST_F(FinetuneCommand, ASearchKeepsItsBestRateAndResumes) {
+  folder.write("t.csv", "text,label\n" + rows_by_order(200));
   const Words search = finetune + Words{"--train", "t.csv", "--lr", "1e-7", "1e-2", "1e30", "--output"};
   const auto trials = result_of(search + Words{"whole"}).get<std::vector<JsonObject>>("search");
   ASSERT_EQ(trials.size(), 3);
   EXPECT_TRUE(trials[1].get<bool>("kept"));
   EXPECT_FALSE(trials[2].has("val_macro_f1"));
-  EXPECT_EQ(weights_in("whole"), weights_in("whole/search/lr-0.01"));
+  EXPECT_TRUE(weights_in("whole") == weights_in("whole/search/lr-0.01"));
 
   EXPECT_EQ(result_of(search + Words{"parts", "--max-time", "0.001s"}).get<std::string>("status"),
             "time_limit");
   EXPECT_THAT(levin({"finetune", "--model", model, "--train", "t.csv", "--output", "parts"}).out,
               HasSubstr("kept"));
-  EXPECT_EQ(weights_in("parts"), weights_in("whole"));
+  EXPECT_TRUE(weights_in("parts") == weights_in("whole"));
   EXPECT_THAT(refusal(finetune + Words{"--train", "t.csv", "--lr", "1e-3", "1e-2", "--output", "whole"}),
               HasSubstr("another --lr"));
 }

@@ -58,7 +58,7 @@ TEST_F(Pretrain, LearnsFromTextAndFillsMasks) {
               1e-5);
   EXPECT_GT(metric(result, "val_mlm_accuracy"), 0.4);  // Guessing gives an eighth.
   EXPECT_THAT(succeed({"fill-mask", "--model", "run", "c c c [MASK] c c"}).keys(),
-              ::testing::ElementsAre("masks"));
+              ::testing::ElementsAre("masks", "warnings"));
   EXPECT_THAT(levin({"fill-mask", "--model", "run", "--top", "1", "c c c [MASK] c c"}).out,
               ::testing::EndsWith("  c\n"));
 }

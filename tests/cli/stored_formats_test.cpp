@@ -23,24 +23,36 @@ class StoredFormats : public ::testing::Test {
                      {.input = input, .folder = folder.path()});
   }
 
-  void expect_resumes(const Words& command, const std::string& fixture) const {
-    const Words recipe{"--model=bert",    "--steps=6", "--batch-size=4",
-                       "--seq-length=16", "--lr=1e-2", "--output"};
-    const Outcome resumed = levin(command + recipe + Words{fixture});
-    EXPECT_THAT(resumed.err, HasSubstr("resuming from step 1 "));
-    const double unbroken = metric(json_of(levin(command + recipe + Words{"unbroken"})), "loss");
-    EXPECT_NEAR(metric(json_of(resumed), "loss"), unbroken, 1e-3);
-  }
-
   TempDir folder;
 };
 
 TEST_F(StoredFormats, APretrainingRunResumes) {
-  expect_resumes({"pretrain", "--input=letters.txt"}, "pretrain_version_1");
+  const Words command{"pretrain",       "--input=letters.txt", "--model=bert", "--steps=6",
+                      "--batch-size=4", "--seq-length=16",     "--lr=1e-2",    "--output"};
+  const Outcome resumed = levin(command + Words{"pretrain_version_1"});
+  EXPECT_THAT(resumed.err, HasSubstr("resuming from step 1 "));
+  EXPECT_NEAR(metric(json_of(resumed), "loss"), metric(json_of(levin(command + Words{"unbroken"})), "loss"),
+              1e-3);
 }
 
-TEST_F(StoredFormats, AFinetuningRunResumes) {
-  expect_resumes({"finetune", "--train=letters.csv", "--validation=letters.csv"}, "finetune_version_1");
+TEST_F(StoredFormats, AFinetuningRunResumesUnderTheRecipeThatItBeganWith) {
+  const Outcome resumed = levin({"finetune", "--train=letters.csv", "--validation=letters.csv",
+                                 "--model=bert", "--output=finetune_version_1"});
+  EXPECT_THAT(resumed.err, HasSubstr("resuming from step 1 "));
+  // As release 0.1 itself ends this run.
+  EXPECT_NEAR(metric(json_of(resumed), "loss"), 0.64451253, 1e-3);
+  const auto answer = json_of(levin({"predict", "--model=finetune_version_1", "--input=-"}, "a b c\n"));
+  EXPECT_NEAR(answer.get<formats::JsonObject>("scores").get<double>("late"), 0.29610997, 1e-3);
+}
+
+TEST_F(StoredFormats, ASearchGoesOnWithItsRatesAndRecipe) {
+  const Outcome resumed = levin({"finetune", "--train=letters.csv", "--validation=letters.csv",
+                                 "--model=bert", "--output=search_version_1"});
+  EXPECT_THAT(resumed.err, HasSubstr("resuming from step 1 "));
+  const auto trials = json_of(resumed).get<std::vector<formats::JsonObject>>("search");
+  ASSERT_EQ(trials.size(), 2);
+  EXPECT_EQ(trials[1].get<double>("lr"), 0.01);
+  EXPECT_NEAR(metric(json_of(resumed), "loss"), 0.54036558, 1e-3);  // As release 0.1 itself ends it.
 }
 
 TEST_F(StoredFormats, AModelFolderGivesTheAnswerThatItGaveThen) {

@@ -32,7 +32,7 @@ TEST_F(TextCommands, TokenizeGivesALineForEachLine) {
   EXPECT_EQ(run({"tokenize", "--vocab", "vocab.txt", "--cased"}, "AB").out, "1\n");
   EXPECT_EQ(run({"tokenize", "--vocab", "vocab.txt", "--tokens"}, "ab").out, "a ##b\n");
   EXPECT_EQ(run({"tokenize", "--vocab", "vocab.txt", "--json"}, input).out,
-            "{\"ids\": [[5, 4, 6], [], [5, 7, 1]]}\n");
+            "{\"ids\": [[5, 4, 6], [], [5, 7, 1]], \"warnings\": []}\n");
 }
 
 TEST_F(TextCommands, ChainFromRawTextToAStore) {

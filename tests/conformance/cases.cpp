@@ -36,6 +36,26 @@ Case attention_case(const std::vector<int>& runs, std::int64_t rows, int heads, 
           }};
 }
 
+// The same with any of a window, a bias that reaches so far, and rotary positions.
+Case with_positions(Case plain, AttentionOptions options, int reach = -1) {
+  plain.name += fmt::format(" window={} reach={} rotary={}", options.window, reach, options.rotary_base);
+  if (reach >= 0) plain.values.push_back(uniform({options.heads, 2 * reach + 1}, 4, -2, 2));
+  plain.function = [=](In x) -> Tensors {
+    AttentionOptions all = options;
+    all.segments = x[3];
+    all.seed = x[4];
+    if (reach >= 0) all.bias = x[5];
+    return {attention(x[0], x[1], x[2], all)};
+  };
+  return plain;
+}
+
+Case positioned_case(const std::vector<int>& runs, std::int64_t rows, std::int64_t head_width,
+                     const AttentionOptions& options, int reach = -1) {
+  return with_positions(
+      attention_case(runs, rows, options.heads, head_width, options.causal, options.dropout), options, reach);
+}
+
 // As in an encoder's last layer, most rows have a cotangent of zero, and some segments have no other.
 Case read_at_few_rows(Case whole) {
   whole.name += ", read at few rows";
@@ -182,9 +202,11 @@ std::vector<Case> differentiable_cases() {
        [](In x) -> Tensors {
          return {graph::all_gather(square(graph::reduce_scatter(reshape(x[0], {1, -1}))), 1)};
        }},
+      functions_case(),
       product_case(3, 4, 5),
       attention_case({2, 3, -1, 1, 5}, 2, 2, 2, false, 0.3),
       attention_case({5}, 1, 1, 3, true, 0),
+      positioned_case({7, 2, -1}, 1, 2, {.heads = 2, .dropout = 0.3, .window = 2, .rotary_base = 10}, 1),
       head_case(5, 3, 4),
       norm_case(3, 5),
       reduction_case({2, 3, 4}),
@@ -206,7 +228,14 @@ std::vector<Case> attention_cases() {
           attention_case({141}, 1, 1, 9, true, 0.2),
           attention_case({135, -2}, 1, 1, 3, false, 0),
           read_at_few_rows(attention_case({2, 30, -1, 5}, 1, 2, 7, true, 0.1)),
-          read_at_few_rows(attention_case({370}, 1, 1, 2, false, 0.1))};
+          read_at_few_rows(attention_case({370}, 1, 1, 2, false, 0.1)),
+          attention_case({530}, 1, 1, 1, false, 0),
+          positioned_case({110, 3, -2, 115}, 2, 3, {.heads = 2, .dropout = 0.1, .window = 9}),
+          positioned_case({60, 21}, 1, 4, {.causal = true, .window = 20}),
+          positioned_case({4, 1, 2, 3, 9, 1, 1, 2, 5, 21, -1, 6}, 2, 3, {.heads = 2, .dropout = 0.1}, 5),
+          positioned_case({5}, 1, 2, {}, 0),
+          positioned_case({9, -1, 4}, 1, 38, {.heads = 2, .rotary_base = 100}),
+          read_at_few_rows(positioned_case({150, 7}, 1, 2, {.heads = 2, .window = 3, .rotary_base = 50}, 2))};
 }
 
 std::vector<Case> head_cases() {

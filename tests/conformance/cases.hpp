@@ -41,6 +41,9 @@ Array integers(const Shape& shape, int seed, int low, int high);
 /// has a gradient.
 std::vector<Case> differentiable_cases();
 
+/// One of those, with every elementwise primitive of one float.
+Case functions_case();
+
 /// Shapes that cross the edges of vectors, tiles, blocks and tasks, or are empty.
 std::vector<Case> product_cases();
 std::vector<Case> attention_cases();

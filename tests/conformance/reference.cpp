@@ -1,12 +1,9 @@
 #include "conformance/reference.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <map>
 
-#include "core/fail.hpp"
-#include "core/numbers.hpp"
 #include "graph/rewrite.hpp"
 
 namespace levin::testing {
@@ -15,62 +12,6 @@ namespace {
 using graph::Node;
 using graph::Op;
 using Operands = std::vector<const Values*>;
-
-bool is_integer(DType dtype) { return dtype == DType::i32 || dtype == DType::u32; }
-std::uint32_t bits_of(double integer) {
-  return static_cast<std::uint32_t>(static_cast<std::int64_t>(integer));
-}
-
-double from_bits(std::uint32_t bits, DType dtype) {
-  if (dtype == DType::i32) return static_cast<std::int32_t>(bits);
-  return bits;
-}
-
-double convert(double x, DType from, DType to) {
-  if (is_integer(from) && is_integer(to)) return from_bits(bits_of(x), to);
-  switch (to) {
-    case DType::bf16: return from_bf16(to_bf16(static_cast<float>(x)));
-    case DType::i32: return saturate_to<std::int32_t>(x);
-    case DType::u32: return saturate_to<std::uint32_t>(x);
-    case DType::boolean: return x != 0 ? 1 : 0;
-    case DType::f32: break;
-  }
-  return x;
-}
-
-double element(const Node& node, double a, double b, double c) {
-  const DType dtype = node.results[0].dtype;
-  const bool wraps = is_integer(dtype);
-  switch (node.op) {
-    case Op::abs: return std::abs(a);
-    case Op::sqrt: return std::sqrt(a);
-    case Op::exp: return std::exp(a);
-    case Op::log: return std::log(a);
-    case Op::sin: return std::sin(a);
-    case Op::cos: return std::cos(a);
-    case Op::tanh: return std::tanh(a);
-    case Op::erf: return std::erf(a);
-    case Op::divide: return a / b;
-    case Op::add: return wraps ? from_bits(bits_of(a) + bits_of(b), dtype) : a + b;
-    case Op::subtract: return wraps ? from_bits(bits_of(a) - bits_of(b), dtype) : a - b;
-    case Op::multiply: return wraps ? from_bits(bits_of(a) * bits_of(b), dtype) : a * b;
-    case Op::maximum: return std::isnan(b) ? b : std::max(a, b);
-    case Op::minimum: return std::isnan(b) ? b : std::min(a, b);
-    case Op::equal: return a == b ? 1 : 0;
-    case Op::less: return a < b ? 1 : 0;
-    case Op::less_equal: return a <= b ? 1 : 0;
-    case Op::bit_and: return from_bits(bits_of(a) & bits_of(b), dtype);
-    case Op::bit_or: return from_bits(bits_of(a) | bits_of(b), dtype);
-    case Op::bit_xor: return from_bits(bits_of(a) ^ bits_of(b), dtype);
-    case Op::shift_right: return bits_of(a) >> static_cast<int>(node.attributes.value);
-    case Op::select: return a != 0 ? b : c;
-    case Op::convert: return convert(a, node.operands[0].dtype(), dtype);
-    case Op::bitcast:
-      if (dtype == DType::f32) return std::bit_cast<float>(bits_of(a));
-      return std::bit_cast<std::uint32_t>(static_cast<float>(a));
-    default: fail("the reference cannot evaluate {}", name_of(node.op));
-  }
-}
 
 void find_coordinates(std::int64_t index, const Shape& shape, Shape& coordinates) {
   for (auto axis = std::ssize(shape) - 1; axis >= 0; index /= shape[axis--])
@@ -153,7 +94,7 @@ double result_at(const Node& node, const Operands& in, std::int64_t index, Shape
     case Op::reduce_sum:
     case Op::reduce_max: return reduce(node, *in[0], at);
     case Op::matmul: return dot(node, in, index);
-    default: return element(node, own(0), own(1), own(2));
+    default: return elementwise_result(node, own(0), own(1), own(2));
   }
 }
 

@@ -16,4 +16,7 @@ std::vector<Values> evaluate(std::span<const Tensor> outputs, std::span<const Te
 
 Values values_of(const Array& array);
 
+/// One element of the result, from those of up to three operands.
+double elementwise_result(const graph::Node& node, double a, double b, double c);
+
 }  // namespace levin::testing

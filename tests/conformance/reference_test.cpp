@@ -8,6 +8,7 @@
 #include "conformance/cases.hpp"
 #include "graph/internal_ops.hpp"
 #include "graph/keys.hpp"
+#include "graph/op_rules.hpp"
 #include "graph/rewrite.hpp"
 
 namespace levin::testing {
@@ -47,8 +48,16 @@ TEST(Gradients, AreCheckedForEveryOperationThatHasOne) {
       for (const auto& node : graph::nodes_behind(roots)) seen.insert(node->op);
     }
   }
-  for (int op = 0; op <= static_cast<int>(Op::linear_cross_entropy_gradient); ++op) {
-    EXPECT_TRUE(seen.contains(static_cast<Op>(op))) << name_of(static_cast<Op>(op));
+  for (const Op op : graph::kAllOps) EXPECT_TRUE(seen.contains(op)) << name_of(op);
+}
+
+// With the test above, each rule and kernel of each operation is then run on every back end.
+TEST(Operations, EachHasItsRules) {
+  for (const graph::Op op : graph::kAllOps) {
+    const graph::OpRules& rules = graph::rules_of(op);
+    EXPECT_NE(rules.gradient == nullptr, rules.joint_gradients == nullptr) << name_of(op);
+    EXPECT_NE(rules.keys, nullptr) << name_of(op);
+    EXPECT_EQ(rules.product_operands.empty(), rules.flops == nullptr) << name_of(op);
   }
 }
 

@@ -98,11 +98,15 @@ TEST_P(Conformance, RowsAndMoves) { check(GetParam(), row_cases(), Mode::with_gr
 TEST_P(Conformance, ExactOperations) { check(GetParam(), exact_cases(), Mode::forward, {}); }
 TEST_P(Conformance, ExtremeValues) { check(GetParam(), extreme_cases(), Mode::forward, {1e-6, 0}); }
 
-TEST_P(Conformance, RandomGraphs) {
-  std::vector<Case> cases(49);
-  std::ranges::generate(cases, [seed = 0]() mutable { return random_case(seed++); });
-  check(GetParam(), cases, Mode::with_rows_skipped, kRounding);
+void check_random_graphs(const BackendUnderTest& backend, int first_seed) {
+  std::vector<Case> cases(25);
+  std::ranges::generate(cases, [seed = first_seed]() mutable { return random_case(seed++); });
+  check(backend, cases, Mode::with_rows_skipped, kRounding);
 }
+
+// In two parts, which run side by side: they are the longest tests under the sanitizers.
+TEST_P(Conformance, RandomGraphs) { check_random_graphs(GetParam(), 0); }
+TEST_P(Conformance, MoreRandomGraphs) { check_random_graphs(GetParam(), 25); }
 
 TEST_P(Conformance, VocabularyHead) {
   check(GetParam(), head_cases(), Mode::forward, kRounding);

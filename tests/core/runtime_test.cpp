@@ -4,7 +4,6 @@
 #include <set>
 
 #include "core/environment.hpp"
-#include "core/files.hpp"
 #include "core/machine.hpp"
 #include "core/random.hpp"
 #include "core/thread_pool.hpp"
@@ -31,15 +30,6 @@ TEST(ScopedEnvironment, CountsItsHoldersAndRestoresWhatWasThere) {
   first.emplace("LEVIN_TEST_GUARD", "1");
   first.reset();
   EXPECT_EQ(environment_variable("LEVIN_TEST_GUARD"), std::nullopt);
-}
-
-TEST(AtomicFile, ChangesNothingWithoutACommit) {
-  const TempDir folder;
-  write_file(folder / "file", "old");
-  AtomicFile(folder / "file").write(std::string(1 << 20, 'x'));
-  EXPECT_EQ(read_file(folder / "file"), "old");
-  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 1);
-  EXPECT_THROW(read_file(folder.path()), InputError);
 }
 
 TEST(ThreadPool, RunsEachTaskOnceAndReportsTheFirstError) {

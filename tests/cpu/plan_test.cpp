@@ -19,7 +19,9 @@ using Tensors = std::vector<Tensor>;
 
 Tensor floats(Shape shape) { return graph::input("x", {DType::f32, std::move(shape)}); }
 
-Plan plan_for(const Tensors& outputs) { return make_plan({graph::inputs_behind(outputs), outputs}, 1); }
+ExecutionPlan plan_for(const Tensors& outputs) {
+  return make_plan({graph::inputs_behind(outputs), outputs}, 1);
+}
 
 Array counting(const Shape& shape) {
   Array array(DType::f32, shape);
@@ -28,23 +30,23 @@ Array counting(const Shape& shape) {
   return array;
 }
 
-TEST(Plan, FusesBiasActivationAndResidualIntoTheProduct) {
+TEST(ExecutionPlan, FusesBiasActivationAndResidualIntoTheProduct) {
   const Tensor x = floats({64, 32});
-  const Plan plan = plan_for({gelu(linear(x, floats({32, 32}), floats({32}))) + x});
+  const ExecutionPlan plan = plan_for({gelu(linear(x, floats({32, 32}), floats({32}))) + x});
   ASSERT_EQ(plan.launches.size(), 1U);
   EXPECT_EQ(plan.launches[0].name, "matmul");
 }
 
-TEST(Plan, KeepsNoPartOfTheGraphAlive) {
+TEST(ExecutionPlan, KeepsNoPartOfTheGraphAlive) {
   Tensor x = floats({64, 32});
   const std::weak_ptr<const graph::Node> input = graph::Access::node(x);
-  const Plan plan = plan_for({softmax(linear(x, floats({32, 32})) + x)});
+  const ExecutionPlan plan = plan_for({softmax(linear(x, floats({32, 32})) + x)});
   x = {};
   EXPECT_FALSE(plan.launches.empty());
   EXPECT_TRUE(input.expired());
 }
 
-TEST(Plan, StartsEachSumOverWorkersAsSoonAsItsGradientExistsAndWaitsLate) {
+TEST(ExecutionPlan, StartsEachSumOverWorkersAsSoonAsItsGradientExistsAndWaitsLate) {
   const Tensors weights{floats({8, 8}), floats({8, 8}), floats({8, 8})};
   Tensor x = floats({4, 8});
   for (const Tensor& weight : weights) x = tanh(linear(x, weight));
@@ -53,7 +55,7 @@ TEST(Plan, StartsEachSumOverWorkersAsSoonAsItsGradientExistsAndWaitsLate) {
     norms.push_back(graph::all_reduce(gradient));
   for (Tensor& norm : norms) norm = sum_of_squares(norm);
   std::string order;
-  for (const Launch& launch : make_plan({graph::inputs_behind(norms), norms}, 1, 0, 2).launches)
+  for (const KernelLaunch& launch : make_plan({graph::inputs_behind(norms), norms}, 1, 0, 2).launches)
     order += launch.collective               ? "S"
              : launch.collectives_needed > 0 ? "w"
              : launch.name == "matmul"       ? "m"
@@ -61,18 +63,18 @@ TEST(Plan, StartsEachSumOverWorkersAsSoonAsItsGradientExistsAndWaitsLate) {
   EXPECT_EQ(order, "mmmmmSmmSmSwww");
 }
 
-TEST(Plan, UpdatesAParameterAndItsMomentsInPlaceInOnePass) {
+TEST(ExecutionPlan, UpdatesAParameterAndItsMomentsInPlaceInOnePass) {
   const Tensors in{floats({500, 100}), floats({500, 100}), floats({500, 100}), floats({500, 100}),
                    floats({})};
   const Tensor first = in[1] * 0.9 + in[3] * 0.1;
   const Tensor second = in[2] * 0.99 + square(in[3]) * 0.01;
-  const Plan plan =
+  const ExecutionPlan plan =
       make_plan({in, {}, {{0, in[0] - in[4] * first / sqrt(second)}, {1, first}, {2, second}}}, 1);
   EXPECT_EQ(plan.launches.size(), 1U);
   EXPECT_EQ(plan.arena_size, plan.thread_scratch);
 }
 
-TEST(Plan, AddsEachGradientToItsSumBeforeTheNextIsMade) {
+TEST(ExecutionPlan, AddsEachGradientToItsSumBeforeTheNextIsMade) {
   constexpr int kLayers = 8;
   graph::Program program;
   Tensor x = floats({2, 256});
@@ -87,11 +89,11 @@ TEST(Plan, AddsEachGradientToItsSumBeforeTheNextIsMade) {
   for (const Tensor& input : graph::inputs_behind(program.roots())) {
     if (input.size() < 256L * 256) program.inputs.push_back(input);
   }
-  const Plan plan = make_plan(program, 1);
+  const ExecutionPlan plan = make_plan(program, 1);
   EXPECT_LT(plan.arena_size - plan.thread_scratch, 2 * 256 * 256 * 4);
 }
 
-TEST(Plan, NeedsMemoryLinearInTheLengthForAttention) {
+TEST(ExecutionPlan, NeedsMemoryLinearInTheLengthForAttention) {
   const auto arena_for = [](std::int64_t length) {
     const Tensors x{floats({1, length, 64})};
     return plan_for(graph::gradients(sum(attention(x[0], x[0], x[0], {})), x)).arena_size;

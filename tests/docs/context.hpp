@@ -11,6 +11,8 @@ struct Classifier {
   levin::Loss loss(levin::Step& /*step*/, const levin::Batch& /*batch*/) const { return {}; }
 };
 
+using TextModel = Classifier;
+
 template <class T>
 T& some() {
   throw levin::Error("not to be run");
@@ -23,6 +25,7 @@ inline auto& data = some<levin::Dataset>();
 inline auto& train = some<levin::Dataset>();
 inline auto& validation = some<levin::Dataset>();
 inline auto& examples = some<std::vector<levin::Example>>();
+inline auto& sentence = some<levin::Example>();
 inline auto& logits = some<levin::Tensor>();
 inline auto& word_logits = some<levin::Tensor>();
 

@@ -9,13 +9,18 @@ using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 using ::testing::StartsWith;
 
-Outcome run_example(const std::string& name, const std::vector<std::string>& arguments) {
-  return Process(arguments, {.environment = {{"LEVIN_ACCELERATOR", "cpu"}, {"XLA_USE_BF16", std::nullopt}},
-                             .program = binary_dir() / "examples" / name})
-      .wait();
-}
+// The parameter is a folder of the build: today's examples, or those of a release.
+struct Examples : ::testing::TestWithParam<const char*> {
+  static Outcome run_example(const std::string& name, const std::vector<std::string>& arguments) {
+    return Process(arguments, {.environment = {{"LEVIN_ACCELERATOR", "cpu"}, {"XLA_USE_BF16", std::nullopt}},
+                               .program = binary_dir() / GetParam() / name})
+        .wait();
+  }
+};
 
-TEST(Examples, DigitsTellsBarsApart) {
+INSTANTIATE_TEST_SUITE_P(NowAndReleased, Examples, ::testing::Values("examples", "tests/released/0.1"));
+
+TEST_P(Examples, DigitsTellsBarsApart) {
   std::string images(16, '\0');
   std::string labels(8, '\0');
   for (int i = 0; i < 100; ++i) {
@@ -33,7 +38,7 @@ TEST(Examples, DigitsTellsBarsApart) {
   EXPECT_EQ(run_example("digits", {dir / "missing", dir / "labels"}).status, 2);
 }
 
-TEST(Examples, LanguageModelGoesOnWithATextThatItHasLearnt) {
+TEST_P(Examples, LanguageModelGoesOnWithATextThatItHasLearnt) {
   std::string text;
   for (int i = 0; i < 10; ++i) text += "the cat sat on a mat. ";
   const TempDir dir;
@@ -41,7 +46,7 @@ TEST(Examples, LanguageModelGoesOnWithATextThatItHasLearnt) {
   EXPECT_EQ(outcome.out, text.substr(0, 112) + '\n') << outcome;
 }
 
-TEST(Examples, PluginHoldsItsVariableForOneRun) {
+TEST_P(Examples, PluginHoldsItsVariableForOneRun) {
   const Outcome outcome = run_example("plugins", {});
   EXPECT_THAT(outcome.out, StartsWith("before: XLA_USE_BF16 is not set\nstep 10: XLA_USE_BF16 is 1\n"))
       << outcome;

@@ -15,6 +15,7 @@
 namespace levin::formats {
 namespace {
 
+using ::testing::AllOf;
 using ::testing::ElementsAre;
 using testing::error_from;
 using ::testing::HasSubstr;
@@ -63,7 +64,7 @@ TEST(LineReader, EveryWayOfSavingGivesTheSameLines) {
         std::string("café 😀\r\n\r\r\nlast line\r\n"), std::string("café 😀\r\rlast line\r"), gzip(plain),
         zstd(plain), gzip("café") + gzip(plain.substr(5)), zstd("café") + zstd(plain.substr(5)),
         utf16(u"\ufeffcafé 😀\r\n\r\nlast line", false), utf16(u"\ufeffcafé 😀\n\nlast line", true),
-        utf16(u"café 😀\n\nlast line", false), gzip(utf16(u"café 😀\n\nlast line", true))}) {
+        gzip(utf16(u"\ufeffcafé 😀\n\nlast line", true))}) {
     EXPECT_THAT(lines_in(bytes), ElementsAre("café 😀", "", "last line"));
   }
   EXPECT_THAT(lines_in(""), IsEmpty());
@@ -88,11 +89,39 @@ TEST(LineReader, LinesAndCharactersMayCrossBlocks) {
     EXPECT_TRUE(lines_in(bytes) == lines);
 }
 
-TEST(LineReader, ABadByteIsNamedMarkedOrReadAsWindows1252) {
+TEST(LineReader, ANamedEncodingIsReadExactlyUnlessAMarkStatesAnother) {
+  // The first line would also be valid UTF-8.
+  EXPECT_THAT(lines_in("CAF\xc9\x92S\n\x93\xe9\x80\x94", {.encoding = "windows-1252"}),
+              ElementsAre("CAFÉ’S", "“é€”"));
+  EXPECT_THAT(lines_in("\x93\xe9\x81", {.encoding = "latin-1"}), ElementsAre("“é\xc2\x81"));
+  EXPECT_THAT(lines_in("\x95\x5c\\~", {.encoding = "Shift_JIS"}), ElementsAre("表\\~"));
+  EXPECT_THAT(lines_in("ca", {.encoding = "windows-1258"}), ElementsAre("ca"));
+  EXPECT_THAT(lines_in(utf16(u"да\nнет", true), {.encoding = "UTF-16BE"}), ElementsAre("да", "нет"));
+  EXPECT_THAT(lines_in("\xef\xbb\xbfné", {.encoding = "windows-1252"}), ElementsAre("né"));
+  EXPECT_THAT(lines_in(utf16(u"\ufeffné", false), {.encoding = "GBK"}), ElementsAre("né"));
+  EXPECT_THAT(lines_in(std::string("\xff\xfe\0\0a\0\0\0", 8)), ElementsAre("a"));
+}
+
+TEST(LineReader, NoEncodingIsGuessed) {
+  for (const std::string& bytes : {utf16(u"да\nнет", false), utf16(u"да\nнет", true), utf16(u"a b c", true),
+                                   utf16(u"да нет", false), utf16(u"ไทย\n", true), utf16(u"भारत\n", false)}) {
+    for (const char* encoding : {"auto", "utf-8", "windows-1252"})
+      EXPECT_THAT(refusal(bytes, {.encoding = encoding}), HasSubstr("if it is UTF-16, name that"));
+    EXPECT_THAT(refusal(bytes, {.encoding = "UTF-16"}), HasSubstr("as UTF-16LE or UTF-16BE"));
+  }
+  EXPECT_THAT(refusal("\xd6\xd0\xce\xc4"),
+              AllOf(HasSubstr("not UTF-8"), HasSubstr("name the file's encoding")));
+  EXPECT_THAT(lines_in(std::string("a b\0\nc", 6)), ElementsAre(std::string("a b\0", 4), "c"));
+}
+
+TEST(LineReader, ABadByteIsNamedOrMarked) {
   const std::string bytes = "é\nné \x80\n\x93quoted\x94\n";
-  EXPECT_THAT(refusal(bytes), HasSubstr("file:2: the byte 0x80 in column 4 is not UTF-8"));
+  EXPECT_THAT(refusal(bytes), HasSubstr("file:2: the character in column 4 is not UTF-8"));
   EXPECT_THAT(lines_in(bytes, {.keep_damaged = true}), ElementsAre("é", "né \ufffd!", "\ufffdquoted\ufffd!"));
-  EXPECT_THAT(lines_in("é\n\x93\xe9\x80\x94\xff", {.encoding = "windows-1252"}), ElementsAre("é", "“é€”ÿ"));
+  EXPECT_THAT(refusal("a\n\xd6\xd0\xff", {.encoding = "GBK"}),
+              HasSubstr("file:2: the character in column 2 is not GBK"));
+  EXPECT_THAT(lines_in(utf16(std::u16string{0xfeff, 0xd800, 'a', '\n', 'b'}, false), {.keep_damaged = true}),
+              ElementsAre("\ufffda!", "b"));
   EXPECT_THAT(refusal("a", {.encoding = "ebcdic"}), HasSubstr("unknown encoding"));
   EXPECT_THAT(refusal(utf16(u"\ufeffa\nb", false) + "c"), HasSubstr("file:2:"));
   EXPECT_THAT(refusal(utf16(std::u16string{0xfeff, 0xd800, 'a'}, true)), HasSubstr("file:1:"));
@@ -111,7 +140,6 @@ TEST(LineReader, DamagedArchivesAreRefused) {
 
 TEST(LineReader, WhatIsNoTextIsRefusedByName) {
   EXPECT_THAT(refusal("PK\x03\x04...."), HasSubstr("a workbook"));
-  EXPECT_THAT(refusal(std::string("\xff\xfe\0\0a\0\0\0", 8)), HasSubstr("UTF-32"));
   EXPECT_THAT(refusal(std::string("\x89PNG\0", 5)), HasSubstr("binary data"));
   EXPECT_THAT(refusal("a\n" + std::string(200'000, 'b'), {.max_line_bytes = 1024}),
               HasSubstr("file:2: the line is longer than the limit of 1.0 KiB"));
@@ -125,7 +153,7 @@ TEST(LineReader, ALineFromAPipeComesWithoutWaitingForMore) {
   ASSERT_EQ(pipe(ends.data()), 0);
   ASSERT_EQ(write(ends[1], "a\n", 2), 2);
   LineReader reader("/proc/self/fd/" + std::to_string(ends[0]));
-  EXPECT_EQ(reader.peek(1), "a\n");
+  EXPECT_EQ(reader.peek({.bytes = 1}), "a\n");
   EXPECT_EQ(reader.next(), "a");
   EXPECT_FALSE(reader.ready());
   close(ends[1]);

@@ -26,7 +26,7 @@ class TableTest : public ::testing::Test {
       for (const std::string& name : columns)
         rows.back().emplace_back(trimmed(row->cells[table.column(name)]));
     }
-    notes = table.notes();
+    notes = table.warnings();
     return rows;
   }
 
@@ -46,6 +46,10 @@ std::string utf16(std::u16string_view text) {
 TEST_F(TableTest, ARowOfATableWithOneColumnHasOneField) {
   options.form = TableForm::plain_tabs;
   EXPECT_THAT(refusal("a.tsv", "text\nb\tc\n"), HasSubstr("a.tsv:2: expected 1 fields but found 2"));
+}
+
+TEST_F(TableTest, AnEmptyObjectMayComeBeforeTheFirstMember) {
+  EXPECT_EQ(read("a.jsonl", "{}\n{\"text\": \"a\", \"label\": 1}\n"), (Rows{{"", ""}, {"a", "1"}}));
 }
 
 TEST_F(TableTest, EveryWayOfSavingGivesTheSameRows) {
@@ -74,7 +78,8 @@ TEST_F(TableTest, EveryWayOfSavingGivesTheSameRows) {
 
 TEST_F(TableTest, Windows1252IsNamedAndThenRead) {
   const std::string contents = "text,label\nok,a\ncaf\xe9,b\n";
-  EXPECT_THAT(refusal("t.csv", contents), AllOf(HasSubstr("t.csv:3"), HasSubstr("--encoding windows-1252")));
+  EXPECT_THAT(refusal("t.csv", contents),
+              AllOf(HasSubstr("t.csv:3"), HasSubstr("`encoding = windows-1252`")));
   options.encoding = "windows-1252";
   EXPECT_EQ(read("t.csv", contents)[1][0], "café");
   EXPECT_EQ(read("t.jsonl", "{\"text\": \"caf\xe9\", \"label\": 1}"), (Rows{{"café", "1"}}));
@@ -105,11 +110,19 @@ TEST_F(TableTest, ALoneQuoteBetweenTabsIsText) {
   EXPECT_EQ(read("glue.tsv", "text\tlabel\n" + rows), expected);
 }
 
+TEST_F(TableTest, QuotesBetweenTabsAreQuotingIfOnlyThatFitsAndWarnedOfIfBothDo) {
+  const std::string rows = "a\t\"one\ntwo\tthree\"\n";
+  EXPECT_EQ(read("t.tsv", "label\ttext\n" + rows + "b\t\"four\nfive\"\n"),
+            (Rows{{"one\ntwo\tthree", "a"}, {"four\nfive", "b"}}));
+  EXPECT_EQ(read("t.tsv", "label\ttext\n" + rows).size(), 2);
+  EXPECT_THAT(notes, ElementsAre(HasSubstr("its quotes as text")));
+}
+
 TEST_F(TableTest, BadRowsAreRefusedWithTheirLineOrSkippedAndCounted) {
   const std::string start = "text,label\n\"two\nlines\",a\n";
   const std::string end = "last,b\nreally,b\n";
   EXPECT_THAT(refusal("t.csv", start + "short\n" + end),
-              AllOf(HasSubstr("t.csv:4: expected 2 fields but found 1"), HasSubstr("--skip-bad-rows")));
+              AllOf(HasSubstr("t.csv:4: expected 2 fields but found 1"), HasSubstr("`skip_bad_rows`")));
   EXPECT_THAT(refusal("t.csv", start + "a, b,c\n" + end),
               HasSubstr("t.csv:4: expected 2 fields but found 3"));
   EXPECT_THAT(refusal("t.csv", start + "\"open,a\n" + end), HasSubstr("t.csv:4: a field opens with a quote"));
@@ -117,10 +130,18 @@ TEST_F(TableTest, BadRowsAreRefusedWithTheirLineOrSkippedAndCounted) {
 
   options.bad_rows = BadRows::never_skip;
   EXPECT_THAT(refusal("t.csv", start + "short\n" + end),
-              AllOf(HasSubstr("t.csv:4"), Not(HasSubstr("--skip"))));
+              AllOf(HasSubstr("t.csv:4"), Not(HasSubstr("skip_bad"))));
   options.bad_rows = BadRows::skip;
   EXPECT_EQ(read("t.csv", start + "short\n\xff,a\n\"open,a\n" + end).size(), 3);
   EXPECT_THAT(notes, ElementsAre(HasSubstr("bad rows skipped: 3 (the first on line 4")));
+}
+
+// Following each of these quotes to the end would take hours.
+TEST_F(TableTest, QuotesThatNeverCloseAreFollowedOnce) {
+  std::string text = "text,label\n";
+  for (int row = 0; row < 400'000; ++row) text += row < 200'000 ? "\"a\",b\n" : "a\",\"b\n";
+  options.bad_rows = BadRows::skip;
+  EXPECT_EQ(read("t.csv", text, {}).size(), 200'000);
 }
 
 TEST_F(TableTest, OtherFilesAreRefusedByWhatTheyAre) {
@@ -149,7 +170,7 @@ TEST_F(TableTest, NoTextOfAListIsTakenForATitle) {
 }
 
 TEST_F(TableTest, EmptyRowsAmongThoseToPredictAreNoted) {
-  options = {.form = TableForm::automatic_or_text, .hints = {.wanted = {"text"}}};
+  options = {.form = TableForm::automatic_or_text, .hints = {.wanted = {"text"}}, .answers_rows = true};
   EXPECT_EQ(read("t.csv", "text\nhello\n\nworld\n\n", {"text"}).size(), 2);
   EXPECT_THAT(notes, ::testing::ElementsAre(HasSubstr("there are 1 before the last row")));
 }

@@ -14,6 +14,7 @@ void levin::testing::fuzz(std::string_view input, const TempDir& folder) {
   const Corpus corpus{.paths = {folder.write("in", input)},
                       .form = parse_corpus_form(heading.substr(skips ? 1 : 0)),
                       .skip_bad_lines = skips,
-                      .threads = 1};
+                      .threads = 1,
+                      .text_column = heading.ends_with("table") ? "text" : ""};
   require(TokenStore::prepare(corpus, tokenizer, folder / "store").token_count() > 0);
 }

@@ -4,6 +4,8 @@
 
 #include "formats/cells.hpp"
 #include "fuzz/target.hpp"
+#include "tasks/tables/label_lists.hpp"
+#include "tasks/tables/labels.hpp"
 
 void levin::testing::fuzz(std::string_view input, const TempDir& folder) {
   const std::string_view heading = take_heading(input);
@@ -11,16 +13,25 @@ void levin::testing::fuzz(std::string_view input, const TempDir& folder) {
   formats::TableOptions options{.header = !has('n'),
                                 .hints = {.familiar = {"text", "label"}},
                                 .encoding = has('w') ? "windows-1252" : "auto",
-                                .bad_rows = has('s') ? formats::BadRows::skip : formats::BadRows::refuse};
+                                .bad_rows = has('s') ? formats::BadRows::skip : formats::BadRows::refuse,
+                                .answers_rows = has('x')};
   if (has('x')) options.form = formats::TableForm::automatic_or_text;
   if (has('g')) options.form = formats::TableForm::plain_tabs;
 
   formats::TableReader table(folder.write(has('x') ? "in.txt" : "in.csv", input), options);
   table.find_column(heading);
+  if (has('k')) table.column_anywhere("more");
   while (const auto row = table.next()) {
     require(row->cells.size() == table.columns().size());
-    for (std::size_t column = 0; column < row->cells.size(); ++column) table.number(*row, column);
+    for (std::size_t column = 0; column < row->cells.size(); ++column) {
+      table.number(*row, column);
+      table.as_json(*row, column);
+      tasks::why_not_one_label(row->cells[column]);
+      tasks::label_key(row->cells[column]);
+    }
+    table.ready();
     formats::csv_line(row->cells);
   }
-  table.notes();
+  table.warnings();
+  table.warnings_of_lost_columns();
 }

@@ -3,8 +3,8 @@
 
 #include "formats/tfrecord.hpp"
 
-#include "bert/records.hpp"
 #include "fuzz/target.hpp"
+#include "tasks/pretraining/records.hpp"
 
 void levin::testing::fuzz(std::string_view input, const TempDir& folder) {
   static const auto tokenizer = Tokenizer::load(source_dir() / "tests/fixtures/text/store-v1/vocab.txt");
@@ -12,9 +12,9 @@ void levin::testing::fuzz(std::string_view input, const TempDir& folder) {
   const auto file =
       folder.write("in.tfrecord", is_payload ? formats::frame_record(input) : std::string(input));
 
-  const auto examples = bert::read_tfrecords({file}, tokenizer);
+  const auto examples = tasks::read_tfrecords({file}, tokenizer);
   for (std::int64_t index = 0; index < examples->size(); ++index) {
-    bert::describe(examples->text(index, {}), tokenizer);
+    tasks::describe(examples->text(index, {}), tokenizer);
     examples->get(index, {});
   }
 }

@@ -5,13 +5,14 @@
 
 #include "core/checksum.hpp"
 #include "fuzz/target.hpp"
-#include "levin/bert/examples.hpp"
+#include "levin/tasks/masked_text.hpp"
 #include "text/store_format.hpp"
+#include "text/tokenizer_files.hpp"
 
 void levin::testing::fuzz(std::string_view input, const TempDir& folder) {
   copy_fixture("text/store-v1", folder);
   const std::string_view heading = take_heading(input);
-  if (heading == text::kManifestName || heading == text::kStoreVocabularyName) {
+  if (heading == text::kManifestName || heading == text::kVocabularyFile) {
     folder.write(heading, input);
   } else {
     auto manifest = text::Manifest::read(folder / text::kManifestName);
@@ -30,6 +31,6 @@ void levin::testing::fuzz(std::string_view input, const TempDir& folder) {
     store.append_sentence(sentence, ids);
   }
   require(std::ssize(ids) == store.token_count());
-  const auto examples = bert::examples_of(store, {.sequence_length = 16, .whole_words = true});
+  const auto examples = tasks::examples_of(store, {.sequence_length = 16, .whole_words = true});
   for (std::int64_t index = 0; index < examples->size(); ++index) examples->get(index, {});
 }

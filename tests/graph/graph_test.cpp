@@ -46,6 +46,9 @@ TEST(Operations, RefuseWrongArguments) {
   EXPECT_THROW(concatenate({x, floats({2, 4})}, 0), InputError);
   EXPECT_THROW(dropout(x, 1.0, 1U), InputError);
   EXPECT_THROW(attention(x, x, x, {.heads = 4}), InputError);
+  EXPECT_THROW(attention(x, x, x, {.window = -1}), InputError);
+  EXPECT_THROW(attention(x, x, x, {.bias = full({1, 2}, 0)}), InputError);
+  EXPECT_THROW(attention(x, x, x, {.rotary_base = 10, .positions = arange(2)}), InputError);
   EXPECT_THROW(attention(x, x, x, {.heads = 2, .dropout = 0.1}), InputError);
   EXPECT_THROW(cross_entropy(x, arange(2)), InputError);
 }

@@ -31,7 +31,7 @@ def assert_same_guesses(levin, folder, text):
 def test_logits_gradients_and_ten_steps_at_the_tiny_size(built, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["make_bert_reference.py", "--size", "tiny", "--output", str(tmp_path)])
     runpy.run_path(FIXTURES / "make_bert_reference.py", run_name="__main__")
-    tests = built("tests/bert/bert_tests")
+    tests = built("tests/tasks/tasks_tests")
     output = tests("--gtest_filter=Parity.*", environment={"LEVIN_BERT_REFERENCE": str(tmp_path)}).stdout
     assert "[  PASSED  ] 6 tests" in output
 

@@ -17,6 +17,6 @@ endforeach()
 # The command as a build without the header has it: these definitions keep the client from being linked.
 add_executable(levin_without_pjrt ${PROJECT_SOURCE_DIR}/src/cli/main.cpp ${PROJECT_SOURCE_DIR}/src/pjrt/no_client.cpp)
 levin_configure_test(levin_without_pjrt)
-target_link_libraries(levin_without_pjrt PRIVATE levin_cli levin_bert)
+target_link_libraries(levin_without_pjrt PRIVATE levin_cli levin_tasks)
 set_target_properties(levin_without_pjrt PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(cli_tests levin_without_pjrt)

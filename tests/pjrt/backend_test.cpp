@@ -191,7 +191,7 @@ TEST_F(FaultyPlugin, AnOlderOneIsNotAskedForWhatItLacks) {
 
 TEST_F(FaultyPlugin, LackOfMemoryComesWithItsRemedy) {
   const std::string message = error_from<OutOfMemory>([&] { open_with("full")->compile(doubling()); });
-  EXPECT_THAT(message, HasSubstr("--accumulate"));
+  EXPECT_THAT(message, HasSubstr("`update.accumulate`"));
   EXPECT_THAT(message, HasSubstr("Used 17G of 16G"));
 }
 

@@ -81,7 +81,7 @@ TEST_F(Corpora, LinesOfEvenLengthWithoutStopsAreNoBook) {
 TEST_F(Corpora, ABadLineIsNamedOrElseSkippedAndCounted) {
   const std::string latin = "One.\nCaf\xe9.\nTwo.\n";
   EXPECT_THAT(refusal(latin),
-              AllOf(HasSubstr("input:2:"), HasSubstr("windows-1252"), HasSubstr("--skip-bad-lines")));
+              AllOf(HasSubstr("input:2:"), HasSubstr("windows-1252"), HasSubstr("`skip_bad_lines`")));
   EXPECT_EQ(split(latin, {.encoding = "windows-1252"}), "One.\nCafé.\nTwo.\n");
   EXPECT_EQ(split(latin, {.skip_bad_lines = true}), "One.\nTwo.\n");
   EXPECT_EQ(progress.skipped_lines, 1);

@@ -13,6 +13,7 @@
 #include "text/letters.hpp"
 #include "text/store_format.hpp"
 #include "text/store_writer.hpp"
+#include "text/tokenizer_files.hpp"
 
 namespace levin {
 namespace {
@@ -198,7 +199,7 @@ TEST_F(Stores, BadInputAndOtherPeoplesFilesDestroyNothing) {
 
 TEST_F(Stores, DamageToAnyFileIsNamedAndPreparingAgainMendsIt) {
   prepare(kText);
-  for (const fs::path& file : {shard(0), path / text::kManifestName, path / text::kStoreVocabularyName}) {
+  for (const fs::path& file : {shard(0), path / text::kManifestName, path / text::kVocabularyFile}) {
     const std::string whole = read_file(file);
     std::string changed = whole;
     changed[whole.size() / 2] ^= 1;
@@ -232,9 +233,9 @@ TEST_F(Stores, OffsetsAndIdsAreCheckedEvenUnderARightChecksum) {
 }
 
 TEST_F(Stores, ANewerVersionIsRefusedByNameAndLeftAlone) {
-  folder.write("store/token-store.json", R"({"format": "levin-token-store", "version": 2})");
-  EXPECT_THAT(refusal_to_open(), HasSubstr("format version 2"));
-  EXPECT_THAT(error_from<InputError>([&] { prepare(kText); }), HasSubstr("format version 2"));
+  folder.write("store/token-store.json", R"({"format": "levin-token-store", "version": 3})");
+  EXPECT_THAT(refusal_to_open(), HasSubstr("format version 3"));
+  EXPECT_THAT(error_from<InputError>([&] { prepare(kText); }), HasSubstr("format version 3"));
 }
 
 // Written once, by `levin prepare`. It must open for as long as version 1 is read.
@@ -242,6 +243,12 @@ TEST_F(Stores, OneOfTheFirstVersionStillOpens) {
   const TokenStore store(testing::source_dir() / "tests/fixtures/text/store-v1");
   EXPECT_EQ(contents_of(store), kStored);
   EXPECT_EQ(store.fingerprint(), prepare(kText).fingerprint()) << "or else older runs would not resume";
+}
+
+TEST_F(Stores, OneOfTheSecondVersionStillOpens) {
+  const TokenStore store(testing::source_dir() / "tests/fixtures/text/store-v2");
+  EXPECT_EQ(contents_of(store), "a a| a|\na|\n");
+  EXPECT_EQ(store.tokenizer().special().mask, 2);
 }
 
 }  // namespace

@@ -122,7 +122,7 @@ TEST(Vocabulary, OneThatCannotServeIsRefusedByName) {
               AllOf(HasSubstr("vocab.txt"), HasSubstr("no [MASK]")));
   EXPECT_THAT(refusal("\n"), HasSubstr("is empty"));
   EXPECT_THAT(refusal(std::string(5000, 'a')), HasSubstr("vocab.txt:1: the line is longer"));
-  EXPECT_THAT(refusal(std::string(kSpecial) + "the\nThe\nÉcole\n"), HasSubstr("pass --cased"));
+  EXPECT_THAT(refusal(std::string(kSpecial) + "the\nThe\nÉcole\n"), HasSubstr("use `cased = true`"));
   EXPECT_THAT(Tokenizer::load(folder / "vocab.txt", true).encode("The"), ElementsAre(6));
   EXPECT_NO_THROW(Tokenizer::load(folder.write("vocab.txt", std::string(kSpecial) + "<S>\nℝ\n")));
 }

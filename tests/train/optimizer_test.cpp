@@ -100,6 +100,14 @@ TEST(Schedules, MatchTransformers) {
   EXPECT_EQ(cosine_schedule(5)(30, 20), 0);
 }
 
+TEST(Schedules, WsdRisesHoldsAndFalls) {
+  const Schedule schedule = wsd_schedule(10, 0.25);
+  for (const auto& [done, factor] :
+       std::map<int, double>{{0, 0}, {5, 0.5}, {10, 1}, {70, 1}, {80, 0.5}, {90, 0}})
+    EXPECT_DOUBLE_EQ(schedule(done, 90), factor) << "after " << done;
+  EXPECT_THROW(wsd_schedule(10, 0), InputError);
+}
+
 TEST(Optimizers, ANonFiniteStepChangesNothingAndIsNamed) {
   for (const int accumulate : {1, 2}) {
     const Regression model;
@@ -160,7 +168,7 @@ TEST(Optimizers, WrongSettingsAreRefused) {
   };
   EXPECT_THAT(error_with(AdamW{.beta2 = 1}), HasSubstr("beta2 is 1"));
   EXPECT_THAT(error_with(AdamW{.learning_rate = -1}), HasSubstr("learning rate of step 1 is -1"));
-  EXPECT_THAT(error_with(kSgd, {.accumulate = 0}), HasSubstr("--accumulate is 0"));
+  EXPECT_THAT(error_with(kSgd, {.accumulate = 0}), HasSubstr("`update.accumulate` is 0"));
   EXPECT_THAT(error_with(kSgd, {.groups = {{"head"}}}), HasSubstr("matches the group \"head\""));
   EXPECT_THAT(error_from<InputError>([] { linear_schedule(-1); }), HasSubstr("warm-up is -1"));
   model.parameters.freeze("*");

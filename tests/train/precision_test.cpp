@@ -6,7 +6,7 @@
 #include "core/environment.hpp"
 #include "levin/environment.hpp"
 #include "support/errors.hpp"
-#include "train/session.hpp"
+#include "train/step/run_resources.hpp"
 #include "train/step_support.hpp"
 
 namespace levin::testing {
@@ -29,7 +29,7 @@ TEST(Precision, ProductsTakeItsTypeAtEveryStep) {
     for (const int accumulate : {1, 2}) {
       const Parameters parameters;
       WatchedBackend backend;
-      train::Runner runner(
+      train::CompiledModel runner(
           backend, Encoder{parameters.root()},
           {.types = precision_named(name)->types(), .optimizer = AdamW{}, .update = {accumulate}});
       for (int step = 1; step <= 3; ++step) {
@@ -154,13 +154,13 @@ TEST_F(Lifecycle, OnlyWhatWasSetUpIsTornDown) {
   EXPECT_EQ(error_from([&] { Predictor(model_, run_with("setup")); }), "setup failed");
   EXPECT_THAT(plugin_->events, ElementsAre("setup"));
   EXPECT_THAT(error_from([&] { TrainingStep(model_, SGD{}, run_with("teardown"), {.accumulate = 0}); }),
-              HasSubstr("--accumulate"));
+              HasSubstr("`update.accumulate`"));
   EXPECT_THAT(plugin_->events, ElementsAre("setup", "teardown"));
 }
 
 TEST_F(Lifecycle, TeardownRunsInReverseAndTheFirstErrorWins) {
   for (const bool run_failed : {false, true}) {
-    train::Session session(run_with("teardown"), model_, SGD{}, {});
+    train::RunResources session(run_with("teardown"), model_, SGD{}, {});
     for (const char* name : {"first", "second"}) {
       session.at_close([&, name] {
         plugin_->note(name);

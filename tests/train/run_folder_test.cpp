@@ -3,6 +3,7 @@
 
 #include <csignal>
 
+#include "core/atomic_file.hpp"
 #include "formats/json.hpp"
 #include "levin/report.hpp"
 #include "train/files/checkpoint_store.hpp"
@@ -159,7 +160,7 @@ TEST_F(RunFolder, RefusesToGoOnWithoutAGoodCheckpointOrFromANewerFormat) {
   crash();
   for (const std::string step : {"3", "6"}) fs::remove(checkpoints / ("step-0000000" + step) / "state.json");
   const auto files = files_in(output);
-  EXPECT_THAT(job.error(), AllOf(HasSubstr("step-00000006 is damaged"), HasSubstr("--start-over")));
+  EXPECT_THAT(job.error(), AllOf(HasSubstr("step-00000006 is damaged"), HasSubstr("`start_over`")));
   EXPECT_EQ(files_in(output), files);
 
   replace_in(output / "run.json", "\"version\": 1", "\"version\": 2");
@@ -182,7 +183,7 @@ TEST_F(RunFolder, TooLittleDiskSpaceIsRefusedWithTheFigures) {
   const train::CheckpointStore store(checkpoints, 2);
   store.check_space(1000, 3);
   EXPECT_THAT(error_from<InputError>([&] { store.check_space(std::int64_t{1} << 55, 3); }),
-              AllOf(HasSubstr("free, and checkpoints need 3 x"), HasSubstr("--checkpoint-dir")));
+              AllOf(HasSubstr("free, and checkpoints need 3 x"), HasSubstr("`checkpoints.folder`")));
 }
 
 TEST_F(RunFolder, ADiskThatFillsOnTheSecondSaveLeavesTheFirstWhole) {

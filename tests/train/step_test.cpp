@@ -8,7 +8,7 @@
 #include "levin/environment.hpp"
 #include "support/errors.hpp"
 #include "support/paths.hpp"
-#include "train/runner.hpp"
+#include "train/step/compiled_model.hpp"
 #include "train/step_support.hpp"
 
 namespace levin::testing {
@@ -16,7 +16,7 @@ namespace {
 
 using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
-using train::Runner;
+using train::CompiledModel;
 
 struct Trained {
   MetricValues metrics;
@@ -66,7 +66,8 @@ TEST(Step, PackingAndAccumulationChangeNothingWithDropoutOn) {
   const auto three_steps = [&](bool tight, int accumulate) {
     const Parameters parameters;
     WatchedBackend backend(tight);
-    Runner runner(backend, Encoder{parameters.root()}, {.optimizer = kPlainDescent, .update = {accumulate}});
+    CompiledModel runner(backend, Encoder{parameters.root()},
+                         {.optimizer = kPlainDescent, .update = {accumulate}});
     MetricValues metrics;
     for (int step = 1; step <= 3; ++step)
       metrics = runner.train(runner.prepare(batch), step, 0.2).fetch().metrics;
@@ -103,7 +104,7 @@ TEST(Step, DropoutFollowsSeedAndStep) {
 TEST(Step, CompilesFewProgramsAndNeverWaits) {
   const Parameters parameters;
   WatchedBackend backend(false);
-  Runner runner(backend, Encoder{parameters.root()}, {.optimizer = AdamW{}});
+  CompiledModel runner(backend, Encoder{parameters.root()}, {.optimizer = AdamW{}});
   for (int step = 1; step <= 30; ++step) {
     runner.train(runner.prepare(sentences(step, step == 30 ? 3 : 8, 128)), step, 1e-3 / step);
   }
@@ -116,7 +117,7 @@ TEST(Step, AccumulationNeedsLessMemory) {
   const auto peak_bytes = [](int accumulate) {
     const Parameters parameters;
     WatchedBackend backend;
-    Runner runner(backend, Encoder{parameters.root()}, {.optimizer = AdamW{}, .update = {accumulate}});
+    CompiledModel runner(backend, Encoder{parameters.root()}, {.optimizer = AdamW{}, .update = {accumulate}});
     runner.train(runner.prepare(std::vector(16, sentence(1, 128, 19))), 1, 1e-3);
     std::int64_t peak = 0;
     for (const auto& run : backend.runs) peak = std::max(peak, run.memory.inputs + run.memory.temporary);
@@ -136,8 +137,9 @@ TEST(Step, IsRefusedIfItCannotFitItsContainer) {
   const std::string error = error_from<InputError>([&] { one_step(batch, 1, 0.2); });
   ASSERT_THAT(
       error,
-      ContainsRegex("a batch of 64 needs [0-9.]+ MiB of memory, but 2.0 MiB is free: with --accumulate"));
-  const int advised = std::stoi(error.substr(error.find("--accumulate") + 12));
+      ContainsRegex(
+          "a batch of 64 needs [0-9.]+ MiB of memory, but 2.0 MiB is free: with `update.accumulate = "));
+  const int advised = std::stoi(error.substr(error.find(" = ") + 3));
   EXPECT_NO_THROW(one_step(batch, advised, 0.2));
   EXPECT_THROW(one_step(batch, advised / 2, 0.2), InputError);
 }
@@ -185,7 +187,7 @@ TEST(Step, WeightsAreUpdatedInPlaceAndComeBack) {
 TEST(Step, WeightsLostWithTheirDeviceAreNotMadeAnew) {
   const Parameters parameters;
   WatchedBackend backend;
-  Runner runner(backend, Encoder{parameters.root()}, {.optimizer = AdamW{}});
+  CompiledModel runner(backend, Encoder{parameters.root()}, {.optimizer = AdamW{}});
   runner.start(runner.prepare(sentences(1, 2)));
   backend.fail_downloads = true;
   EXPECT_EQ(error_from([&] { runner.finish(); }), "the device is gone");
@@ -197,7 +199,8 @@ TEST(Step, ExportedStateGoesOnBitForBit) {
     const auto run = [&](int first, int last, const NamedArrays& state) {
       const Parameters parameters(first);
       WatchedBackend backend;
-      Runner runner(backend, Encoder{parameters.root()}, {.types = {storage, storage}, .optimizer = AdamW{}});
+      CompiledModel runner(backend, Encoder{parameters.root()},
+                           {.types = {storage, storage}, .optimizer = AdamW{}});
       runner.start(runner.prepare(sentences(first, 2)));
       if (!state.empty()) runner.import_state(state);
       for (int step = first; step <= last; ++step)
@@ -238,7 +241,7 @@ void expect_five_of_seven(graph::Backend& backend) {
   std::vector<Example> examples;
   for (int i = 1; i <= 7; ++i) examples.push_back({.values = {{"guess", i}, {"label", i % 3 == 0 ? 0 : i}}});
   for (const std::size_t size : {2, 7}) {
-    Runner runner(backend, Echo(), {.update = {.accumulate = 2}});
+    CompiledModel runner(backend, Echo(), {.update = {.accumulate = 2}});
     train::Tally tally;
     std::vector<double> answers;
     for (std::size_t first = 0; first < 7; first += size) {
@@ -292,7 +295,7 @@ TEST(Predictor, GivesEachExampleItsOwnRows) {
   const Encoder model{parameters.root()};
   const std::vector batch{sentence(1, 5, 2), sentence(2, 100, 0), sentence(3, 1, 1), sentence(4, 90, 3)};
   WatchedBackend backend(false);
-  Runner runner(backend, model, {});
+  CompiledModel runner(backend, model, {});
   const std::vector<Prediction> packed = runner.predict(runner.prepare(batch));
 
   const Predictor predict(model, on_cpu());

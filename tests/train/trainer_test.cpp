@@ -7,7 +7,7 @@
 
 #include "core/environment.hpp"
 #include "levin/environment.hpp"
-#include "train/batches.hpp"
+#include "train/loop/batches.hpp"
 #include "train/trainer_support.hpp"
 
 namespace levin::testing {

@@ -1,11 +1,11 @@
 #include <atomic>
 #include <cstdlib>
 
+#include "core/checksum.hpp"
 #include "cpu/backend.hpp"
 #include "levin/environment.hpp"
-#include "nn/parameter.hpp"
-#include "train/device_group.hpp"
-#include "train/runner.hpp"
+#include "train/step/compiled_model.hpp"
+#include "train/step/device_group.hpp"
 #include "train/step_support.hpp"
 #include "workers/job.hpp"
 #include "workers/mpi_group.hpp"
@@ -52,7 +52,7 @@ Trained fit_encoder(TrainerOptions options, const Optimizer& optimizer,
 }
 
 void expect_identical_replicas(const NamedArrays& weights) {
-  const std::string hash = std::to_string(nn::fingerprint_of(weights));
+  const std::string hash = std::to_string(fingerprint_of(weights));
   EXPECT_THAT(from_every_worker(hash), Each(hash));
 }
 
@@ -73,7 +73,8 @@ class Strategies : public ::testing::TestWithParam<Strategy> {};
 TEST_P(Strategies, GiveTheLossesOfOneProcessAndIdenticalReplicas) {
   const AdamW adamw{.learning_rate = 1e-2, .epsilon = 1e-6};
   for (const Optimizer& optimizer :
-       std::vector<Optimizer>{adamw, LAMB{.learning_rate = 1e-2}, CentredDescent{}}) {
+       std::vector<Optimizer>{adamw, LAMB{.learning_rate = 1e-2},
+                              Muon{.learning_rate = 1e-2, .epsilon = 1e-6}, CentredDescent{}}) {
     SCOPED_TRACE(optimizer.describe());
     const Trained expected = fit_encoder(alone(twenty_steps()), optimizer);
     EXPECT_EQ(expected.losses.size(), 20);

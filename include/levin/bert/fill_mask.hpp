@@ -1,41 +1,12 @@
 #pragma once
 
-#include <cstdint>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "levin/bert/folder.hpp"
-#include "levin/run.hpp"
+#include "levin/tasks/fill_mask.hpp"
 
-#pragma GCC visibility push(default)
-
+/// The names of release 0.1.
 namespace levin::bert {
 
-struct Guess {
-  std::string token;
-  std::int32_t id = 0;
-  double score = 0;  ///< A probability.
-};
-
-/// Guesses the words that "[MASK]" hides in a text. Threads may share one.
-class MaskFiller {
- public:
-  /// Throws `InputError` if the model has no masked-word head.
-  explicit MaskFiller(const SavedModel& model, const RunOptions& run = {});
-
-  /// For each "[MASK]", the `count` likeliest tokens, best first. Throws `InputError` if the text has no
-  /// mask, or more tokens than the model has positions.
-  std::vector<std::vector<Guess>> operator()(std::string_view text, int count = 5) const;
-
-  const RunInfo& info() const { return predictor_.info(); }
-
- private:
-  Tokenizer tokenizer_;
-  int max_length_;
-  Predictor predictor_;
-};
+using tasks::Guess;
+using tasks::MaskFiller;
 
 }  // namespace levin::bert
-
-#pragma GCC visibility pop

@@ -1,66 +1,17 @@
 #pragma once
 
-#include <filesystem>
-#include <string>
-#include <vector>
-
 #include "levin/bert/config.hpp"
 #include "levin/bert/hub.hpp"
-#include "levin/parameters.hpp"
-#include "levin/tokenizer.hpp"
+#include "levin/models/folder.hpp"
 
-#pragma GCC visibility push(default)
-
+/// The names of release 0.1.
 namespace levin::bert {
 
-/// What a model folder says of the layers on top of its encoder.
-struct HeadInfo {
-  std::string architecture = "BertForPreTraining";  ///< The class that transformers opens it with.
-  std::vector<std::string> labels;                  ///< A classifier's names, by id.
-  std::string problem_type;  ///< As transformers spells it, such as "regression"; or empty.
-
-  /// How the model was fed, as defaults for its use. They are kept under "levin" in `config.json`.
-  std::vector<std::string> text_columns;
-  std::string label_column;
-  int sequence_length = 0;  ///< 0 if it is not known.
-};
-
-/// The contents of a Hugging Face model folder.
-struct SavedModel {
-  Config config;
-  Tokenizer tokenizer;
-  HeadInfo head;
-
-  /// In `f32`, under the names that today's transformers gives a BERT with a head: the encoder's start with
-  /// "bert.", and a layer norm has a "weight" and a "bias". Tied tensors appear once.
-  NamedArrays weights;
-
-  /// Throws `InputError` for a damaged folder, for another architecture, and for weights that exist only as
-  /// a pickle.
-  static SavedModel load(const std::filesystem::path& folder);
-
-  /// Sets the parameters of a model that was built from `config`, and says what did not match. A head may be
-  /// newly made. An encoder with a tensor missing, or a tensor of another shape, is an `InputError`.
-  LoadReport load_into(Parameters& parameters) const;
-
-  /// Writes a folder that transformers opens as it is. Each file is whole or absent, and `config.json` comes
-  /// last. Other files in the folder stay.
-  void save(const std::filesystem::path& folder) const;
-};
-
-/// Lines for the user that list the tensors in a report. There are none if all matched.
-std::vector<std::string> describe(const LoadReport& report);
-
-/// The shape of the model in a folder, without reading its weights.
-Config load_config(const std::filesystem::path& folder);
-
-/// The tokenizer in a model folder, with the casing that the folder's own files state.
-Tokenizer load_tokenizer(const std::filesystem::path& folder);
-
-/// The model folder that `model` names: itself, the one in a run's folder, or else a download from the
-/// Hugging Face hub. A name that looks like a mistyped folder is reported as one.
-std::filesystem::path find_model(const std::string& model, const DownloadOptions& download = {});
+using models::describe;
+using models::find_model;
+using models::HeadInfo;
+using models::load_config;
+using models::load_tokenizer;
+using models::SavedModel;
 
 }  // namespace levin::bert
-
-#pragma GCC visibility pop

@@ -1,27 +1,13 @@
 #pragma once
 
-#include <cstdint>
-#include <string>
-
 #include "levin/bert/config.hpp"
 #include "levin/bert/examples.hpp"
-#include "levin/plan.hpp"
+#include "levin/tasks/pretraining.hpp"
 
-#pragma GCC visibility push(default)
-
+/// The names of release 0.1.
 namespace levin::bert {
 
-/// What decides the size of a pretraining step. The defaults are those of `pretrain`, but for the model's.
-struct PretrainingStep {
-  Config config;
-  ExampleOptions examples;
-  std::int64_t batch_size = 32;
-  std::string optimizer = "adamw";
-};
-
-/// Plans the step for sequences of full length.
-Plan plan_pretraining(const PretrainingStep& step, const PlanOptions& options = {});
+using tasks::plan_pretraining;
+using tasks::PretrainingStep;
 
 }  // namespace levin::bert
-
-#pragma GCC visibility pop

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 
+#include "core/fail.hpp"
 #include "core/numbers.hpp"
 #include "cpu/simd/targets.hpp"
 
@@ -118,7 +119,9 @@ void arithmetic(Tag tag, Op op, const Operands& in) {
     case Op::minimum: return binary([](V a, V b) HWY_ATTR { return unless_nan(hn::Min(a, b), a, b); });
     case Op::equal: return binary([](V a, V b) HWY_ATTR { return to_boolean(hn::Eq(a, b)); });
     case Op::less: return binary([](V a, V b) HWY_ATTR { return to_boolean(hn::Lt(a, b)); });
-    default: return binary([](V a, V b) HWY_ATTR { return to_boolean(hn::Or(hn::Lt(a, b), hn::Eq(a, b))); });
+    case Op::less_equal:
+      return binary([](V a, V b) HWY_ATTR { return to_boolean(hn::Or(hn::Lt(a, b), hn::Eq(a, b))); });
+    default: fail("the CPU has no kernel for {}", name_of(op));
   }
 }
 

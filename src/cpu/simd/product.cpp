@@ -1,6 +1,7 @@
 #include "cpu/simd/product.hpp"
 
 #include "core/numbers.hpp"
+#include "cpu/simd/pairs.hpp"
 #include "cpu/simd/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -230,7 +231,13 @@ HWY_EXPORT(multiply);
 
 std::int64_t whole_vectors(std::int64_t count) { return HWY_DYNAMIC_DISPATCH(whole_vectors)(count); }
 
-Panels pack(const Matrix& b, float* space) {
+// The width of a vector tells whether Highway has been kept from AVX-512.
+bool multiplies_in_pairs(DType factors) {
+  return factors == DType::bf16 && has_pair_instruction() && whole_vectors(1) == kWidestVector;
+}
+
+Panels pack(const Matrix& b, float* space, DType factors) {
+  if (multiplies_in_pairs(factors)) return pack_pairs(b, space);
   HWY_DYNAMIC_DISPATCH(pack)(b, space);
   return {space, b.rows, b.columns};
 }
@@ -238,7 +245,7 @@ Panels pack(const Matrix& b, float* space) {
 Matrix copy_as_f32(const Matrix& a, float* space) { return HWY_DYNAMIC_DISPATCH(copy_as_f32)(a, space); }
 
 void multiply(const Matrix& a, const Panels& b, const Destination& c) {
-  HWY_DYNAMIC_DISPATCH(multiply)(a, b, c);
+  b.in_pairs ? multiply_pairs(a, b, c) : HWY_DYNAMIC_DISPATCH(multiply)(a, b, c);
 }
 
 }  // namespace levin::cpu::simd

@@ -14,11 +14,12 @@ inline constexpr std::int64_t kWidestVector = 16;
 inline constexpr std::int64_t kWidestPanel = 64;
 inline constexpr std::int64_t kStripRows = 6;
 
-/// The right operand of a product as the kernel reads it: `f32` panels of a few vectors' width.
+/// The right operand of a product as the kernel reads it: panels of a few vectors' width.
 struct Panels {
   const float* data = nullptr;
   std::int64_t rows = 0;
   std::int64_t columns = 0;
+  bool in_pairs = false;  ///< Of bf16, as pairs.hpp has them. Else the values are `f32`.
 };
 
 constexpr std::int64_t packed_floats(std::int64_t rows, std::int64_t columns) {
@@ -28,18 +29,25 @@ constexpr std::int64_t packed_floats(std::int64_t rows, std::int64_t columns) {
 /// `count` floats rounded up to this machine's vectors.
 std::int64_t whole_vectors(std::int64_t count);
 
-/// `space` holds `packed_floats` floats. The last vector of each row is filled up with zeros.
-Panels pack(const Matrix& b, float* space);
+/// Whether this machine multiplies values of that type in pairs.
+bool multiplies_in_pairs(DType factors);
+
+/// `space` holds `packed_floats` floats. The last vector of each row is filled up with zeros. `factors` is
+/// `bf16` for a product in that type, however its operands are stored. Pairs round them; without, they must
+/// be exact in it.
+Panels pack(const Matrix& b, float* space, DType factors = DType::f32);
 
 /// An `f32` copy in `space`, stored by rows. Those of a transposed `a` are filled up to whole vectors.
 Matrix copy_as_f32(const Matrix& a, float* space);
 
-inline Matrix as_f32(const Matrix& a, float* space) {
-  return a.dtype == DType::f32 ? a : copy_as_f32(a, space);
+/// `a` in a form in which it can be multiplied by `b`, which may be a copy in `space`.
+inline Matrix as_left_of(const Panels& b, const Matrix& a, float* space) {
+  return b.in_pairs || a.dtype == DType::f32 ? a : copy_as_f32(a, space);
 }
 
-/// `a` is `f32`. Each element is summed in the order of the inner index, starting from the destination's
-/// value when accumulating, so no way of cutting a product into blocks changes a bit of it.
+/// `a` is `f32` unless `b` is in pairs. Each element is summed in the order of the inner index, starting from
+/// the destination's value when accumulating, so no way of cutting a product into blocks of even depth
+/// changes a bit of it.
 void multiply(const Matrix& a, const Panels& b, const Destination& c);
 
 }  // namespace levin::cpu::simd

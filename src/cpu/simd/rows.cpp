@@ -107,6 +107,25 @@ void layer_norm_gradient(const NormRows& in, const float* cotangent, float* of_x
   }
 }
 
+void rotate(const Rotation& given, float* x, std::int64_t row_stride) {
+  const Rotation rotation = given;
+  const std::int64_t half = rotation.width / 2;
+  for (std::int64_t row = 0; row < rotation.rows; ++row) {
+    float* values = x + row * row_stride;
+    const float* table = rotation.table + row * rotation.width;
+    for_chunks(half, [&](auto chunk) HWY_ATTR {
+      const Floats cosines = chunk.read(table);
+      const Floats sines = hn::Mul(chunk.read(table + half), splat(rotation.direction));
+      const Floats first = chunk.read(values);
+      const Floats second = chunk.read(values + half);
+      const Floats new_first = hn::NegMulAdd(second, sines, hn::Mul(first, cosines));
+      const Floats new_second = hn::MulAdd(first, sines, hn::Mul(second, cosines));
+      chunk.write(rotation.round_to_bf16 ? round_to_bf16(new_first) : new_first, values);
+      chunk.write(rotation.round_to_bf16 ? round_to_bf16(new_second) : new_second, values + half);
+    });
+  }
+}
+
 }  // namespace levin::cpu::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -117,6 +136,7 @@ HWY_EXPORT(fold_row);
 HWY_EXPORT(fold_into);
 HWY_EXPORT(layer_norm);
 HWY_EXPORT(layer_norm_gradient);
+HWY_EXPORT(rotate);
 
 float fold_row(Fold fold, const float* row, std::int64_t width) {
   return HWY_DYNAMIC_DISPATCH(fold_row)(fold, row, width);
@@ -133,6 +153,10 @@ void layer_norm(const NormRows& in, const float* bias, float* y) {
 void layer_norm_gradient(const NormRows& in, const float* cotangent, float* of_x, float* of_weight,
                          float* of_bias) {
   HWY_DYNAMIC_DISPATCH(layer_norm_gradient)(in, cotangent, of_x, of_weight, of_bias);
+}
+
+void rotate(const Rotation& rotation, float* x, std::int64_t row_stride) {
+  HWY_DYNAMIC_DISPATCH(rotate)(rotation, x, row_stride);
 }
 
 }  // namespace levin::cpu::simd

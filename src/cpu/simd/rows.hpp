@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-/// Reductions and layer norm, on contiguous rows of any width.
+/// Reductions, layer norm and rotary positions, on contiguous rows of any width.
 namespace levin::cpu::simd {
 
 enum class Fold : std::uint8_t { sum, sum_of_squares, max };
@@ -26,5 +26,16 @@ void layer_norm(const NormRows& in, const float* bias, float* y);
 /// Writes `of_x`, and adds to `of_weight` and `of_bias`.
 void layer_norm_gradient(const NormRows& in, const float* cotangent, float* of_x, float* of_weight,
                          float* of_bias);
+
+struct Rotation {
+  const float* table;  ///< For each row: the cosines of its angles, then their sines.
+  std::int64_t rows;
+  std::int64_t width;
+  float direction;  ///< 1, or -1 to turn back.
+  bool round_to_bf16;
+};
+
+/// Turns each element of a row's first half with the same one of its second half.
+void rotate(const Rotation& rotation, float* x, std::int64_t row_stride);
 
 }  // namespace levin::cpu::simd

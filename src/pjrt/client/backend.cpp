@@ -108,14 +108,14 @@ class DeviceBackend final : public graph::Backend {
     }
     const std::int64_t local = std::ssize(by_host.at(client_.host()));
     if (settings.devices > local) {
-      refuse("{} devices were asked for, but the {} plugin has {}: lower --devices", settings.devices,
-             client_.platform(), local);
+      refuse("{} devices were asked for, but the {} plugin has {}: lower `accelerator.devices`",
+             settings.devices, client_.platform(), local);
     }
     const std::int64_t each = settings.devices > 0 ? settings.devices : local;
     for (const auto& [host, devices] : by_host) {
       if (std::ssize(devices) < each)
-        refuse("host {} has {} devices, and this one {}: give --devices {}", host, devices.size(), local,
-               devices.size());
+        refuse("host {} has {} devices, and this one {}: give `accelerator.devices = {}`", host,
+               devices.size(), local, devices.size());
       for (const Client::Device& device : std::span(devices).first(each)) {
         device_ids_.push_back(device.id);
         if (host == client_.host()) devices_.push_back(device.handle);

@@ -102,10 +102,11 @@ void Plugin::fail_with(std::string_view task, PJRT_Error* error) const {
   try_call(&PJRT_Api::PJRT_Error_GetCode, kind);
   discard(error);
   if (kind.code == PJRT_Error_Code_RESOURCE_EXHAUSTED) {
-    throw OutOfMemory(fmt::format(
-        "cannot {} for lack of device memory. Raise --accumulate, or lower --batch-size or --seq-length. The "
-        "plugin says: {}",
-        task, message));
+    throw OutOfMemory(
+        fmt::format("cannot {} for lack of device memory. Raise `update.accumulate`, or lower `batch_size` "
+                    "or `sequence_length`. The "
+                    "plugin says: {}",
+                    task, message));
   }
   fail("cannot {}: {}", task, message);
 }

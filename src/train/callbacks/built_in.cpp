@@ -8,7 +8,7 @@
 #include "levin/callbacks.hpp"
 #include "levin/report.hpp"
 #include "train/files/logs.hpp"
-#include "train/monitor.hpp"
+#include "train/loop/monitor.hpp"
 
 namespace levin::train {
 namespace {
@@ -37,7 +37,7 @@ class NonFiniteGuard : public Callback {
     if (!step || std::exchange(told_, true)) return;
     const std::string news =
         fmt::format("the loss or its gradient was not finite at step {}, so that step made no update", *step);
-    if (!stops_) return run.say(news + "; later steps of the kind are skipped without a word");
+    if (!stops_) return run.warn(news + "; later steps of the kind are skipped without a word");
     fail(
         "{}. {}Try a lower learning rate, a longer warm-up or 32-bit precision, and look for bad values in "
         "the data",

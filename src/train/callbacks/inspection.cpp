@@ -6,14 +6,13 @@
 
 #include "core/fail.hpp"
 #include "core/files.hpp"
+#include "core/number_text.hpp"
 #include "formats/json.hpp"
 #include "levin/callbacks.hpp"
-#include "train/number_text.hpp"
 
 namespace levin {
 namespace {
 
-using train::format_count;
 using Clock = std::chrono::steady_clock;
 
 // The first `depth` levels of a path.

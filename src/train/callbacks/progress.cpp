@@ -1,14 +1,13 @@
 #include <fmt/core.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
-#include <iostream>
+#include <ostream>
 #include <utility>
 
+#include "core/number_text.hpp"
+#include "core/progress_bar.hpp"
 #include "levin/callbacks.hpp"
-#include "train/number_text.hpp"
 
 namespace levin {
 namespace train {
@@ -16,20 +15,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr auto kRedrawInterval = std::chrono::milliseconds(100);
 constexpr auto kEvaluationLineInterval = std::chrono::seconds(30);
-constexpr std::string_view kClearLine = "\r\x1b[K";
-
-// The descriptor behind a standard stream, and -1 for any other.
-int descriptor_of(const std::ostream& stream) {
-  if (&stream == &std::cout) return STDOUT_FILENO;
-  return &stream == &std::cerr || &stream == &std::clog ? STDERR_FILENO : -1;
-}
-
-std::size_t width_of(const std::ostream& stream) {
-  winsize size{};
-  return ioctl(descriptor_of(stream), TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 100;
-}
 
 std::string list_metrics(const MetricValues& metrics) {
   std::string text;
@@ -68,12 +54,21 @@ std::string describe_end(const RunState& state, const Result& result) {
 
 class ProgressPrinter : public Callback {
  public:
-  ProgressPrinter(std::ostream& stream, bool draws_bar) : stream_(stream), draws_bar_(draws_bar) {}
+  ProgressPrinter(std::ostream& stream, bool draws_bar)
+      : stream_(stream), bar_(stream), draws_bar_(draws_bar) {}
 
   bool runs_on_every_worker() const override { return false; }
-  void setup(Run& run) override { print(run.state().info.description); }
-  void teardown() override { clear_bar(); }
+
+  void setup(Run& run) override {
+    const std::string& description = run.state().info.description;
+    if (std::exchange(described_, description) != description) print(description);
+    evaluation_started_ = Clock::now();
+  }
+
+  void teardown() override { bar_.clear(); }
+  void on_validation_start(Run& /*run*/) override { evaluation_started_ = Clock::now(); }
   void on_message(const std::string& message) override { print(message); }
+  void on_warning(const std::string& warning) override { print("warning: " + warning); }
 
   void on_step_end(Run& run) override {
     const RunState& state = run.state();
@@ -91,9 +86,12 @@ class ProgressPrinter : public Callback {
   void on_evaluation_batch(Run& run) override {
     const RunState& state = run.state();
     if (!is_time(draws_bar_ ? kRedrawInterval : kEvaluationLineInterval)) return;
+    const double seconds_left = std::chrono::duration<double>(Clock::now() - evaluation_started_).count() *
+                                static_cast<double>(state.total_examples - state.examples_done) /
+                                static_cast<double>(state.examples_done);
     const std::string text =
-        fmt::format("{} {}/{}", state.stage == Stage::predict ? "predicting" : "evaluating",
-                    state.examples_done, state.total_examples);
+        fmt::format("{} {}/{}  {} left", state.stage == Stage::predict ? "predicting" : "evaluating",
+                    state.examples_done, state.total_examples, format_duration(seconds_left));
     draws_bar_ ? draw_bar(state.examples_done, state.total_examples, text) : print(text);
   }
 
@@ -105,29 +103,21 @@ class ProgressPrinter : public Callback {
   bool is_time(Clock::duration interval) const { return Clock::now() - last_output_ >= interval; }
 
   void print(const std::string& line) {
-    clear_bar();
+    bar_.clear();
     stream_ << line + '\n' << std::flush;
     if (!draws_bar_) last_output_ = Clock::now();
   }
 
   void draw_bar(std::int64_t done, std::int64_t total, const std::string& text) {
-    constexpr std::size_t kBarWidth = 16;
-    const double share = static_cast<double>(done) / static_cast<double>(total);
-    const std::string filled(static_cast<std::size_t>(share * kBarWidth), '=');
-    const std::string line = fmt::format("[{:{}}] {}", filled, kBarWidth, text);
-    // A line that wraps could not be drawn over.
-    stream_ << std::string(kClearLine) + line.substr(0, width_of(stream_) - 1) << std::flush;
-    bar_is_shown_ = true;
+    bar_.draw(static_cast<double>(done) / static_cast<double>(total), text);
     last_output_ = Clock::now();
   }
 
-  void clear_bar() {
-    if (std::exchange(bar_is_shown_, false)) stream_ << kClearLine << std::flush;
-  }
-
   std::ostream& stream_;
+  ProgressBar bar_;
   bool draws_bar_;
-  bool bar_is_shown_ = false;
+  std::string described_;
+  Clock::time_point evaluation_started_;
   Clock::time_point last_output_;
 };
 
@@ -135,9 +125,8 @@ class ProgressPrinter : public Callback {
 }  // namespace train
 
 std::shared_ptr<Callback> show_progress(std::ostream& stream, ProgressStyle style) {
-  const bool on_terminal = isatty(train::descriptor_of(stream)) == 1;
   return std::make_shared<train::ProgressPrinter>(
-      stream, style == ProgressStyle::automatic ? on_terminal : style == ProgressStyle::bar);
+      stream, style == ProgressStyle::automatic ? is_terminal(stream) : style == ProgressStyle::bar);
 }
 
 }  // namespace levin

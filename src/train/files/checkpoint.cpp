@@ -7,6 +7,7 @@
 #include "core/fail.hpp"
 #include "core/files.hpp"
 #include "core/format_version.hpp"
+#include "core/mapped_file.hpp"
 #include "formats/json.hpp"
 #include "formats/safetensors.hpp"
 #include "train/files/folders.hpp"

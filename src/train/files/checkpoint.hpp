@@ -20,7 +20,7 @@ struct Checkpoint {
   std::string state;
 };
 
-/// To and from the names of `Runner::export_state`.
+/// To and from the names of `CompiledModel::export_state`.
 Checkpoint split_state(const NamedArrays& arrays);
 NamedArrays join_state(const Checkpoint& checkpoint);
 

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <vector>
 
+#include "core/atomic_file.hpp"
 #include "core/fail.hpp"
 #include "core/files.hpp"
 #include "core/memory.hpp"
@@ -77,7 +78,7 @@ std::optional<fs::path> CheckpointStore::find_newest(const Say& say) {
     return path;
   }
   if (damage.empty()) return std::nullopt;
-  refuse("{}; there is no good one before it. Restore it from a copy, or begin again with --start-over",
+  refuse("{}; there is no good one before it. Restore it from a copy, or begin again with `start_over`",
          damage.front());
 }
 
@@ -101,29 +102,33 @@ void CheckpointStore::check_space(std::int64_t bytes, std::int64_t count) const 
   const std::int64_t more = std::max<std::int64_t>(count - std::ssize(newest_first(folder_)), 1);
   if (space.available / more >= static_cast<std::uintmax_t>(bytes)) return;
   refuse(
-      "{} has {} free, and checkpoints need {} x {}; free some space, or use --checkpoint-dir or a lower "
-      "--keep-checkpoints",
+      "{} has {} free, and checkpoints need {} x {}; free some space, or use `checkpoints.folder` or a lower "
+      "`checkpoints.keep`",
       folder_.string(), format_bytes(static_cast<std::int64_t>(space.available)), more, format_bytes(bytes));
 }
 
 void CheckpointStore::save(std::int64_t step, Checkpoint checkpoint, std::optional<std::int64_t> best_step) {
   wait();
-  saving_ = std::async(std::launch::async, [=, this, checkpoint = std::move(checkpoint)]() mutable {
-    const fs::path path = unused_path(folder_, step);
-    try {
-      // Taking the arrays out of the closure frees them as soon as they are written.
-      write_checkpoint(path, std::exchange(checkpoint, {}));
-    } catch (const Error& error) {
-      if (std::error_code ignored; fs::is_directory(path, ignored)) remove_checkpoint(path);
-      fail("the checkpoint of step {} was not saved, and the earlier ones are kept: {}", step, error.what());
-    }
-    trim_heap();  // The copy of the state has left holes all over it.
-    prune(step, best_step);
-  });
+  // If the system has no thread to spare, the save happens at the next `poll` or `wait`.
+  saving_ = std::async(std::launch::async | std::launch::deferred,
+                       [=, this, checkpoint = std::move(checkpoint)]() mutable {
+                         const fs::path path = unused_path(folder_, step);
+                         try {
+                           // Taking the arrays out of the closure frees them as soon as they are written.
+                           write_checkpoint(path, std::exchange(checkpoint, {}));
+                         } catch (const Error& error) {
+                           if (std::error_code ignored; fs::is_directory(path, ignored))
+                             remove_checkpoint(path);
+                           fail("the checkpoint of step {} was not saved, and the earlier ones are kept: {}",
+                                step, error.what());
+                         }
+                         trim_heap();  // The copy of the state has left holes all over it.
+                         prune(step, best_step);
+                       });
 }
 
 void CheckpointStore::poll() {
-  if (saving_.valid() && saving_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) wait();
+  if (saving_.valid() && saving_.wait_for(std::chrono::seconds(0)) != std::future_status::timeout) wait();
 }
 
 void CheckpointStore::wait() {

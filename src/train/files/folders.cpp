@@ -9,6 +9,7 @@
 #include <string>
 #include <system_error>
 
+#include "core/atomic_file.hpp"
 #include "core/fail.hpp"
 #include "core/files.hpp"
 

@@ -4,8 +4,10 @@
 #include <chrono>
 #include <cmath>
 
+#include "core/atomic_file.hpp"
 #include "core/fail.hpp"
 #include "core/files.hpp"
+#include "core/mapped_file.hpp"
 #include "formats/cells.hpp"
 #include "formats/protobuf.hpp"
 #include "formats/table_layout.hpp"

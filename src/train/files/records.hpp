@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "levin/trainer.hpp"
-#include "train/callback_list.hpp"
+#include "train/loop/callback_list.hpp"
 
 /// What a run keeps as JSON: `run.json` in its folder, and `state.json` in each checkpoint.
 namespace levin::train {

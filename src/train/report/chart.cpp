@@ -4,8 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "core/number_text.hpp"
 #include "core/numbers.hpp"
-#include "train/number_text.hpp"
 #include "train/report/report.hpp"
 
 namespace levin::train {

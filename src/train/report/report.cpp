@@ -5,9 +5,9 @@
 
 #include "core/fail.hpp"
 #include "core/files.hpp"
+#include "core/number_text.hpp"
 #include "formats/cells.hpp"
 #include "train/files/records.hpp"
-#include "train/number_text.hpp"
 #include "train/report/report.hpp"
 
 namespace levin::train {
@@ -28,7 +28,7 @@ section { overflow-x: auto }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .25rem .75rem; border-bottom: 1px solid var(--rule); text-align: left; vertical-align: top }
 tbody th { font-weight: 500 }
-td { overflow-wrap: break-word }
+.long { overflow-wrap: anywhere; min-width: 8em; white-space: pre-line }
 .shaded td, .shaded thead th + th { text-align: right }
 .charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(380px, 100%), 1fr)); gap: 1rem 2rem }
 figure { margin: 0 }
@@ -49,6 +49,13 @@ constexpr std::string_view kValidationPrefix = "val_";
 constexpr std::array<std::string_view, 4> kDetails{"learning_rate", "gradient_norm", "tokens_per_second",
                                                    "examples_per_second"};
 
+// Long text may break anywhere, so that one long word cannot push the other columns out of sight.
+std::string draw_cell(std::string_view tag, const std::string& text, std::string_view style = "") {
+  constexpr std::size_t kLongText = 20;
+  return fmt::format("<{0}{1}{2}>{3}</{0}>", tag, text.size() > kLongText ? R"( class="long")" : "", style,
+                     escape_html(text));
+}
+
 std::string draw_row(const std::vector<std::string>& cells, bool shaded) {
   if (cells.empty()) return "";
   const auto number = [&](std::size_t i) {
@@ -56,13 +63,13 @@ std::string draw_row(const std::vector<std::string>& cells, bool shaded) {
   };
   double total = 0;
   for (std::size_t i = 1; i < cells.size(); ++i) total += number(i);
-  std::string html = fmt::format("<tr><th>{}</th>", escape_html(cells.front()));
+  std::string html = "<tr>" + draw_cell("th", cells.front());
   for (std::size_t i = 1; i < cells.size(); ++i) {
     const std::string style = number(i) > 0
                                   ? fmt::format(R"css( style="background: rgba(47, 111, 222, {:.2f})")css",
                                                 0.05 + 0.6 * number(i) / total)
                                   : "";
-    html += fmt::format("<td{}>{}</td>", style, escape_html(cells[i]));
+    html += draw_cell("td", cells[i], style);
   }
   return html + "</tr>\n";
 }
@@ -72,7 +79,7 @@ std::string draw_section(const ReportSection& section) {
   if (!section.text.empty()) html += fmt::format("<p>{}</p>\n", escape_html(section.text));
   if (section.rows.empty()) return html + "</section>\n";
   html += section.shaded ? R"(<table class="shaded"><thead><tr>)" : "<table><thead><tr>";
-  for (const std::string& cell : section.header) html += fmt::format("<th>{}</th>", escape_html(cell));
+  for (const std::string& cell : section.header) html += draw_cell("th", cell);
   html += "</tr></thead><tbody>\n";
   for (const auto& row : section.rows) html += draw_row(row, section.shaded);
   return html + "</tbody></table></section>\n";

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "levin/hub.hpp"
+#include "levin/models/config.hpp"
+#include "levin/parameters.hpp"
+#include "levin/tokenizer.hpp"
+
+namespace levin::models {
+struct SentenceModules;
+}
+
+#pragma GCC visibility push(default)
+
+namespace levin::models {
+
+/// What a model folder says of the layers on top of its encoder.
+struct HeadInfo {
+  std::string architecture = "BertForPreTraining";  ///< The class that transformers opens it with.
+  std::vector<std::string> labels;                  ///< A classifier's names, by id.
+  std::string problem_type;  ///< As transformers spells it, such as "regression"; or empty.
+
+  /// How the model was fed, as defaults for its use. They are kept under "levin" in `config.json`.
+  std::vector<std::string> text_columns;
+  std::string label_column;
+  int sequence_length = 0;  ///< 0 if it is not known.
+};
+
+/// The contents of a Hugging Face model folder.
+struct SavedModel {
+  Config config;
+  Tokenizer tokenizer;
+  HeadInfo head;
+
+  /// In `f32`, under the names that today's transformers gives such a model with a head: a BERT encoder's
+  /// start with "bert.", and a layer norm has a "weight" and a "bias". Tied tensors appear once.
+  NamedArrays weights;
+
+  /// The fields of `config.json` as a JSON object, or nothing. Those that Levin does not use survive a save.
+  std::string other_settings;
+
+  /// Those of a sentence-transformers folder, which `tasks::Embedder` follows; or null.
+  std::shared_ptr<const SentenceModules> modules;
+
+  /// Throws `InputError` for a damaged folder, for another architecture, and for weights that exist only as
+  /// a pickle.
+  static SavedModel load(const std::filesystem::path& folder);
+
+  /// Sets the parameters of a model that was built from `config`, and says what did not match. A head may be
+  /// newly made. An encoder with a tensor missing, or a tensor of another shape, is an `InputError`.
+  LoadReport load_into(Parameters& parameters) const;
+
+  /// Writes a folder that transformers opens as it is. Each file is whole or absent, and `config.json` comes
+  /// last. Other files in the folder stay.
+  void save(const std::filesystem::path& folder) const;
+};
+
+/// Lines for the user that list the tensors in a report. There are none if all matched.
+std::vector<std::string> describe(const LoadReport& report);
+
+/// The shape of the model in a folder, without reading its weights.
+Config load_config(const std::filesystem::path& folder);
+
+/// The tokenizer in a model folder. Throws `InputError` for a setting that changes ids and that Levin lacks.
+Tokenizer load_tokenizer(const std::filesystem::path& folder);
+
+/// What a model is wanted for. One whose small files show that it cannot serve is refused before its weights
+/// are fetched. For `tokenizer` they never are, and for `any` only the family counts.
+enum class ModelUse : std::uint8_t { any, encoder, tokenizer, embedding, fill_mask, prediction, evaluation };
+
+/// The folder of a model in the Hugging Face cache, after downloading what is missing there. A cached
+/// model also serves when the hub cannot be reached. It honours `HF_HOME`, `HF_HUB_CACHE`, `HF_ENDPOINT`,
+/// `HF_TOKEN`, `HF_HUB_OFFLINE`, and the usual proxy and certificate variables.
+///
+/// Throws `InputError` for an unknown name, another architecture, or weights that are not in safetensors.
+std::filesystem::path download_model(const std::string& name, const hub::DownloadOptions& options = {},
+                                     ModelUse use = ModelUse::any);
+
+/// The model folder that `model` names: itself, the one in a run's folder, or else a download from the
+/// Hugging Face hub. A name that looks like a mistyped folder is reported as one.
+std::filesystem::path find_model(const std::string& model, const hub::DownloadOptions& download = {},
+                                 ModelUse use = ModelUse::any);
+
+}  // namespace levin::models
+
+#pragma GCC visibility pop

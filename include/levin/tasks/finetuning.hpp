@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "levin/tasks/classification.hpp"
+#include "levin/tasks/training.hpp"
+
+#pragma GCC visibility push(default)
+
+/// Fine-tuning on GLUE's tasks and on a user's own tables.
+namespace levin::tasks {
+
+/// As in `Recipe`, an optional value that is not set is taken from the run that is resumed, or else is the
+/// usual one.
+struct FinetuneOptions {
+  /// As `find_model` takes it. The usual one is small enough for a laptop.
+  std::string model;
+
+  /// The data is a GLUE task if this has a name, and else the table `train`.
+  GlueTask glue;
+  bool submission = true;  ///< Predict the task's test sets into "submission" in the output folder.
+
+  std::filesystem::path train;
+  /// Without it, `validation_fraction` of `train` is held out: the same share of each class, with all copies
+  /// of a text on one side. Without either, a small table is then trained on once more, with all its rows.
+  std::filesystem::path validation;
+  std::optional<double> validation_fraction;
+  TableFormat format;
+  std::optional<bool> regression;
+
+  /// In place of the recipe's rate. Two or more are each tried in a run of their own, and the best is kept.
+  std::vector<double> rates;
+
+  /// The model brings its own size and tokenizer. Where these are given, they must agree with it.
+  std::optional<std::string> model_size;
+  std::filesystem::path vocabulary;
+  std::optional<bool> cased;
+
+  TrainingOptions training;
+
+  /// What to learn from `train`: "classification" (the default) or "regression".
+  std::string task;
+};
+
+/// One run of a search.
+struct Trial {
+  double learning_rate = 0;
+  std::optional<Result::Best> best;  ///< Nothing if its loss stopped being finite.
+  bool kept = false;
+};
+
+/// What one gets on the validation rows by always giving the same answer.
+struct Baseline {
+  std::string label;  ///< The commonest class of the training rows,
+  double accuracy = 0;
+  double value = 0;  ///< or for a regression their mean,
+  double loss = 0;   ///< with its mean squared error.
+};
+
+struct FinetuneResult {
+  /// Of the run that was kept, at the validation that counts; or of the one that was stopped.
+  Result run;
+  std::string metric;  ///< The one that chose the best validation and rate, such as "val_mcc".
+  std::optional<Evaluation> validation;  ///< Once the work is complete.
+  std::vector<Trial> search;
+  std::filesystem::path model_folder;
+
+  /// Rows of the training and validation data.
+  std::int64_t truncated = 0;
+  std::int64_t skipped = 0;
+
+  std::optional<Baseline> baseline;  ///< With `validation`, for a class or a value.
+  /// The run on all rows, if there was one. The saved model is then that run's, and not the validated one.
+  std::optional<Result> refit;
+};
+
+/// Trains a classifier or a regression, and saves it. The same call again resumes.
+FinetuneResult finetune(const FinetuneOptions& options);
+
+}  // namespace levin::tasks
+
+#pragma GCC visibility pop

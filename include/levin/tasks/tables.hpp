@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "levin/model.hpp"
+
+#pragma GCC visibility push(default)
+
+/// Tables that go in, and the figures and answers that come out.
+namespace levin::tasks {
+
+/// How to read a CSV, TSV or JSON Lines file, which may be compressed with gzip or zstd.
+struct TableFormat {
+  /// By name, in any letter case, or by number from 1. Two text columns are a pair. Columns that are not
+  /// given are those that the model was trained on, or else are guessed where only one guess makes sense.
+  std::vector<std::string> text_columns;
+  std::string label_column;
+
+  bool header = true;
+  std::string encoding =
+      "auto";  ///< Any that iconv knows, or "auto" for UTF-8. A byte-order mark overrules it.
+
+  /// Skip and count rows that are malformed, or lack their text or label. `predict` never skips a row.
+  bool skip_bad_rows = false;
+};
+
+struct ClassFigures {
+  std::string name;
+  std::int64_t examples = 0;
+  double precision = 0;
+  double recall = 0;
+  double f1 = 0;
+};
+
+struct Evaluation {
+  /// "loss", and for classes "accuracy", "macro_f1", "mcc" and, if there are two, the "f1" of the second.
+  /// For a regression, "pearson" and "spearman". MNLI's second set has the same after "mismatched_".
+  MetricValues metrics;
+  std::int64_t examples = 0;
+  std::int64_t truncated = 0;
+  std::int64_t skipped = 0;
+
+  std::vector<ClassFigures> classes;
+  /// Examples by true class, then by predicted class. Empty for more than 100 classes.
+  std::vector<std::vector<std::int64_t>> confusion;
+
+  /// Such as that the model gives the same label for every text.
+  std::vector<std::string> warnings;
+};
+
+/// What is written for each row.
+struct PredictionLayout {
+  /// Input columns to pass on unchanged, by name or number. Without any, CSV has all and JSON has none. One
+  /// whose name the answer needs gets "input_" in front.
+  std::vector<std::string> kept_columns;
+
+  /// If above 0, so many of the likeliest classes, the best first. Else CSV has the best, and JSON all by id.
+  int top = 0;
+};
+
+}  // namespace levin::tasks
+
+#pragma GCC visibility pop

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+/// Numbers as people like to read them, whatever the locale.
+namespace levin {
+
+/// Such as "22,400".
+std::string format_count(std::int64_t count);
+
+/// Such as "45s", "3m05s" or "2h10m".
+std::string format_duration(double seconds);
+
+/// Four significant digits, such as "7.281", "0.5000", "22,400" or "1.200e-05".
+std::string format_figure(double value);
+
+}  // namespace levin

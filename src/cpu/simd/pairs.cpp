@@ -1,0 +1,291 @@
+#include "cpu/simd/pairs.hpp"
+
+#include <hwy/base.h>
+
+#if HWY_ARCH_X86_64
+
+#include <immintrin.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/numbers.hpp"
+
+// NOLINTBEGIN(portability-simd-intrinsics)
+HWY_PUSH_ATTRIBUTES("avx512f,avx512vl,avx512bw,avx512bf16,bmi2")
+namespace levin::cpu::simd {
+namespace {
+
+using Bf16 = std::uint16_t;
+
+constexpr std::int64_t kLanes = 16;
+constexpr int kPanelVectors = kWidestPanel / kLanes;
+
+// A left operand that is not in rows of pairs is brought into that form in blocks of this size.
+constexpr std::int64_t kBlockRows = 8 * kStripRows;
+constexpr std::int64_t kBlockPairs = 192;
+
+// `count` may be out of the mask's range on either side.
+HWY_INLINE std::uint32_t first_lanes(std::int64_t count) {
+  return _bzhi_u32(~0U, std::clamp<std::int64_t>(count, 0, 32));
+}
+
+// Pairs of neighbours: 32 values, of which those from `count` on are zero.
+HWY_INLINE __m512i pairs_along(const Bf16* from, std::int64_t count) {
+  return _mm512_maskz_loadu_epi16(first_lanes(count), from);
+}
+
+HWY_INLINE __m512i narrowed(__m512 first, __m512 second) {
+  return (__m512i)_mm512_cvtne2ps_pbh(second, first);
+}
+
+HWY_INLINE __m512i pairs_along(const float* from, std::int64_t count) {
+  const std::uint32_t lanes = first_lanes(count);
+  return narrowed(_mm512_maskz_loadu_ps(lanes, from), _mm512_maskz_loadu_ps(lanes >> kLanes, from + kLanes));
+}
+
+// Pairs of a value and the one `stride` further on, in the lanes that each mask has.
+HWY_INLINE __m512i pairs_across(const Bf16* from, std::int64_t stride, __mmask16 first, __mmask16 second) {
+  const __m512i low = _mm512_maskz_cvtepu16_epi32(first, _mm256_maskz_loadu_epi16(first, from));
+  const __m512i high = _mm512_maskz_cvtepu16_epi32(second, _mm256_maskz_loadu_epi16(second, from + stride));
+  return _mm512_or_si512(low, _mm512_maskz_slli_epi32(second, high, 16));
+}
+
+HWY_INLINE __m512i pairs_across(const float* from, std::int64_t stride, __mmask16 first, __mmask16 second) {
+  const __m512i counting = _mm512_set_epi32(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0);
+  const __m512i in_turns =  // 0, 16, 1, 17, ...
+      _mm512_add_epi32(_mm512_mullo_epi32(counting, _mm512_set1_epi32(0x10001)), _mm512_set1_epi32(16 << 16));
+  return _mm512_permutexvar_epi16(
+      in_turns, narrowed(_mm512_maskz_loadu_ps(first, from), _mm512_maskz_loadu_ps(second, from + stride)));
+}
+
+// From a matrix that is stored by rows to [rows / 2, `pitch`] pairs, for one group of `pitch` columns after
+// another.
+template <class T>
+void pair_rows(const Matrix& matrix, std::int64_t pitch, float* space) {
+  const std::int64_t pairs = divide_up(matrix.rows, 2);
+  const std::int64_t stride = matrix.row_stride;
+  for (std::int64_t pair = 0; pair < pairs; ++pair) {
+    const T* from = static_cast<const T*>(matrix.data) + 2 * pair * stride;
+    const bool is_whole = 2 * pair + 1 < matrix.rows;
+    for (std::int64_t first = 0; first < matrix.columns; first += pitch) {
+      float* to = space + first * pairs + pair * pitch - first;
+      for (std::int64_t column = first; column < std::min(first + pitch, matrix.columns); column += kLanes) {
+        __builtin_prefetch(from + 8 * stride + column);
+        __builtin_prefetch(from + 9 * stride + column);
+        const __mmask16 lanes = first_lanes(matrix.columns - column);
+        _mm512_storeu_si512(to + column, pairs_across(from + column, stride, lanes, is_whole ? lanes : 0));
+      }
+    }
+  }
+}
+
+// From a matrix that is stored by rows to [rows, `pitch`] pairs.
+template <class T>
+void pair_columns(const Matrix& matrix, std::int64_t pitch, float* space) {
+  for (std::int64_t row = 0; row < matrix.rows; ++row) {
+    const T* from = static_cast<const T*>(matrix.data) + row * matrix.row_stride;
+    for (std::int64_t column = 0; column < matrix.columns; column += 2 * kLanes)
+      _mm512_storeu_si512(space + row * pitch + column / 2,
+                          pairs_along(from + column, matrix.columns - column));
+  }
+}
+
+// Taking even and odd lanes apart, four times over, transposes 16 vectors.
+HWY_INLINE void transpose_square(__m512i (&rows)[kLanes]) {
+  const __m512i even = _mm512_set_epi32(30, 28, 26, 24, 22, 20, 18, 16, 14, 12, 10, 8, 6, 4, 2, 0);
+  const __m512i odd = _mm512_add_epi32(even, _mm512_set1_epi32(1));
+#pragma GCC unroll 4
+  for (int round = 0; round < 4; ++round) {
+    __m512i next[kLanes];
+#pragma GCC unroll 8
+    for (std::int64_t i = 0; i < kLanes / 2; ++i) {
+      next[i] = _mm512_permutex2var_epi32(rows[2 * i], even, rows[2 * i + 1]);
+      next[i + kLanes / 2] = _mm512_permutex2var_epi32(rows[2 * i], odd, rows[2 * i + 1]);
+    }
+#pragma GCC unroll 16
+    for (std::int64_t i = 0; i < kLanes; ++i) rows[i] = next[i];
+  }
+}
+
+// Panels of a right operand that is stored by columns.
+template <class T>
+void pack_columns(const Matrix& b, float* space) {
+  const std::int64_t pairs = divide_up(b.rows, 2);
+  for (std::int64_t column = 0; column < b.columns; column += kLanes) {
+    const T* from = static_cast<const T*>(b.data) + column * b.column_stride;
+    float* to = space + column / kWidestPanel * kWidestPanel * pairs + column % kWidestPanel;
+    for (std::int64_t pair = 0; pair < pairs; pair += kLanes) {
+      __m512i square[kLanes];
+#pragma GCC unroll 16
+      for (std::int64_t i = 0; i < kLanes; ++i) {
+        __builtin_prefetch(from + (i + kLanes) * b.column_stride + 2 * pair, 0, 2);
+        square[i] = pairs_along(from + i * b.column_stride + 2 * pair,
+                                column + i < b.columns ? b.rows - 2 * pair : 0);
+      }
+      transpose_square(square);
+#pragma GCC unroll 16
+      for (std::int64_t i = 0; i < kLanes; ++i) {
+        if (pair + i < pairs) _mm512_storeu_si512(to + (pair + i) * kWidestPanel, square[i]);
+      }
+    }
+  }
+}
+
+// Some rows of the left operand. Strides count bytes.
+struct Strip {
+  const std::byte* data;
+  std::int64_t row_stride;
+  std::int64_t pair_stride;
+  std::int64_t pairs;
+};
+
+// A strip by one panel, of whose last vector only `last_lanes` exist in `c`.
+template <int kRows, int kVectors>
+HWY_NOINLINE void multiply_tile(const Strip& strip, const float* panel, const Destination& c,
+                                __mmask16 last_lanes, const std::byte* upcoming) {
+  __m512 sums[kRows][kVectors];
+#pragma GCC unroll 6
+  for (int row = 0; row < kRows; ++row) {
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) {
+      const float* place = c.data + row * c.row_stride + v * kLanes;
+      sums[row][v] = c.accumulate ? _mm512_maskz_loadu_ps(v + 1 < kVectors ? 0xffff : last_lanes, place)
+                                  : _mm512_setzero_ps();
+      __builtin_prefetch(place + kRows * c.row_stride, 1, 2);
+    }
+  }
+  const std::byte* a = strip.data;
+  for (const float* end = panel + strip.pairs * kWidestPanel; panel != end; panel += kWidestPanel) {
+    __builtin_prefetch(upcoming, 0, 2);
+    upcoming += 16;
+    __m512i right[kVectors];
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) right[v] = _mm512_loadu_si512(panel + v * kLanes);
+#pragma GCC unroll 6
+    for (int row = 0; row < kRows; ++row) {
+      std::int32_t pair = 0;
+      std::memcpy(&pair, a + row * strip.row_stride, sizeof pair);
+      const __m512i left = _mm512_set1_epi32(pair);
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v)
+        sums[row][v] = _mm512_dpbf16_ps(sums[row][v], (__m512bh)left, (__m512bh)right[v]);
+    }
+    a += strip.pair_stride;
+  }
+  asm volatile("" ::: "memory");  // or the compiler keeps all addresses of `c` alive through the loop
+  const Destination to = c;
+#pragma GCC unroll 6
+  for (int row = 0; row < kRows; ++row) {
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) {
+      float* place = to.data + row * to.row_stride + v * kLanes;
+      _mm512_mask_storeu_ps(place, v + 1 < kVectors ? 0xffff : last_lanes, sums[row][v]);
+    }
+  }
+}
+
+// `panels` are `panel_size` apart.
+template <int kRows>
+void multiply_strip(const Strip& strip, const float* panels, std::int64_t panel_size, std::int64_t columns,
+                    Destination c) {
+  const std::byte* next = strip.data + kRows * strip.row_stride;
+  for (; columns > kWidestPanel - kLanes;
+       columns -= kWidestPanel, panels += panel_size, c.data += kWidestPanel) {
+    multiply_tile<kRows, kPanelVectors>(strip, panels, c, first_lanes(columns - (kWidestPanel - kLanes)),
+                                        next);
+    next += 4 * strip.row_stride;
+  }
+  if (columns > 2 * kLanes)
+    return multiply_tile<kRows, 3>(strip, panels, c, first_lanes(columns - 2 * kLanes), next);
+  if (columns > kLanes) return multiply_tile<kRows, 2>(strip, panels, c, first_lanes(columns - kLanes), next);
+  if (columns > 0) multiply_tile<kRows, 1>(strip, panels, c, first_lanes(columns), next);
+}
+
+// Reads `a` in place if its rows are whole pairs, and else makes pairs of it in `space`.
+Strip in_pairs(const Matrix& a, float* space) {
+  constexpr std::int64_t kPair = sizeof(float);
+  const bool narrow = a.dtype == DType::bf16;
+  const std::int64_t pairs = divide_up(a.columns, 2);
+  const auto* copy = reinterpret_cast<const std::byte*>(space);
+  if (a.column_stride != 1) {
+    narrow ? pair_rows<Bf16>(a.transposed(), kBlockRows, space)
+           : pair_rows<float>(a.transposed(), kBlockRows, space);
+    return {copy, kPair, kBlockRows * kPair, pairs};
+  }
+  if (narrow && a.columns % 2 == 0)
+    return {static_cast<const std::byte*>(a.data), 2 * a.row_stride, kPair, pairs};
+  const std::int64_t pitch = round_up(pairs, kLanes);
+  narrow ? pair_columns<Bf16>(a, pitch, space) : pair_columns<float>(a, pitch, space);
+  return {copy, pitch * kPair, kPair, pairs};
+}
+
+void multiply_block(const Matrix& a, const float* panels, std::int64_t panel_size, std::int64_t columns,
+                    Destination c) {
+  alignas(64) float space[kBlockRows * kBlockPairs];
+  Strip strip = in_pairs(a, space);
+  for (std::int64_t left = a.rows; left > 0;) {
+    const std::int64_t rows = left >= kStripRows ? kStripRows : left >= 4 ? 4 : left >= 2 ? 2 : 1;
+    if (rows == kStripRows) multiply_strip<kStripRows>(strip, panels, panel_size, columns, c);
+    if (rows == 4) multiply_strip<4>(strip, panels, panel_size, columns, c);
+    if (rows == 2) multiply_strip<2>(strip, panels, panel_size, columns, c);
+    if (rows == 1) multiply_strip<1>(strip, panels, panel_size, columns, c);
+    strip.data += rows * strip.row_stride;
+    c.data += rows * c.row_stride;
+    left -= rows;
+  }
+}
+
+void pack_any(const Matrix& b, float* space) {
+  const bool narrow = b.dtype == DType::bf16;
+  if (b.column_stride != 1) return narrow ? pack_columns<Bf16>(b, space) : pack_columns<float>(b, space);
+  narrow ? pair_rows<Bf16>(b, kWidestPanel, space) : pair_rows<float>(b, kWidestPanel, space);
+}
+
+}  // namespace
+}  // namespace levin::cpu::simd
+HWY_POP_ATTRIBUTES
+// NOLINTEND(portability-simd-intrinsics)
+
+namespace levin::cpu::simd {
+
+bool has_pair_instruction() { return __builtin_cpu_supports("avx512bf16"); }
+
+Panels pack_pairs(const Matrix& b, float* space) {
+  pack_any(b, space);
+  return {space, b.rows, b.columns, true};
+}
+
+void multiply_pairs(const Matrix& a, const Panels& b, const Destination& c) {
+  const std::int64_t panel_size = divide_up(b.rows, 2) * kWidestPanel;
+  for (std::int64_t top = 0; top < a.rows; top += kBlockRows) {
+    for (std::int64_t k = 0; k == 0 || k < b.rows; k += 2 * kBlockPairs) {
+      multiply_block(
+          a.block(top, k, std::min(kBlockRows, a.rows - top), std::min(2 * kBlockPairs, b.rows - k)),
+          b.data + k / 2 * kWidestPanel, panel_size, b.columns,
+          {c.data + top * c.row_stride, c.row_stride, c.accumulate || k > 0});
+    }
+  }
+}
+
+}  // namespace levin::cpu::simd
+
+#else
+
+#include "core/fail.hpp"
+
+namespace levin::cpu::simd {
+
+bool has_pair_instruction() { return false; }
+
+Panels pack_pairs(const Matrix& /*b*/, float* /*space*/) {
+  fail("this processor cannot multiply bf16 pairs");
+}
+
+void multiply_pairs(const Matrix& /*a*/, const Panels& /*b*/, const Destination& /*c*/) {
+  fail("this processor cannot multiply bf16 pairs");
+}
+
+}  // namespace levin::cpu::simd
+
+#endif

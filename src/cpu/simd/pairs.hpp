@@ -1,0 +1,15 @@
+#pragma once
+
+#include "cpu/simd/product.hpp"
+
+/// The product of product.hpp with AVX-512's bf16 instruction, which takes two steps along the inner index at
+/// once. A pair is the two bf16 values of those steps, in 32 bits. Highway 1.0 cannot reach the instruction.
+namespace levin::cpu::simd {
+
+bool has_pair_instruction();
+
+Panels pack_pairs(const Matrix& b, float* space);
+
+void multiply_pairs(const Matrix& a, const Panels& b, const Destination& c);
+
+}  // namespace levin::cpu::simd

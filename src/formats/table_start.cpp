@@ -1,0 +1,62 @@
+#include "formats/table_start.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "formats/cells.hpp"
+#include "formats/json_lines.hpp"
+#include "formats/table_layout.hpp"
+
+namespace levin::formats {
+
+namespace fs = std::filesystem;
+
+FirstLines first_lines(LineReader& reader, std::size_t awaited) {
+  std::string_view text =
+      reader.peek({.bytes = std::size_t{256} << 10, .lines = 8, .awaited_lines = awaited});
+  FirstLines start;
+  while (!text.empty() && start.lines.size() < kSampleLines) {
+    const std::size_t end = text.find('\n');
+    if (end == std::string_view::npos && !reader.has_ended()) break;
+    std::string_view& line = start.lines.emplace_back(text.substr(0, end));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    if (line.ends_with('\r')) line.remove_suffix(1);
+  }
+  start.are_all = text.empty() && reader.has_ended();
+  return start;
+}
+
+std::string extension_of(const fs::path& path) {
+  const std::string last = folded(path.extension().string());
+  return last == ".gz" || last == ".zst" ? folded(path.stem().extension().string()) : last;
+}
+
+bool is_json_lines(const FirstLines& start, const fs::path& path, const std::string& name) {
+  const std::string extension = extension_of(path);
+  const std::string_view first = trimmed(*std::ranges::find_if_not(start.lines, is_blank));
+  const bool opens_array = first.starts_with('[') && (extension == ".json" || first.starts_with("[{") ||
+                                                      opens_json_object(first.substr(1)));
+  if (first == "[" || first == "{" || opens_array) refuse("{} is one JSON value; {}", name, kAdviceForJson);
+  const auto opens_object = [](std::string_view line) { return trimmed(line).starts_with('{'); };
+  return opens_json_object(first) || ((extension == ".jsonl" || extension == ".ndjson") &&
+                                      std::ranges::any_of(start.lines, opens_object));
+}
+
+std::string warning_if_table(LineReader& reader, const fs::path& path, std::size_t awaited) {
+  constexpr std::size_t kEnoughLines = 50;  // A corpus may have a million files.
+  FirstLines start = first_lines(reader, awaited);
+  start.lines.resize(std::min(start.lines.size(), kEnoughLines));
+  if (start.lines.empty()) return {};
+  const std::string extension = extension_of(path);
+  const bool is_table = extension == ".csv" || extension == ".tsv" ||
+                        opens_json_object(start.lines.front()) ||
+                        has_header_and_rows(find_layout(start.lines, ',', {}, start.are_all),
+                                            {.familiar = {"id", "text", "label"}}, start.are_all);
+  if (!is_table) return {};
+  return fmt::format(
+      "{} looks like a table, but each of its lines is taken as text, from \"{:.60}\" on. Name the column of "
+      "the texts with `text_column`",
+      reader.name(), start.lines.front());
+}
+
+}  // namespace levin::formats

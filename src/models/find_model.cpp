@@ -1,0 +1,131 @@
+// From what a user calls a model to its folder.
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/files.hpp"
+#include "formats/json.hpp"
+#include "hub/cache.hpp"
+#include "hub/download.hpp"
+#include "levin/trainer.hpp"
+#include "models/family.hpp"
+#include "models/folder_files.hpp"
+#include "models/heads.hpp"
+#include "models/sentence_modules.hpp"
+
+namespace levin::models {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool has_weights(const fs::path& folder) {
+  const auto has = [&](const std::string& file) { return is_present(folder / file); };
+  return has(kWeightsFile) ||
+         (has(kShardIndexFile) && std::ranges::all_of(shards_listed_in(folder / kShardIndexFile), has));
+}
+
+bool has_model_files(const fs::path& folder, ModelUse use) {
+  return is_present(folder / kConfigFile) && (use == ModelUse::tokenizer || has_weights(folder)) &&
+         (is_present(folder / text::kVocabularyFile) || is_present(folder / text::kPipelineFile));
+}
+
+void fetch_tokenizer(const std::string& name, hub::Snapshot& snapshot) {
+  for (const char* file : {text::kSettingsFile, text::kSpecialTokensFile, text::kAddedTokensFile})
+    snapshot.fetch(file);
+  const bool has_pipeline = snapshot.fetch(text::kPipelineFile);
+  if (snapshot.fetch(text::kVocabularyFile) || has_pipeline) return;
+  refuse(
+      "{} has neither {} nor {}. Load its tokenizer in transformers, and call save_pretrained to get the "
+      "second",
+      name, text::kVocabularyFile, text::kPipelineFile);
+}
+
+// Some models that call themselves bare encoders have a masked-word head all the same. Sentence models do
+// not.
+void expect_head(const std::string& name, const Family& family, const std::string& architecture,
+                 bool has_modules, ModelUse use) {
+  const bool answers = architecture.empty() || architecture.ends_with(kSequenceClassification);
+  const bool fills = architecture.empty() || architecture.ends_with("ForMaskedLM") ||
+                     (architecture.ends_with("ForPreTraining") && family.next_sentence_head != nullptr) ||
+                     (architecture.ends_with("Model") && !has_modules);
+  if (use == ModelUse::fill_mask && !fills)
+    refuse("{} ({}) has no masked-word head; use a pretrained model that kept its head", name, architecture);
+  if ((use == ModelUse::prediction && !answers) || (use == ModelUse::evaluation && !answers && !fills))
+    refuse("{} ({}) has no head that classifies or scores a text; `levin finetune` trains one", name,
+           architecture);
+}
+
+// Whatever can refuse the model comes before its weights.
+void fetch_model_files(const std::string& name, hub::Snapshot& snapshot, ModelUse use) {
+  snapshot.fetch(kConfigFile);
+  const fs::path folder = snapshot.folder();
+  if (use == ModelUse::tokenizer) return fetch_tokenizer(name, snapshot);
+  const Family& family = family_in(formats::JsonObject::read(folder / kConfigFile), name);
+  fetch_tokenizer(name, snapshot);
+  const auto modules = SentenceModules::load(folder, [&](const std::string& file) { snapshot.fetch(file); });
+  if (use != ModelUse::any && !has_weights(folder)) {
+    expect_embeddings_for(load_tokenizer(folder), load_config(folder), name);
+    expect_head(name, family, load_head(folder).architecture, modules != nullptr, use);
+  }
+  if (use == ModelUse::embedding && modules && !modules->refusal.empty()) throw InputError(modules->refusal);
+
+  if (snapshot.fetch(kWeightsFile)) return;
+  if (snapshot.fetch(kShardIndexFile)) {
+    for (const std::string& shard : shards_listed_in(snapshot.folder() / kShardIndexFile)) {
+      if (!snapshot.fetch(shard)) refuse("{} lacks {}, which its {} lists", name, shard, kShardIndexFile);
+    }
+    return;
+  }
+  if (snapshot.offers("pytorch_model.bin") || snapshot.offers("pytorch_model.bin.index.json")) {
+    refuse(
+        "{} has its weights only as a Python pickle, pytorch_model.bin, which Levin does not read. Load it "
+        "in transformers, and give Levin the folder that save_pretrained writes",
+        name);
+  }
+  refuse("{} has no {}", name, kWeightsFile);
+}
+
+}  // namespace
+
+fs::path download_model(const std::string& name, const hub::DownloadOptions& options, ModelUse use) {
+  const auto are_in = [&](const fs::path& folder) { return has_model_files(folder, use); };
+  bool has_asked = false;
+  const auto fetch = [&](hub::Snapshot& snapshot) {
+    has_asked = true;
+    fetch_model_files(name, snapshot, use);
+  };
+  fs::path folder = hub::download(name, {kConfigFile, are_in, fetch, use == ModelUse::tokenizer}, options);
+  if (use == ModelUse::embedding && !has_asked && options.on_warning && !is_present(folder / kModulesFile) &&
+      !hub::is_known_absent(name, kModulesFile)) {
+    options.on_warning(
+        fmt::format("the cache does not show whether {} has a {} with a pooling and a length of its own, so "
+                    "its vectors are "
+                    "the plain mean. Run this once where the hub can be reached",
+                    name, kModulesFile));
+  }
+  return folder;
+}
+
+fs::path find_model(const std::string& model, const hub::DownloadOptions& download, ModelUse use) {
+  fs::path path(model);
+  if (is_present(path / kConfigFile)) return path;
+  if (is_present(path / kModelFolder / kConfigFile)) return path / kModelFolder;
+  refuse_url(path);
+  if (is_present(path / "run.json")) {
+    const Settings recorded = read_record(path).value_or(RunRecord()).changeable;
+    const auto place = recorded.find(kModelFolderSetting);
+    if (place != recorded.end() && std::holds_alternative<std::string>(place->second)) {
+      const fs::path elsewhere = path / std::get<std::string>(place->second);
+      if (is_present(elsewhere / kConfigFile)) return elsewhere.lexically_normal();
+    }
+    refuse("the run in {} has not saved a model yet; repeat its command to finish it", model);
+  }
+  if (std::error_code ignored; fs::is_directory(path, ignored))
+    refuse("{} is not a model folder: it has no {}", model, kConfigFile);
+  if (is_present(path)) refuse("{} is a file; name the folder that holds the model's {}", model, kConfigFile);
+  // "runs/tiyn" has the form of a hub name, but the folder "runs" shows that a path was meant.
+  if (!hub::is_hub_name(model) || is_present(*path.begin())) refuse("there is no model folder {}", model);
+  return download_model(model, download, use);
+}
+
+}  // namespace levin::models

@@ -1,0 +1,179 @@
+#include "levin/models/folder.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/fail.hpp"
+#include "core/files.hpp"
+#include "formats/json.hpp"
+#include "formats/safetensors.hpp"
+#include "models/family.hpp"
+#include "models/folder_files.hpp"
+#include "models/heads.hpp"
+#include "models/sentence_modules.hpp"
+
+namespace levin::models {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::set<std::string> weight_files(const fs::path& folder) {
+  if (is_present(folder / kWeightsFile)) return {kWeightsFile};
+  if (is_present(folder / kShardIndexFile)) return shards_listed_in(folder / kShardIndexFile);
+  for (const char* pickle : {"pytorch_model.bin", "pytorch_model.bin.index.json"}) {
+    if (!is_present(folder / pickle)) continue;
+    refuse(
+        "{} has its weights only as a pickle ({}), which can run code and which Levin does not read; open it "
+        "in transformers and call save_pretrained to get {}",
+        folder.string(), pickle, kWeightsFile);
+  }
+  refuse("{} has no weights: it needs {}", folder.string(), kWeightsFile);
+}
+
+// Some checkpoints store a tied tensor under both of its names, or only under the other one.
+void merge_tied(NamedArrays& weights, const std::string& name, const std::string& twin) {
+  const auto other = weights.find(twin);
+  if (other == weights.end() || name == twin) return;
+  if (weights.try_emplace(name, other->second).first->second == other->second) weights.erase(other);
+}
+
+NamedArrays load_weights(const fs::path& folder, const Family& family) {
+  NamedArrays weights;
+  for (const std::string& file : weight_files(folder)) {
+    for (const auto& [name, values] : formats::read_safetensors(folder / file).tensors) {
+      if (name.ends_with("embeddings.position_ids")) continue;  // 0, 1, 2, ...: a cache, not a weight
+      const std::string current =
+          family.current_name == nullptr ? name : family.current_name(name, family.names.encoder);
+      if (!weights.emplace(current, values.cast(DType::f32)).second) {
+        refuse("{} holds {} twice, under two spellings", folder.string(), current);
+      }
+    }
+  }
+  merge_tied(weights, family.names.word_embeddings, family.names.word_decoder + ".weight");
+  merge_tied(weights, family.names.word_bias, family.names.word_decoder + ".bias");
+  return weights;
+}
+
+int max_length_of(const SavedModel& model) {
+  if (model.head.sequence_length > 0) return model.head.sequence_length;
+  const bool is_stated = model.modules && model.modules->max_length > 0;
+  return is_stated ? std::min(model.modules->max_length, model.config.max_positions)
+                   : model.config.max_positions;
+}
+
+}  // namespace
+
+std::set<std::string> shards_listed_in(const fs::path& index_file) {
+  const auto places = formats::JsonObject::read(index_file).get<formats::JsonObject>("weight_map");
+  std::set<std::string> shards;
+  for (const std::string& tensor : places.keys()) {
+    const auto shard = places.get<std::string>(tensor);
+    if (fs::path(shard).has_parent_path()) {
+      refuse("{} names '{}', which is outside its folder", index_file.string(), shard);
+    }
+    shards.insert(shard);
+  }
+  return shards;
+}
+
+Tokenizer load_tokenizer(const fs::path& folder) { return text::read_tokenizer(folder); }
+
+void expect_agreement(const Tokenizer& known, const std::string& owner, const fs::path& vocabulary,
+                      std::optional<bool> cased) {
+  if (cased && *cased != known.options().cased) {
+    refuse("{} is {}, and this run was asked to be {}", owner, known.options().cased ? "cased" : "uncased",
+           *cased ? "cased" : "uncased");
+  }
+  if (vocabulary.empty()) return;
+  const Vocabulary given = Vocabulary::load(vocabulary);
+  if (given.fingerprint() != known.vocabulary().fingerprint()) {
+    refuse("{} ({} tokens) is not the vocabulary of {} ({} tokens); leave out `vocabulary` to use that one",
+           vocabulary.string(), given.size(), owner, known.vocabulary().size());
+  }
+}
+
+void expect_embeddings_for(const Tokenizer& tokenizer, const Config& config, const std::string& model) {
+  if (tokenizer.vocabulary().size() <= config.vocabulary_size) return;
+  refuse("{} has a vocabulary of {} tokens, but a model for only {}", model, tokenizer.vocabulary().size(),
+         config.vocabulary_size);
+}
+
+SavedModel SavedModel::load(const fs::path& folder) {
+  load_config(folder);  // An unknown family is the better reason to refuse it than its tokenizer.
+  return load_with(load_tokenizer(folder), folder);
+}
+
+SavedModel load_with(const Tokenizer& tokenizer, const fs::path& folder) {
+  SavedModel model{load_config(folder), tokenizer, load_head(folder)};
+  expect_embeddings_for(model.tokenizer, model.config, folder.string());
+  model.weights = load_weights(folder, family_of(model.config));
+  model.other_settings = load_other_settings(folder);
+  model.modules = SentenceModules::load(folder);
+  return model;
+}
+
+LoadReport SavedModel::load_into(Parameters& parameters) const {
+  const TensorNames& names = family_of(config).names;
+  for (const std::string& name : parameters.names()) {
+    const auto stored = weights.find(name);
+    if (stored != weights.end() && stored->second.shape() != parameters.shape(name)) {
+      refuse("the model's tensor {} is {}, but its {} calls for {}", name, to_string(stored->second.shape()),
+             kConfigFile, to_string(parameters.shape(name)));
+    }
+    if (stored == weights.end() && is_below(name, names.encoder) && !is_below(name, names.pooler)) {
+      refuse("the model's weights lack {}, which its {} calls for", name, kConfigFile);
+    }
+  }
+  if (parameters.contains(names.word_bias) && weights.contains(names.word_decoder + ".weight")) {
+    refuse("the model's masked-word head has weights of its own, and Levin ties them to the word embeddings");
+  }
+  return parameters.set_all(weights);
+}
+
+LoadReport load_whole_encoder(const SavedModel& model, Parameters& parameters) {
+  LoadReport report = model.load_into(parameters);
+  for (const std::string& name : report.unused) {
+    if (is_below(name, family_of(model.config).names.layers))
+      refuse("the model's weights have {}, for which its {} has no place", name, kConfigFile);
+  }
+  return report;
+}
+
+void expect_length(int sequence_length, const Config& config) {
+  constexpr int kShortestPair = 5;
+  if (sequence_length < kShortestPair)
+    refuse("`sequence_length` must be at least {}, not {}", kShortestPair, sequence_length);
+  if (sequence_length > kMostPositions) refuse("`sequence_length` must be at most {}", kMostPositions);
+  if (sequence_length > config.max_positions) {
+    refuse("`sequence_length` is {}, and the model has only {} positions", sequence_length,
+           config.max_positions);
+  }
+}
+
+std::vector<std::string> describe(const LoadReport& report) {
+  std::vector<std::string> lines;
+  if (!report.unused.empty())
+    lines.push_back(fmt::format("Tensors left unused: {}", fmt::join(report.unused, ", ")));
+  if (!report.newly_made.empty())
+    lines.push_back(fmt::format("Tensors newly made: {}", fmt::join(report.newly_made, ", ")));
+  return lines;
+}
+
+void SavedModel::save(const fs::path& folder) const {
+  make_folder(folder);
+  const std::string description = config_text(*this);
+  const fs::path config_file = folder / kConfigFile;
+  // A write that is cut short must not leave the description of one model beside the weights of another.
+  if (is_present(config_file) && read_file(config_file) != description) remove_file(config_file);
+  formats::write_safetensors(folder / kWeightsFile, {.tensors = weights, .metadata = {{"format", "pt"}}});
+  text::write_tokenizer(tokenizer, folder,
+                        {.max_length = max_length_of(*this),
+                         .takes_types = family_of(config).takes_types && config.token_types > 1});
+  if (modules) modules->save(folder);
+  write_file(config_file, description);
+}
+
+}  // namespace levin::models

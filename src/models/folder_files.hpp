@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "levin/models/folder.hpp"
+#include "text/tokenizer_files.hpp"
+
+/// The three parts of a model folder: its configuration, its tokenizer and its weights.
+namespace levin::models {
+
+inline constexpr const char* kConfigFile = "config.json";
+inline constexpr const char* kWeightsFile = "model.safetensors";
+inline constexpr const char* kShardIndexFile = "model.safetensors.index.json";
+
+/// All that a run's `SavedModel::save` writes.
+inline constexpr std::array kModelFiles{kConfigFile, kWeightsFile, text::kVocabularyFile, text::kSettingsFile,
+                                        text::kPipelineFile};
+
+/// The model's folder inside a run's.
+inline constexpr const char* kModelFolder = "model";
+
+/// The setting of a run that says where, from the run's folder, its model is.
+inline constexpr const char* kModelFolderSetting = "model folder";
+
+inline constexpr int kMostPositions = 1 << 16;
+
+/// `SavedModel::load`, with another tokenizer than the folder's.
+SavedModel load_with(const Tokenizer& tokenizer, const std::filesystem::path& folder);
+
+/// `load_into` for inference, where an encoder with a layer left out would give wrong answers unnoticed.
+LoadReport load_whole_encoder(const SavedModel& model, Parameters& parameters);
+
+/// Throws `InputError` unless this length holds a pair, and the model has positions for it.
+void expect_length(int sequence_length, const Config& config);
+
+/// The same, unless the model has a row for each token.
+void expect_embeddings_for(const Tokenizer& tokenizer, const Config& config, const std::string& model);
+
+std::set<std::string> shards_listed_in(const std::filesystem::path& index_file);
+
+HeadInfo load_head(const std::filesystem::path& folder);
+std::string load_other_settings(const std::filesystem::path& folder);
+std::string config_text(const SavedModel& model);
+
+/// Throws `InputError` if a vocabulary or a casing was asked for that is not the one of `owner`.
+void expect_agreement(const Tokenizer& known, const std::string& owner,
+                      const std::filesystem::path& vocabulary, std::optional<bool> cased);
+
+}  // namespace levin::models

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "levin/array.hpp"
+
+namespace levin::models {
+
+inline constexpr const char* kModulesFile = "modules.json";
+
+/// How a sentence-transformers folder makes one vector of the encoder's states.
+struct SentenceModules {
+  enum class Pool : std::uint8_t { cls, max, mean, mean_sqrt_length, weighted_mean, last };
+
+  /// A dense layer, or with no weight a division by the vector's length.
+  struct Stage {
+    Array weight;  ///< [outputs, inputs]
+    Array bias;    ///< [outputs], or empty
+    double (*activation)(double) = nullptr;
+    bool adds_input = false;
+    Array input_weight;  ///< Projects the input for that, if it has another width.
+  };
+
+  std::vector<Pool> pools{Pool::mean};  ///< Their results are joined.
+  bool pools_prompt = true;
+  std::vector<Stage> stages;
+  bool normalizes = false;  ///< After the stages.
+  int kept_width = 0;       ///< If above 0, only the first values are kept.
+
+  int max_length = 0;  ///< 0 if it is not stated.
+  bool lower_case = false;
+  std::string prompt;
+
+  /// Why Levin cannot follow the modules, if it cannot. The encoder serves other jobs all the same.
+  std::string refusal;
+
+  /// As they were read, by their paths in the folder.
+  std::map<std::string, std::string> files;
+
+  /// Null if the folder has no modules. `fetch`, if given, is first called for each file that may be needed.
+  static std::shared_ptr<const SentenceModules> load(
+      const std::filesystem::path& folder, const std::function<void(const std::string&)>& fetch = {});
+
+  void save(const std::filesystem::path& folder) const;
+};
+
+}  // namespace levin::models

@@ -1,0 +1,1 @@
+levin_layer(tasks USES models LINKS nlohmann_json::nlohmann_json)

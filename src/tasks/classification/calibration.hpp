@@ -1,0 +1,38 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "levin/models/folder.hpp"
+
+namespace levin::tasks {
+
+/// What a head gave for a row that it was not trained on.
+struct HeldOutLogits {
+  std::vector<float> logits;
+  int truth = 0;
+};
+
+/// Turns a head's logits into `scale * (logits + shifts)`.
+struct Calibration {
+  double scale = 1;
+  std::vector<double> shifts;  ///< By class.
+
+  void fold_into(models::SavedModel& model) const;
+};
+
+/// A normal prior on the logarithm of the scale.
+struct ScalePrior {
+  double scale = 1;
+  double deviation = 1;
+};
+
+/// Temperature scaling. It gives the posterior's mean, which is steadier than its peak where rows are few.
+double fit_scale(std::span<const HeldOutLogits> rows, ScalePrior prior = {});
+
+/// Also raises the rare classes (logit adjustment), as far as that costs next to no accuracy. `class_sizes`
+/// counts the rows that the head was trained on.
+Calibration calibrate(std::vector<HeldOutLogits> rows, std::span<const std::int64_t> class_sizes,
+                      ScalePrior prior = {});
+
+}  // namespace levin::tasks

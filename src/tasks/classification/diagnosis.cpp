@@ -1,0 +1,98 @@
+#include "tasks/classification/diagnosis.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "tasks/classification/metrics.hpp"
+
+namespace levin::tasks {
+namespace {
+
+double best_guess(const TaskData& data) {
+  if (data.is_regression()) {
+    double mean = 0;
+    for (const LabelledText& row : data.train) mean += row.target / static_cast<double>(data.train.size());
+    return mean;
+  }
+  const std::vector<std::int64_t> sizes = data.class_sizes();
+  return static_cast<double>(std::ranges::max_element(sizes) - sizes.begin());
+}
+
+double error_of(const TaskData& data, double guess, double target) {
+  if (data.is_regression()) return (guess - target) * (guess - target);
+  return guess == target ? 0 : 1;
+}
+
+}  // namespace
+
+Baseline baseline_of(const TaskData& data) {
+  const double guess = best_guess(data);
+  double error = 0;
+  for (const LabelledText& row : data.validation) error += error_of(data, guess, row.target);
+  error /= static_cast<double>(data.validation.size());
+  if (data.is_regression()) return {.value = guess, .loss = error};
+  return {.label = data.head.labels[static_cast<int>(guess)], .accuracy = 1 - error};
+}
+
+// A paired test at 5%, on one side. For classes it is McNemar's.
+bool beats_baseline(const TaskData& data, std::span<const Outcome> outcomes) {
+  constexpr double kDeviations = 1.64;
+  const double guess = best_guess(data);
+  double gain = 0;
+  double squares = 0;
+  double total_error = 0;
+  for (std::size_t i = 0; i < outcomes.size(); ++i) {
+    const double target = data.validation[i].target;
+    const double error = error_of(data, outcomes[i].prediction, target);
+    const double difference = error_of(data, guess, target) - error;
+    gain += difference;
+    squares += difference * difference;
+    total_error += error;
+  }
+  // With so few rows that no model could pass the test, one without a mistake does.
+  return gain > kDeviations * std::sqrt(squares) || (gain > 0 && total_error == 0);
+}
+
+std::vector<std::string> unpredicted_classes(
+    const TaskData& data, std::span<const Outcome> outcomes,
+    const std::function<std::vector<Answer>(std::span<const Text>)>& classify) {
+  constexpr int kRowsToTell = 5;
+  if (data.is_regression()) return {};
+  std::vector<bool> predicted(data.outputs());
+  std::vector<int> chances(data.outputs());
+  for (const Outcome& outcome : outcomes) predicted[static_cast<int>(outcome.prediction)] = true;
+  for (const LabelledText& row : data.validation) ++chances[static_cast<int>(row.target)];
+
+  std::vector<Text> texts;
+  for (const LabelledText& row : data.train) {
+    const auto id = static_cast<int>(row.target);
+    if (!predicted[id] && chances[id]++ < kRowsToTell) texts.push_back(row.text);
+  }
+  if (!texts.empty()) {
+    for (const Answer& answer : classify(texts)) predicted[answer.label] = true;
+  }
+  std::vector<std::string> names;
+  for (int id = 0; id < data.outputs(); ++id) {
+    if (!predicted[id]) names.push_back(data.head.labels[id]);
+  }
+  return names;
+}
+
+std::string baseline_warning(const TaskData& data) {
+  return fmt::format(
+      "on {} validation row{}, the model is not clearly better than always guessing the {}. Check that "
+      "the columns of the text (`text_columns`) and the label (`label_column`) are the right ones, then add "
+      "rows or "
+      "try another encoder (`model`)",
+      data.validation.size(), data.validation.size() == 1 ? "" : "s",
+      data.is_regression() ? "mean" : "commonest class");
+}
+
+std::string unpredicted_warning(const std::vector<std::string>& classes) {
+  return fmt::format("the model never predicts {}. Add rows for {}, or merge {} into a similar class",
+                     quoted_list(classes), classes.size() == 1 ? "it" : "them",
+                     classes.size() == 1 ? "it" : "each");
+}
+
+}  // namespace levin::tasks

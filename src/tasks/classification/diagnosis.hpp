@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tasks/classification/evaluate.hpp"
+#include "tasks/classification/task_data.hpp"
+
+/// Whether a fine-tuned model is any good. `outcomes` has one for each validation row.
+namespace levin::tasks {
+
+Baseline baseline_of(const TaskData& data);
+
+/// Whether the model beats the baseline by more than luck would.
+bool beats_baseline(const TaskData& data, std::span<const Outcome> outcomes);
+
+/// The classes that no validation row was given. Where a class has too few of those to tell, `classify` is
+/// tried on its training rows.
+std::vector<std::string> unpredicted_classes(
+    const TaskData& data, std::span<const Outcome> outcomes,
+    const std::function<std::vector<Answer>(std::span<const Text>)>& classify);
+
+std::string baseline_warning(const TaskData& data);
+std::string unpredicted_warning(const std::vector<std::string>& classes);
+
+}  // namespace levin::tasks

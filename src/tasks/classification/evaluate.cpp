@@ -1,0 +1,132 @@
+#include "tasks/classification/evaluate.hpp"
+
+#include "core/fail.hpp"
+#include "tasks/classification/answering.hpp"
+#include "tasks/classification/metrics.hpp"
+#include "tasks/classification/sequence_model.hpp"
+
+namespace levin::tasks {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kMaxMatrixClasses = 100;
+
+/// Compares a classifier's answers with their targets, as they come.
+class Scorer {
+ public:
+  explicit Scorer(const Classifier& classifier, std::vector<Outcome>* outcomes = nullptr)
+      : classifier_(classifier),
+        outcomes_(outcomes),
+        labels_(classifier.head().labels),
+        confusion_(static_cast<int>(labels_.names().size())) {}
+
+  /// Gives the warnings on the texts.
+  std::vector<std::string> add_all(std::function<std::optional<LabelledText>()> next,
+                                   std::function<std::optional<double>()> share_done) {
+    const ItemSource<LabelledText> source{.next = std::move(next),
+                                          .text_of = [](const LabelledText& item) { return item.text; },
+                                          .share_done = std::move(share_done)};
+    return answer_all(classifier_, source,
+                      [&](const std::vector<LabelledText>& items, const std::vector<Answer>& answers) {
+                        for (std::size_t i = 0; i < items.size(); ++i) add(items[i].target, answers[i]);
+                      });
+  }
+
+  Scorer& add_rows(TextRows rows) {
+    const std::int64_t before = result_.examples;
+    rows.allow_class_ids();
+    say(classifier_, rows.notes());
+    const std::vector<std::string> warnings =
+        add_all([&] { return rows.next_labelled(labels_); }, [&] { return rows.table().share_read(); });
+    warn(classifier_.options(), rows.warnings());
+    warn(classifier_.options(), warnings);
+    if (result_.examples == before) refuse("{} has no rows to evaluate", rows.table().name());
+    result_.skipped += rows.table().skipped_rows();
+    return *this;
+  }
+
+  Evaluation finish() {
+    if (result_.examples == 0) refuse("there are no rows to evaluate");
+    result_.metrics = classifier_.is_regression() ? correlation_.compute() : confusion_.compute();
+    result_.metrics["loss"] = loss_ / static_cast<double>(result_.examples);
+    if (classifier_.is_regression()) return result_;
+
+    result_.classes = confusion_.figures();
+    for (std::size_t id = 0; id < result_.classes.size(); ++id)
+      result_.classes[id].name = labels_.names()[id];
+    if (result_.classes.size() <= kMaxMatrixClasses) result_.confusion = confusion_.matrix();
+    if (!varies_ && result_.examples > 1) {
+      result_.warnings.push_back(
+          fmt::format("the model always gives the same label, \"{}\", on these {} rows",
+                      labels_.names()[first_label_], result_.examples));
+    }
+    return result_;
+  }
+
+ private:
+  void add(double target, const Answer& answer) {
+    if (result_.examples++ == 0) first_label_ = answer.label;
+    varies_ = varies_ || answer.label != first_label_;
+    result_.truncated += answer.truncated ? 1 : 0;
+    if (classifier_.is_regression()) {
+      correlation_.add(static_cast<float>(target), static_cast<float>(answer.value));
+      loss_ += (answer.value - target) * (answer.value - target);
+      if (outcomes_ != nullptr) outcomes_->push_back({answer.value});
+    } else {
+      const auto truth = static_cast<int>(target);
+      confusion_.add(truth, answer.label);
+      loss_ -= log_of_score(answer.scores[truth]);
+      if (outcomes_ != nullptr)
+        outcomes_->push_back({static_cast<double>(answer.label), answer.scores[answer.label]});
+    }
+  }
+
+  const Classifier& classifier_;
+  std::vector<Outcome>* outcomes_;
+  Labels labels_;
+  Confusion confusion_;
+  Correlation correlation_;
+  Evaluation result_;
+  double loss_ = 0;
+  int first_label_ = 0;
+  bool varies_ = false;
+};
+
+}  // namespace
+
+Evaluation evaluate_texts(const Classifier& classifier, std::span<const LabelledText> texts,
+                          std::vector<Outcome>* outcomes) {
+  Scorer scorer(classifier, outcomes);
+  std::size_t done = 0;
+  scorer.add_all([&] { return done == texts.size() ? std::nullopt : std::optional(texts[done++]); },
+                 [&] { return static_cast<double>(done) / static_cast<double>(texts.size()); });
+  return scorer.finish();
+}
+
+Evaluation evaluate(const Classifier& classifier, std::span<const fs::path> tables,
+                    const TableFormat& format) {
+  Scorer scorer(classifier);
+  for (const fs::path& table : tables)
+    scorer.add_rows(open_table(classifier, table, format, RowUse::labelled));
+  return scorer.finish();
+}
+
+Evaluation evaluate(const Classifier& classifier, const GlueTask& task) {
+  const Glue glue(task);
+  const std::size_t outputs = classifier.head().labels.size();
+  if (const std::size_t wanted = glue.head().labels.size(); outputs != wanted) {
+    refuse("{} needs a model with {} output{}, and this one has {}", glue.name(), wanted,
+           wanted == 1 ? "" : "s", outputs);
+  }
+  Evaluation evaluation = Scorer(classifier).add_rows(glue.development()).finish();
+  if (glue.has_mismatched())
+    add_mismatched(evaluation, Scorer(classifier).add_rows(glue.mismatched()).finish());
+  return evaluation;
+}
+
+void add_mismatched(Evaluation& evaluation, const Evaluation& mismatched) {
+  for (const auto& [name, value] : mismatched.metrics) evaluation.metrics["mismatched_" + name] = value;
+}
+
+}  // namespace levin::tasks

@@ -1,0 +1,98 @@
+#include "tasks/classification/linear_head.hpp"
+
+#include <cmath>
+
+#include "tasks/classification/sequence_model.hpp"
+
+namespace levin::tasks {
+namespace {
+
+constexpr int kSteps = 100;
+
+/// Centres the features, and gives them a mean squared length of 1. One penalty then suits any encoder.
+struct Standardizer {
+  explicit Standardizer(std::span<const Array> features) : mean(features.front().size()) {
+    const auto rows = static_cast<double>(features.size());
+    for (const Array& row : features) {
+      const std::span values = row.values<float>();
+      for (std::size_t i = 0; i < mean.size(); ++i) mean[i] += values[i] / rows;
+    }
+    double variance = 0;
+    for (const Array& row : features) {
+      const std::span values = row.values<float>();
+      for (std::size_t i = 0; i < mean.size(); ++i) variance += std::pow(values[i] - mean[i], 2) / rows;
+    }
+    // Texts that are all alike to the encoder leave only rounding errors, which must not be blown up.
+    constexpr double kLeastVariance = 1e-2;
+    scale = 1 / std::sqrt(std::max(variance, kLeastVariance));
+  }
+
+  Array operator()(Array row) const {
+    const std::span values = row.mutable_values<float>();
+    for (std::size_t i = 0; i < mean.size(); ++i)
+      values[i] = static_cast<float>((values[i] - mean[i]) * scale);
+    return row;
+  }
+
+  /// Changes a head for standardized features into one for the features themselves.
+  void fold_into(LinearHead& head) const {
+    const std::span weights = head.weight.mutable_values<float>();  // [outputs, width]
+    const std::span biases = head.bias.mutable_values<float>();
+    for (std::size_t output = 0; output < biases.size(); ++output) {
+      double bias = biases[output];
+      for (std::size_t i = 0; i < mean.size(); ++i) {
+        float& weight = weights[output * mean.size() + i];
+        weight = static_cast<float>(weight * scale);
+        bias -= weight * mean[i];
+      }
+      biases[output] = static_cast<float>(bias);
+    }
+  }
+
+  std::vector<double> mean;
+  double scale = 1;
+};
+
+struct LinearModel {
+  Linear head;
+
+  Loss loss(Step& /*step*/, const Batch& batch) const {
+    const Tensor outputs = head(batch["features"]);
+    if (outputs.dim(1) == 1) return mean(square(sum(outputs, 1) - batch["label"]));
+    return mean(cross_entropy(outputs, batch["label"]));
+  }
+};
+
+}  // namespace
+
+LinearHead fit_linear_head(std::span<const Array> features, std::span<const double> targets, int outputs,
+                           int threads) {
+  const bool regression = outputs == 1;
+  const Standardizer standardize(features);
+  std::vector<Example> examples;
+  examples.reserve(features.size());
+  for (std::size_t i = 0; i < features.size(); ++i) {
+    examples.push_back(
+        {.values = {{"features", standardize(features[i])}, {"label", label_array(targets[i], regression)}}});
+  }
+
+  // On the sum of the losses. Between two classes the softmax has twice the weights that it needs.
+  const double penalty = regression ? 4 : outputs == 2 ? 0.6 : 0.1;
+  const Adam adam{.learning_rate = regression ? 0.05 : 0.3,
+                  .weight_decay = penalty / static_cast<double>(examples.size())};
+  Parameters parameters;
+  const LinearModel model{
+      {parameters.root() / "head", features.front().size(), outputs, {.init = Init::zeros()}}};
+  TrainingStep step(model, adam,
+                    {.accelerator = {.kind = AcceleratorKind::cpu, .threads = threads},
+                     .precision = precision_named("32")});
+  const Schedule schedule = cosine_schedule();
+  for (int done = 0; done < kSteps; ++done) step(examples, schedule(done, kSteps));
+  step.close();
+
+  LinearHead head{parameters.get("head.weight"), parameters.get("head.bias")};
+  standardize.fold_into(head);
+  return head;
+}
+
+}  // namespace levin::tasks

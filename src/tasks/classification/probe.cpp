@@ -1,0 +1,123 @@
+#include "tasks/classification/probe.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/random.hpp"
+#include "levin/error.hpp"
+#include "tasks/row_progress.hpp"
+
+namespace levin::tasks {
+namespace {
+
+// More rows would make a better start, but not a better end. Rare classes get a few in any case.
+LabelledTexts sample_of(const LabelledTexts& texts, const TaskData& data) {
+  constexpr std::int64_t kEnoughRows = 3000;
+  constexpr int kEnoughOfAClass = 8;
+  const std::int64_t rows = std::ssize(texts);
+  if (rows <= kEnoughRows) return texts;
+  std::vector<int> taken(data.head.labels.size());
+  LabelledTexts sample;
+  for (std::int64_t i = 0; i < rows; ++i) {
+    const LabelledText& text = texts[random::shuffled_index(0, i, rows)];
+    const bool is_rare = !data.is_regression() && taken[static_cast<int>(text.target)]++ < kEnoughOfAClass;
+    if (i < kEnoughRows || is_rare) sample.push_back(text);
+  }
+  return sample;
+}
+
+struct FrozenEncoder {
+  SequenceModel model;
+
+  Tensor forward(Step& step, const Batch& batch) const { return model.features(step, batch); }
+};
+
+std::vector<float> logits_of(const LinearHead& head, const Array& row) {
+  const std::span features = row.values<float>();
+  const std::span weights = head.weight.values<float>();  // [classes, width]
+  std::vector<float> logits;
+  for (const float bias : head.bias.values<float>()) {
+    const auto of_class = weights.subspan(logits.size() * features.size());
+    logits.push_back(std::inner_product(features.begin(), features.end(), of_class.begin(), bias));
+  }
+  return logits;
+}
+
+}  // namespace
+
+Probe::Probe(models::SavedModel start, const TaskData& data, TrainingOptions training)
+    : start_(std::move(start)), data_(&data), training_(std::move(training)) {}
+
+LinearHead Probe::head_for_training_rows() {
+  if (!train_) train_ = encode(data_->train);
+  return fit(*train_);
+}
+
+LinearHead Probe::head_for_all_rows() { return fit(all_rows()); }
+
+std::vector<HeldOutLogits> Probe::cross_validate() {
+  constexpr std::size_t kFolds = 4;
+  const Rows rows = all_rows();
+  // Dealt out in the order of their classes, the rows give each fold its share of each class.
+  std::vector<std::size_t> order(rows.targets.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t row) { return rows.targets[row]; });
+
+  std::vector<HeldOutLogits> results;
+  for (std::size_t fold = 0; fold < std::min(kFolds, order.size()); ++fold) {
+    Rows others;
+    for (std::size_t i = 0; i < order.size(); ++i) {
+      if (i % kFolds == fold) continue;
+      others.features.push_back(rows.features[order[i]]);
+      others.targets.push_back(rows.targets[order[i]]);
+    }
+    const LinearHead head = fit(others);
+    for (std::size_t i = fold; i < order.size(); i += kFolds) {
+      const double target = rows.targets[order[i]];
+      if (std::ranges::count(others.targets, target) > 0)
+        results.push_back({logits_of(head, rows.features[order[i]]), static_cast<int>(target)});
+    }
+  }
+  return results;
+}
+
+Probe::Rows Probe::encode(const LabelledTexts& texts) const {
+  const LabelledTexts sample = sample_of(texts, *data_);
+  Parameters parameters;
+  const FrozenEncoder encoder{{parameters.root(), start_.config, data_->outputs(), {}, Pooling::mean}};
+  start_.load_into(parameters);
+
+  const TrainerOptions& run = training_.trainer;
+  const Trainer trainer({.batch_size = run.batch_size,
+                         .update = {.accumulate = run.update.accumulate},
+                         .accelerator = run.accelerator,
+                         .workers = run.workers,
+                         .precision = run.precision});
+  RowProgress progress(training_.progress, training_.on_message, "rows encoded");
+  Rows rows;
+  const auto keep = [&](std::int64_t index, Prediction prediction) {
+    rows.features.push_back(std::move(prediction.front()));
+    rows.targets.push_back((sample[index].target - data_->scale.mean) / data_->scale.deviation);
+    progress.show(index + 1, static_cast<double>(index + 1) / static_cast<double>(sample.size()));
+  };
+  const TextDataset examples(sample, start_.tokenizer, start_.head.sequence_length, data_->is_regression());
+  if (trainer.predict(encoder, examples, keep, training_.stop).status != Status::finished)
+    throw Interrupted();
+  return rows;
+}
+
+Probe::Rows Probe::all_rows() {
+  if (!train_) train_ = encode(data_->train);
+  if (!validation_) validation_ = encode(data_->validation);
+  Rows rows = *train_;
+  std::ranges::copy(validation_->features, std::back_inserter(rows.features));
+  std::ranges::copy(validation_->targets, std::back_inserter(rows.targets));
+  return rows;
+}
+
+LinearHead Probe::fit(const Rows& rows) const {
+  return fit_linear_head(rows.features, rows.targets, data_->outputs(),
+                         training_.trainer.accelerator.threads);
+}
+
+}  // namespace levin::tasks

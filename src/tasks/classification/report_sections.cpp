@@ -1,0 +1,160 @@
+#include "tasks/classification/report_sections.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "formats/utf8.hpp"
+
+namespace levin::tasks {
+namespace {
+
+std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
+std::string figure(double value) { return fmt::format("{:.3f}", value); }
+
+std::string shortened(std::string_view text) {
+  constexpr int kMostCharacters = 300;
+  std::string_view rest = text;
+  for (int i = 0; i < kMostCharacters && !rest.empty(); ++i) formats::take_character(rest);
+  return std::string(text.substr(0, text.size() - rest.size())) + (rest.empty() ? "" : "…");
+}
+
+ReportSection confused_pairs(const TaskData& data, std::span<const Outcome> outcomes) {
+  constexpr std::size_t kShown = 15;
+  struct Pair {
+    int first = 0, second = 0;
+    int forth = 0, back = 0;
+  };
+  std::map<std::pair<int, int>, Pair> by_classes;
+  for (std::size_t i = 0; i < outcomes.size(); ++i) {
+    const auto truth = static_cast<int>(data.validation[i].target);
+    const auto given = static_cast<int>(outcomes[i].prediction);
+    if (truth == given) continue;
+    Pair& pair = by_classes.try_emplace(std::minmax(truth, given), Pair{truth, given}).first->second;
+    ++(pair.first == truth ? pair.forth : pair.back);
+  }
+  std::vector<Pair> pairs;
+  pairs.reserve(by_classes.size());
+  for (const auto& [classes, pair] : by_classes)
+    pairs.push_back(pair.forth >= pair.back ? pair : Pair{pair.second, pair.first, pair.back, pair.forth});
+  std::ranges::stable_sort(pairs, std::greater(), [](const Pair& pair) { return pair.forth + pair.back; });
+  pairs.resize(std::min(pairs.size(), kShown));
+
+  ReportSection section{.title = "Most confused classes",
+                        .text = "Two classes that are often confused need clearer rows, or are really one.",
+                        .header = {"class", "taken for", "rows", "the other way"}};
+  for (const auto& [first, second, forth, back] : pairs) {
+    section.rows.push_back(
+        {data.head.labels[first], data.head.labels[second], std::to_string(forth), std::to_string(back)});
+  }
+  return section;
+}
+
+ReportSection worst_mistakes(const TaskData& data, std::span<const Outcome> outcomes) {
+  constexpr std::size_t kShown = 30;
+  const bool regression = data.is_regression();
+  const auto gravity = [&](std::size_t i) {
+    return regression ? std::abs(outcomes[i].prediction - data.validation[i].target) : outcomes[i].score;
+  };
+  std::vector<std::size_t> mistakes;
+  for (std::size_t i = 0; i < outcomes.size(); ++i) {
+    if (outcomes[i].prediction != data.validation[i].target) mistakes.push_back(i);
+  }
+  std::ranges::stable_sort(mistakes, std::greater(), gravity);
+  mistakes.resize(std::min(mistakes.size(), kShown));
+
+  ReportSection section{.title = regression ? "Largest errors" : "Confident mistakes",
+                        .text = "The label is often what is wrong here. A line is that of the row's file.",
+                        .header = {"line", "text", "label", "prediction", regression ? "error" : "score"}};
+  const auto shown = [&](double target) {
+    return regression ? fmt::format("{:g}", target) : data.head.labels[static_cast<int>(target)];
+  };
+  for (const std::size_t i : mistakes) {
+    const auto& [text, target, line] = data.validation[i];
+    section.rows.push_back({std::to_string(line),
+                            shortened(text.first) + (text.second ? '\n' + shortened(*text.second) : ""),
+                            shown(target), shown(outcomes[i].prediction), figure(gravity(i))});
+  }
+  return section;
+}
+
+ReportSection thresholds(const TaskData& data, std::span<const Outcome> outcomes) {
+  ReportSection section{
+      .title = "Thresholds",
+      .text = "What is left if answers with a lower score are set aside, as for a person to check.",
+      .header = {"least score", "rows kept", "share kept", "accuracy"}};
+  int kept_before = -1;
+  for (const double threshold : {0.0, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99}) {
+    int kept = 0;
+    double right = 0;
+    for (std::size_t i = 0; i < outcomes.size(); ++i) {
+      if (outcomes[i].score < threshold) continue;
+      ++kept;
+      right += outcomes[i].prediction == data.validation[i].target ? 1 : 0;
+    }
+    if (kept == 0 || kept == std::exchange(kept_before, kept)) continue;
+    section.rows.push_back({fmt::format("{:.2f}", threshold), std::to_string(kept),
+                            percent(kept / static_cast<double>(outcomes.size())), percent(right / kept)});
+  }
+  return section;
+}
+
+ReportSection class_figures(const Evaluation& validation, const TaskData& data) {
+  const std::vector<std::int64_t> sizes = data.class_sizes();
+  std::multimap<double, std::vector<std::string>> by_f1;
+  for (std::size_t id = 0; id < sizes.size(); ++id) {
+    const auto& [name, examples, precision, recall, f1] = validation.classes[id];
+    std::vector<std::string> cells{name, std::to_string(sizes[id]), std::to_string(examples)};
+    for (const double value : {precision, recall, f1}) cells.push_back(examples > 0 ? figure(value) : "");
+    by_f1.emplace(examples > 0 ? f1 : 2, std::move(cells));
+  }
+  ReportSection section{.title = "Classes",
+                        .text = "The weakest come first.",
+                        .header = {"class", "training rows", "validation rows", "precision", "recall", "F1"}};
+  for (auto& [f1, cells] : by_f1) section.rows.push_back(std::move(cells));
+  return section;
+}
+
+ReportSection confusion_matrix(const Evaluation& validation) {
+  constexpr std::size_t kMostColumns = 20;
+  ReportSection section{
+      .title = "Confusion matrix",
+      .text = "Validation examples, with a row for each true class and a column for each predicted one.",
+      .header = {""},
+      .shaded = true};
+  if (validation.classes.size() > kMostColumns) return section;
+  for (std::size_t id = 0; id < validation.classes.size(); ++id) {
+    section.header.push_back(validation.classes[id].name);
+    section.rows.push_back({validation.classes[id].name});
+    for (const std::int64_t count : validation.confusion[id])
+      section.rows.back().push_back(std::to_string(count));
+  }
+  return section;
+}
+
+}  // namespace
+
+std::string report_summary(const Evaluation& validation, const Baseline& baseline) {
+  if (validation.classes.empty()) {
+    return fmt::format("The mean squared error on {} rows is {:.4g}. Always guessing the mean gives {:.4g}.",
+                       validation.examples, validation.metrics.at("loss"), baseline.loss);
+  }
+  return fmt::format("The accuracy on {} rows is {}. Always guessing \"{}\" gives {}.", validation.examples,
+                     percent(validation.metrics.at("accuracy")), baseline.label, percent(baseline.accuracy));
+}
+
+std::vector<ReportSection> report_sections(const Evaluation& validation, const TaskData& data,
+                                           std::span<const Outcome> outcomes) {
+  std::vector<ReportSection> sections{worst_mistakes(data, outcomes)};
+  if (!data.is_regression()) {
+    sections.insert(sections.begin(), confused_pairs(data, outcomes));
+    sections.insert(sections.end(), {thresholds(data, outcomes), confusion_matrix(validation),
+                                     class_figures(validation, data)});
+  }
+  std::erase_if(sections, [](const ReportSection& section) { return section.rows.empty(); });
+  return sections;
+}
+
+}  // namespace levin::tasks

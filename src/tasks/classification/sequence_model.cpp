@@ -1,0 +1,64 @@
+#include "tasks/classification/sequence_model.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "models/blocks.hpp"
+#include "models/heads.hpp"
+#include "tasks/classification/metrics.hpp"
+
+namespace levin::tasks {
+
+void TargetScale::fold_into(models::SavedModel& model) const {
+  for (float& weight : classifier_weight(model).mutable_values<float>())
+    weight = static_cast<float>(weight * deviation);
+  for (float& bias : classifier_bias(model).mutable_values<float>())
+    bias = static_cast<float>(bias * deviation + mean);
+}
+
+Array label_array(double target, bool regression) {
+  return regression ? Array(static_cast<float>(target)) : Array(static_cast<std::int32_t>(target));
+}
+
+SequenceModel::SequenceModel(const Scope& root, const models::Config& config, int outputs, TargetScale scale,
+                             Pooling pooling, std::optional<double> head_dropout)
+    : encoder_(encoder_scope(root, config), config),
+      pooler_(pooling == Pooling::cls ? family_of(config).pooler(root, config) : nullptr),
+      site_(root / "dropout"),
+      config_(config),
+      head_(root / family_of(config).names.classifier, config.width, outputs,
+            {.init = Init::truncated_normal(config.initializer_range)}),
+      scale_(scale),
+      head_dropout_(head_dropout.value_or(head_dropout_of(config))) {}
+
+Tensor SequenceModel::features(Step& step, const Batch& batch) const {
+  const Tensor states = encoder_(step, batch);
+  if (pooler_) return pooler_(step, batch, states);
+  const auto of_mean = family_of(config_).mean_features;
+  return (of_mean != nullptr ? of_mean : models::normalized)(batch.mean_over_tokens(states), config_);
+}
+
+Tensor SequenceModel::forward(Step& step, const Batch& batch) const {
+  return head_(dropout(step, site_, features(step, batch), head_dropout_));
+}
+
+Loss SequenceModel::loss(Step& step, const Batch& batch) const {
+  const Tensor outputs = forward(step, batch);
+  const Tensor truths = batch["label"];
+  if (outputs.dim(1) == 1) return regression_loss(step, sum(outputs, 1), truths);
+  step.track("classes", Confusion(static_cast<int>(outputs.dim(1))), {truths, argmax(outputs)});
+  return mean(cross_entropy(outputs, truths));
+}
+
+Loss SequenceModel::regression_loss(Step& step, const Tensor& outputs, const Tensor& truths) const {
+  const Tensor values = outputs * scale_.deviation + scale_.mean;
+  step.track("values", Correlation(), {truths, values});
+  // The loss reads in the targets' own units, as `evaluate` gives it. Its gradient is that of the scaled one.
+  const Tensor scaled = square(outputs - (truths - scale_.mean) / scale_.deviation);
+  return mean(stop_gradient(square(values - truths)) + (scaled - stop_gradient(scaled)));
+}
+
+double log_of_score(double score) { return std::log(std::max(score, std::numeric_limits<double>::min())); }
+
+}  // namespace levin::tasks

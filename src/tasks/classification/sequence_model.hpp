@@ -1,0 +1,54 @@
+#pragma once
+
+#include "levin/tasks/inference.hpp"
+#include "models/family.hpp"
+
+namespace levin::tasks {
+
+/// The usual size of a regression's targets. The head learns in these units, so that prices train as well as
+/// scores do.
+struct TargetScale {
+  double mean = 0;
+  double deviation = 1;
+
+  /// Changes a head that gives values in these units into one that gives the values themselves.
+  void fold_into(models::SavedModel& model) const;
+  TargetScale inverse() const { return {-mean / deviation, 1 / deviation}; }
+};
+
+/// The field "label" of an example: a class as `i32`, or a value as `f32`.
+Array label_array(double target, bool regression);
+
+/// An encoder with a linear head. With one output it is a regression. With `Pooling::cls` it is transformers'
+/// `AutoModelForSequenceClassification`, and with `Pooling::mean` the head reads the layer-normed mean of the
+/// states.
+class SequenceModel {
+ public:
+  SequenceModel(const Scope& root, const models::Config& config, int outputs, TargetScale scale = {},
+                Pooling pooling = Pooling::cls, std::optional<double> head_dropout = {});
+
+  /// Needs the field "label".
+  Loss loss(Step& step, const Batch& batch) const;
+
+  /// [examples, outputs]
+  Tensor forward(Step& step, const Batch& batch) const;
+
+  /// What the head reads: [examples, width].
+  Tensor features(Step& step, const Batch& batch) const;
+
+ private:
+  Loss regression_loss(Step& step, const Tensor& outputs, const Tensor& truths) const;
+
+  models::Encoder encoder_;
+  models::SequencePooler pooler_;  // Empty for the mean.
+  Scope site_;
+  models::Config config_;
+  Linear head_;
+  TargetScale scale_;
+  double head_dropout_;
+};
+
+/// Finite even for a score that was rounded to 0.
+double log_of_score(double score);
+
+}  // namespace levin::tasks

@@ -1,0 +1,144 @@
+#include "tasks/driver/finetuning.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "models/folder_files.hpp"
+#include "models/mean_head.hpp"
+
+namespace levin::tasks {
+namespace {
+
+constexpr const char* kDefaultModel = "sentence-transformers/all-MiniLM-L6-v2";
+constexpr int kDefaultLength = 128;
+
+void expect_size(const std::string& size, const models::Config& config) {
+  const models::Config named = models::Config::of_size(size);
+  if (named.layers != config.layers || named.width != config.width) {
+    refuse("the model has {} layers of width {}, which is not the size {}", config.layers, config.width,
+           size);
+  }
+}
+
+// A run whose record lacks this setting trains the whole table.
+bool resolve_trimming(RunSettings& settings, const models::Config& config) {
+  constexpr const char* kSetting = "word embeddings";
+  const bool trims = settings.is_new() ? config.vocabulary_size >= UsedWords::kLargeVocabulary
+                                       : settings.earlier<std::string>(kSetting).has_value();
+  if (trims) settings.fix(kSetting, "the rows in use");
+  return trims;
+}
+
+std::string improving_warning(const TrainerOptions& used) {
+  const std::string more = used.max_steps > 0
+                               ? fmt::format("{} steps (`recipe.steps`)", 2 * used.max_steps)
+                               : fmt::format("{} epochs (`recipe.epochs`)", 2 * used.max_epochs);
+  return "the model was still improving when training ended. Try " + more + " in another folder (`output`)";
+}
+
+// A report's reader may know options as flags or as members, so it has neither.
+std::string without_option_names(std::string text) {
+  for (std::size_t start = 0; (start = text.find(" (`", start)) != std::string::npos;) {
+    const std::size_t end = text.find("`)", start);
+    if (end == std::string::npos) break;
+    text.erase(start, end + 2 - start);
+  }
+  return text;
+}
+
+}  // namespace
+
+Finetuning::Finetuning(const FinetuneOptions& options) : options_(options) {
+  if (options.glue.name.empty() == options.train.empty()) {
+    refuse("give either `train` with a table, or `glue.name` and `glue.folder` for a GLUE task");
+  }
+  if (!options.validation.empty() && options.validation_fraction) {
+    refuse("give `validation` or `validation_fraction`, not both");
+  }
+}
+
+Tuning Finetuning::train(TrainingOptions training) {
+  const bool is_first = task_ == nullptr;
+  training.trainer.max_time = time_left();
+  RunSettings settings(training, "levin finetune", first_settings_);
+  if (is_first) {
+    task_ = task_named(options_.task).create(options_);
+    task_->read_data(settings);
+  }
+  settings.fix("--task", options_.task);
+  StartingModel start = load_start(settings);
+  TaskPlan plan = task_->prepare(settings, start);
+  models::Config& config = start.model.config;
+  plan.trims_words = resolve_trimming(settings, config);
+  settings.resolve_dropout(config, plan.recipe.dropout);
+  const Optimizer optimizer = settings.resolve_recipe(plan.recipe);
+  start.model.head.sequence_length =
+      settings.resolve_sequence_length(plan.recipe.sequence_length.value_or(kDefaultLength), config);
+
+  TrainerOptions& trainer = settings.trainer();
+  if (is_first) first_settings_ = trainer.record.fixed;
+  monitor_ = plan.monitor;
+  // Every stage of a resumed run must compute as it did before.
+  if (!trainer.precision && !trainer.start_over) trainer.precision = read_precision(trainer.output);
+  task_->on_resolved(start.model, settings.options());
+
+  Tuning tuning(*task_, plan, settings.options(), optimizer, std::move(start.model));
+  tuning.run(is_first);
+  return tuning;
+}
+
+StartingModel Finetuning::load_start(RunSettings& settings) const {
+  const std::string name = options_.model.empty() ? kDefaultModel : options_.model;
+  StartingModel start{settings.load_start(name)};
+  models::expect_agreement(start.model.tokenizer, "the model " + name, options_.vocabulary, options_.cased);
+  start.head_reads_mean = remove_mean_head(start.model);
+  if (options_.model_size) expect_size(*options_.model_size, start.model.config);
+  return start;
+}
+
+// Each run gets somewhere, however little is left.
+Seconds Finetuning::time_left() const {
+  const Seconds limit = options_.training.trainer.max_time;
+  if (limit <= Seconds(0)) return limit;
+  return std::max<Seconds>(limit - (std::chrono::steady_clock::now() - started_),
+                           std::chrono::microseconds(1));
+}
+
+FinetuneResult Finetuning::conclude(Tuning& tuning) {
+  FinetuneResult result{.run = tuning.result(),
+                        .metric = monitor_.metric,
+                        .truncated = tuning.truncated_rows(),
+                        .skipped = task_->skipped_rows()};
+  if (!is_complete(result.run)) return result;
+  result.refit = tuning.finish(time_left());
+  if (result.refit && !is_complete(*result.refit)) {
+    result.run = *result.refit;
+  } else if (result.run.info.rank == 0) {
+    assess(tuning, result);
+  }
+  return result;
+}
+
+void Finetuning::assess(const Tuning& tuning, FinetuneResult& result) {
+  Assessment assessment = task_->assess(tuning.tuned_models());
+  Evaluation& validation = result.validation.emplace(std::move(assessment.validation));
+  result.baseline = assessment.baseline;
+  for (const auto& [name, value] : validation.metrics) result.run.metrics["val_" + name] = value;
+  if (tuning.was_improving()) validation.warnings.push_back(improving_warning(tuning.trainer()));
+
+  ReportSection summary{.title = "Validation", .text = assessment.summary};
+  if (result.refit) summary.text += " The saved model was then trained again, on these rows too.";
+  for (const std::string& warning : validation.warnings)
+    summary.text += "\nWarning: " + without_option_names(warning) + '.';
+  sections_ = std::move(assessment.sections);
+  sections_.insert(sections_.begin(), std::move(summary));
+}
+
+void Finetuning::write_report(std::vector<ReportSection> sections) const {
+  const std::filesystem::path& output = options_.training.trainer.output;
+  if (output.empty()) return;
+  sections.insert(sections.end(), sections_.begin(), sections_.end());
+  levin::write_report(output, sections);
+}
+
+}  // namespace levin::tasks

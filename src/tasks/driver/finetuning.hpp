@@ -1,0 +1,43 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <vector>
+
+#include "tasks/driver/tuning.hpp"
+
+namespace levin::tasks {
+
+/// One call of `finetune`: its task, whose data are read once, and the one or more runs on them.
+class Finetuning {
+ public:
+  /// Throws `InputError` if the options contradict each other.
+  explicit Finetuning(const FinetuneOptions& options);
+
+  /// Runs or resumes one run. What `training` leaves open is resolved as in the first one.
+  Tuning train(TrainingOptions training);
+
+  /// Takes a complete run through its last stages. On the first worker, the result has a `validation` once
+  /// they are done too.
+  FinetuneResult conclude(Tuning& tuning);
+
+  /// After such a result, in the output folder.
+  void write_report(std::vector<ReportSection> sections = {}) const;
+
+  /// After the first call of `train`.
+  const Monitor& monitor() const { return monitor_; }
+
+ private:
+  StartingModel load_start(RunSettings& settings) const;
+  Seconds time_left() const;
+  void assess(const Tuning& tuning, FinetuneResult& result);
+
+  const FinetuneOptions& options_;
+  std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
+  std::unique_ptr<Task> task_;
+  Settings first_settings_;
+  Monitor monitor_;
+  std::vector<ReportSection> sections_;
+};
+
+}  // namespace levin::tasks

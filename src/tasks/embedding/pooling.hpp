@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "models/sentence_modules.hpp"
+
+/// The modules of a sentence-transformers folder, on the host: they are little work beside the encoder.
+namespace levin::tasks {
+
+/// Throws `InputError` if a dense layer does not fit what comes before it.
+std::int64_t vector_width(const models::SentenceModules& modules, std::int64_t state_width);
+
+/// From `states` [length, width], without the first `skipped` tokens.
+std::vector<float> pool(const models::SentenceModules& modules, std::span<const float> states,
+                        std::int64_t width, std::int64_t skipped);
+
+/// The stages after the pooling, but for a last normalization.
+void transform(const models::SentenceModules& modules, std::vector<float>& values);
+
+void normalize(std::vector<float>& values);
+
+}  // namespace levin::tasks

@@ -1,0 +1,81 @@
+#include "tasks/pretraining/corpus_source.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/scratch_folder.hpp"
+#include "formats/tfrecord.hpp"
+#include "models/folder_files.hpp"
+#include "tasks/pretraining/records.hpp"
+
+namespace levin::tasks {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Shards often have names such as "train-00001-of-00500". The name counts too, so that damage to the first
+// record is reported as such.
+bool is_record_file(const fs::path& file) {
+  if (file.extension().string().starts_with(".tfrecord")) return true;
+  if (std::error_code ignored; !fs::is_regular_file(file, ignored)) return false;
+  try {
+    formats::TfRecordReader::Position start;
+    return formats::TfRecordReader(file).next(start).has_value();
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+// A store that is open stays readable when its files are gone, so the folder need not outlive the call.
+TokenStore prepare_in_passing(const Corpus& corpus, const Tokenizer& tokenizer) {
+  const ScratchFolder folder(temporary_folder(), "levin-tokens");
+  return TokenStore::open_or_prepare(corpus, tokenizer, folder.path());
+}
+
+}  // namespace
+
+CorpusSource::CorpusSource(Corpus corpus) : corpus_(std::move(corpus)) {
+  if (corpus_.paths.empty()) refuse("no input was given");
+  const std::vector<fs::path> files = expand_paths(corpus_.paths);
+  if (TokenStore::exists(files.front().parent_path())) {
+    store_ = files.front().parent_path();
+    return;
+  }
+  std::ranges::copy_if(files, std::back_inserter(records_), is_record_file);
+  if (is_records() && records_.size() != files.size()) {
+    refuse("{} is a TFRecord file and {} is not; give files of one kind", records_.front().string(),
+           std::ranges::find_if_not(files, is_record_file)->string());
+  }
+}
+
+std::optional<Tokenizer> CorpusSource::own_tokenizer() const {
+  if (store_.empty()) return std::nullopt;
+  return TokenStore(store_).tokenizer();
+}
+
+std::unique_ptr<PretrainingData> CorpusSource::examples(const Tokenizer& tokenizer,
+                                                        const models::Config& config,
+                                                        const ExampleOptions& options, Drawing drawing,
+                                                        const fs::path& cache) const {
+  if (options.next_sentence && config.token_types < 2) {
+    refuse("the model has one token type, and next-sentence pairs need two; use `next_sentence = false`");
+  }
+  if (is_records())
+    return read_tfrecords(records_, tokenizer, {options.next_sentence, config.max_positions, corpus_.stop});
+  const TokenStore store = cache.empty() ? prepare_in_passing(corpus_, tokenizer)
+                                         : TokenStore::open_or_prepare(corpus_, tokenizer, cache);
+  try {
+    return examples_of(store, options, drawing);
+  } catch (const InputError& error) {
+    refuse("{}{}: {}", corpus_.paths.front(), corpus_.paths.size() > 1 ? ", ..." : "", error.what());
+  }
+}
+
+std::unique_ptr<PretrainingData> examples_of(const Corpus& corpus, const Tokenizer& tokenizer,
+                                             const ExampleOptions& options, const fs::path& cache) {
+  options.check();
+  const models::Config limits{.max_positions = models::kMostPositions};
+  return CorpusSource(corpus).examples(tokenizer, limits, options, Drawing::afresh, cache);
+}
+
+}  // namespace levin::tasks

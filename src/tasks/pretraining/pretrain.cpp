@@ -1,0 +1,285 @@
+#include "levin/tasks/pretraining.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "core/checksum.hpp"
+#include "core/fail.hpp"
+#include "core/files.hpp"
+#include "core/numbers.hpp"
+#include "levin/tasks/pretraining_models.hpp"
+#include "models/family.hpp"
+#include "models/folder_files.hpp"
+#include "models/heads.hpp"
+#include "models/mean_head.hpp"
+#include "tasks/pretraining/corpus_source.hpp"
+#include "tasks/pretraining/frequencies.hpp"
+#include "tasks/pretraining/recipe.hpp"
+#include "tasks/pretraining/review.hpp"
+#include "tasks/run_settings.hpp"
+#include "tasks/text_watch.hpp"
+
+namespace levin::tasks {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::int64_t kDefaultValidationInterval = 1000;
+constexpr const char* kVocabularySetting = "vocabulary (--vocab)";
+
+std::string fingerprint_of(const Vocabulary& vocabulary) { return to_hex(vocabulary.fingerprint()); }
+
+std::string joined(const std::vector<std::string>& paths) { return fmt::format("{}", fmt::join(paths, ",")); }
+
+Corpus as_part_of_run(Corpus corpus, const TrainingOptions& training) {
+  if (training.stop.stop_possible()) corpus.stop = training.stop;
+  if (corpus.threads == 0) corpus.threads = training.trainer.accelerator.threads;
+  if (!corpus.on_warning) corpus.on_warning = training.on_warning ? training.on_warning : training.on_message;
+  return corpus;
+}
+
+// A run whose record lacks the setting follows the classic recipe.
+PretrainingRecipe resolve_recipe(const PretrainOptions& options, RunSettings& settings) {
+  const std::string earlier = settings.earlier<std::string>("--recipe").value_or(PretrainingRecipe::kDefault);
+  const std::string name = options.recipe.value_or(earlier);
+  const PretrainingRecipe recipe(name);
+  // The other recipe's settings would be inherited, and be refused for reasons that hide this one.
+  if (!settings.is_new() && name != earlier) {
+    refuse(
+        "{} holds a run that is not of the {} recipe; name another `output`, or discard that run with "
+        "`start_over`",
+        settings.trainer().output.string(), name);
+  }
+  if (recipe.is_modern()) settings.fix("--recipe", name);
+  return recipe;
+}
+
+// Of the first few examples.
+std::int64_t longest_of(const PretrainingData& data) {
+  std::int64_t longest = 0;
+  for (std::int64_t i = 0; i < std::min<std::int64_t>(data.size(), 100); ++i)
+    longest = std::max(longest, std::ssize(data.text(i, {}).ids));
+  return longest;
+}
+
+class Pretraining {
+ public:
+  explicit Pretraining(const PretrainOptions& options)
+      : options_(options),
+        settings_(options.training, "levin pretrain"),
+        recipe_(resolve_recipe(options, settings_)),
+        input_(as_part_of_run(options.input, options.training)),
+        cache_(options.cache) {
+    if (!options.validation.paths.empty())
+      validation_.emplace(as_part_of_run(options.validation, options.training));
+    if (cache_.empty() && !settings_.trainer().output.empty()) cache_ = settings_.trainer().output / "tokens";
+    settings_.note("--input", joined(options.input.paths));
+    settings_.note("--validation", joined(options.validation.paths));
+    settings_.note("--vocab", options.vocabulary.string());
+  }
+
+  Result run() {
+    // What can be refused at once comes before the slow work on the corpus.
+    std::optional<models::SavedModel> start = starting_model();
+    const bool is_trained = start.has_value();
+    models::Config config =
+        start ? start->config
+              : recipe_.new_model(settings_.resolve("--model-size", options_.model_size, "tiny"));
+    settings_.resolve_dropout(config);
+    settings_.resolve_recipe(recipe_.training(config, is_trained));
+    const ExampleOptions examples = resolve_examples(config);
+
+    const Tokenizer tokenizer = resolve_tokenizer(start ? std::optional(start->tokenizer) : std::nullopt);
+    if (!start) config.vocabulary_size = tokenizer.vocabulary().size();
+    Parameters parameters(settings_.trainer().seed);
+    const PretrainingModel model(parameters.root(), config);
+    const std::string& word_bias = family_of(config).names.word_bias;
+    const bool has_new_head = !start || !start->weights.contains(word_bias);
+    if (start) settings_.load_weights(*start, parameters);
+    const std::string architecture =
+        family_of(config).architecture(has_next_sentences(config) ? "PreTraining" : "MaskedLM");
+    models::SavedModel saved{
+        config, tokenizer, {.architecture = architecture}, {}, start ? start->other_settings : ""};
+    settings_.save_at_end(saved, parameters);
+    start.reset();
+
+    const auto train = input_.examples(tokenizer, config, examples, Drawing::afresh, cache_);
+    const auto validation =
+        validation_ ? validation_->examples(tokenizer, config, examples, Drawing::fixed, cache_) : nullptr;
+    settings_.say(fmt::format("{} layers of width {}, {} parameters; {} examples in a pass", config.layers,
+                              config.width, parameters.count(), train->size()));
+    const std::vector<float> frequencies =
+        log_frequencies(*train, tokenizer.special(), config.vocabulary_size);
+    // Left to learn them, a new head spends its first few hundred steps on nothing else.
+    if (recipe_.is_modern() && has_new_head && parameters.contains(word_bias))
+      parameters.set(word_bias, frequencies);
+
+    const ReviewSample sample(validation ? *validation : *train, tokenizer);
+    PretrainingReview review{.held_out = validation != nullptr,
+                             .frequency_loss = sample.loss_of(frequencies)};
+    if (const auto scores = has_new_head ? std::nullopt : score(model, sample, false))
+      review.starting_loss = scores->at("mlm_loss");
+
+    const Optimizer optimizer = settle_training(config, is_trained, *train, examples);
+    const Trainer trainer(settings_.trainer());
+    const std::stop_token& stop = options_.training.stop;
+    Result result = validation ? trainer.fit(model, optimizer, *train, *validation, stop)
+                               : trainer.fit(model, optimizer, *train, stop);
+    if (result.status == Status::interrupted) return result;
+
+    const std::optional<MetricValues> scores = score(model, sample, trainer.options().handle_signals);
+    if (!scores) return result;
+    review.loss = scores->at("mlm_loss");
+    review.accuracy = scores->at("mlm_accuracy");
+    if (result.status == Status::finished) {
+      warn(options_.training, warnings_of(review, {.is_modern = recipe_.is_modern(),
+                                                   .is_trained = is_trained,
+                                                   .vocabulary_size = config.vocabulary_size}));
+    }
+    if (result.info.rank != 0) return result;
+    saved.weights = parameters.get_all();
+    review.examples = sample.filled_by(saved);
+    if (!trainer.options().output.empty()) write_report(trainer.options().output, {report_section(review)});
+    if (options_.on_review) options_.on_review(review);
+    return result;
+  }
+
+ private:
+  // The rate depends on the length of the run, and in epochs that depends on the corpus.
+  Optimizer settle_training(const models::Config& config, bool is_trained, const PretrainingData& train,
+                            const ExampleOptions& examples) {
+    TrainerOptions& trainer = settings_.trainer();
+    trainer.drop_last = true;
+    if (trainer.validate_every == 0) trainer.validate_every = kDefaultValidationInterval;
+    std::ranges::copy(recipe_.groups(is_trained), std::back_inserter(trainer.update.groups));
+    const std::int64_t per_epoch = divide_up(train.size(), std::max<std::int64_t>(trainer.batch_size, 1));
+    const RunSize size{
+        .steps = trainer.max_steps > 0 ? trainer.max_steps : trainer.max_epochs * per_epoch,
+        .tokens_per_step =
+            trainer.batch_size * (input_.is_records() ? longest_of(train) : examples.sequence_length)};
+    return settings_.resolve_recipe(
+        recipe_.training(config, is_trained, size, options_.training.recipe.learning_rate));
+  }
+
+  // On the run's hardware, and with none of its callbacks. It takes as long as a few steps, and gives nothing
+  // if it is interrupted.
+  std::optional<MetricValues> score(const PretrainingModel& model, const Dataset& sample,
+                                    bool handle_signals) {
+    const TrainerOptions& run = settings_.trainer();
+    const Trainer trainer({.batch_size = run.batch_size,
+                           .update = {.accumulate = run.update.accumulate},
+                           .accelerator = run.accelerator,
+                           .workers = run.workers,
+                           .precision = run.precision,
+                           .handle_signals = handle_signals});
+    const Result result = trainer.validate(model, sample, options_.training.stop);
+    return result.status == Status::interrupted ? std::nullopt : std::optional(result.metrics);
+  }
+
+  std::optional<models::SavedModel> starting_model() {
+    if (options_.model.empty()) return std::nullopt;
+    if (options_.model_size) refuse("give `model_size` or `model`, not both");
+    models::SavedModel start = settings_.load_start(options_.model);
+    remove_mean_head(start);
+    return start;
+  }
+
+  ExampleOptions resolve_examples(const models::Config& config) {
+    const auto negated = [](std::optional<bool> value) {
+      return value ? std::optional(!*value) : std::nullopt;
+    };
+    const ExampleOptions defaults = recipe_.examples(config);
+    const ExampleOptions examples{
+        .sequence_length = settings_.resolve_sequence_length(defaults.sequence_length, config),
+        .next_sentence =
+            !settings_.resolve("--no-nsp", negated(options_.next_sentence), !defaults.next_sentence),
+        .mask_rate = settings_.resolve("--mask-rate", options_.mask_rate, defaults.mask_rate),
+        .whole_words = settings_.resolve("--whole-word-masking", options_.whole_words, defaults.whole_words),
+        .short_rate = settings_.resolve("--short-rate", options_.short_rate, defaults.short_rate),
+        .always_mask = resolve_always_mask(defaults.always_mask)};
+    examples.check();
+    if (input_.is_records())
+      settings_.say("TFRecords bring their own lengths and masks, which are used as they are");
+    return examples;
+  }
+
+  // A classic run records it only if it is set.
+  bool resolve_always_mask(bool usual) {
+    constexpr const char* kSetting = "--always-mask";
+    const bool value = options_.always_mask.value_or(settings_.earlier<bool>(kSetting).value_or(usual));
+    if (value || usual) settings_.fix(kSetting, value);
+    return value;
+  }
+
+  Tokenizer resolve_tokenizer(const std::optional<Tokenizer>& of_model) {
+    Tokenizer tokenizer = choose_tokenizer(of_model);
+    settings_.fix(kVocabularySetting, fingerprint_of(tokenizer.vocabulary()));
+    settings_.fix("--cased", tokenizer.options().cased);
+    return tokenizer;
+  }
+
+  Tokenizer choose_tokenizer(const std::optional<Tokenizer>& of_model) {
+    const std::optional<Tokenizer> known = of_model ? of_model : input_.own_tokenizer();
+    if (options_.vocabulary_size && (known || !options_.vocabulary.empty())) {
+      refuse("`vocabulary_size` is for a vocabulary that is trained, and this run has one already");
+    }
+    if (known) {
+      models::expect_agreement(
+          *known, of_model ? "the model " + options_.model : "the store " + joined(options_.input.paths),
+          options_.vocabulary, options_.cased);
+      return *known;
+    }
+    const bool cased = settings_.resolve("--cased", options_.cased, false);
+    if (!options_.vocabulary.empty()) return Tokenizer::load(options_.vocabulary, cased);
+    if (input_.is_records())
+      refuse("TFRecords hold only ids; name the vocabulary that made them with `vocabulary`");
+    return Tokenizer(trained_vocabulary(cased), {.cased = cased});
+  }
+
+  // It is kept beside the token stores, so that a resume need not train it again.
+  Vocabulary trained_vocabulary(bool cased) {
+    const auto place = [&](const std::string& fingerprint) {
+      return cache_ / ("vocab-" + fingerprint + ".txt");
+    };
+    const std::int32_t size =
+        settings_.resolve("--vocab-size", options_.vocabulary_size, VocabularyOptions().size);
+    const auto earlier = settings_.earlier<std::string>(kVocabularySetting);
+    if (earlier && earlier->find('/') == std::string::npos && is_present(place(*earlier)))
+      return Vocabulary::load(place(*earlier));
+
+    settings_.say(fmt::format("No `vocabulary` was given: training a vocabulary of up to {} tokens", size));
+    Vocabulary vocabulary = train_vocabulary(input_.corpus(), {.size = size, .tokenizer = {.cased = cased}});
+    const Workers* workers = settings_.trainer().workers;
+    if (!cache_.empty() && (workers == nullptr || workers->rank() == 0)) {
+      make_folder(cache_);
+      vocabulary.save(place(fingerprint_of(vocabulary)));
+    }
+    return vocabulary;
+  }
+
+  const PretrainOptions& options_;
+  RunSettings settings_;
+  PretrainingRecipe recipe_;
+  CorpusSource input_;
+  std::optional<CorpusSource> validation_;
+  fs::path cache_;
+};
+
+}  // namespace
+
+Result pretrain(const PretrainOptions& options) { return Pretraining(options).run(); }
+
+Result evaluate_corpus(const models::SavedModel& model, const Corpus& corpus, ExampleOptions examples,
+                       const TrainerOptions& trainer, const fs::path& cache) {
+  expect_word_head(model);
+  models::expect_length(examples.sequence_length, model.config);
+  if (!has_next_sentence_head(model)) examples.next_sentence = false;
+  Parameters parameters;
+  const PretrainingModel network(parameters.root(), model.config);
+  load_whole_encoder(model, parameters);
+  const auto data = CorpusSource(as_part_of_run(corpus, {.trainer = trainer}))
+                        .examples(model.tokenizer, model.config, examples, Drawing::fixed, cache);
+  return Trainer(trainer).validate(network, *data, corpus.stop);
+}
+
+}  // namespace levin::tasks

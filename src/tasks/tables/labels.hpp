@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace levin::tasks {
+
+/// What stays the same however a label is spelled: in other letter case or spacing, "1.0" for "1", or in a
+/// list of its own.
+std::string label_key(std::string_view cell);
+
+/// The names of a classifier's classes, by id.
+class Labels {
+ public:
+  explicit Labels(std::vector<std::string> names);
+
+  /// The classes in a column, in the order of their names or numbers, each under its commonest spelling. A
+  /// line is added to `warnings` for whatever the user should check.
+  static Labels found_in(const std::map<std::string, std::int64_t>& counts_by_cell,
+                         std::vector<std::string>& warnings);
+
+  /// By its spelling, or else by a value that just one class has.
+  std::optional<int> find(std::string_view cell) const;
+
+  /// Whether a bare number can stand for the class with that id. Not if a class has another number in its
+  /// name, as "1 star" has for the id 0.
+  bool may_go_by_id() const { return may_go_by_id_; }
+  std::optional<int> find_by_id(std::string_view cell) const;
+
+  /// Whether both have the same classes in the same order, however they are spelled.
+  bool are_same_as(const Labels& other) const {
+    return names_.size() == other.names_.size() && ids_ == other.ids_;
+  }
+
+  const std::vector<std::string>& names() const { return names_; }
+
+ private:
+  std::vector<std::string> names_;
+  std::map<std::string, int> ids_;
+  std::map<double, std::vector<int>> ids_by_value_;
+  bool may_go_by_id_ = true;
+};
+
+/// `"a", "b", "c"`, cut short if there are many.
+std::string quoted_list(const std::vector<std::string>& names);
+
+}  // namespace levin::tasks

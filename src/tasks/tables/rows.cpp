@@ -1,0 +1,171 @@
+#include "tasks/tables/rows.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "core/fail.hpp"
+#include "formats/cells.hpp"
+#include "tasks/tables/label_lists.hpp"
+
+namespace levin::tasks {
+namespace {
+
+// Its square, summed over many rows, must still fit in 32 bits.
+constexpr double kLargestTarget = 1e15;
+
+formats::TableOptions table_options(const TableFormat& format, const models::HeadInfo& trained, RowUse use,
+                                    formats::TableForm form) {
+  auto bad_rows = format.skip_bad_rows ? formats::BadRows::skip : formats::BadRows::refuse;
+  if (use == RowUse::unlabelled) bad_rows = formats::BadRows::never_skip;
+  return {.form = form,
+          .header = format.header,
+          .hints = header_hints(format, trained, use),
+          .encoding = format.encoding,
+          .bad_rows = bad_rows,
+          .answers_rows = use == RowUse::unlabelled,
+          .goes_by_number = use == RowUse::unlabelled && !format.text_columns.empty() &&
+                            formats::parse_number(format.text_columns.front())};
+}
+
+// Tags such as "DET NOUN VERB" have no form to know them by, but they follow texts of any length.
+bool has_a_label_for_each_word(const formats::TableReader& table, const Columns& columns) {
+  const auto spaces = [](const std::string& cell) { return std::ranges::count(formats::trimmed(cell), ' '); };
+  std::set<std::ptrdiff_t> lengths;
+  for (const formats::Cells& row : table.sample()) {
+    if (spaces(row[columns.text.front()]) != spaces(row[*columns.label])) return false;
+    lengths.insert(spaces(row[*columns.label]));
+  }
+  return lengths.size() > 2;
+}
+
+std::string mapping_of(const Labels& labels) {
+  constexpr std::size_t kShown = 20;
+  const std::vector<std::string>& names = labels.names();
+  std::string text;
+  for (std::size_t id = 0; id < std::min(names.size(), kShown); ++id)
+    text += fmt::format("{}{} is \"{:.60}\"", id == 0 ? "" : ", ", id, names[id]);
+  return names.size() > kShown ? text + ", and so on" : text;
+}
+
+}  // namespace
+
+// A list of texts has the one column "text", whose number is 1.
+formats::TableForm form_to_answer(const TableFormat& format) {
+  const std::vector<std::string>& names = format.text_columns;
+  const bool may_be_list = names.empty() || (format.header && names.size() == 1 &&
+                                             (formats::folded(names[0]) == "text" || names[0] == "1"));
+  return may_be_list ? formats::TableForm::automatic_or_text : formats::TableForm::automatic;
+}
+
+TextRows::TextRows(const std::filesystem::path& file, const TableFormat& format,
+                   const models::HeadInfo& trained, RowUse use, formats::TableForm form)
+    : table_(file, table_options(format, trained, use, form)),
+      columns_(choose_columns(table_, format, trained, use)),
+      is_glue_(form == formats::TableForm::plain_tabs) {
+  if (columns_.label && has_a_label_for_each_word(table_, columns_)) {
+    refuse(
+        "{}: each row has as many labels as words. That is the task tagging, and a classifier takes one name "
+        "for a row",
+        table_.name());
+  }
+}
+
+std::optional<formats::Row> TextRows::next() {
+  while (auto row = table_.next()) {
+    if (const auto problem = columns_.label ? why_not_one_label(label_of(*row)) : std::nullopt) {
+      table_.reject(*row, *problem);
+      continue;
+    }
+    const auto holds_text = [&](std::size_t column) { return table_.expect_text(*row, column); };
+    if (!std::ranges::all_of(columns_.text, holds_text)) continue;
+    if (!columns_.label) return row;
+    const auto blank = [&](std::size_t column) { return formats::is_blank(row->cells[column]); };
+    if (blank(*columns_.label)) {
+      table_.reject(*row, "the label is blank");
+    } else if (!is_glue_ && std::ranges::all_of(columns_.text, blank)) {
+      table_.reject(*row, "the text is blank");
+    } else {
+      return row;
+    }
+  }
+  return std::nullopt;
+}
+
+Text TextRows::text_of(const formats::Row& row) const {
+  Text text{row.cells[columns_.text[0]]};
+  if (columns_.text.size() == 2) text.second = row.cells[columns_.text[1]];
+  return text;
+}
+
+ItemSource<formats::Row> TextRows::source() {
+  return {.next = [this] { return next(); },
+          .text_of = [this](const formats::Row& row) { return text_of(row); },
+          .share_done = [this] { return table_.share_read(); },
+          .is_ready = [this] { return table_.ready(); }};
+}
+
+std::optional<LabelledText> TextRows::next_labelled(const Labels& labels) {
+  while (const auto row = next()) {
+    if (const auto target = target_of(*row, labels)) return LabelledText{text_of(*row), *target, row->line};
+  }
+  return std::nullopt;
+}
+
+std::optional<double> TextRows::target_of(const formats::Row& row, const Labels& labels) {
+  const std::string_view cell = formats::trimmed(label_of(row));
+  if (labels.names().size() == 1) {
+    const auto value = table_.number(row, *columns_.label);
+    if (value && std::abs(*value) <= kLargestTarget) return value;
+    table_.reject(row,
+                  fmt::format("\"{:.60}\" is not a plain number below {:g}; write it with no unit and no "
+                              "thousands separator",
+                              cell, kLargestTarget));
+    return std::nullopt;
+  }
+  if (const auto id = labels.find(cell)) return id;
+  if (const auto id = allows_ids_ ? class_by_id(row, labels) : std::nullopt) return id;
+  table_.reject(row, fmt::format("the label \"{:.60}\" is not among the model's: {}", cell,
+                                 quoted_list(labels.names())));
+  return std::nullopt;
+}
+
+// If one number is no id, none is: the file counts from 1, or from -1. Skipping that row would hide it.
+std::optional<int> TextRows::class_by_id(const formats::Row& row, const Labels& labels) {
+  const std::optional<int> id = labels.find_by_id(label_of(row));
+  if (id && id_mapping_.empty()) id_mapping_ = mapping_of(labels);
+  if (!id && number_beyond_ids_.empty() && formats::parse_number(label_of(row)))
+    number_beyond_ids_ = fmt::format("{}: the label {:.60}", row.line, formats::trimmed(label_of(row)));
+  if (!id_mapping_.empty() && !number_beyond_ids_.empty()) {
+    refuse(
+        "{}:{} is not the id of a class, so the file's numbers are not ids ({}); write the classes' names "
+        "instead",
+        table_.name(), number_beyond_ids_, id_mapping_);
+  }
+  return id;
+}
+
+models::HeadInfo TextRows::column_names() const {
+  models::HeadInfo head;
+  for (const std::size_t column : columns_.text) head.text_columns.push_back(table_.columns()[column]);
+  if (columns_.label) head.label_column = table_.columns()[*columns_.label];
+  return head;
+}
+
+std::vector<std::string> TextRows::notes() const {
+  if (is_glue_) return {};
+  const models::HeadInfo names = column_names();
+  const std::string label = columns_.label ? ", labels from " + quoted_list({names.label_column}) : "";
+  return {fmt::format("{}: texts from {}{}", table_.name(), quoted_list(names.text_columns), label)};
+}
+
+std::vector<std::string> TextRows::warnings() const {
+  std::vector<std::string> warnings = table_.warnings();
+  if (!id_mapping_.empty()) {
+    warnings.push_back(fmt::format("{}: its numbers were taken as the ids of the model's classes: {}",
+                                   table_.name(), id_mapping_));
+  }
+  return warnings;
+}
+
+}  // namespace levin::tasks

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tasks/answer_stream.hpp"
+#include "tasks/tables/columns.hpp"
+#include "tasks/tables/labels.hpp"
+
+namespace levin::tasks {
+
+struct LabelledText {
+  Text text;
+  double target = 0;  ///< A class's id, or a value.
+  std::int64_t line = 0;
+};
+
+/// How a file to answer is read. It may be a list of texts, unless `format` says that it has columns.
+formats::TableForm form_to_answer(const TableFormat& format);
+
+/// The rows of a table, as texts and targets.
+class TextRows {
+ public:
+  /// `trained` is what a model says of the columns it was trained on, if anything.
+  TextRows(const std::filesystem::path& file, const TableFormat& format, const models::HeadInfo& trained,
+           RowUse use, formats::TableForm form = formats::TableForm::automatic);
+
+  /// In labelled use, a row without its text or label is a bad row.
+  std::optional<formats::Row> next();
+
+  Text text_of(const formats::Row& row) const;
+  const std::string& label_of(const formats::Row& row) const { return row.cells[*columns_.label]; }
+
+  /// It refers to these rows.
+  ItemSource<formats::Row> source();
+
+  /// The next row that has one of the `labels`, or a number if there is just one label. Others are bad rows.
+  std::optional<LabelledText> next_labelled(const Labels& labels);
+
+  /// Lets a bare number stand for the class with that id, as in data that was made for another's model.
+  void allow_class_ids() { allows_ids_ = true; }
+
+  const formats::TableReader& table() const { return table_; }
+  formats::TableReader& table() { return table_; }
+
+  /// The names of the columns in use. It has no labels.
+  models::HeadInfo column_names() const;
+
+  /// A line for the user on the columns that are used. There is none for GLUE.
+  std::vector<std::string> notes() const;
+
+  /// On what was left out, or guessed, so far.
+  std::vector<std::string> warnings() const;
+
+ private:
+  std::optional<double> target_of(const formats::Row& row, const Labels& labels);
+  std::optional<int> class_by_id(const formats::Row& row, const Labels& labels);
+
+  formats::TableReader table_;
+  Columns columns_;
+  bool is_glue_;
+  bool allows_ids_ = false;
+  std::string id_mapping_;  // Empty until a number has been taken for an id.
+  std::string number_beyond_ids_;
+};
+
+}  // namespace levin::tasks

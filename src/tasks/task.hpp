@@ -1,0 +1,119 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "levin/report.hpp"
+#include "levin/tasks/finetuning.hpp"
+#include "levin/tasks/pipeline.hpp"
+#include "tasks/run_settings.hpp"
+
+/// A task is something to fine-tune an encoder for. It owns its data, head, loss, metrics, answers and
+/// default recipe. The driver (tasks/driver) gives it resuming, the search, workers, the refit and the
+/// report.
+namespace levin::tasks {
+
+/// `all` is the training rows and then the validation rows.
+enum class Split : std::uint8_t { train, validation, all };
+
+class TaskDataset : public Dataset {
+ public:
+  /// The rows that were too long.
+  virtual std::int64_t truncated() const { return 0; }
+};
+
+/// The model that a run starts from.
+struct StartingModel {
+  models::SavedModel model;
+  bool head_reads_mean = false;  ///< It had the fixed weights for that, which have been taken off.
+};
+
+struct TaskPlan {
+  /// The defaults. It must have a length of run, a batch size and a rate.
+  Recipe recipe;
+  /// Chooses among validations, and among the rates of a search.
+  Monitor monitor;
+
+  bool has_initial_head = false;  ///< See `Task::initial_head`.
+  bool refits = false;            ///< Train again on `Split::all`, and save that model.
+  int least_validations = 0;      ///< A run of fewer epochs validates within them.
+
+  /// The driver's own: train only the word embeddings that the datasets use. Their examples must be the same
+  /// in every pass.
+  bool trims_words = false;
+};
+
+/// What a complete run has made.
+struct TunedModels {
+  const models::SavedModel& validated;
+  const models::SavedModel& saved;  ///< The same, unless there was a refit.
+  InferenceOptions inference;       ///< With the run's hardware and precision.
+};
+
+struct Assessment {
+  Evaluation validation;
+  std::optional<Baseline> baseline;
+
+  /// For the report: a sentence on the score, and what follows it.
+  std::string summary;
+  std::vector<ReportSection> sections;
+};
+
+/// Changes a model's weights so that its scores mean what they say. It may be empty.
+using Correction = std::function<void(models::SavedModel&)>;
+
+/// One call of `finetune`, which may have several runs that differ in their rate. The members are called in
+/// the order in which they stand, on all workers alike, unless they say otherwise.
+class Task {
+ public:
+  virtual ~Task() = default;
+
+  /// Once, before any download.
+  virtual void read_data(RunSettings& settings) = 0;
+  virtual std::int64_t skipped_rows() const { return 0; }
+
+  /// For each run. It records the task's own settings, holds out rows, and leaves `start` with the `HeadInfo`
+  /// of the result and without any head that does not suit the task.
+  virtual TaskPlan prepare(RunSettings& settings, StartingModel& start) = 0;
+
+  /// All settings are now known.
+  virtual void on_resolved(const models::SavedModel& /*start*/, const TrainingOptions& /*training*/) {}
+
+  virtual std::unique_ptr<TaskDataset> dataset(Split split, const models::SavedModel& start) = 0;
+
+  /// The encoder with the head, as a model that has a loss.
+  virtual Model build(Parameters& parameters, const models::Config& config) const = 0;
+
+  /// Better first values for the head than random ones. A run that resumes does not ask.
+  virtual NamedArrays initial_head(Split /*split*/) { return {}; }
+
+  /// From the weights as they are trained to the model as it is saved.
+  virtual void finish_model(models::SavedModel& /*model*/) const {}
+
+  /// Only the first worker's result is used.
+  virtual Correction calibrate(const TunedModels& /*models*/, bool /*is_first_worker*/) { return {}; }
+
+  /// On the first worker alone.
+  virtual Assessment assess(const TunedModels& models) const = 0;
+};
+
+/// A line of task_list.cpp.
+struct TaskKind {
+  /// As `FinetuneOptions::task` has them.
+  std::vector<std::string> names;
+
+  /// The task refers to `options`.
+  std::unique_ptr<Task> (*create)(const FinetuneOptions& options);
+
+  /// Whether a model has this task's head, and that model at work.
+  bool (*accepts)(const models::SavedModel& model);
+  std::unique_ptr<Pipeline> (*open)(const models::SavedModel& model, const InferenceOptions& options);
+};
+
+/// No name gives the default task. Throws `InputError` for an unknown one.
+const TaskKind& task_named(const std::string& name);
+
+}  // namespace levin::tasks

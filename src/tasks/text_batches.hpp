@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "levin/tasks/inference.hpp"
+
+/// From texts to a model's examples, and through the model in batches.
+namespace levin::tasks {
+
+struct EncodedText {
+  Example example;
+  bool truncated = false;
+};
+
+EncodedText encode(const Text& text, const Tokenizer& tokenizer, int sequence_length);
+
+/// Checks the options, and takes the model's own length where they name none.
+InferenceOptions resolved(InferenceOptions options, const models::SavedModel& model);
+
+/// Gives `sink` the model's first output for each text, in order, and whether the text was truncated.
+void run_texts(const Predictor& predictor, const Tokenizer& tokenizer, const InferenceOptions& options,
+               std::span<const Text> texts,
+               const std::function<void(std::span<const float> output, bool truncated)>& sink);
+
+}  // namespace levin::tasks

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "levin/trainer.hpp"
+#include "train/files/checkpoint_store.hpp"
+#include "train/files/folders.hpp"
+#include "train/files/records.hpp"
+
+namespace levin::train {
+
+/// Of a checkpoint that has been verified.
+SavedState read_state(const std::filesystem::path& checkpoint);
+
+/// The output folder of a run, held by this process, and the rules for what may happen to what is in it.
+/// Until `begin`, nothing that was there is changed.
+class RunFolder {
+ public:
+  /// Refuses a folder that cannot be written, is in use, holds a run with other settings, or has someone
+  /// else's files under the names that a run writes.
+  RunFolder(const TrainerOptions& options, RunDescription description);
+
+  /// The folder of the newest good checkpoint. It is empty if there is none, or the run is to start over.
+  std::filesystem::path find_resume(const CheckpointStore::Say& say);
+
+  /// Takes in what has become known in setting up the run, and compares that too.
+  void complete_description(const RunState& state);
+
+  /// Checks the disk, clears the earlier run if asked to, and records this one.
+  void begin(std::int64_t checkpoint_bytes, std::int64_t steps_left);
+
+  void save(const Progress& progress, const NamedArrays& arrays);
+  void record(const Result& result);
+
+  CheckpointStore& checkpoints() { return checkpoints_; }
+
+ private:
+  void refuse_foreign_files() const;
+  void refuse_moved_checkpoints() const;
+  void refuse_other_settings() const;
+
+  const TrainerOptions& options_;
+  RunDescription description_;
+  std::vector<RunDescription> earlier_;  // From run.json, and from the checkpoint, which may lie elsewhere.
+  std::optional<FolderLock> output_lock_;
+  std::optional<FolderLock> checkpoint_lock_;
+  CheckpointStore checkpoints_;  // After the locks, so that a save ends before they are let go.
+};
+
+}  // namespace levin::train

@@ -1,0 +1,312 @@
+#include "train/loop/fit.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/machine.hpp"
+#include "train/callbacks/built_in.hpp"
+#include "train/files/run_folder.hpp"
+#include "train/loop/monitor.hpp"
+#include "train/loop/speed_meter.hpp"
+#include "train/loop/trainer_run.hpp"
+#include "train/step/agreement.hpp"
+
+namespace levin::train {
+namespace {
+
+namespace fs = std::filesystem;
+
+MetricValues with_validation_names(const MetricValues& metrics) {
+  MetricValues renamed;
+  for (const auto& [name, value] : metrics) renamed["val_" + name] = value;
+  return renamed;
+}
+
+MetricValues joined(MetricValues first, const MetricValues& second) {
+  first.insert(second.begin(), second.end());
+  return first;
+}
+
+// Whether a stop is for good, rather than until the next call.
+bool completes(std::optional<Status> stop) {
+  return stop == Status::finished || stop == Status::early_stopped;
+}
+
+// The training loop. A step is taken, then concluded (validation and log), and then the requests that came
+// meanwhile are handled (checkpoint and stop). Checkpoints are taken only there, so a resume starts there
+// too.
+class FitLoop {
+ public:
+  FitLoop(const FitInputs& inputs, TrainerRun& run, RunFolder* folder)
+      : inputs_(inputs),
+        options_(inputs.options),
+        run_(run),
+        compiled_model_(run.compiled_model()),
+        folder_(folder) {}
+
+  Result fit() {
+    start_or_resume();
+    const Status status = progress_.completed ? *progress_.completed : train();
+    Result result = run_.result(status);
+    result.best = progress_.best;
+    if (progress_.completed && options_.restore_best && restore_best())
+      result.metrics = progress_.best_metrics;
+    if (folder_ != nullptr) folder_->record(result);
+    return result;
+  }
+
+ private:
+  void start_or_resume() {
+    if (run_.group().size() > 1) run_.expect_same_workers(options_, shared_settings(inputs_));
+    const auto warn = [&](const std::string& line) { run_.warn(line); };
+    const fs::path resume = shared_checkpoint(folder_ != nullptr ? folder_->find_resume(warn) : "");
+    if (!resume.empty()) progress_ = read_state(resume).progress;
+
+    const std::int64_t position = progress_.step % inputs_.total_steps;
+    std::optional first = run_.feed(inputs_.train, position, position + 1).next();
+    compiled_model_.start(*first);
+    run_.mutable_state().parameters = compiled_model_.parameters();
+    if (folder_ != nullptr) folder_->complete_description(run_.state());
+    publish();
+    if (run_.group().size() > 1) run_.expect_same_model(*first);
+    first.reset();
+    if (resume.empty()) return check_validation();
+
+    // Only now are the arrays read: held any earlier, they would count against the check of memory.
+    compiled_model_.import_state(join_state(read_checkpoint(resume)));
+    run_.callbacks().load_states(progress_.callback_states);
+    saved_ = true;
+    run_.say(
+        progress_.completed
+            ? fmt::format("the run in {} was completed at step {}", options_.output.string(), progress_.step)
+            : fmt::format("resuming from step {} of {}", progress_.step, inputs_.total_steps));
+  }
+
+  // The checkpoint that the first worker has chosen, if any. The others read it, and touch nothing else.
+  fs::path shared_checkpoint(const fs::path& chosen) {
+    fs::path folder = from_leader(run_.group(), chosen);
+    if (folder.empty() || is_committed(folder)) return folder;
+    refuse(
+        "this host cannot see the checkpoint {}; put the run's folder on a file system that all hosts share",
+        folder.string());
+  }
+
+  void check_validation() {
+    if (!inputs_.validation || options_.sanity_batches == 0) return;
+    Tally tally;
+    const std::int64_t batches = std::min(options_.sanity_batches, inputs_.validation->per_epoch());
+    Feed upcoming = run_.feed(*inputs_.validation, 0, batches);
+    for (std::int64_t i = 0; i < batches; ++i) compiled_model_.evaluate(upcoming.next(), tally);
+    if (options_.monitor) monitored_value(*options_.monitor, with_validation_names(tally.compute()));
+  }
+
+  Status train() {
+    if (folder_ != nullptr)
+      folder_->begin(compiled_model_.state_bytes(), inputs_.total_steps - progress_.step);
+    Feed upcoming = run_.feed(inputs_.train, progress_.step, inputs_.total_steps);
+    run_.notify(&Callback::on_start);
+    while (true) {
+      if (!progress_.step_concluded) conclude_step();
+      if (const auto status = handle_requests()) return *status;
+      take_step(upcoming.next());
+    }
+  }
+
+  void take_step(const PreparedBatch& batch) {
+    run_.mutable_state().epoch = progress_.step / inputs_.train.per_epoch();
+    if (progress_.step % inputs_.train.per_epoch() == 0) run_.notify(&Callback::on_epoch_start);
+    run_.notify(&Callback::on_step_start);
+
+    learning_rate_ =
+        inputs_.optimizer.learning_rate() * options_.schedule(progress_.step, inputs_.total_steps);
+    pending_ = compiled_model_.train(batch, progress_.step + 1, learning_rate_);
+    speed_.step_started(batch.examples, batch.tokens);
+    run_.mutable_state().step = ++progress_.step;
+    progress_.step_concluded = false;
+
+    if (log_is_due() || !speed_.running() || compiled_model_.traits().runs_synchronously) wait_for_step();
+    run_.notify(&Callback::on_step_end);
+  }
+
+  void conclude_step() {
+    saved_ = false;
+    MetricValues validation;
+    if (validation_is_due()) {
+      if (!validate()) return;
+      validation = progress_.validation_metrics;
+    }
+    if (log_is_due() || completes(run_.stop_request())) log(validation);
+    if (ends_epoch()) run_.notify(&Callback::on_epoch_end);
+    progress_.step_concluded = true;
+    if (is_last_step()) run_.request_stop(Status::finished);
+  }
+
+  std::optional<Status> handle_requests() {
+    const std::optional<Status> stop = run_.stop_request();
+    if (completes(stop)) {
+      progress_.completed = stop;
+      saved_ = false;
+    }
+    if (stop) wait_for_step();
+    if ((run_.take_checkpoint_request() || stop) && !saved_ && !options_.output.empty()) save();
+    if (folder_ != nullptr) stop ? folder_->checkpoints().wait() : folder_->checkpoints().poll();
+    return stop;
+  }
+
+  bool is_last_step() const { return progress_.step == inputs_.total_steps; }
+  bool ends_epoch() const { return progress_.step % inputs_.train.per_epoch() == 0 || is_last_step(); }
+
+  bool validation_is_due() const {
+    const std::int64_t every =
+        options_.validate_every > 0 ? options_.validate_every : inputs_.train.per_epoch();
+    return inputs_.validation && (progress_.step % every == 0 || is_last_step());
+  }
+
+  bool log_is_due() const {
+    return progress_.step % options_.log_every == 0 || is_last_step() || validation_is_due();
+  }
+
+  // The only place where the host waits for training steps.
+  void wait_for_step() {
+    if (!pending_) return;
+    const StepOutcome outcome = pending_->fetch();
+    pending_.reset();
+    speed_.steps_done();
+    progress_.speed = speed_.overall().value_or(progress_.speed);
+    progress_.step_metrics = outcome.metrics;
+    progress_.step_details = {{"gradient_norm", outcome.gradient_norm}, {"learning_rate", learning_rate_}};
+    run_.mutable_state().non_finite_step = outcome.first_skipped_step;
+    publish();
+  }
+
+  // Returns false if the run was interrupted first.
+  bool validate() {
+    run_.notify(&Callback::on_validation_start);
+    Tally tally;
+    if (!run_.for_each_batch(*inputs_.validation,
+                             [&](const PreparedBatch& batch) { compiled_model_.evaluate(batch, tally); })) {
+      return false;
+    }
+    progress_.validation_metrics = with_validation_names(tally.compute());
+    publish();
+    if (options_.monitor) keep_if_best(*options_.monitor);
+    run_.notify(&Callback::on_validation_end, progress_.validation_metrics);
+    speed_.skip_pause();
+    return true;
+  }
+
+  void keep_if_best(const Monitor& monitor) {
+    const double value = monitored_value(monitor, progress_.validation_metrics);
+    if (!improves(monitor, value, progress_.best ? std::optional(progress_.best->value) : std::nullopt))
+      return;
+    progress_.best = {.step = progress_.step, .value = value};
+    progress_.best_metrics = run_.state().metrics;
+    run_.request_checkpoint();
+    if (options_.output.empty() && options_.restore_best) best_weights_ = run_.weights();
+  }
+
+  bool restore_best() {
+    if (!progress_.best) return false;
+    if (progress_.best->step == progress_.step) return true;
+    Checkpoint state;
+    if (options_.output.empty()) {
+      state.weights = std::move(best_weights_);
+    } else {
+      const fs::path best = shared_checkpoint(find_best());
+      if (best.empty()) return false;
+      state.weights = read_checkpoint(best).weights;
+    }
+    state.optimizer = split_state(compiled_model_.export_state()).optimizer;
+    compiled_model_.import_state(join_state(state));
+    return true;
+  }
+
+  fs::path find_best() {
+    try {
+      return folder_ != nullptr ? folder_->checkpoints().find_step(progress_.best->step) : "";
+    } catch (const DamagedCheckpoint& error) {
+      run_.warn(fmt::format("{}; the model has the last weights, not the best", error.what()));
+      return {};
+    }
+  }
+
+  void log(const MetricValues& validation) {
+    wait_for_step();
+    MetricValues row = joined(joined(progress_.step_metrics, progress_.step_details), validation);
+    row["epoch"] = static_cast<double>(progress_.step) / static_cast<double>(inputs_.train.per_epoch());
+    if (const auto lap = speed_.take_lap()) {
+      row["examples_per_second"] = lap->examples_per_second;
+      if (lap->tokens_per_second > 0) row["tokens_per_second"] = lap->tokens_per_second;
+    }
+    run_.mutable_state().logged_step = progress_.logged_step = progress_.step;
+    run_.notify(&Callback::on_log, row);
+  }
+
+  void save() {
+    wait_for_step();
+    // The save before ends first, so that the host holds one copy of the state at most.
+    if (folder_ != nullptr) folder_->checkpoints().wait();
+    run_.notify(&Callback::on_checkpoint);
+    progress_.callback_states = run_.callbacks().save_states();
+    if (const NamedArrays state = compiled_model_.export_state(folder_ != nullptr); folder_ != nullptr) {
+      folder_->save(progress_, state);
+      // A step beside the save needs a second copy of the state. Where that may not fit, the step waits.
+      if (available_memory() < 2 * compiled_model_.state_bytes()) folder_->checkpoints().wait();
+    }
+    saved_ = true;
+    speed_.skip_pause();
+  }
+
+  // Shows callbacks where the run stands.
+  void publish() {
+    RunState& state = run_.mutable_state();
+    state.step = progress_.step;
+    state.epoch = std::max<std::int64_t>(progress_.step - 1, 0) / inputs_.train.per_epoch();
+    state.logged_step = progress_.logged_step;
+    state.metrics = joined(progress_.step_metrics, progress_.validation_metrics);
+    state.speed = progress_.speed;
+  }
+
+  const FitInputs& inputs_;
+  const TrainerOptions& options_;
+  TrainerRun& run_;
+  CompiledModel& compiled_model_;
+  RunFolder* folder_;  // Null if the run writes nothing, and on all workers but the first.
+
+  Progress progress_;
+  bool saved_ = false;  // Whether a checkpoint holds `progress_` as it is.
+  std::optional<PendingStep> pending_;
+  double learning_rate_ = 0;
+  SpeedMeter speed_;
+  NamedArrays best_weights_;  // Only where there is no checkpoint to read them from.
+};
+
+Result fit_in(workers::MpiGroup* group, const Model& model, const FitInputs& inputs,
+              const std::stop_token& stop) {
+  TrainerOptions options = inputs.options;
+  std::optional<RunFolder> folder;
+  const auto take_folder = [&](bool leads) {
+    if (leads && !folder && !options.output.empty()) folder.emplace(inputs.options, describe(inputs));
+  };
+  // The folder comes first. A run that is alive in it also holds the devices, and that is the wrong news. But
+  // only libtpu can tell which host of a pod leads.
+  take_folder(group != nullptr ? group->leads()
+                               : survey_devices(options.accelerator).selected != AcceleratorKind::tpu);
+  if (!options.precision && !options.start_over) options.precision = read_precision(options.output);
+
+  TrainerRun run(Stage::fit, options, model, inputs.optimizer, stop, group);
+  take_folder(run.group().leads());
+  run.mutable_state().total_steps = inputs.total_steps;
+  run.mutable_state().steps_per_epoch = inputs.train.per_epoch();
+  return run.execute(callbacks_for_fit(inputs.options),
+                     [&] { return FitLoop(inputs, run, folder ? &*folder : nullptr).fit(); });
+}
+
+}  // namespace
+
+Result fit(const Model& model, const FitInputs& inputs, const std::stop_token& stop) {
+  return with_workers(inputs.options,
+                      [&](workers::MpiGroup* group) { return fit_in(group, model, inputs, stop); });
+}
+
+}  // namespace levin::train

@@ -1,0 +1,235 @@
+#include "train/step/compiled_model.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+#include <limits>
+#include <mutex>
+#include <set>
+#include <utility>
+
+#include "core/fail.hpp"
+#include "core/random.hpp"
+#include "train/step/agreement.hpp"
+#include "train/step/program_cache.hpp"
+#include "train/step/rows.hpp"
+
+namespace levin::train {
+namespace {
+
+// From a tensor's values and the keys that follow them.
+Rows rows_of(std::span<const std::vector<Array>> results, int replica, const PreparedBatch& batch) {
+  return {results[0][replica], results[1][replica], batch.contents.sizes};
+}
+
+}  // namespace
+
+PendingStep::PendingStep(graph::Backend& backend, std::shared_ptr<const MeanNames> names,
+                         std::vector<graph::BufferPtr> outputs)
+    : backend_(&backend), names_(std::move(names)), outputs_(std::move(outputs)) {}
+
+StepOutcome PendingStep::fetch() const {
+  Tally tally;
+  tally.add(*names_, backend_->download(*outputs_[0], 0).values<float>());
+  StepOutcome outcome{.metrics = tally.compute(),
+                      .gradient_norm = backend_->download(*outputs_[1], 0).item()};
+  const auto skipped = static_cast<std::int64_t>(backend_->download(*outputs_[2], 0).item());
+  if (skipped > 0) outcome.first_skipped_step = skipped - 1;
+  return outcome;
+}
+
+struct CompiledModel::Impl {
+  Impl(graph::Backend& device, Model model, StepSettings settings)
+      : backend(&device),
+        seed(static_cast<std::uint32_t>(random::draw64(settings.seed, 0))),
+        parts(settings.update.accumulate),
+        group(settings.group),
+        slots(device),
+        programs(device, slots, ProgramBuilder(std::move(model), std::move(settings), device.traits())) {}
+
+  std::vector<ProgramCall> calls(Purpose purpose, const PreparedBatch& batch) {
+    if (finished) fail("this run has finished");
+    return programs.calls(purpose, batch);
+  }
+
+  /// The caller holds the slots' mutex.
+  std::vector<graph::BufferPtr> run(const ProgramCall& call, const PreparedBatch& batch) const {
+    std::vector<graph::Buffer*> arguments;
+    if (call.compiled->kind != ProgramKind::update) {
+      for (const graph::BufferPtr& buffer : batch.parts[call.part].buffers) arguments.push_back(buffer.get());
+    }
+    for (const graph::BufferPtr* slot : call.compiled->slots) arguments.push_back(slot->get());
+    return call.compiled->executable->run(arguments, profile);
+  }
+
+  std::vector<graph::BufferPtr> run_reading(const ProgramCall& call, const PreparedBatch& batch) const {
+    const std::shared_lock lock(slots.mutex());
+    return run(call, batch);
+  }
+
+  graph::Backend* backend;
+  std::uint32_t seed;
+  int parts;
+  workers::Group* group;
+  Slots slots;
+  ProgramCache programs;
+  graph::ProfileSink profile;
+  bool finished = false;
+};
+
+CompiledModel::CompiledModel(graph::Backend& backend, Model model, StepSettings settings)
+    : impl_(std::make_unique<Impl>(backend, std::move(model), std::move(settings))) {}
+
+CompiledModel::~CompiledModel() = default;
+
+const graph::BackendTraits& CompiledModel::traits() const { return impl_->backend->traits(); }
+
+std::vector<bool> CompiledModel::own_examples(std::int64_t count) const {
+  const graph::BackendTraits& traits = impl_->backend->traits();
+  const int first = traits.first_local_replica();
+  return nn::goes_to_replicas(count, split_for(traits, impl_->parts), first, first + traits.local_replicas());
+}
+
+PreparedBatch CompiledModel::prepare(std::span<const Example> examples) const {
+  graph::Backend& backend = *impl_->backend;
+  const graph::BackendTraits& traits = backend.traits();
+  const std::vector<bool> own = own_examples(std::ssize(examples));
+  PreparedBatch batch{.contents = nn::inspect(examples, own), .examples = std::ssize(examples)};
+  // All replicas must run one program, whose shapes suit the largest share.
+  if (traits.hosts > 1) batch.contents = join_contents(*impl_->group, batch.contents, own);
+  for (const nn::ExampleSize& size : batch.contents.sizes) batch.tokens += size.tokens;
+
+  for (nn::PartPlan& plan : nn::plan_parts(batch.contents, split_for(traits, impl_->parts))) {
+    std::vector<std::vector<Array>> by_field;
+    for (const nn::PartPlan::Share& share :
+         std::span(plan.shares).subspan(traits.first_local_replica(), traits.local_replicas())) {
+      std::vector<Array> arrays = nn::pack(examples, plan.layout, share);
+      by_field.resize(arrays.size());
+      for (std::size_t field = 0; field < arrays.size(); ++field)
+        by_field[field].push_back(std::move(arrays[field]));
+    }
+    batch.parts.push_back({std::move(plan)});
+    for (const std::vector<Array>& arrays : by_field)
+      batch.parts.back().buffers.push_back(backend.upload(arrays));
+  }
+  return batch;
+}
+
+void CompiledModel::start(const PreparedBatch& first) { impl_->calls(Purpose::train, first); }
+
+PendingStep CompiledModel::train(const PreparedBatch& batch, std::int64_t step, double learning_rate) {
+  if (!std::isfinite(learning_rate) || learning_rate < 0) {
+    refuse("the learning rate of step {} is {}, but must be 0 or more", step, learning_rate);
+  }
+  if (step < 0 || step >= std::numeric_limits<std::int32_t>::max()) refuse("step {} is out of range", step);
+  const std::vector<ProgramCall> calls = impl_->calls(Purpose::train, batch);
+
+  Slots& slots = impl_->slots;
+  const std::lock_guard lock(slots.mutex());
+  slots.fill(slot::kSeed, random::draw(impl_->seed, static_cast<std::uint32_t>(step)));
+  slots.fill(slot::kStep, static_cast<std::int32_t>(step));
+  slots.fill(slot::kRate, static_cast<float>(learning_rate));
+  std::vector<graph::BufferPtr> outputs;
+  for (const ProgramCall& call : calls) {
+    slots.fill(slot::kIsFirstPart, call.part == 0);
+    outputs = impl_->run(call, batch);
+  }
+  return {*impl_->backend, calls.back().compiled->names, std::move(outputs)};
+}
+
+void CompiledModel::evaluate(const PreparedBatch& batch, Tally& tally) {
+  for (const ProgramCall& call : impl_->calls(Purpose::evaluate, batch)) {
+    const std::vector<graph::BufferPtr> outputs = impl_->run_reading(call, batch);
+    tally.add(*call.compiled->names, impl_->backend->download(*outputs[0], 0).values<float>());
+
+    const auto results = download_everywhere(impl_->group, *impl_->backend, std::span(outputs).subspan(1));
+    const auto& shares = batch.parts[call.part].plan.shares;
+    for (int replica = 0; replica < std::ssize(shares); ++replica) {
+      if (shares[replica].offsets.empty()) continue;
+      std::size_t next = 0;
+      for (const nn::TrackedMetric& metric : call.compiled->metrics) {
+        std::vector<Array> arrays;
+        for (; arrays.size() < metric.tensors.size(); next += 2) {
+          arrays.push_back(rows_of(std::span(results).subspan(next), replica, batch).all());
+        }
+        tally.metric(metric.name, metric.make).update(arrays);
+      }
+    }
+  }
+}
+
+std::vector<Prediction> CompiledModel::predict(const PreparedBatch& batch) {
+  std::vector<Prediction> predictions(batch.examples);
+  for (const ProgramCall& call : impl_->calls(Purpose::predict, batch)) {
+    const auto results = download_everywhere(impl_->group, *impl_->backend, impl_->run_reading(call, batch));
+    const auto& shares = batch.parts[call.part].plan.shares;
+    for (int replica = 0; replica < std::ssize(shares); ++replica) {
+      const std::int64_t first = shares[replica].first;
+      for (std::size_t next = 0; next < results.size(); next += 2) {
+        const Rows rows = rows_of(std::span(results).subspan(next), replica, batch);
+        for (std::int64_t place = first; place < first + std::ssize(shares[replica].offsets); ++place) {
+          predictions[place].push_back(rows.of_example(place));
+        }
+      }
+    }
+  }
+  return predictions;
+}
+
+NamedArrays CompiledModel::export_state(bool keep) const { return impl_->slots.export_state(keep); }
+
+NamedArrays CompiledModel::export_weights() const { return impl_->slots.export_weights(); }
+
+std::uint64_t CompiledModel::fingerprint(Purpose purpose, const PreparedBatch& batch) {
+  impl_->calls(purpose, batch);
+  return impl_->slots.fingerprint();
+}
+
+void CompiledModel::import_state(NamedArrays state) { impl_->slots.import_state(std::move(state)); }
+
+std::int64_t CompiledModel::state_bytes() const { return impl_->slots.state_bytes(); }
+
+std::vector<ParameterInfo> CompiledModel::parameters() const { return impl_->programs.summary(); }
+
+void CompiledModel::set_profile(graph::ProfileSink sink) { impl_->profile = std::move(sink); }
+
+int CompiledModel::compiles() const { return impl_->programs.compiles(); }
+
+void CompiledModel::finish() {
+  impl_->finished = true;
+  impl_->slots.give_back();
+}
+
+StepPlan plan_step(const graph::BackendTraits& traits, const Model& model, const StepSettings& settings,
+                   std::span<const Example> examples) {
+  ProgramBuilder builder(model, settings, traits);
+  const auto parts = nn::plan_parts(nn::inspect(examples), split_for(traits, settings.update.accumulate));
+  StepPlan plan{.parts = static_cast<int>(parts.size())};
+  const nn::BatchLayout* largest = &parts.front().layout;
+  for (const nn::PartPlan& part : parts) {
+    plan.batch_bytes += part.layout.byte_size();
+    if (part.layout.byte_size() > largest->byte_size()) largest = &part.layout;
+  }
+
+  std::set<std::string> counted;
+  for (const ProgramKind kind :
+       plan.parts == 1
+           ? std::vector{ProgramKind::whole_step}
+           : std::vector{ProgramKind::loss_weights, ProgramKind::part_gradient, ProgramKind::update}) {
+    plan.programs.push_back(builder.build(kind, *largest).program);
+    for (const Tensor& input : plan.programs.back().inputs) {
+      const std::string& name = graph::node_of(input).attributes.name;
+      if (!counted.insert(name).second) continue;
+      const std::int64_t bytes = graph::type_of(input).byte_size();
+      if (name.starts_with(slot::kOptimizer)) plan.optimizer_bytes += bytes;
+      if (name.starts_with(slot::kGradientSums)) plan.gradient_sum_bytes += bytes;
+      if (name.starts_with(slot::kWeights)) {
+        plan.weight_bytes += bytes;
+        plan.parameter_count += input.size();
+      }
+    }
+  }
+  return plan;
+}
+
+}  // namespace levin::train

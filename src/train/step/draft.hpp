@@ -1,0 +1,139 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "graph/backend.hpp"
+#include "graph/internal_ops.hpp"
+#include "graph/node.hpp"
+#include "graph/program.hpp"
+#include "nn/trace.hpp"
+#include "train/step/tally.hpp"
+
+namespace levin::train {
+
+/// A program's first inputs are those of its batch. Each of the others reads the slot that it is named
+/// after: a buffer that lasts from one run to the next, and starts at zero unless it holds a weight.
+namespace slot {
+
+inline constexpr std::string_view kWeights = "weights/";        // and a parameter's path
+inline constexpr std::string_view kOptimizer = "optimizer/";    // and a state's name, a slash and the path
+inline constexpr std::string_view kGradientSums = "gradient/";  // and the path
+inline constexpr std::string_view kUpdateCount = "optimizer/count";
+inline constexpr std::string_view kFirstSkipped = "first skipped";  // the step plus one, or 0
+inline constexpr std::string_view kLossWeights = "loss weights";
+inline constexpr std::string_view kTotals = "totals";
+
+inline constexpr std::string_view kReplica = "replica";  // i32 [1], each replica's own number
+
+/// The source of an input of which each replica has its own part: the row [1, n] of `shards.hpp`.
+struct PartOf {
+  Shape whole;
+};
+
+// The host fills these before a run.
+inline constexpr std::string_view kSeed = "seed";
+inline constexpr std::string_view kStep = "step";
+inline constexpr std::string_view kRate = "learning rate";
+inline constexpr std::string_view kIsFirstPart = "is first part";
+
+}  // namespace slot
+
+inline constexpr std::string_view kLoss = "loss";
+
+/// The terms of the loss come before those of the logs.
+inline std::int64_t loss_terms(const MeanNames& names) {
+  return std::count(names.begin(), names.end(), kLoss);
+}
+
+struct BuiltProgram {
+  graph::Program program;
+  std::size_t batch_inputs = 0;
+  std::shared_ptr<const MeanNames> names;
+  /// Only the number of each one's tensors is kept.
+  std::vector<nn::TrackedMetric> metrics;
+};
+
+/// Where the optimizer's update is in a program, for the passes of passes.hpp.
+struct TracedUpdate {
+  struct Slots {
+    std::string weight;
+    std::vector<std::string> state;
+  };
+
+  /// The update's nodes all have a higher serial.
+  std::uint64_t last_earlier_node = 0;
+
+  /// For each trained parameter. The gradients are those of this replica's examples.
+  std::vector<Tensor> gradients;
+  std::vector<Slots> slots;
+
+  Tensor squared_norm;
+};
+
+/// A program in the making.
+class Draft {
+ public:
+  Draft(const nn::BatchLayout& layout, bool takes_batch, graph::BackendTraits traits)
+      : batch(layout), traits(std::move(traits)) {
+    if (takes_batch) result.program.inputs = batch.inputs;
+    result.batch_inputs = result.program.inputs.size();
+  }
+
+  Tensor read(std::string_view name, graph::Type type, std::any source = {}) {
+    std::vector<Tensor>& inputs = result.program.inputs;
+    const auto [entry, is_new] = indices_.emplace(name, static_cast<int>(inputs.size()));
+    if (is_new) inputs.push_back(graph::input(entry->first, std::move(type), std::move(source)));
+    return inputs[entry->second];
+  }
+
+  /// The slot must have been read.
+  void write(std::string_view name, const Tensor& value) {
+    result.program.updates.push_back({index_of(name), value});
+  }
+
+  /// For passes, on a slot that has been read.
+  Tensor input(std::string_view name) const { return result.program.inputs[index_of(name)]; }
+  bool is_written(std::string_view name) const {
+    return std::ranges::count(result.program.updates, index_of(name), &graph::Program::Update::input) > 0;
+  }
+  Tensor& written(std::string_view name) {
+    return std::ranges::find(result.program.updates, index_of(name), &graph::Program::Update::input)->value;
+  }
+
+  /// Gives the slot a new input, which the pass must put in the old one's place.
+  Tensor retype(const std::string& name, graph::Type type, std::any source) {
+    return result.program.inputs[index_of(name)] = graph::input(name, std::move(type), std::move(source));
+  }
+
+  /// The first part overwrites what an earlier step left, so no pass is spent on zeroing it.
+  void accumulate(std::string_view name, const Tensor& value) {
+    const Tensor is_first = read(slot::kIsFirstPart, {DType::boolean});
+    write(name, where(is_first, 0.0, read(name, graph::type_of(value))) + value);
+  }
+
+  Tensor across_replicas(const Tensor& x) const { return traits.replicas > 1 ? graph::all_reduce(x) : x; }
+
+  nn::BatchInputs batch;
+  graph::BackendTraits traits;
+  BuiltProgram result;
+  std::optional<TracedUpdate> update;
+
+  /// The slots whose type is the precision's to choose.
+  std::set<std::string> storage_slots;
+
+ private:
+  int index_of(std::string_view name) const { return indices_.at(std::string(name)); }
+
+  std::map<std::string, int> indices_;
+};
+
+}  // namespace levin::train

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "levin/accelerator.hpp"
+#include "levin/precision.hpp"
+#include "train/step/draft.hpp"
+
+/// A program is traced in 32 bits, and its update as if one replica had the whole gradient. These passes then
+/// make it what the run asks for, in this order.
+namespace levin::train {
+
+/// Sums the gradients over the replicas, and shares the update among them as `strategy` says.
+void apply_strategy(Draft& draft, Strategy strategy);
+
+/// Narrows the weights and the optimizer's state, and the operands of products.
+void apply_precision(Draft& draft, const TypePolicy& types);
+
+}  // namespace levin::train

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "train/step/programs.hpp"
+#include "train/step/slots.hpp"
+
+namespace levin::train {
+
+nn::Split split_for(const graph::BackendTraits& traits, int parts);
+
+struct CompiledProgram {
+  ProgramKind kind = ProgramKind::whole_step;
+  std::unique_ptr<graph::Executable> executable;
+  std::shared_ptr<const MeanNames> names;
+  std::vector<nn::TrackedMetric> metrics;
+
+  /// The inputs after those of the batch, and once the program is known to fit, their buffers.
+  std::vector<Tensor> slot_inputs;
+  std::vector<graph::BufferPtr*> slots;
+  bool ready = false;
+
+  std::uint64_t last_use = 0;
+};
+
+/// One run of a program.
+struct ProgramCall {
+  std::shared_ptr<CompiledProgram> compiled;
+  std::size_t part = 0;
+};
+
+/// Compiles the programs that a batch needs, keeps them, and refuses those that cannot fit in memory.
+/// Threads may share one.
+class ProgramCache {
+ public:
+  ProgramCache(graph::Backend& backend, Slots& slots, ProgramBuilder builder);
+
+  /// What to run for a batch, in order. All of its slots exist.
+  std::vector<ProgramCall> calls(Purpose purpose, const PreparedBatch& batch);
+
+  std::vector<ParameterInfo> summary() const;
+  int compiles() const;
+
+ private:
+  struct Key {
+    ProgramKind kind;
+    nn::BatchLayout layout;
+
+    auto operator<=>(const Key&) const = default;
+  };
+
+  std::shared_ptr<CompiledProgram> compiled(ProgramKind kind, const nn::BatchLayout& layout);
+  std::vector<ProgramCall> compile_all(Purpose purpose, std::span<const nn::BatchLayout> layouts);
+  std::int64_t more_bytes_for(std::span<const ProgramCall> calls) const;
+  void check_memory(Purpose purpose, const PreparedBatch& batch, std::span<const ProgramCall> calls);
+  void make_ready(CompiledProgram& program);
+
+  graph::Backend* backend_;
+  Slots* slots_;
+  ProgramBuilder builder_;
+
+  mutable std::mutex mutex_;
+  std::map<Key, std::shared_ptr<CompiledProgram>> programs_;
+  std::uint64_t uses_ = 0;
+  int compiles_ = 0;
+  /// The most that a program in use needs beyond its inputs.
+  std::int64_t working_bytes_ = 0;
+};
+
+}  // namespace levin::train

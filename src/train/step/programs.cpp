@@ -1,0 +1,231 @@
+#include "train/step/programs.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/fail.hpp"
+#include "graph/gradient.hpp"
+#include "graph/rewrite.hpp"
+#include "train/step/hidden_matrices.hpp"
+#include "train/step/passes.hpp"
+#include "train/step/rows.hpp"
+
+namespace levin::train {
+namespace {
+
+Tensor stack(std::span<const Tensor> scalars) {
+  std::vector<Tensor> parts;
+  for (const Tensor& scalar : scalars) parts.push_back(reshape(scalar, {1}));
+  return concatenate(parts, 0);
+}
+
+void add_terms(std::string_view name, const Loss& loss, MeanNames& names, std::vector<Tensor>& totals) {
+  if (loss.terms.empty()) refuse("the model's \"{}\" has no terms: make it with mean()", name);
+  for (const Loss::Term& term : loss.terms) {
+    for (const Tensor& value : {term.sum, term.weight}) {
+      if (!value.defined() || value.rank() != 0)
+        refuse("a term of \"{}\" needs a scalar sum and weight", name);
+      totals.push_back(cast(value, DType::f32));
+    }
+    names.emplace_back(name);
+  }
+}
+
+void add_rows(std::span<const Tensor> tensors, std::string_view role, std::vector<Tensor>& roots) {
+  for (const Tensor& tensor : tensors) {
+    const Tensor keys = row_keys(tensor, role);
+    roots.insert(roots.end(), {tensor, keys});
+  }
+}
+
+}  // namespace
+
+struct ProgramBuilder::Traced {
+  /// Of a loss, the totals as scalars come first.
+  std::vector<Tensor> roots;
+  std::vector<nn::ParameterPtr> parameters;
+  /// The `f32` tensor that stands for each parameter.
+  std::vector<Tensor> values;
+  std::shared_ptr<const MeanNames> names;
+
+  Tensor totals() const { return stack(std::span(roots).first(2 * names->size())); }
+
+  Tensor loss_weights() const {
+    std::vector<Tensor> weights(loss_terms(*names));
+    for (std::size_t term = 0; term < weights.size(); ++term) weights[term] = roots[2 * term + 1];
+    return stop_gradient(stack(weights));
+  }
+};
+
+ProgramBuilder::ProgramBuilder(Model model, StepSettings settings, graph::BackendTraits traits)
+    : model_(std::move(model)), settings_(std::move(settings)), traits_(std::move(traits)) {
+  check_settings(settings_.update);
+}
+
+BuiltProgram ProgramBuilder::build(ProgramKind kind, const nn::BatchLayout& layout) {
+  Draft draft(layout, kind != ProgramKind::update, traits_);
+  switch (kind) {
+    case ProgramKind::whole_step: add_whole_step(draft); break;
+    case ProgramKind::loss_weights: add_loss_weights(draft); break;
+    case ProgramKind::part_gradient: add_part_gradient(draft); break;
+    case ProgramKind::update: add_accumulated_update(draft); break;
+    case ProgramKind::evaluate: add_evaluation(draft); break;
+    case ProgramKind::predict: add_prediction(draft); break;
+  }
+  apply_strategy(draft, settings_.strategy);
+  apply_precision(draft, settings_.types);
+  return std::move(draft.result);
+}
+
+const Weight* ProgramBuilder::weight_in(std::string_view slot_name) const {
+  if (!slot_name.starts_with(slot::kWeights)) return nullptr;
+  const auto found = weights_.find(slot_name.substr(slot::kWeights.size()));
+  return found == weights_.end() ? nullptr : &found->second;
+}
+
+const Weight& ProgramBuilder::weight_for(const nn::ParameterPtr& parameter) {
+  // A frozen parameter is never rounded, so that it comes out of a run as it went in.
+  const bool frozen = parameter->frozen();
+  const Weight seen{parameter, frozen ? DType::f32 : settings_.types.storage, settings_.optimizer && !frozen};
+  const Weight& weight = weights_.emplace(parameter->name(), seen).first->second;
+  if (weight.parameter != parameter) {
+    refuse("the model has two parameters named {}, of different Parameters: put them in different scopes",
+           parameter->name());
+  }
+  return weight;
+}
+
+ProgramBuilder::Traced ProgramBuilder::bind_weights(Draft& draft, std::span<const Tensor> roots) {
+  Traced traced{.roots = graph::skip_unread_rows(roots)};
+  std::vector<std::pair<Tensor, Tensor>> replacements;
+  for (const Tensor& input : graph::inputs_behind(traced.roots)) {
+    const nn::ParameterPtr parameter = nn::parameter_of(input);
+    if (!parameter) continue;
+    const std::string name = std::string(slot::kWeights) + parameter->name();
+    if (weight_for(parameter).storage != DType::f32) draft.storage_slots.insert(name);
+    traced.parameters.push_back(parameter);
+    traced.values.push_back(draft.read(name, {DType::f32, input.shape()}));
+    replacements.emplace_back(input, traced.values.back());
+  }
+  traced.roots = graph::substitute(traced.roots, replacements);
+  return traced;
+}
+
+ProgramBuilder::Traced ProgramBuilder::trace_loss(Draft& draft, bool training) {
+  nn::StepRecord record{.training = training, .seed = static_cast<std::uint32_t>(settings_.seed)};
+  if (training) record.seed = draft.read(slot::kSeed, {DType::u32});
+  Step step(record);
+  const Loss loss = model_.loss(step, Batch(draft.batch));
+
+  auto names = std::make_shared<MeanNames>();
+  std::vector<Tensor> roots;
+  add_terms(kLoss, loss, *names, roots);
+  for (const auto& [name, value] : record.logs) add_terms(name, value, *names, roots);
+  if (!training) {
+    for (nn::TrackedMetric& metric : record.metrics) {
+      add_rows(metric.tensors, fmt::format("a tensor of the metric \"{}\"", metric.name), roots);
+      std::fill(metric.tensors.begin(), metric.tensors.end(), Tensor());
+    }
+    draft.result.metrics = std::move(record.metrics);
+  }
+  Traced traced = bind_weights(draft, roots);
+  draft.result.names = traced.names = std::move(names);
+  return traced;
+}
+
+std::vector<Tensor> ProgramBuilder::gradients_of(const Traced& traced, const Tensor& loss_weights) {
+  const Tensor scales = where(equal(loss_weights, 0.0), 0.0, 1.0 / loss_weights);
+  Tensor objective = 0.0;
+  for (std::int64_t term = 0; term < scales.dim(0); ++term) {
+    objective = objective + traced.roots[2 * term] * reshape(slice(scales, 0, term, term + 1), {});
+  }
+
+  std::vector<Tensor> sources;
+  for (std::size_t i = 0; i < traced.parameters.size(); ++i) {
+    if (weight_for(traced.parameters[i]).trainable) sources.push_back(traced.values[i]);
+  }
+  std::vector<Tensor> gradients = graph::gradients(objective, sources);
+
+  std::vector<ParameterInfo> summary;
+  std::size_t next = 0;
+  for (const nn::ParameterPtr& parameter : traced.parameters) {
+    const bool trained = weight_for(parameter).trainable && gradients[next++].defined();
+    summary.push_back({parameter->name(), parameter->shape(), trained});
+  }
+  expect_same_as_before(traced, std::move(summary));
+  std::erase_if(gradients, [](const Tensor& gradient) { return !gradient.defined(); });
+  return gradients;
+}
+
+void ProgramBuilder::expect_same_as_before(const Traced& traced, std::vector<ParameterInfo> summary) {
+  if (names_) {
+    if (*traced.names == *names_ && summary == summary_) return;
+    refuse("a model must have the same parameters, loss terms and logs for every batch");
+  }
+  const std::vector<bool> is_hidden = find_hidden_matrices(traced.roots, traced.values);
+  std::vector<TrainedParameter> trained;
+  for (std::size_t i = 0; i < summary.size(); ++i) {
+    if (summary[i].trained) trained.push_back({summary[i].name, summary[i].shape, is_hidden[i]});
+  }
+  if (trained.empty())
+    refuse("there is nothing to train: the loss depends on no parameter that is not frozen");
+  for (const ParameterGroup& group : settings_.update.groups) {
+    const auto in_group = [&](const ParameterInfo& other) { return nn::matches(group.pattern, other.name); };
+    if (std::none_of(summary.begin(), summary.end(), in_group)) {
+      refuse("no parameter of the model matches the group \"{}\"", group.pattern);
+    }
+  }
+  summary_ = std::move(summary);
+  trained_ = std::move(trained);
+  names_ = traced.names;
+}
+
+void ProgramBuilder::add_whole_step(Draft& draft) {
+  const Traced traced = trace_loss(draft, true);
+  std::vector<Tensor> gradients = gradients_of(traced, draft.across_replicas(traced.loss_weights()));
+  add_update(draft, settings_, trained_, std::move(gradients), traced.totals());
+}
+
+void ProgramBuilder::add_loss_weights(Draft& draft) {
+  draft.accumulate(slot::kLossWeights, draft.across_replicas(trace_loss(draft, true).loss_weights()));
+}
+
+void ProgramBuilder::add_part_gradient(Draft& draft) {
+  const Traced traced = trace_loss(draft, true);
+  const std::vector<Tensor> gradients =
+      gradients_of(traced, draft.read(slot::kLossWeights, {DType::f32, {loss_terms(*traced.names)}}));
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    draft.accumulate(std::string(slot::kGradientSums) + trained_[i].name, gradients[i]);
+  }
+  draft.accumulate(slot::kTotals, traced.totals());
+}
+
+void ProgramBuilder::add_accumulated_update(Draft& draft) {
+  std::vector<Tensor> gradients;
+  gradients.reserve(trained_.size());
+  for (const TrainedParameter& parameter : trained_) {
+    gradients.push_back(
+        draft.read(std::string(slot::kGradientSums) + parameter.name, {DType::f32, parameter.shape}));
+  }
+  draft.result.names = names_;
+  add_update(draft, settings_, trained_, std::move(gradients),
+             draft.read(slot::kTotals, {DType::f32, {2 * std::ssize(*names_)}}));
+}
+
+void ProgramBuilder::add_evaluation(Draft& draft) {
+  const Traced traced = trace_loss(draft, false);
+  std::vector<Tensor>& outputs = draft.result.program.outputs;
+  outputs.push_back(draft.across_replicas(traced.totals()));
+  outputs.insert(outputs.end(), traced.roots.begin() + 2 * std::ssize(*traced.names), traced.roots.end());
+}
+
+void ProgramBuilder::add_prediction(Draft& draft) {
+  nn::StepRecord record{.seed = static_cast<std::uint32_t>(settings_.seed)};
+  Step step(record);
+  std::vector<Tensor> roots;
+  add_rows(model_.forward(step, Batch(draft.batch)), "a result of forward()", roots);
+  if (roots.empty()) refuse("the model's forward() returned no tensor");
+  draft.result.program.outputs = bind_weights(draft, roots).roots;
+}
+
+}  // namespace levin::train

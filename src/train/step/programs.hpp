@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "nn/parameter.hpp"
+#include "train/step/compiled_model.hpp"
+#include "train/step/draft.hpp"
+#include "train/step/update.hpp"
+
+namespace levin::train {
+
+/// "Totals" are a sum and a weight for each term of the loss and of the logs.
+enum class ProgramKind : std::uint8_t {
+  whole_step,     // -> as `update`
+  loss_weights,   // Adds a part's to their slot.
+  part_gradient,  // Adds a part's gradients and totals to their slots.
+  update,         // -> totals, gradient norm, first skipped step. It takes no batch.
+  evaluate,       // -> totals, then the values and row keys of each tracked tensor
+  predict,        // -> the values and row keys of each result
+};
+
+/// A parameter as one run sees it.
+struct Weight {
+  nn::ParameterPtr parameter;
+  DType storage = DType::f32;
+  bool trainable = false;
+};
+
+/// Traces a model and makes programs of it. It needs no device.
+class ProgramBuilder {
+ public:
+  ProgramBuilder(Model model, StepSettings settings, graph::BackendTraits traits);
+
+  /// `update` must come after a `part_gradient`.
+  BuiltProgram build(ProgramKind kind, const nn::BatchLayout& layout);
+
+  /// The weight that a slot holds, or null.
+  const Weight* weight_in(std::string_view slot_name) const;
+
+  /// Those that the training loss reads, once that has been traced.
+  const std::vector<ParameterInfo>& summary() const { return summary_; }
+
+ private:
+  struct Traced;
+
+  Traced trace_loss(Draft& draft, bool training);
+  Traced bind_weights(Draft& draft, std::span<const Tensor> roots);
+  const Weight& weight_for(const nn::ParameterPtr& parameter);
+  std::vector<Tensor> gradients_of(const Traced& traced, const Tensor& loss_weights);
+  void expect_same_as_before(const Traced& traced, std::vector<ParameterInfo> summary);
+
+  void add_whole_step(Draft& draft);
+  void add_loss_weights(Draft& draft);
+  void add_part_gradient(Draft& draft);
+  void add_accumulated_update(Draft& draft);
+  void add_evaluation(Draft& draft);
+  void add_prediction(Draft& draft);
+
+  Model model_;
+  StepSettings settings_;
+  graph::BackendTraits traits_;
+  std::map<std::string, Weight, std::less<>> weights_;
+
+  // The first training trace settles these, and those for other shapes must agree.
+  std::vector<ParameterInfo> summary_;
+  std::vector<TrainedParameter> trained_;
+  std::shared_ptr<const MeanNames> names_;
+};
+
+}  // namespace levin::train

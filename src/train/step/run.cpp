@@ -1,0 +1,102 @@
+#include "levin/run.hpp"
+
+#include <utility>
+
+#include "core/fail.hpp"
+#include "train/step/run_resources.hpp"
+
+namespace levin {
+
+struct TrainingStep::State {
+  State(Model model, Optimizer optimizer, const RunOptions& run, UpdateOptions update)
+      : learning_rate(optimizer.learning_rate()),
+        resources(run, std::move(model), std::move(optimizer), std::move(update)) {}
+
+  double learning_rate;
+  train::RunResources resources;
+  std::int64_t steps = 0;
+  std::optional<train::PendingStep> last;
+};
+
+TrainingStep::TrainingStep(Model model, Optimizer optimizer, const RunOptions& run, UpdateOptions update)
+    : state_(std::make_unique<State>(std::move(model), std::move(optimizer), run, std::move(update))) {}
+
+TrainingStep::~TrainingStep() = default;
+TrainingStep::TrainingStep(TrainingStep&& other) noexcept = default;
+TrainingStep& TrainingStep::operator=(TrainingStep&& other) noexcept = default;
+
+TrainingStep::State& TrainingStep::state() const {
+  if (!state_) refuse("this TrainingStep is closed, or was moved from");
+  return *state_;
+}
+
+void TrainingStep::operator()(std::span<const Example> batch, double rate_factor) {
+  State& run = state();
+  train::CompiledModel& compiled_model = run.resources.compiled_model();
+  run.last =
+      compiled_model.train(compiled_model.prepare(batch), run.steps + 1, run.learning_rate * rate_factor);
+  ++run.steps;
+}
+
+MetricValues TrainingStep::metrics() const {
+  const auto& last = state().last;
+  if (!last) refuse("there are no metrics before the first step");
+  train::StepOutcome outcome = last->fetch();
+  outcome.metrics.emplace("gradient_norm", outcome.gradient_norm);
+  return std::move(outcome.metrics);
+}
+
+std::optional<std::int64_t> TrainingStep::first_skipped_step() const {
+  const auto& last = state().last;
+  return last ? last->fetch().first_skipped_step : std::nullopt;
+}
+
+MetricValues TrainingStep::evaluate(std::span<const Example> batch) {
+  train::CompiledModel& compiled_model = state().resources.compiled_model();
+  train::Tally tally;
+  compiled_model.evaluate(compiled_model.prepare(batch), tally);
+  return tally.compute();
+}
+
+const RunInfo& TrainingStep::info() const { return state().resources.info(); }
+
+void TrainingStep::close() {
+  if (const std::unique_ptr<State> run = std::move(state_)) {
+    run->last.reset();
+    run->resources.close();
+  }
+}
+
+struct Predictor::State : train::RunResources {
+  using RunResources::RunResources;
+};
+
+Predictor::Predictor(Model model, const RunOptions& run)
+    : state_(std::make_unique<State>(run, std::move(model), std::nullopt, UpdateOptions{})) {}
+
+Predictor::~Predictor() = default;
+Predictor::Predictor(Predictor&& other) noexcept = default;
+Predictor& Predictor::operator=(Predictor&& other) noexcept = default;
+
+Predictor::State& Predictor::state() const {
+  if (!state_) refuse("this Predictor is closed, or was moved from");
+  return *state_;
+}
+
+std::vector<Prediction> Predictor::operator()(std::span<const Example> batch) const {
+  train::CompiledModel& compiled_model = state().compiled_model();
+  if (batch.empty()) return {};
+  return compiled_model.predict(compiled_model.prepare(batch));
+}
+
+Prediction Predictor::operator()(const Example& example) const {
+  return std::move((*this)(std::span(&example, 1)).front());
+}
+
+const RunInfo& Predictor::info() const { return state().info(); }
+
+void Predictor::close() {
+  if (const std::unique_ptr<State> run = std::move(state_)) run->close();
+}
+
+}  // namespace levin

@@ -1,1 +1,0 @@
-levin_tests(bert levin_bert)

@@ -1,0 +1,3 @@
+add_executable(model_outputs model_outputs.cpp)
+levin_configure_test(model_outputs)
+target_link_libraries(model_outputs PRIVATE levin_tasks)

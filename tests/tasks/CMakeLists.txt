@@ -1,0 +1,1 @@
+levin_tests(tasks levin_tasks)

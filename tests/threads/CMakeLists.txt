@@ -1,0 +1,1 @@
+levin_tests(threads levin_tasks)

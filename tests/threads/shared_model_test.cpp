@@ -1,0 +1,84 @@
+// What docs/library.md allows several threads to do. `make test-threads` runs it under ThreadSanitizer.
+
+#include <gtest/gtest.h>
+
+#include <future>
+
+#include "levin/tasks/classification.hpp"
+#include "levin/tasks/embedding.hpp"
+#include "levin/tasks/fill_mask.hpp"
+#include "support/bert_samples.hpp"
+
+namespace levin::tasks {
+namespace {
+
+using Numbers = std::vector<double>;
+
+// Batches of many sizes, so that threads also compile at the same time.
+std::vector<Text> texts_of(int round) {
+  std::vector<Text> texts(1 + round % 5);
+  for (int word = 0; word < 4 * round; ++word)
+    texts[word % texts.size()].first += {static_cast<char>('a' + word % 26), ' '};
+  return texts;
+}
+
+// The threads come first, while nothing has been compiled yet.
+void expect_same_on_threads(const std::function<Numbers(int round)>& work) {
+  const auto all_rounds = [&] {
+    std::vector<Numbers> results;
+    results.reserve(8);
+    for (int round = 0; round < 8; ++round) results.push_back(work(round));
+    return results;
+  };
+  std::array<std::future<std::vector<Numbers>>, 4> threads;
+  for (auto& thread : threads) thread = std::async(std::launch::async, all_rounds);
+  for (auto& thread : threads) thread.wait();
+  const std::vector<Numbers> alone = all_rounds();
+  for (auto& thread : threads) EXPECT_EQ(thread.get(), alone);
+}
+
+Numbers numbers_in(const std::vector<TextVector>& vectors) {
+  Numbers numbers;
+  for (const TextVector& vector : vectors)
+    numbers.insert(numbers.end(), vector.values.begin(), vector.values.end());
+  return numbers;
+}
+
+class SharedModel : public ::testing::Test {
+ protected:
+  InferenceOptions options{.run = {.accelerator = {.kind = AcceleratorKind::cpu, .threads = 2}}};
+  models::SavedModel bert = models::SavedModel::load(testing::bert_fixture());
+};
+
+TEST_F(SharedModel, ClassifiesTextsAndFiles) {
+  const Classifier classifier(
+      models::SavedModel::load(testing::source_dir() / "tests/fixtures/finetune_version_1/model"), options);
+  const std::array tables{testing::source_dir() / "tests/fixtures/letters.csv"};
+  expect_same_on_threads([&](int round) {
+    Numbers numbers{evaluate(classifier, tables).metrics.at("loss")};
+    for (const Answer& answer : classifier(texts_of(round))) numbers.push_back(answer.scores[0]);
+    return numbers;
+  });
+}
+
+TEST_F(SharedModel, Embeds) {
+  const Embedder embedder(bert, Pooling::mean, options);
+  expect_same_on_threads([&](int round) { return numbers_in(embedder(texts_of(round))); });
+}
+
+TEST_F(SharedModel, FillsMasks) {
+  const MaskFiller filler(bert, options.run);
+  expect_same_on_threads(
+      [&](int round) { return Numbers{filler(texts_of(round)[0].first + "[MASK]", 1)[0][0].score}; });
+}
+
+TEST_F(SharedModel, IsLoadedAndOpenedOnSeveralThreads) {
+  expect_same_on_threads([&](int round) {
+    const models::SavedModel model =
+        round % 2 == 0 ? bert : models::SavedModel::load(testing::bert_fixture());
+    return numbers_in(Embedder(model, Pooling::cls, options)(texts_of(round)));
+  });
+}
+
+}  // namespace
+}  // namespace levin::tasks
