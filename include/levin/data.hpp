@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -89,8 +90,23 @@ class Batch {
   Tensor at_targets(const Tensor& x) const;
   Tensor mean_over_tokens(const Tensor& x) const;
 
+  /// From [rows, length, ...] to [examples, ...], and back: each token gets its example's row.
+  Tensor sum_over_tokens(const Tensor& x) const;
+  Tensor to_tokens(const Tensor& x) const;
+
+  /// `i32` [examples]: each one's place in the whole batch, which is its row in what `Step::gather` gives.
+  Tensor places() const;
+
+  /// For examples that join n sequences, such as a query and a passage. `starts` is `i32` [examples, n]:
+  /// where each begins, from 0 upwards. In the result each sequence is an example, with its own segment and
+  /// positions. It has only the fields of tokens and targets.
+  Batch split(const Tensor& starts) const;
+
  private:
+  friend class Step;
+
   const nn::BatchInputs* inputs_;
+  std::shared_ptr<const nn::BatchInputs> split_inputs_;
 };
 
 }  // namespace levin

@@ -71,6 +71,14 @@ class Step {
   /// that is used again within a step, as in a shared layer, gets another.
   Tensor seed(const Scope& site) const;
 
+  /// For a loss in which examples meet, such as one with in-batch negatives. From `x` [examples, ...] it
+  /// gives the rows of all parts, devices and workers in `f32`, in the batch's order and perhaps followed by
+  /// zeros. Gradients flow back to each row's own example.
+  ///
+  /// Under accumulation that costs one more forward pass, if the loss reads `x` only through the result, as
+  /// in `take(all, batch.places())`. There `x` must not depend on another gathered tensor.
+  Tensor gather(const Batch& batch, const Tensor& x);
+
   /// Reports a mean, such as `mean(equal(prediction, label))`, beside the loss.
   void log(std::string name, Loss value);
 

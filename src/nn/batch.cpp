@@ -47,6 +47,19 @@ Tensor token_rows(std::string_view operation, const nn::BatchInputs& batch, cons
   return reshape(x, std::move(shape));
 }
 
+void expect_example_rows(std::string_view operation, const nn::BatchInputs& batch, const Tensor& x) {
+  if (x.rank() == 0 || x.dim(0) != batch.layout.examples)
+    graph::refuse_operands(operation, {x}, fmt::format("the batch has {} examples", batch.layout.examples));
+}
+
+// An example's segment id is its index plus one, so the padding falls into a row that is cut off.
+Tensor sum_by_example(const nn::BatchInputs& batch, const Tensor& token_rows) {
+  Shape shape = token_rows.shape();
+  shape[0] = batch.layout.examples + 1;
+  const Tensor segments = reshape(batch.extra(Extra::segments), {-1});
+  return slice(scatter_add(full(shape, 0), segments, token_rows), 0, 1, shape[0]);
+}
+
 void add_to(Checksum& checksum, const Array& array) {
   checksum.add(fmt::format("{}{}", to_string(array.dtype()), to_string(array.shape())));
   checksum.add(array.bytes());
@@ -77,7 +90,11 @@ Tensor Batch::operator[](std::string_view field) const {
   const auto& fields = inputs_->layout.fields;
   std::string names;
   for (std::size_t i = 0; i < fields.size(); ++i) {
-    if (fields[i].name == field) return inputs_->keyed(inputs_->inputs[i], fields[i].per);
+    if (fields[i].name == field) {
+      if (inputs_->is_split && fields[i].per == Per::example)
+        refuse("the field \"{}\" is of whole examples: take it from the batch before it was split", field);
+      return inputs_->keyed(inputs_->inputs[i], fields[i].per);
+    }
     names += fmt::format("{}\"{}\"", i == 0 ? "" : ", ", fields[i].name);
   }
   refuse("the model asks for the field \"{}\", but the examples have only {}", field, names);
@@ -104,17 +121,58 @@ Tensor Batch::at_targets(const Tensor& x) const {
 
 Tensor Batch::mean_over_tokens(const Tensor& x) const {
   const Tensor rows = cast(token_rows("mean_over_tokens", *inputs_, x), DType::f32);
-  const Tensor segments = reshape(inputs_->extra(Extra::segments), {-1});
-
-  // An example's segment id is its index plus one, so the padding falls into a row that is cut off.
-  const auto sum_by_example = [&](const Tensor& values) {
-    Shape shape = values.shape();
-    shape[0] = inputs_->layout.examples + 1;
-    return slice(scatter_add(full(shape, 0), segments, values), 0, 1, shape[0]);
-  };
   Shape ones(rows.shape().size(), 1);
   ones[0] = rows.dim(0);
-  return inputs_->keyed(sum_by_example(rows) / maximum(sum_by_example(full(ones, 1)), 1.0), Per::example);
+  const Tensor sums = sum_by_example(*inputs_, rows);
+  return inputs_->keyed(sums / maximum(sum_by_example(*inputs_, full(ones, 1)), 1.0), Per::example);
+}
+
+Tensor Batch::sum_over_tokens(const Tensor& x) const {
+  const Tensor rows = cast(token_rows("sum_over_tokens", *inputs_, x), DType::f32);
+  return inputs_->keyed(sum_by_example(*inputs_, rows), Per::example);
+}
+
+Tensor Batch::to_tokens(const Tensor& x) const {
+  expect_example_rows("to_tokens", *inputs_, x);
+  return inputs_->keyed(take(x, inputs_->extra(Extra::segments) - 1), Per::token);
+}
+
+Tensor Batch::places() const {
+  if (inputs_->is_split) refuse("sequences have no places: use the batch before it was split");
+  return inputs_->keyed(cast(inputs_->extra(Extra::example_keys), DType::i32) - 1, Per::example);
+}
+
+Batch Batch::split(const Tensor& starts) const {
+  expect_example_rows("split", *inputs_, starts);
+  if (starts.rank() != 2 || starts.dtype() != DType::i32)
+    graph::refuse_operands("split", {starts}, "it needs i32 [examples, sequences]");
+  const auto count = static_cast<std::int32_t>(starts.dim(1));
+  const Tensor segments = inputs_->extra(Extra::segments);
+  const Tensor positions = inputs_->extra(Extra::positions);
+  const Tensor own_starts = cast(to_tokens(starts), DType::f32);  // [rows, length, count]
+  const Tensor has_begun = own_starts <= expand_dims(positions, 2);
+  const Tensor begun = cast(sum(cast(has_begun, DType::f32), 2), DType::i32);
+  const Tensor start = cast(max(where(has_begun, own_starts, 0.0), 2), DType::i32);
+
+  const auto inputs = std::make_shared<nn::BatchInputs>(*inputs_);
+  const auto extra = [&](Extra which) -> Tensor& {
+    return inputs->inputs[inputs->layout.fields.size() + static_cast<std::size_t>(which)];
+  };
+  inputs->is_split = true;
+  inputs->layout.examples *= count;
+  extra(Extra::segments) = where(segments > 0, (segments - 1) * count + begun, 0);
+  extra(Extra::positions) = where(segments > 0, positions - start, 0);
+  extra(Extra::first_tokens) = reshape(expand_dims(extra(Extra::first_tokens), 1) + starts, {-1});
+  // A sequence has the key of its first token. An empty one is padding.
+  const auto at_first = [&](Extra which) {
+    return take(reshape(extra(which), {-1}), extra(Extra::first_tokens));
+  };
+  const Tensor has_tokens = equal(at_first(Extra::segments), arange(inputs->layout.examples) + 1);
+  extra(Extra::example_keys) = where(has_tokens, at_first(Extra::token_keys), 0U);
+
+  Batch sequences(*inputs);
+  sequences.split_inputs_ = inputs;
+  return sequences;
 }
 
 }  // namespace levin

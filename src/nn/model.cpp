@@ -44,6 +44,18 @@ Tensor Step::seed(const Scope& site) const {
   return graph::draw(record_->seed, stream);
 }
 
+Tensor Step::gather(const Batch& batch, const Tensor& x) {
+  if (!record_->sum_over_batch) refuse("Step::gather is for a loss: a prediction is of one example alone");
+  const Tensor places = batch.places();
+  if (x.rank() == 0 || x.dim(0) != places.dim(0))
+    graph::refuse_operands("gather", {x}, fmt::format("the batch has {} examples", places.dim(0)));
+  // Padding has the place -1, and falls into a row that is cut off.
+  Shape shape = x.shape();
+  shape[0] = batch.inputs_->layout.all_examples + 1;
+  return record_->sum_over_batch(
+      slice(scatter_add(full(shape, 0), places + 1, cast(x, DType::f32)), 0, 1, shape[0]));
+}
+
 void Step::log(std::string name, Loss value) {
   if (name == "loss") refuse("the name \"loss\" is taken by the loss itself: log under another");
   if (record_->logs.contains(name)) refuse("the model logs \"{}\" twice in a step: use two names", name);

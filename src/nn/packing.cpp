@@ -146,6 +146,7 @@ PartPlan plan_part(const BatchContents& contents, std::int64_t first, std::int64
   BatchLayout& layout = plan.layout;
   const LayoutBuckets& buckets = split.tight ? kTight : kCoarse;
   layout.examples = buckets.examples.above(divide_up(count, split.replicas));
+  layout.all_examples = buckets.examples.above(std::ssize(contents.sizes));
   if (longest == 0) return plan;
 
   layout.length = buckets.length.above(split.tight ? most.tokens : longest);

@@ -30,6 +30,7 @@ struct BatchLayout {
   std::int64_t rows = 0;  ///< 0 for examples without tokens.
   std::int64_t length = 0;
   std::int64_t targets = 0;
+  std::int64_t all_examples = 0;  ///< Of all parts and replicas.
 
   Shape shape_of(const Field& field) const;
   std::int64_t byte_size() const;

@@ -25,6 +25,8 @@ struct BatchInputs {
   BatchLayout layout;
   /// One for each of `all_fields(layout)`.
   std::vector<Tensor> inputs;
+  /// Made by `Batch::split`, so that its examples are not those of the data.
+  bool is_split = false;
 };
 
 struct TrackedMetric {
@@ -37,6 +39,9 @@ struct StepRecord {
   bool training = false;
   /// A `u32` scalar: the hash of the run's seed and the step's number.
   Tensor seed;
+
+  /// For `Step::gather`: sums a tensor over the parts and replicas. A prediction has none.
+  std::function<Tensor(const Tensor&)> sum_over_batch;
 
   std::map<std::string, std::uint32_t> site_uses;
   std::map<std::string, Loss> logs;

@@ -75,6 +75,7 @@ struct CompiledModel::Impl {
   ProgramCache programs;
   graph::ProfileSink profile;
   bool finished = false;
+  std::mutex gathering;  // Held by the evaluation whose rows are in the slots.
 };
 
 CompiledModel::CompiledModel(graph::Backend& backend, Model model, StepSettings settings)
@@ -138,7 +139,15 @@ PendingStep CompiledModel::train(const PreparedBatch& batch, std::int64_t step, 
 }
 
 void CompiledModel::evaluate(const PreparedBatch& batch, Tally& tally) {
+  std::unique_lock gathering(impl_->gathering, std::defer_lock);
   for (const ProgramCall& call : impl_->calls(Purpose::evaluate, batch)) {
+    if (call.compiled->kind == ProgramKind::gather_to_evaluate) {
+      if (!gathering) gathering.lock();
+      const std::lock_guard lock(impl_->slots.mutex());
+      impl_->slots.fill(slot::kIsFirstPart, call.part == 0);
+      impl_->run(call, batch);
+      continue;
+    }
     const std::vector<graph::BufferPtr> outputs = impl_->run_reading(call, batch);
     tally.add(*call.compiled->names, impl_->backend->download(*outputs[0], 0).values<float>());
 

@@ -32,6 +32,10 @@ inline constexpr std::string_view kFirstSkipped = "first skipped";  // the step 
 inline constexpr std::string_view kLossWeights = "loss weights";
 inline constexpr std::string_view kTotals = "totals";
 
+// These two go on with a number and a shape.
+inline constexpr std::string_view kGathered = "gathered/";
+inline constexpr std::string_view kGatheredGradient = "gathered gradient/";
+
 inline constexpr std::string_view kReplica = "replica";  // i32 [1], each replica's own number
 
 /// The source of an input of which each replica has its own part: the row [1, n] of `shards.hpp`.

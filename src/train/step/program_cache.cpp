@@ -91,12 +91,19 @@ std::vector<ProgramCall> ProgramCache::compile_all(Purpose purpose,
     for (std::size_t part = 0; part < layouts.size(); ++part)
       calls.push_back({compiled(kind, layouts[part]), part});
   };
-  if (purpose != Purpose::train) {
-    for_each_part(purpose == Purpose::evaluate ? ProgramKind::evaluate : ProgramKind::predict);
+  const bool gathers = purpose != Purpose::predict && layouts.size() > 1 &&
+                       builder_.gathers(layouts.front(), purpose == Purpose::train);
+  if (purpose == Purpose::predict) {
+    for_each_part(ProgramKind::predict);
+  } else if (purpose == Purpose::evaluate) {
+    if (gathers) for_each_part(ProgramKind::gather_to_evaluate);
+    for_each_part(gathers ? ProgramKind::evaluate_part : ProgramKind::evaluate);
   } else if (layouts.size() == 1) {
     for_each_part(ProgramKind::whole_step);
   } else {
+    if (gathers) for_each_part(ProgramKind::gather);
     for_each_part(ProgramKind::loss_weights);
+    if (gathers) for_each_part(ProgramKind::gathered_gradient);
     for_each_part(ProgramKind::part_gradient);
     calls.push_back({compiled(ProgramKind::update, {})});
   }
@@ -156,8 +163,7 @@ void ProgramCache::make_ready(CompiledProgram& program) {
   for (const Tensor& input : program.slot_inputs) {
     const std::string& name = name_of(input);
     program.slots.push_back(&slots_->open(input, builder_.weight_in(name)));
-    if (program.kind != ProgramKind::evaluate && program.kind != ProgramKind::predict)
-      slots_->mark_state(name);
+    if (is_for_training(program.kind)) slots_->mark_state(name);
   }
   working_bytes_ = std::max(working_bytes_, working_bytes(program));
   program.ready = true;

@@ -38,15 +38,44 @@ void add_rows(std::span<const Tensor> tensors, std::string_view role, std::vecto
   }
 }
 
+std::string gathered_slot(std::string_view kind, std::size_t number, const Tensor& rows) {
+  return fmt::format("{}{} {}", kind, number, to_string(rows.shape()));
+}
+
+void expect_no_gathered_input(const Tensor& rows) {
+  for (const Tensor& input : graph::inputs_behind({&rows, 1})) {
+    if (graph::node_of(input).attributes.name.starts_with(slot::kGathered))
+      refuse("the model gathers a tensor that depends on a gathered one, so `update.accumulate` must be 1");
+  }
+}
+
 }  // namespace
 
 struct ProgramBuilder::Traced {
-  /// Of a loss, the totals as scalars come first.
+  /// Of a loss, the totals as scalars come first, and `own_rows` last.
   std::vector<Tensor> roots;
   std::vector<nn::ParameterPtr> parameters;
   /// The `f32` tensor that stands for each parameter.
   std::vector<Tensor> values;
   std::shared_ptr<const MeanNames> names;
+  /// The slots that a part reads for `Step::gather`.
+  std::vector<Tensor> gathered;
+
+  /// What the part adds to each.
+  std::span<const Tensor> own_rows() const { return std::span(roots).last(gathered.size()); }
+
+  /// This part's and replica's share of the loss, given the `weights` of the whole batch.
+  Tensor objective(const Tensor& weights) const {
+    const Tensor scales = where(equal(weights, 0.0), 0.0, 1.0 / weights);
+    Tensor total = 0.0;
+    for (std::int64_t term = 0; term < scales.dim(0); ++term)
+      total = total + roots[2 * term] * reshape(slice(scales, 0, term, term + 1), {});
+    return total;
+  }
+
+  Tensor part_objective(Draft& draft) const {
+    return objective(draft.read(slot::kLossWeights, {DType::f32, {loss_terms(*names)}}));
+  }
 
   Tensor totals() const { return stack(std::span(roots).first(2 * names->size())); }
 
@@ -69,12 +98,25 @@ BuiltProgram ProgramBuilder::build(ProgramKind kind, const nn::BatchLayout& layo
     case ProgramKind::loss_weights: add_loss_weights(draft); break;
     case ProgramKind::part_gradient: add_part_gradient(draft); break;
     case ProgramKind::update: add_accumulated_update(draft); break;
-    case ProgramKind::evaluate: add_evaluation(draft); break;
+    case ProgramKind::gather:
+    case ProgramKind::gather_to_evaluate: add_gather(draft, kind); break;
+    case ProgramKind::gathered_gradient: add_gathered_gradient(draft); break;
+    case ProgramKind::evaluate:
+    case ProgramKind::evaluate_part: add_evaluation(draft, kind); break;
     case ProgramKind::predict: add_prediction(draft); break;
   }
   apply_strategy(draft, settings_.strategy);
   apply_precision(draft, settings_.types);
   return std::move(draft.result);
+}
+
+bool ProgramBuilder::gathers(const nn::BatchLayout& layout, bool training) {
+  if (!gathers_.contains(training)) {
+    Draft draft(layout, true, traits_);
+    const Traced traced = trace_loss(draft, training ? ProgramKind::gather : ProgramKind::gather_to_evaluate);
+    gathers_[training] = !traced.gathered.empty();
+  }
+  return gathers_.at(training);
 }
 
 const Weight* ProgramBuilder::weight_in(std::string_view slot_name) const {
@@ -111,9 +153,19 @@ ProgramBuilder::Traced ProgramBuilder::bind_weights(Draft& draft, std::span<cons
   return traced;
 }
 
-ProgramBuilder::Traced ProgramBuilder::trace_loss(Draft& draft, bool training) {
+ProgramBuilder::Traced ProgramBuilder::trace_loss(Draft& draft, ProgramKind kind) {
+  const bool training = is_for_training(kind);
   nn::StepRecord record{.training = training, .seed = static_cast<std::uint32_t>(settings_.seed)};
   if (training) record.seed = draft.read(slot::kSeed, {DType::u32});
+  std::vector<Tensor> own_rows;
+  std::vector<Tensor> gathered;
+  record.sum_over_batch = [&](const Tensor& rows) {
+    if (kind == ProgramKind::whole_step || kind == ProgramKind::evaluate) return draft.across_replicas(rows);
+    expect_no_gathered_input(rows);
+    own_rows.push_back(rows);
+    return gathered.emplace_back(
+        draft.read(gathered_slot(slot::kGathered, gathered.size(), rows), graph::type_of(rows)));
+  };
   Step step(record);
   const Loss loss = model_.loss(step, Batch(draft.batch));
 
@@ -128,18 +180,14 @@ ProgramBuilder::Traced ProgramBuilder::trace_loss(Draft& draft, bool training) {
     }
     draft.result.metrics = std::move(record.metrics);
   }
+  roots.insert(roots.end(), own_rows.begin(), own_rows.end());
   Traced traced = bind_weights(draft, roots);
+  traced.gathered = std::move(gathered);
   draft.result.names = traced.names = std::move(names);
   return traced;
 }
 
-std::vector<Tensor> ProgramBuilder::gradients_of(const Traced& traced, const Tensor& loss_weights) {
-  const Tensor scales = where(equal(loss_weights, 0.0), 0.0, 1.0 / loss_weights);
-  Tensor objective = 0.0;
-  for (std::int64_t term = 0; term < scales.dim(0); ++term) {
-    objective = objective + traced.roots[2 * term] * reshape(slice(scales, 0, term, term + 1), {});
-  }
-
+std::vector<Tensor> ProgramBuilder::gradients_of(const Traced& traced, const Tensor& objective) {
   std::vector<Tensor> sources;
   for (std::size_t i = 0; i < traced.parameters.size(); ++i) {
     if (weight_for(traced.parameters[i]).trainable) sources.push_back(traced.values[i]);
@@ -181,19 +229,44 @@ void ProgramBuilder::expect_same_as_before(const Traced& traced, std::vector<Par
 }
 
 void ProgramBuilder::add_whole_step(Draft& draft) {
-  const Traced traced = trace_loss(draft, true);
-  std::vector<Tensor> gradients = gradients_of(traced, draft.across_replicas(traced.loss_weights()));
+  const Traced traced = trace_loss(draft, ProgramKind::whole_step);
+  std::vector<Tensor> gradients =
+      gradients_of(traced, traced.objective(draft.across_replicas(traced.loss_weights())));
   add_update(draft, settings_, trained_, std::move(gradients), traced.totals());
 }
 
 void ProgramBuilder::add_loss_weights(Draft& draft) {
-  draft.accumulate(slot::kLossWeights, draft.across_replicas(trace_loss(draft, true).loss_weights()));
+  const Traced traced = trace_loss(draft, ProgramKind::loss_weights);
+  draft.accumulate(slot::kLossWeights, draft.across_replicas(traced.loss_weights()));
+}
+
+void ProgramBuilder::add_gather(Draft& draft, ProgramKind kind) {
+  const Traced traced = trace_loss(draft, kind);
+  for (std::size_t i = 0; i < traced.gathered.size(); ++i) {
+    const Tensor& rows = traced.own_rows()[i];
+    draft.accumulate(gathered_slot(slot::kGathered, i, rows), draft.across_replicas(rows));
+  }
+}
+
+void ProgramBuilder::add_gathered_gradient(Draft& draft) {
+  const Traced traced = trace_loss(draft, ProgramKind::gathered_gradient);
+  const std::vector<Tensor> gradients = graph::gradients(traced.part_objective(draft), traced.gathered);
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    const Tensor& rows = traced.gathered[i];
+    draft.accumulate(gathered_slot(slot::kGatheredGradient, i, rows),
+                     gradients[i].defined() ? draft.across_replicas(gradients[i]) : full(rows.shape(), 0));
+  }
 }
 
 void ProgramBuilder::add_part_gradient(Draft& draft) {
-  const Traced traced = trace_loss(draft, true);
-  const std::vector<Tensor> gradients =
-      gradients_of(traced, draft.read(slot::kLossWeights, {DType::f32, {loss_terms(*traced.names)}}));
+  const Traced traced = trace_loss(draft, ProgramKind::part_gradient);
+  Tensor objective = traced.part_objective(draft);
+  for (std::size_t i = 0; i < traced.gathered.size(); ++i) {
+    const Tensor& rows = traced.own_rows()[i];
+    objective = objective +
+                sum(rows * draft.read(gathered_slot(slot::kGatheredGradient, i, rows), graph::type_of(rows)));
+  }
+  const std::vector<Tensor> gradients = gradients_of(traced, objective);
   for (std::size_t i = 0; i < gradients.size(); ++i) {
     draft.accumulate(std::string(slot::kGradientSums) + trained_[i].name, gradients[i]);
   }
@@ -212,11 +285,12 @@ void ProgramBuilder::add_accumulated_update(Draft& draft) {
              draft.read(slot::kTotals, {DType::f32, {2 * std::ssize(*names_)}}));
 }
 
-void ProgramBuilder::add_evaluation(Draft& draft) {
-  const Traced traced = trace_loss(draft, false);
+void ProgramBuilder::add_evaluation(Draft& draft, ProgramKind kind) {
+  const Traced traced = trace_loss(draft, kind);
   std::vector<Tensor>& outputs = draft.result.program.outputs;
   outputs.push_back(draft.across_replicas(traced.totals()));
-  outputs.insert(outputs.end(), traced.roots.begin() + 2 * std::ssize(*traced.names), traced.roots.end());
+  outputs.insert(outputs.end(), traced.roots.begin() + 2 * std::ssize(*traced.names),
+                 traced.roots.end() - std::ssize(traced.gathered));
 }
 
 void ProgramBuilder::add_prediction(Draft& draft) {

@@ -23,7 +23,19 @@ enum class ProgramKind : std::uint8_t {
   update,         // -> totals, gradient norm, first skipped step. It takes no batch.
   evaluate,       // -> totals, then the values and row keys of each tracked tensor
   predict,        // -> the values and row keys of each result
+
+  // For a batch in parts, whose model calls `Step::gather`. The loss is then a function of the gathered
+  // tensors, and each part's gradient follows from theirs (Gao and others, 2021).
+  gather,              // Adds a part's rows to their slots.
+  gathered_gradient,   // Adds the gradient of a part's loss by those slots to others.
+  gather_to_evaluate,  // The same as `gather`, without dropout.
+  evaluate_part,       // -> as `evaluate`
 };
+
+constexpr bool is_for_training(ProgramKind kind) {
+  return kind != ProgramKind::evaluate && kind != ProgramKind::predict &&
+         kind != ProgramKind::gather_to_evaluate && kind != ProgramKind::evaluate_part;
+}
 
 /// A parameter as one run sees it.
 struct Weight {
@@ -40,6 +52,9 @@ class ProgramBuilder {
   /// `update` must come after a `part_gradient`.
   BuiltProgram build(ProgramKind kind, const nn::BatchLayout& layout);
 
+  /// Whether the loss calls `Step::gather`.
+  bool gathers(const nn::BatchLayout& layout, bool training);
+
   /// The weight that a slot holds, or null.
   const Weight* weight_in(std::string_view slot_name) const;
 
@@ -49,23 +64,26 @@ class ProgramBuilder {
  private:
   struct Traced;
 
-  Traced trace_loss(Draft& draft, bool training);
+  Traced trace_loss(Draft& draft, ProgramKind kind);
   Traced bind_weights(Draft& draft, std::span<const Tensor> roots);
   const Weight& weight_for(const nn::ParameterPtr& parameter);
-  std::vector<Tensor> gradients_of(const Traced& traced, const Tensor& loss_weights);
+  std::vector<Tensor> gradients_of(const Traced& traced, const Tensor& objective);
   void expect_same_as_before(const Traced& traced, std::vector<ParameterInfo> summary);
 
   void add_whole_step(Draft& draft);
   void add_loss_weights(Draft& draft);
   void add_part_gradient(Draft& draft);
   void add_accumulated_update(Draft& draft);
-  void add_evaluation(Draft& draft);
+  void add_gather(Draft& draft, ProgramKind kind);
+  void add_gathered_gradient(Draft& draft);
+  void add_evaluation(Draft& draft, ProgramKind kind);
   void add_prediction(Draft& draft);
 
   Model model_;
   StepSettings settings_;
   graph::BackendTraits traits_;
   std::map<std::string, Weight, std::less<>> weights_;
+  std::map<bool, bool> gathers_;  // By whether it is in training.
 
   // The first training trace settles these, and those for other shapes must agree.
   std::vector<ParameterInfo> summary_;
