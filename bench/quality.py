@@ -6,7 +6,9 @@ shown where they were taken on this kind of machine; --race takes them anew, in 
 
 import argparse
 import fcntl
+import functools
 import hashlib
+import importlib
 import json
 import math
 import os
@@ -23,13 +25,16 @@ from scipy.stats import spearmanr
 from sklearn.metrics import f1_score
 
 import quality_tables
+import quality_tasks
 import tables
 import workload
-from quality_tables import SOURCES, Table
+from quality_tables import Table
+from quality_tasks import TaskTable
 
 BENCH = Path(__file__).resolve().parent
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MACHINE = f"{tables.processor()}, {len(os.sched_getaffinity(0))} threads"
+SOURCES = quality_tables.SOURCES | quality_tasks.SOURCES
 SEEDS = [0, 1, 2]
 LONG_RUN = 1000  # Steps. A peer that takes more needs over five minutes of a core, and gets one seed.
 MOST_SETFIT_STEPS = 2000
@@ -57,15 +62,39 @@ def measure(table: Table, answers: np.ndarray) -> Figures:
     }
 
 
-def run_levin(program: Path, table: Table, flags: list[str]) -> Figures:
+def call(program: Path, *words: object) -> str:
+    done = subprocess.run([program, *map(str, words)], capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        sys.exit(done.stderr)
+    return done.stdout
+
+
+def run_levin_task(program: Path, table: TaskTable, flags: list[str]) -> Figures:
+    """`score` is the micro F1, that of entities or of answers, or what `score_vectors` gives."""
+    levin = functools.partial(call, program)
+    with tempfile.TemporaryDirectory() as scratch:
+        train, test, run = (Path(scratch) / name for name in ("train.jsonl", "test.jsonl", "run"))
+        quality_tasks.write(table.train, train)
+        started = time.perf_counter()
+        levin("finetune", "--task", table.task, "--train", train, "--output", run, *flags)
+        seconds = time.perf_counter() - started
+        if table.task == "embedding":
+            quality_tasks.write([{"text": text} for text in quality_tasks.texts_of(table.test)], test)
+            lines = levin("embed", "--model", run, "--input", test, "--text-column", "text", "--normalize")
+            vectors = np.array([json.loads(line) for line in lines.splitlines()])
+            return {"score": quality_tasks.score_vectors(table.test, vectors), "seconds": seconds}
+        quality_tasks.write(table.test, test)
+        metrics = json.loads(levin("evaluate", "--model", run, "--input", test, "--json"))["metrics"]
+    if table.task == "multi-label":
+        return {"score": metrics["micro_f1"], "macro_f1": metrics["macro_f1"], "seconds": seconds}
+    return {"score": metrics["f1"], "seconds": seconds}
+
+
+def run_levin(program: Path, table: Table | TaskTable, flags: list[str]) -> Figures:
     """Its seconds are those of the whole `finetune` process."""
-
-    def levin(*words: object) -> str:
-        done = subprocess.run([program, *map(str, words)], capture_output=True, text=True, check=False)
-        if done.returncode != 0:
-            sys.exit(done.stderr)
-        return done.stdout
-
+    if isinstance(table, TaskTable):
+        return run_levin_task(program, table, flags)
+    levin = functools.partial(call, program)
     with tempfile.TemporaryDirectory() as scratch:
         train, test, run = (Path(scratch) / name for name in ("train.csv", "test.csv", "run"))
         quality_tables.write(table.train, train)
@@ -81,7 +110,7 @@ def run_levin(program: Path, table: Table, flags: list[str]) -> Figures:
 
 @dataclass(frozen=True)
 class Peer:
-    function: str  # In quality_peers.
+    function: str  # In quality_peers, or quality_task_peers.
     options: dict[str, float] = field(default_factory=dict)
     steps: int = 0
 
@@ -89,21 +118,40 @@ class Peer:
         return " ".join([self.function, *(f"{name}={value:g}" for name, value in self.options.items())])
 
 
-def peers_for(table: Table) -> list[list[Peer]]:
-    """Each list is a search. SetFit takes neither pairs nor amounts."""
+def task_peers_for(table: TaskTable) -> dict[str, list[Peer]]:
+    # With a few epochs, transformers' head for several labels learns only how common each is.
+    baseline, tuned, epochs, rates = {
+        "multi-label": ("frozen_labels", "tuned_labels", 15, [1e-4, 3e-4, 6e-4]),
+        "tagging": ("commonest_tags", "tuned_tags", 3, [5e-5, 1e-4, 3e-4]),
+        "question-answering": ("closest_sentence", "tuned_answers", 2, [5e-5, 1e-4, 3e-4]),
+        "embedding": ("frozen_vectors", "tuned_vectors", 1, [2e-5, 5e-5, 1e-4]),
+    }[table.task]
+    steps = epochs * math.ceil(len(table.train) / 16)
+    return {
+        "frozen": [Peer(baseline)],
+        "fine_tuned": [Peer(tuned, {"rate": rate, "epochs": epochs}, steps) for rate in rates],
+    }
+
+
+def peers_for(table: Table | TaskTable) -> dict[str, list[Peer]]:
+    """A search for each contender. SetFit takes neither pairs nor amounts."""
+    if isinstance(table, TaskTable):
+        return task_peers_for(table)
     rows = len(table.train)
     batches = math.ceil(rows / 32)
     # A new head needs hundreds of steps where there are many classes.
     many = not table.regression and len(table.classes) > 10
     epochs = min(max(math.ceil((600 if many else 150) / batches), 4), 20)
     rates = [1e-4, 3e-4] if many else [3e-5, 1e-4, 3e-4]
-    searches = [
-        [Peer("frozen")],
-        [Peer("fine_tuned", {"rate": rate, "epochs": epochs}, epochs * batches) for rate in rates],
-    ]
+    searches = {
+        "frozen": [Peer("frozen")],
+        "fine_tuned": [
+            Peer("fine_tuned", {"rate": rate, "epochs": epochs}, epochs * batches) for rate in rates
+        ],
+    }
     if not table.pairs and not table.regression:
         steps = min(math.ceil(rows * 40 / 16), MOST_SETFIT_STEPS)
-        searches.append([Peer("set_fit", {"steps": steps}, steps)])
+        searches["set_fit"] = [Peer("set_fit", {"steps": steps}, steps)]
     return searches
 
 
@@ -113,7 +161,7 @@ class PeerResults:
     def __init__(self, file: Path, model: str) -> None:
         self.file, self.model = file, model
 
-    def get(self, name: str, table: Table, seed: int, peer: Peer, anew: bool = False) -> Figures:
+    def get(self, name: str, table: Table | TaskTable, seed: int, peer: Peer, anew: bool = False) -> Figures:
         digest = hashlib.sha256(repr((self.model, table)).encode()).hexdigest()[:8]
         key = f"{name} {digest} seed={seed} {peer}"
         if anew or key not in self.update({}):
@@ -121,13 +169,19 @@ class PeerResults:
         figures = self.update({})[key]
         return figures | ({"seconds": figures[MACHINE]} if MACHINE in figures else {})
 
-    def run(self, table: Table, seed: int, peer: Peer) -> Figures:
-        import quality_peers  # It takes seconds, which a run with nothing to compute is spared.
-
+    def run(self, table: Table | TaskTable, seed: int, peer: Peer) -> Figures:
+        # It takes seconds, which a run with nothing to compute is spared.
+        peers = importlib.import_module(
+            "quality_task_peers" if isinstance(table, TaskTable) else "quality_peers"
+        )
         started = time.perf_counter()
-        predict = getattr(quality_peers, peer.function)(self.model, table, seed, **peer.options)
+        trained = getattr(peers, peer.function)(self.model, table, seed, **peer.options)
         seconds = time.perf_counter() - started
-        figures = measure(table, predict(table.test))
+        figures = (
+            {"score": trained(table.test)}
+            if isinstance(table, TaskTable)
+            else measure(table, trained(table.test))
+        )
         return {name: round(value, 4) for name, value in figures.items()} | {MACHINE: round(seconds, 1)}
 
     def update(self, news: dict[str, Figures]) -> dict[str, Figures]:
@@ -174,8 +228,8 @@ def compare(name: str, args: argparse.Namespace, results: PeerResults) -> None:
     flags = ["--model", args.model, *args.flags]
     ours = [run_levin(args.levin, table, flags) for table in samples.values() if "levin" in args.contenders]
     rows = [row_of("levin", ours, ours)] if ours else []
-    for search in peers_for(first):
-        if search[0].function not in args.contenders:
+    for contender, search in peers_for(first).items():
+        if contender not in args.contenders:
             continue
         # The test rows choose among a peer's settings, which favours the peer.
         peer = max(search, key=lambda peer: results.get(name, first, first_seed, peer)["score"])
@@ -200,7 +254,9 @@ def compare(name: str, args: argparse.Namespace, results: PeerResults) -> None:
 def main() -> None:
     contenders = ["levin", "frozen", "fine_tuned", "set_fit"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="the folder with banking77 and glue")
+    parser.add_argument(
+        "--data", type=Path, required=True, help="the folder of data sets that CONTRIBUTING.md lists"
+    )
     parser.add_argument("--tables", nargs="+", choices=SOURCES, default=list(SOURCES))
     parser.add_argument("--contenders", nargs="+", choices=contenders, default=contenders)
     parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS, help="each draws other training rows")
@@ -216,7 +272,7 @@ def main() -> None:
     if not workload.TUNED_ALLOCATOR.items() <= os.environ.items():  # glibc reads them only at start
         os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | workload.TUNED_ALLOCATOR)
 
-    print(f"{MACHINE}. A score is the accuracy, or Spearman's correlation for a regression.", flush=True)
+    print(f"{MACHINE}. docs/finetuning.md and docs/tasks.md say what each score is.", flush=True)
     results = PeerResults(args.results, args.model)
     for name in args.tables:
         compare(name, args, results)

@@ -17,6 +17,7 @@ Command fill_mask_command();
 Command devices_command();
 Command plan_command();
 Command embed_command();
+Command rerank_command();
 
 std::span<const Command> commands() {
   // clang-format off
@@ -33,6 +34,7 @@ std::span<const Command> commands() {
       devices_command(),
       plan_command(),
       embed_command(),
+      rerank_command(),
   };
   // clang-format on
   return all;

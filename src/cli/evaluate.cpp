@@ -29,6 +29,7 @@ struct Request {
       return path.ends_with(".csv") || path.ends_with(".tsv");
     };
     return !task.name.empty() || format.text_columns.size() > 1 || !format.label_column.empty() ||
+           !format.label_columns.empty() ||
            (format.text_columns.empty() && std::ranges::any_of(input.paths, is_table));
   }
 };
@@ -68,14 +69,13 @@ int run(Flags& flags) {
   InferenceFlags inference(flags);
   flags
       .add("--input", request.input.paths,
-           "tables for a classifier; text, stores or TFRecords for a pretrained model")
+           "labelled files for a fine-tuned model; text, stores or TFRecords for a pretrained model")
       .placeholder("PATH")
       .alias("--input_files");
   add_glue_flags(flags, request.task, "a GLUE task");
+  inference.add_no_answer_flag();
   add_table_flags(flags, request.format, no_header);
-  flags.add("--label-column", request.format.label_column, "by name or number")
-      .shown_default("as in fine-tuning, or guessed")
-      .placeholder("C");
+  const LabelFlags labels(flags, request.format, "as in fine-tuning, or guessed");
   flags.add("--skip-bad-rows", request.format.skip_bad_rows,
             "skip and count rows that are malformed or lack a label");
   add_corpus_flags(flags, request.input);
@@ -84,6 +84,7 @@ int run(Flags& flags) {
       .placeholder("DIR");
   ExampleFlags examples(flags);
   inference.parse();
+  labels.apply();
   if (request.task.name.empty() == request.input.paths.empty()) {
     throw InputError("give either --input, or --task and --data for a GLUE task");
   }

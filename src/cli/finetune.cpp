@@ -27,12 +27,16 @@ void add_data_flags(Flags& flags, tasks::FinetuneOptions& options) {
       .shown_default("sentence-transformers/all-MiniLM-L6-v2")
       .placeholder("M")
       .alias("--saved_model_input");
-  flags.add("--train", options.train, "a CSV, TSV or JSON Lines file of texts and labels")
+  flags
+      .add("--train", options.train,
+           "a CSV, TSV or JSON Lines file of texts and labels; or CoNLL, or SQuAD's JSON")
       .placeholder("FILE");
   flags.add("--validation", options.validation, "another, to validate on")
       .shown_default("rows held out of --train")
       .placeholder("FILE");
-  add_glue_flags(flags, options.glue, "for --train, classification or regression; or a GLUE task");
+  add_glue_flags(flags, options.glue,
+                 "for --train, classification (the default), regression, multi-label, tagging, "
+                 "question-answering or embedding; or a GLUE task");
   flags.add("--submission", options.submission, "predict the task's test sets, unless this is false")
       .shown_default("true")
       .alias("--do_evaluation");
@@ -42,9 +46,7 @@ void add_data_flags(Flags& flags, tasks::FinetuneOptions& options) {
 void read_flags(Flags& flags, const TrainingFlags& training, tasks::FinetuneOptions& options) {
   bool no_header = false;
   add_table_flags(flags, options.format, no_header);
-  flags.add("--label-column", options.format.label_column, "by name or number")
-      .shown_default("guessed")
-      .placeholder("C");
+  const LabelFlags labels(flags, options.format, "guessed");
   flags.add("--regression", options.regression, "the labels are amounts, not classes");
   flags
       .add("--validation-fraction", options.validation_fraction,
@@ -55,6 +57,7 @@ void read_flags(Flags& flags, const TrainingFlags& training, tasks::FinetuneOpti
   add_encoding_flag(flags, options.format.encoding);
   add_check_flags(flags, options);
   flags.parse();
+  labels.apply();
 
   options.rates = training.rates();
   if (!options.train.empty()) options.task = std::exchange(options.glue.name, {});
@@ -67,6 +70,13 @@ void read_flags(Flags& flags, const TrainingFlags& training, tasks::FinetuneOpti
   }
 }
 
+Json to_json(const tasks::Baseline& baseline) {
+  if (!baseline.method.empty())
+    return Json::object({{"method", baseline.method}, {"metrics", baseline.metrics}});
+  if (baseline.label.empty()) return Json::object({{"value", baseline.value}, {"loss", baseline.loss}});
+  return Json::object({{"label", baseline.label}, {"accuracy", baseline.accuracy}});
+}
+
 Json to_json(const tasks::FinetuneResult& result) {
   Json all = cli::to_json(result.run);
   all.add("truncated", result.truncated).add("skipped", result.skipped);
@@ -74,11 +84,7 @@ Json to_json(const tasks::FinetuneResult& result) {
   if (result.validation) {
     warn_of_all(result.validation->warnings);
     add_classes(all, *result.validation);
-    if (const auto& baseline = result.baseline) {
-      all.add("baseline", result.validation->classes.empty()
-                              ? Json::object({{"value", baseline->value}, {"loss", baseline->loss}})
-                              : Json::object({{"label", baseline->label}, {"accuracy", baseline->accuracy}}));
-    }
+    if (result.baseline) all.add("baseline", to_json(*result.baseline));
     all.add("refit", result.refit.has_value());
   }
   Json search = Json::array();
@@ -122,19 +128,25 @@ void print_text(const tasks::FinetuneResult& result, const tasks::TrainingOption
     print_out("The model of step {}, the best by {}, is in {}\n", result.run.best->step, result.metric,
               result.model_folder.string());
   }
-  if (result.baseline) print_score(*result.validation, *result.baseline);
+  if (result.baseline && result.baseline->method.empty())
+    return print_score(*result.validation, *result.baseline);
+  print_out("{}\n", result.summary);
 }
 
 int run(Flags& flags) {
   tasks::FinetuneOptions options;
   add_data_flags(flags, options);
-  TrainingFlags training(flags, TrainingFlags::Rates::several,
-                         {.steps = "by epochs",
-                          .epochs = "4 under 5000 rows, else 3; as many as 10 up to width 128",
-                          .batch_size = "32; 16 under 20 rows a class",
-                          .rate = "1e-4; 1e-3 up to width 128 and 5e-5 past 512, or for GLUE 3e-4 and 2e-5",
-                          .dropout = "the model's own; 0.2 under 20 rows a class; 0.3 before a table's head",
-                          .validation_interval = "an epoch, or less in a short run"});
+  TrainingFlags training(
+      flags, TrainingFlags::Rates::several,
+      {.steps = "by epochs",
+       .epochs =
+           "for classes 4 under 5000 rows, else 3; 1 to 3 for other tasks; more for a small file or model",
+       .batch_size = "32; 16 under 20 rows a class, and for pairs, tagging and questions",
+       .rate =
+           "1e-4, or by task 5e-5 to 2e-4; 1e-3 up to width 128 and 5e-5 past 512; for GLUE 3e-4 and 2e-5",
+       .dropout = "the model's own; 0.2 under 20 rows a class; 0.3 before a table's head",
+       .validation_interval = "an epoch, or less in a short run",
+       .sequence_length = "128; 256 for tagging, 384 for questions, and an embedder's own"});
   read_flags(flags, training, options);
   return training.run([&](const tasks::TrainingOptions& resolved, bool leads) {
     options.training = resolved;
@@ -147,8 +159,10 @@ int run(Flags& flags) {
 }  // namespace
 
 Command finetune_command() {
-  return {"finetune", "train a classifier on your own table, or on a GLUE task",
+  return {"finetune",
+          "train a model for labels, entities, answers or vectors, on your own file or a GLUE task",
           "levin finetune --train reviews.csv --output runs/reviews\n"
+          "levin finetune --task tagging --train news.conll --output runs/entities\n"
           "levin finetune --model google-bert/bert-base-cased --task cola --data glue --lr 2e-5 3e-5 "
           "--output runs/cola",
           run};

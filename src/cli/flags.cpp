@@ -108,6 +108,11 @@ Flag Flag::max_values(std::size_t count) const {
   return *this;
 }
 
+Flag Flag::last_counts() const {
+  spec_->grows = false;
+  return *this;
+}
+
 Flags::Flags(const Command& command, std::vector<std::string> arguments, Purpose purpose)
     : command_(command), arguments_(std::move(arguments)), purpose_(purpose) {}
 

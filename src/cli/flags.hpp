@@ -35,6 +35,7 @@ struct FlagSpec {
   std::vector<std::string> excluded;
   std::optional<double> minimum;
   std::optional<std::size_t> max_values;
+  bool grows = true;  ///< A list that is given again.
   bool required = false;
   bool given = false;
 
@@ -60,6 +61,8 @@ class Flag {
   Flag excludes(std::string name) const;
   Flag at_least(double minimum) const;
   Flag max_values(std::size_t count) const;
+  /// For a list that release 0.1 had as one value: if it is given again, only the last counts.
+  Flag last_counts() const;
 
  private:
   FlagSpec* spec_;

@@ -37,6 +37,7 @@ int run(Flags& flags) {
   flags.add("--keep-column", layout.kept_columns, "input columns to pass on unchanged, by name or number")
       .placeholder("C")
       .shown_default("none; in a CSV file all");
+  inference.add_no_answer_flag();
   add_table_flags(flags, format, no_header);
   add_encoding_flag(flags, format.encoding);
   inference.parse();

@@ -16,11 +16,31 @@ namespace levin::cli {
 void add_table_flags(Flags& flags, tasks::TableFormat& format, bool& no_header,
                      const std::string& default_column) {
   flags.section("Tables");
-  flags.add("--text-column", format.text_columns, "by name or number; two are a pair")
+  flags
+      .add("--text-column", format.text_columns,
+           "by name or number; two are a pair, and an embedder may learn from three")
       .shown_default(default_column)
-      .max_values(2)
+      .max_values(3)
       .placeholder("C");
   flags.add("--no-header", no_header, "the first row is data, and the columns go by number");
+}
+
+LabelFlags::LabelFlags(Flags& flags, tasks::TableFormat& format, const std::string& default_column)
+    : format_(format) {
+  flags
+      .add("--label-column", format.label_columns,
+           "by name or number; for multi-label also several, of 0 and 1")
+      .shown_default(default_column)
+      .last_counts()
+      .placeholder("C");
+  flags.add("--label-separator", format.label_separator, "what joins several labels in a cell")
+      .shown_default("the model's, or a comma")
+      .placeholder("TEXT");
+}
+
+void LabelFlags::apply() const {
+  if (format_.label_columns.size() == 1)
+    format_.label_column = std::exchange(format_.label_columns, {}).front();
 }
 
 void add_glue_flags(Flags& flags, tasks::GlueTask& task, const std::string& help) {
@@ -39,6 +59,11 @@ InferenceFlags::InferenceFlags(Flags& flags) : flags_(flags) {
   options_.on_message = [](const std::string& line) { std::cerr << with_flags(line) + '\n'; };
   options_.progress = &std::cerr;
   options_.on_warning = warn;
+}
+
+void InferenceFlags::add_no_answer_flag() {
+  flags_.add("--allow-no-answer", options_.allow_no_answer, "a question may get no answer")
+      .shown_default("if the model was trained on such questions");
 }
 
 void InferenceFlags::parse() {
@@ -64,7 +89,7 @@ void print_classes(const tasks::Evaluation& evaluation, std::size_t most) {
   constexpr std::size_t kMostColumns = 12;  // A wider matrix is left to --json and the report.
   std::vector<tasks::ClassFigures> classes = evaluation.classes;
   if (classes.empty()) return;
-  const bool shows_matrix = classes.size() <= std::min(kMostColumns, most);
+  const bool shows_matrix = !evaluation.confusion.empty() && classes.size() <= std::min(kMostColumns, most);
   if (classes.size() > most) {
     std::erase_if(classes, [](const tasks::ClassFigures& figures) { return figures.examples == 0; });
     std::ranges::stable_sort(classes, {}, &tasks::ClassFigures::f1);

@@ -7,12 +7,24 @@
 #include "cli/json.hpp"
 #include "levin/tasks/finetuning.hpp"
 
-/// The flags and results that `finetune`, `evaluate`, `predict` and `embed` share.
+/// The flags and results that `finetune`, `evaluate`, `predict`, `embed` and `rerank` share.
 namespace levin::cli {
 
 /// Declares `--text-column` and `--no-header`, in a section that a command may add to.
 void add_table_flags(Flags& flags, tasks::TableFormat& format, bool& no_header,
                      const std::string& default_column = "the model's, or guessed");
+
+/// Declares `--label-column` and `--label-separator`.
+class LabelFlags {
+ public:
+  LabelFlags(Flags& flags, tasks::TableFormat& format, const std::string& default_column);
+
+  /// After parsing.
+  void apply() const;
+
+ private:
+  tasks::TableFormat& format_;
+};
 
 /// Declares `--task`, whose `help` is followed by GLUE's names, and `--data`.
 void add_glue_flags(Flags& flags, tasks::GlueTask& task, const std::string& help);
@@ -24,6 +36,8 @@ class InferenceFlags {
   explicit InferenceFlags(Flags& flags);
   InferenceFlags(const InferenceFlags&) = delete;
   InferenceFlags& operator=(const InferenceFlags&) = delete;
+
+  void add_no_answer_flag();
 
   /// Declares the rest, and parses.
   void parse();

@@ -59,7 +59,7 @@ void TrainingFlags::add_recipe(Flags& flags, Rates rates, const Defaults& defaul
       .shown_default(defaults.batch_size)
       .at_least(1);
   flags.add("--seq-length", recipe.sequence_length, "the most tokens in a sequence")
-      .shown_default("128")
+      .shown_default(defaults.sequence_length)
       .at_least(1);
   if (rates == Rates::one) {
     flags.add("--lr", recipe.learning_rate, "the peak learning rate").shown_default(defaults.rate);

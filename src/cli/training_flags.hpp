@@ -25,6 +25,7 @@ class TrainingFlags {
     const char* schedule = "linear";
     const char* warmup = "0.1";
     const char* weight_decay = "0.01";
+    const char* sequence_length = "128";
   };
 
   TrainingFlags(Flags& flags, Rates rates, const Defaults& defaults);

@@ -39,6 +39,11 @@ struct TableOptions {
 
   /// No name shows that the header is one, so a first row that reads like data is warned of.
   bool goes_by_number = false;
+
+  /// Cells may be JSON lists, so a single line of those is a row and not a whole table by columns.
+  bool holds_lists = false;
+
+  std::string name;  ///< What messages call the file, if not by its path.
 };
 
 struct Row {

@@ -36,7 +36,9 @@ bool lacks_a_name(std::span<const Cells> rows, std::size_t header_cells) {
 
 TableReader::TableReader(const std::filesystem::path& path, TableOptions options)
     : path_(path),
-      name_(path == "-" ? "standard input" : path.string()),
+      name_(!options.name.empty() ? options.name
+            : path == "-"         ? "standard input"
+                                  : path.string()),
       options_(std::move(options)),
       lines_(path, {.encoding = options_.encoding, .keep_damaged = true}) {
   const FirstLines start = read_start();
@@ -83,7 +85,8 @@ void TableReader::start_json(const FirstLines& start) {
   columns_ = json.names();
   if (columns_.empty() && first_problem.empty()) refuse("{} has only empty objects", name_);
   if (columns_.empty()) refuse("{}:{}. JSON Lines has one whole object on each line", name_, first_problem);
-  if (start.are_all && layout_.first_rows.size() == 1 && std::ranges::all_of(values, is_nested))
+  if (!options_.holds_lists && start.are_all && layout_.first_rows.size() == 1 &&
+      std::ranges::all_of(values, is_nested))
     refuse("{} is one JSON value, which holds the columns \"{:.60}\"; {}", name_,
            fmt::join(columns_, "\", \""), kAdviceForJson);
 }

@@ -39,6 +39,10 @@ struct TensorNames {
   std::string classifier;       ///< The scope of a sequence classifier's last linear layer.
   std::string word_bias;        ///< A tensor.
   std::string word_decoder;     ///< The scope of the copies that some checkpoints have of those two tensors.
+
+  /// The scopes of the last linear layers that give each token its tag, and its logits as an answer's ends.
+  std::string token_classifier = "classifier";
+  std::string span_classifier = "qa_outputs";
 };
 
 /// Fixed weights that make a stock sequence classifier read the mean of the states. See mean_head.hpp.
@@ -72,6 +76,9 @@ struct Family {
   std::string (*current_name)(std::string name, std::string_view encoder) = nullptr;
 
   WordHead (*word_head)(const Scope& root, const Config& config) = nullptr;
+
+  /// What the heads on tokens do to the states before their last linear layer.
+  std::function<Tensor(const Tensor&)> (*token_transform)(const Scope& root, const Config& config) = nullptr;
 
   /// Gives logits [examples, 2].
   ExampleHead (*next_sentence_head)(const Scope& root, const Config& config) = nullptr;

@@ -44,13 +44,16 @@ void fetch_tokenizer(const std::string& name, hub::Snapshot& snapshot) {
 // not.
 void expect_head(const std::string& name, const Family& family, const std::string& architecture,
                  bool has_modules, ModelUse use) {
-  const bool answers = architecture.empty() || architecture.ends_with(kSequenceClassification);
+  const bool answers = architecture.empty() || architecture.ends_with(kSequenceClassification) ||
+                       architecture.ends_with(kTokenClassification) ||
+                       architecture.ends_with(kQuestionAnswering);
   const bool fills = architecture.empty() || architecture.ends_with("ForMaskedLM") ||
                      (architecture.ends_with("ForPreTraining") && family.next_sentence_head != nullptr) ||
                      (architecture.ends_with("Model") && !has_modules);
   if (use == ModelUse::fill_mask && !fills)
     refuse("{} ({}) has no masked-word head; use a pretrained model that kept its head", name, architecture);
-  if ((use == ModelUse::prediction && !answers) || (use == ModelUse::evaluation && !answers && !fills))
+  if ((use == ModelUse::prediction && !answers) ||
+      (use == ModelUse::evaluation && !answers && !fills && !has_modules))
     refuse("{} ({}) has no head that classifies or scores a text; `levin finetune` trains one", name,
            architecture);
 }

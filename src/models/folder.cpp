@@ -142,6 +142,11 @@ LoadReport load_whole_encoder(const SavedModel& model, Parameters& parameters) {
   return report;
 }
 
+void load_whole_model(const SavedModel& model, Parameters& parameters) {
+  const LoadReport report = load_whole_encoder(model, parameters);
+  if (!report.newly_made.empty()) refuse("the model's weights lack {}", report.newly_made.front());
+}
+
 void expect_length(int sequence_length, const Config& config) {
   constexpr int kShortestPair = 5;
   if (sequence_length < kShortestPair)

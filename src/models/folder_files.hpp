@@ -34,6 +34,9 @@ SavedModel load_with(const Tokenizer& tokenizer, const std::filesystem::path& fo
 /// `load_into` for inference, where an encoder with a layer left out would give wrong answers unnoticed.
 LoadReport load_whole_encoder(const SavedModel& model, Parameters& parameters);
 
+/// The same, and no part of the head may be missing.
+void load_whole_model(const SavedModel& model, Parameters& parameters);
+
 /// Throws `InputError` unless this length holds a pair, and the model has positions for it.
 void expect_length(int sequence_length, const Config& config);
 

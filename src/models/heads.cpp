@@ -41,6 +41,30 @@ Array& classifier_bias(SavedModel& model) {
   return model.weights.at(family_of(model.config).names.classifier + ".bias");
 }
 
+NamedArrays take_scope(SavedModel& model, const std::string& scope) {
+  NamedArrays taken;
+  for (const auto& [name, values] : model.weights) {
+    if (is_below(name, scope)) taken.emplace(name, values);
+  }
+  for (const auto& [name, values] : taken) model.weights.erase(name);
+  return taken;
+}
+
+HeadInfo labelled_head(const SavedModel& model, const std::string& scope) {
+  const auto bias = model.weights.find(scope + ".bias");
+  if (bias == model.weights.end()) refuse("the model's weights lack {}.bias", scope);
+  const auto outputs = static_cast<std::size_t>(bias->second.size());
+  HeadInfo head = model.head;
+  if (head.labels.empty()) {
+    while (head.labels.size() < outputs) head.labels.push_back(fmt::format("LABEL_{}", head.labels.size()));
+  }
+  if (head.labels.size() != outputs || outputs == 0) {
+    refuse("the model's config.json names {} labels, but its head has {} outputs", head.labels.size(),
+           outputs);
+  }
+  return head;
+}
+
 bool has_next_sentence_head(const SavedModel& model) {
   const auto build = family_of(model.config).next_sentence_head;
   return build != nullptr && missing_tensor(model, build).empty();

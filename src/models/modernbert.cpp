@@ -245,7 +245,7 @@ EncoderLayers encoder(const Scope& scope, const Config& config) {
   return {states, words.weight};
 }
 
-// The heads, which both start with the same layer.
+// The heads, which all start with the same layer.
 
 std::function<Tensor(const Tensor&)> head_layer(const Scope& root, const Config& config) {
   const Linear dense(root / "head" / "dense", config.width, config.width,
@@ -300,13 +300,15 @@ Family modernbert_family() {
                     .pooler = "head",
                     .classifier = "classifier",
                     .word_bias = "decoder.bias",
-                    .word_decoder = "decoder"},
+                    .word_decoder = "decoder",
+                    .span_classifier = "classifier"},
           .read_config = read_config,
           .write_config = write_config,
           .encoder = encoder,
           .pooler = pooler,
           .current_name = current_name,
           .word_head = word_head,
+          .token_transform = head_layer,
           .mean_head = mean_head,
           .mean_features = mean_features,
           .head_dropout = 0.0,

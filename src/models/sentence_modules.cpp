@@ -116,9 +116,8 @@ class ModuleReader {
   }
 
   void read_prompt() const {
-    constexpr const char* kFile = "config_sentence_transformers.json";
-    if (!has(kFile)) return;
-    const JsonObject config = JsonObject::read(folder_ / kFile);
+    if (!has(kSentenceSettingsFile)) return;
+    const JsonObject config = JsonObject::read(folder_ / kSentenceSettingsFile);
     modules_.kept_width = config.get("truncate_dim", 0);
     if (config.has("default_prompt_name"))
       modules_.prompt =
@@ -194,6 +193,43 @@ std::shared_ptr<const SentenceModules> SentenceModules::load(
   } catch (const InputError& error) {
     modules->refusal = error.what();
   }
+  return modules;
+}
+
+// In the older spellings, which every version of sentence-transformers reads.
+std::shared_ptr<const SentenceModules> SentenceModules::for_pooling(Pool pool, int width, int max_length,
+                                                                    const SentenceModules& earlier) {
+  auto modules = std::make_shared<SentenceModules>(
+      SentenceModules{.pools = {pool}, .normalizes = true, .max_length = max_length});
+  Json prompts{{"similarity_fn_name", "cosine"}};
+  if (earlier.refusal.empty()) {
+    modules->prompt = earlier.prompt;
+    modules->lower_case = earlier.lower_case;
+    const auto file = earlier.files.find(kSentenceSettingsFile);
+    const Json config =
+        file == earlier.files.end() ? Json() : formats::parse_json(file->second, kSentenceSettingsFile);
+    for (const char* key : {"prompts", "default_prompt_name"}) {
+      if (config.contains(key)) prompts[key] = config[key];
+    }
+  }
+  Json list;
+  for (const std::string type : {"Transformer", "Pooling", "Normalize"}) {
+    const std::size_t index = list.size();
+    list.push_back({{"idx", index},
+                    {"name", std::to_string(index)},
+                    {"path", index == 0 ? "" : fmt::format("{}_{}", index, type)},
+                    {"type", "sentence_transformers.models." + type}});
+  }
+  Json pooling{{"word_embedding_dimension", width}};
+  for (const PoolName& known : kPools) pooling[known.older_key] = known.pool == pool;
+
+  const auto add = [&](const char* file, const Json& value) {
+    modules->files[file] = formats::to_text(value, 2) + '\n';
+  };
+  add(kModulesFile, list);
+  add(kSentenceSettingsFile, prompts);
+  add("1_Pooling/config.json", pooling);
+  add("sentence_bert_config.json", {{"max_seq_length", max_length}, {"do_lower_case", modules->lower_case}});
   return modules;
 }
 

@@ -12,6 +12,7 @@
 namespace levin::models {
 
 inline constexpr const char* kModulesFile = "modules.json";
+inline constexpr const char* kSentenceSettingsFile = "config_sentence_transformers.json";
 
 /// How a sentence-transformers folder makes one vector of the encoder's states.
 struct SentenceModules {
@@ -45,6 +46,11 @@ struct SentenceModules {
   /// Null if the folder has no modules. `fetch`, if given, is first called for each file that may be needed.
   static std::shared_ptr<const SentenceModules> load(
       const std::filesystem::path& folder, const std::function<void(const std::string&)>& fetch = {});
+
+  /// The modules and files of an encoder whose vector is one pooling of its states, with a length of 1. It
+  /// has the prompts of `earlier`.
+  static std::shared_ptr<const SentenceModules> for_pooling(Pool pool, int width, int max_length,
+                                                            const SentenceModules& earlier);
 
   void save(const std::filesystem::path& folder) const;
 };

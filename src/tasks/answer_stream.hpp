@@ -1,6 +1,8 @@
 #pragma once
 
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -24,6 +26,21 @@ struct ItemSource {
   std::string unit = "rows";
 };
 
+/// The items of a list, to which it refers.
+template <class Item, class TextOf>
+ItemSource<const Item*> source_of(std::span<const Item> items, TextOf text_of) {
+  const auto done = std::make_shared<std::size_t>();
+  return {.next = [=] { return *done < items.size() ? std::optional(&items[(*done)++]) : std::nullopt; },
+          .text_of = [=](const Item* item) { return text_of(*item); },
+          .share_done = [=] { return static_cast<double>(*done) / static_cast<double>(items.size()); }};
+}
+
+template <class Answer>
+bool was_truncated(const Answer& answer) {
+  if constexpr (requires { answer.truncated; }) return answer.truncated;
+  return false;
+}
+
 /// Passes the items to `sink` in batches, with the answers of `model`, which is a `Classifier` or its like.
 /// Gives the warnings on their texts.
 template <class Item, class TextModel, class Sink>
@@ -45,7 +62,7 @@ std::vector<std::string> answer_all(const TextModel& model, const ItemSource<Ite
     }
     if (items.empty()) break;
     const auto answers = model(texts);
-    for (std::size_t i = 0; i < texts.size(); ++i) watch.add(texts[i], answers[i].truncated);
+    for (std::size_t i = 0; i < texts.size(); ++i) watch.add(texts[i], was_truncated(answers[i]));
     progress.clear();
     sink(items, answers);
     done += std::ssize(answers);
@@ -53,6 +70,16 @@ std::vector<std::string> answer_all(const TextModel& model, const ItemSource<Ite
   }
   progress.clear();
   return watch.warnings();
+}
+
+/// The same for each of `items` in turn.
+template <class Item, class TextModel, class TextOf, class Sink>
+std::vector<std::string> answer_each(const TextModel& model, std::span<const Item> items, TextOf text_of,
+                                     const Sink& sink) {
+  return answer_all(model, source_of(items, text_of),
+                    [&](const std::vector<const Item*>& batch, const auto& answers) {
+                      for (std::size_t i = 0; i < batch.size(); ++i) sink(*batch[i], answers[i]);
+                    });
 }
 
 }  // namespace levin::tasks

@@ -189,7 +189,6 @@ models::SavedModel RunSettings::load_start(const std::string& model) {
   if (!plain) fix(kTokenizerSetting, to_hex(start.tokenizer.fingerprint()));
   note("--model", model);
   fix("starting weights (--model)", to_hex(fingerprint_of(start.weights)));
-  start.modules.reset();  // They would not suit the trained encoder.
   return start;
 }
 
@@ -200,6 +199,7 @@ void RunSettings::load_weights(const models::SavedModel& start, Parameters& para
 void RunSettings::save_at_end(models::SavedModel model, const Parameters& parameters) {
   if (model_folder().empty()) return;
   model.weights.clear();
+  model.modules.reset();  // They would not suit the trained encoder.
   const auto save = [model, &parameters, folder = model_folder()](const Result& /*result*/,
                                                                   bool /*trained*/) {
     models::SavedModel trained = model;

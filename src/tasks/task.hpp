@@ -16,6 +16,8 @@
 /// report.
 namespace levin::tasks {
 
+struct Source;
+
 /// `all` is the training rows and then the validation rows.
 enum class Split : std::uint8_t { train, validation, all };
 
@@ -29,6 +31,8 @@ class TaskDataset : public Dataset {
 struct StartingModel {
   models::SavedModel model;
   bool head_reads_mean = false;  ///< It had the fixed weights for that, which have been taken off.
+  /// The model's, which it has lost since they would not suit the trained encoder.
+  std::shared_ptr<const models::SentenceModules> modules;
 };
 
 struct TaskPlan {
@@ -108,6 +112,9 @@ struct TaskKind {
   /// The task refers to `options`.
   std::unique_ptr<Task> (*create)(const FinetuneOptions& options);
 
+  /// Whether the first rows of a file are plainly this task's. It may throw `InputError` where they are not.
+  bool (*fits)(const Source& sample);
+
   /// Whether a model has this task's head, and that model at work.
   bool (*accepts)(const models::SavedModel& model);
   std::unique_ptr<Pipeline> (*open)(const models::SavedModel& model, const InferenceOptions& options);
@@ -115,5 +122,9 @@ struct TaskKind {
 
 /// No name gives the default task. Throws `InputError` for an unknown one.
 const TaskKind& task_named(const std::string& name);
+bool is_task(const std::string& name);
+
+/// For a file that the task `tried` has refused: another that it fits, or else nothing.
+std::string other_task_for(const FinetuneOptions& options, const TaskKind& tried);
 
 }  // namespace levin::tasks

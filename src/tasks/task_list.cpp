@@ -2,18 +2,23 @@
 
 #include "core/fail.hpp"
 #include "tasks/tables/labels.hpp"
+#include "tasks/tables/reading.hpp"
 #include "tasks/task.hpp"
 
 namespace levin::tasks {
 
 TaskKind classification_task();
+TaskKind multi_label_task();
+TaskKind tagging_task();
+TaskKind question_answering_task();
+TaskKind embedding_task();
 
 namespace {
 
 // The first is the default.
 const std::vector<TaskKind>& task_kinds() {
   static const std::vector<TaskKind> all{
-      classification_task(),
+      classification_task(), multi_label_task(), tagging_task(), question_answering_task(), embedding_task(),
   };
   return all;
 }
@@ -25,7 +30,33 @@ const TaskKind* task_of(const models::SavedModel& model) {
   return nullptr;
 }
 
+bool fits(const TaskKind& kind, const Source& sample) {
+  try {
+    return kind.fits(sample);
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
 }  // namespace
+
+bool is_task(const std::string& name) {
+  return std::ranges::any_of(task_kinds(),
+                             [&](const TaskKind& kind) { return std::ranges::count(kind.names, name) > 0; });
+}
+
+// The columns that were named are for the task that was tried, so each task guesses its own.
+std::string other_task_for(const FinetuneOptions& options, const TaskKind& tried) {
+  if (std::error_code absent; !std::filesystem::is_regular_file(options.train, absent)) return {};
+  const Source sample{.path = options.train,
+                      .format = {.header = options.format.header, .encoding = options.format.encoding},
+                      .is_sample = true};
+  if (fits(tried, sample)) return {};
+  for (const TaskKind& kind : task_kinds()) {
+    if (&kind != &tried && fits(kind, sample)) return kind.names.front();
+  }
+  return {};
+}
 
 const TaskKind& task_named(const std::string& name) {
   std::vector<std::string> known;

@@ -27,30 +27,41 @@ InferenceOptions resolved(InferenceOptions options, const models::SavedModel& mo
   return options;
 }
 
-void run_texts(const Predictor& predictor, const Tokenizer& tokenizer, const InferenceOptions& options,
-               std::span<const Text> texts, const std::function<void(std::span<const float>, bool)>& sink) {
-  while (!texts.empty()) {
+void run_examples(const Predictor& predictor, const InferenceOptions& options,
+                  std::span<const Example> examples,
+                  const std::function<void(std::size_t, std::span<const float>)>& sink) {
+  // Memory follows the tokens, so long texts go in smaller batches.
+  constexpr std::int64_t kTokensForAText = 256;
+  for (std::size_t done = 0; done < examples.size();) {
     if (options.stop.stop_requested()) throw Interrupted();
-    std::vector<Example> batch;
-    std::vector<bool> truncated;
-    // Memory follows the tokens, so long texts go in smaller batches.
-    constexpr std::int64_t kTokensForAText = 256;
     std::int64_t room = kTokensForAText * options.batch_size;
-    for (const Text& text : texts.first(std::min<std::size_t>(texts.size(), options.batch_size))) {
-      EncodedText encoded = encode(text, tokenizer, options.sequence_length);
-      room -= encoded.example.tokens.at("input_ids").size();
-      if (room < 0 && !batch.empty()) break;
-      batch.push_back(std::move(encoded.example));
-      truncated.push_back(encoded.truncated);
+    std::size_t count = 0;
+    for (; count < std::min<std::size_t>(examples.size() - done, options.batch_size); ++count) {
+      room -= examples[done + count].tokens.at("input_ids").size();
+      if (room < 0 && count > 0) break;
     }
-    const std::vector<Prediction> predictions = predictor(batch);
-    for (std::size_t i = 0; i < batch.size(); ++i) {
-      const std::span output = predictions[i].front().values<float>();
+    for (const Prediction& prediction : predictor(examples.subspan(done, count))) {
+      const std::span output = prediction.front().values<float>();
       if (!std::ranges::all_of(output, [](float value) { return std::isfinite(value); })) {
         refuse("the model gives numbers that are not finite; its weights are damaged");
       }
-      sink(output, truncated[i]);
+      sink(done++, output);
     }
+  }
+}
+
+void run_texts(const Predictor& predictor, const Tokenizer& tokenizer, const InferenceOptions& options,
+               std::span<const Text> texts, const std::function<void(std::span<const float>, bool)>& sink) {
+  while (!texts.empty()) {
+    std::vector<Example> batch;
+    std::vector<bool> truncated;
+    for (const Text& text : texts.first(std::min<std::size_t>(texts.size(), options.batch_size))) {
+      EncodedText encoded = encode(text, tokenizer, options.sequence_length);
+      batch.push_back(std::move(encoded.example));
+      truncated.push_back(encoded.truncated);
+    }
+    run_examples(predictor, options, batch,
+                 [&](std::size_t index, std::span<const float> output) { sink(output, truncated[index]); });
     texts = texts.subspan(batch.size());
   }
 }

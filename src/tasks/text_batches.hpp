@@ -18,6 +18,11 @@ EncodedText encode(const Text& text, const Tokenizer& tokenizer, int sequence_le
 /// Checks the options, and takes the model's own length where they name none.
 InferenceOptions resolved(InferenceOptions options, const models::SavedModel& model);
 
+/// Gives `sink` the model's first output for each example, in order.
+void run_examples(const Predictor& predictor, const InferenceOptions& options,
+                  std::span<const Example> examples,
+                  const std::function<void(std::size_t index, std::span<const float> output)>& sink);
+
 /// Gives `sink` the model's first output for each text, in order, and whether the text was truncated.
 void run_texts(const Predictor& predictor, const Tokenizer& tokenizer, const InferenceOptions& options,
                std::span<const Text> texts,

@@ -27,6 +27,12 @@ class TextWatch {
 
 std::string truncation_warning(std::int64_t truncated, int sequence_length);
 
+inline void say(const InferenceOptions& options, const std::vector<std::string>& lines) {
+  for (const std::string& line : lines) {
+    if (options.on_message) options.on_message(line);
+  }
+}
+
 /// Passes each to `on_warning` of `InferenceOptions` or `TrainingOptions`, or else to their `on_message`.
 template <class Options>
 void warn(const Options& options, const std::vector<std::string>& warnings) {

@@ -196,8 +196,9 @@ TEST(Program, EveryCommandHasHelpWithAnExampleAndRefusesAWrongFlag) {
 
 TEST(Program, HelpShowsTheDefaultOfEveryFlagThatTakesAValue) {
   // These name what a command works on or makes, or check it.
-  const std::set<std::string> without{"--input",  "--output", "--train", "--task",       "--data",
-                                      "--config", "--model",  "--vocab", "--model-size", "--emit-stablehlo"};
+  const std::set<std::string> without{"--input",      "--output",         "--train", "--task",
+                                      "--data",       "--config",         "--model", "--vocab",
+                                      "--model-size", "--emit-stablehlo", "--query"};
   for (const auto& command : commands()) {
     const std::string help = run_levin({std::string(command.name), "--help"}).out;
     for (std::size_t start = help.find("\n  --"); start < help.find("\nExample:");) {

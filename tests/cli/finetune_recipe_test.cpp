@@ -119,6 +119,15 @@ TEST_F(DefaultRecipe, ScoresOfLabelsThatAreOftenWrongAreAsLowAsTheAccuracy) {
               0.05);
 }
 
+TEST_F(DefaultRecipe, WarnsWherePlainCosinesRankPairsBetter) {
+  std::string text = "sentence1,sentence2,score\n";
+  const Words texts = lines_of(rows(201, ' ', "", ""));
+  for (int row = 0; row < 200; ++row)
+    text += texts[row] + ',' + (row % 3 == 0 ? texts[row] + ",5\n" : texts[row + 1] + ",0\n");
+  folder.write("t.csv", text);
+  EXPECT_THAT(warnings_of({"--regression", "--steps=1"}), Contains(HasSubstr("--task embedding")));
+}
+
 TEST_F(DefaultRecipe, WarnsOfAModelThatIsNoBetterThanAGuess) {
   folder.write("t.csv", "text,label\n" + rows(200, ',', "yes", "yes") + rows(60, ',', "no", "no"));
   EXPECT_THAT(warnings_of({}), Contains(AllOf(HasSubstr("commonest class"), HasSubstr("--label-column"))));

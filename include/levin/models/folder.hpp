@@ -28,6 +28,13 @@ struct HeadInfo {
   std::vector<std::string> text_columns;
   std::string label_column;
   int sequence_length = 0;  ///< 0 if it is not known.
+  std::string label_separator;
+
+  /// How its outputs become answers. These are kept there too.
+  std::vector<double>
+      thresholds;  ///< The least score at which each of several labels is given; or none, for 0.5.
+  bool allows_no_answer = false;  ///< It has learnt that a question may have none.
+  int answer_length = 0;          ///< The most tokens in an answer, or 0 for the usual 15.
 };
 
 /// The contents of a Hugging Face model folder.

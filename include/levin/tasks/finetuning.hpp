@@ -42,7 +42,8 @@ struct FinetuneOptions {
 
   TrainingOptions training;
 
-  /// What to learn from `train`: "classification" (the default) or "regression".
+  /// What to learn from `train`: "classification" (the default), "regression", "multi-label", "tagging",
+  /// "question-answering" or "embedding".
   std::string task;
 };
 
@@ -53,12 +54,16 @@ struct Trial {
   bool kept = false;
 };
 
-/// What one gets on the validation rows by always giving the same answer.
+/// What one gets on the validation rows without training, as by always giving the same answer.
 struct Baseline {
   std::string label;  ///< The commonest class of the training rows,
   double accuracy = 0;
   double value = 0;  ///< or for a regression their mean,
   double loss = 0;   ///< with its mean squared error.
+
+  /// For the other tasks: how the answers are found, such as "The untrained model", and how they score.
+  std::string method;
+  MetricValues metrics;
 };
 
 struct FinetuneResult {
@@ -73,12 +78,14 @@ struct FinetuneResult {
   std::int64_t truncated = 0;
   std::int64_t skipped = 0;
 
-  std::optional<Baseline> baseline;  ///< With `validation`, for a class or a value.
+  std::optional<Baseline> baseline;  ///< With `validation`.
   /// The run on all rows, if there was one. The saved model is then that run's, and not the validated one.
   std::optional<Result> refit;
+
+  std::string summary;  ///< With `validation`: its main figure beside the baseline's, in words.
 };
 
-/// Trains a classifier or a regression, and saves it. The same call again resumes.
+/// Trains a model for the task, and saves it. The same call again resumes.
 FinetuneResult finetune(const FinetuneOptions& options);
 
 }  // namespace levin::tasks

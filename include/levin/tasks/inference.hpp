@@ -39,6 +39,9 @@ struct InferenceOptions {
 
   /// Without it, warnings go to `on_message`.
   WarningSink on_warning;
+
+  /// Whether a question may get no answer. Unless set, it may if the model was trained on such questions.
+  std::optional<bool> allow_no_answer;
 };
 
 enum class Pooling : std::uint8_t {

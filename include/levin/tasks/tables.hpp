@@ -24,6 +24,11 @@ struct TableFormat {
 
   /// Skip and count rows that are malformed, or lack their text or label. `predict` never skips a row.
   bool skip_bad_rows = false;
+
+  /// For several labels in a row: the columns of 0 and 1, in place of `label_column`; or what joins the names
+  /// in a cell, if not the model's separator or a comma.
+  std::vector<std::string> label_columns;
+  std::string label_separator;
 };
 
 struct ClassFigures {
@@ -37,13 +42,14 @@ struct ClassFigures {
 struct Evaluation {
   /// "loss", and for classes "accuracy", "macro_f1", "mcc" and, if there are two, the "f1" of the second.
   /// For a regression, "pearson" and "spearman". MNLI's second set has the same after "mismatched_".
+  /// The other tasks have their own, and no "loss".
   MetricValues metrics;
   std::int64_t examples = 0;
   std::int64_t truncated = 0;
   std::int64_t skipped = 0;
 
-  std::vector<ClassFigures> classes;
-  /// Examples by true class, then by predicted class. Empty for more than 100 classes.
+  std::vector<ClassFigures> classes;  ///< Or labels, or kinds of entity.
+  /// Examples by true class, then by predicted class. Empty for more than 100 classes, and for other tasks.
   std::vector<std::vector<std::int64_t>> confusion;
 
   /// Such as that the model gives the same label for every text.

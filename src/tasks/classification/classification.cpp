@@ -15,6 +15,8 @@
 #include "tasks/classification/recipe.hpp"
 #include "tasks/classification/report_sections.hpp"
 #include "tasks/hooks.hpp"
+#include "tasks/tables/reading.hpp"
+#include "tasks/usual_recipe.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -59,6 +61,7 @@ std::vector<HeldOutLogits> held_out_logits(const Classifier& classifier, const L
 Classification::Classification(const FinetuneOptions& options) : options_(options) {
   if (!options.task.empty() && options.regression && *options.regression != (options.task == "regression"))
     refuse("`regression` contradicts the task {}", options.task);
+  expect_one_label_column(options.format);
   if (options.glue.name.empty()) return;
   if (!options.validation.empty() || options.validation_fraction || options.regression ||
       !options.format.text_columns.empty() || !options.format.label_column.empty()) {
@@ -147,19 +150,15 @@ void Classification::record_data(RunSettings& settings) const {
 // Chooses the pooling, and gives whether the model's own head stays. It does only for the same labels.
 bool Classification::adapt_head(StartingModel& start) {
   models::SavedModel& model = start.model;
-  const bool same_labels =
-      has_sequence_head(model) && Labels(model.head.labels).are_same_as(Labels(data_.head.labels));
+  const bool same_labels = has_sequence_head(model) &&
+                           model.head.problem_type != models::kMultiLabelProblem &&
+                           Labels(model.head.labels).are_same_as(Labels(data_.head.labels));
   if (same_labels && (adaptive_ || !start.head_reads_mean)) {
     data_.scale.inverse().fold_into(model);
     pooling_ = start.head_reads_mean ? Pooling::mean : Pooling::cls;
     return true;
   }
-  const models::Family& family = family_of(model.config);
-  pooling_ = adaptive_ && family.mean_head != nullptr ? Pooling::mean : Pooling::cls;
-  std::erase_if(model.weights, [&](const auto& tensor) {
-    return models::is_below(tensor.first, head_scope_) ||
-           (pooling_ == Pooling::mean && models::is_below(tensor.first, family.names.pooler));
-  });
+  pooling_ = replace_head(model, adaptive_);
   return false;
 }
 
@@ -176,6 +175,7 @@ bool Classification::resolve_validation(RunSettings& settings, const Tokenizer& 
 // The runs of a search share one probe.
 void Classification::on_resolved(const models::SavedModel& start, const TrainingOptions& training) {
   if (needs_probe_ && !probe_) probe_.emplace(start, data_, training);
+  if (needs_probe_ && data_.is_regression() && data_.has_pairs()) untrained_ = start;
 }
 
 std::unique_ptr<TaskDataset> Classification::dataset(Split split, const models::SavedModel& start) {
@@ -239,6 +239,11 @@ Assessment Classification::assess(const TunedModels& models) const {
   if (coverage_warnings_) std::ranges::copy(*coverage_warnings_, std::back_inserter(validation.warnings));
   if (!beats_baseline(data_, outcomes)) validation.warnings.push_back(baseline_warning(data_));
   if (!unpredicted.empty()) validation.warnings.push_back(unpredicted_warning(unpredicted));
+  if (untrained_) {
+    const Embedder embedder(*untrained_, {.normalize = true}, models.inference);
+    std::ranges::copy(cosine_warnings(data_, embedder, validation.metrics.at("spearman")),
+                      std::back_inserter(validation.warnings));
+  }
 
   const Baseline baseline = baseline_of(data_);
   return {validation, baseline, report_summary(validation, baseline),

@@ -45,6 +45,7 @@ class Classification final : public Task {
   std::optional<double> head_dropout_;  // If not the encoder's.
   bool needs_probe_ = false;
   std::optional<Probe> probe_;
+  std::optional<models::SavedModel> untrained_;  // For pairs with amounts.
   std::string head_scope_;
 };
 

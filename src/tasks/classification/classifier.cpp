@@ -13,36 +13,18 @@ namespace levin::tasks {
 namespace {
 
 models::HeadInfo classifier_head(const models::SavedModel& model) {
-  models::HeadInfo head = model.head;
+  const std::string& architecture = model.head.architecture;
   if (!Classifier::accepts(model)) {
     refuse("the model{} has no head that classifies or scores a text; `levin finetune` trains one",
-           head.architecture.empty() ? "" : ", a " + head.architecture + ",");
+           architecture.empty() ? "" : ", a " + architecture + ",");
   }
-  const Array& bias = model.weights.at(family_of(model.config).names.classifier + ".bias");
-  const auto outputs = static_cast<std::size_t>(bias.size());
-  if (head.problem_type == "multi_label_classification" ||
-      (head.problem_type == "regression" && outputs != 1)) {
-    refuse(
-        "the model's head does {} with {} outputs, and Levin runs only heads that give one class or one "
-        "value",
-        head.problem_type, outputs);
+  const std::int64_t outputs = model.weights.at(family_of(model.config).names.classifier + ".bias").size();
+  const std::string& problem = model.head.problem_type;
+  if (problem == models::kMultiLabelProblem || (problem == "regression" && outputs != 1)) {
+    refuse("the model's head does {} with {} outputs, and this needs one that gives one class or one value",
+           problem, outputs);
   }
-  if (head.labels.empty()) {
-    while (head.labels.size() < outputs) head.labels.push_back(fmt::format("LABEL_{}", head.labels.size()));
-  }
-  if (head.labels.size() != outputs || outputs == 0) {
-    refuse("the model's config.json names {} labels, but its head has {} outputs", head.labels.size(),
-           outputs);
-  }
-  return head;
-}
-
-SequenceModel load_classifier(const models::SavedModel& saved, std::size_t outputs) {
-  Parameters parameters;
-  SequenceModel model(parameters.root(), saved.config, static_cast<int>(outputs));
-  const LoadReport report = load_whole_encoder(saved, parameters);
-  if (!report.newly_made.empty()) refuse("the model's weights lack {}", report.newly_made.front());
-  return model;
+  return labelled_head(model, family_of(model.config).names.classifier);
 }
 
 // In 64 bits on the host, so that even the least likely class has a score whose logarithm is finite.
@@ -64,7 +46,7 @@ Classifier::Classifier(const models::SavedModel& model, InferenceOptions options
     : head_(classifier_head(model)),
       options_(resolved(std::move(options), model)),
       tokenizer_(model.tokenizer),
-      predictor_(load_classifier(model, head_.labels.size()), options_.run) {}
+      predictor_(SequenceModel::load(model, head_.labels.size()), options_.run) {}
 
 std::vector<Answer> Classifier::operator()(std::span<const Text> texts) const {
   std::vector<Answer> answers;

@@ -5,6 +5,7 @@
 
 #include "core/fail.hpp"
 #include "tasks/classification/metrics.hpp"
+#include "tasks/embedding/scoring.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -93,6 +94,23 @@ std::string unpredicted_warning(const std::vector<std::string>& classes) {
   return fmt::format("the model never predicts {}. Add rows for {}, or merge {} into a similar class",
                      quoted_list(classes), classes.size() == 1 ? "it" : "them",
                      classes.size() == 1 ? "it" : "each");
+}
+
+std::vector<std::string> cosine_warnings(const TaskData& data, const Embedder& embedder, double spearman) {
+  constexpr std::size_t kEnoughRows = 1000;
+  std::vector<TextPair> pairs;
+  for (std::size_t i = 0; i < data.validation.size(); i += data.validation.size() / kEnoughRows + 1) {
+    const auto& [text, target, line] = data.validation[i];
+    if (!text.first.empty() && !text.second.value_or("").empty())
+      pairs.push_back({{text.first, text.second.value_or("")}, target});
+  }
+  const double plain =
+      pairs.empty() ? spearman : score_pairs(embedder, pairs).evaluation.metrics.at("spearman");
+  if (plain <= spearman) return {};
+  return {fmt::format(
+      "with no training, the cosine of the two texts' vectors has a Spearman's correlation of {:.3f}, "
+      "against this model's {:.3f}. Try `task = embedding`, which starts from that",
+      plain, spearman)};
 }
 
 }  // namespace levin::tasks

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "levin/tasks/embedding.hpp"
 #include "tasks/classification/evaluate.hpp"
 #include "tasks/classification/task_data.hpp"
 
@@ -23,5 +24,9 @@ std::vector<std::string> unpredicted_classes(
 
 std::string baseline_warning(const TaskData& data);
 std::string unpredicted_warning(const std::vector<std::string>& classes);
+
+/// For pairs with amounts: a warning if the cosines of an untrained `embedder` rank them better than the
+/// model.
+std::vector<std::string> cosine_warnings(const TaskData& data, const Embedder& embedder, double spearman);
 
 }  // namespace levin::tasks

@@ -1,9 +1,9 @@
 #include "tasks/classification/evaluate.hpp"
 
 #include "core/fail.hpp"
-#include "tasks/classification/answering.hpp"
 #include "tasks/classification/metrics.hpp"
 #include "tasks/classification/sequence_model.hpp"
+#include "tasks/tables/answers.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -36,7 +36,7 @@ class Scorer {
   Scorer& add_rows(TextRows rows) {
     const std::int64_t before = result_.examples;
     rows.allow_class_ids();
-    say(classifier_, rows.notes());
+    say(classifier_.options(), rows.notes());
     const std::vector<std::string> warnings =
         add_all([&] { return rows.next_labelled(labels_); }, [&] { return rows.table().share_read(); });
     warn(classifier_.options(), rows.warnings());
@@ -107,8 +107,8 @@ Evaluation evaluate_texts(const Classifier& classifier, std::span<const Labelled
 Evaluation evaluate(const Classifier& classifier, std::span<const fs::path> tables,
                     const TableFormat& format) {
   Scorer scorer(classifier);
-  for (const fs::path& table : tables)
-    scorer.add_rows(open_table(classifier, table, format, RowUse::labelled));
+  expect_trained_columns(format, classifier.head());
+  for (const fs::path& table : tables) scorer.add_rows({table, format, classifier.head(), RowUse::labelled});
   return scorer.finish();
 }
 

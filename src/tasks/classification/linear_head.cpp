@@ -1,5 +1,6 @@
 #include "tasks/classification/linear_head.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "tasks/classification/sequence_model.hpp"
@@ -53,11 +54,21 @@ struct Standardizer {
   double scale = 1;
 };
 
+// Of each flag. Most are rare, which is far from a bias of zero.
+Array log_odds(std::span<const Array> flags) {
+  std::vector<float> counts(flags.front().size(), 0.5);
+  for (const Array& row : flags)
+    std::ranges::transform(counts, row.values<float>(), counts.begin(), std::plus());
+  for (float& count : counts) count = std::log(count / (static_cast<float>(flags.size()) + 1 - count));
+  return counts;
+}
+
 struct LinearModel {
   Linear head;
 
   Loss loss(Step& /*step*/, const Batch& batch) const {
     const Tensor outputs = head(batch["features"]);
+    if (batch["label"].rank() == 2) return mean(binary_cross_entropy(outputs, batch["label"]));
     if (outputs.dim(1) == 1) return mean(square(sum(outputs, 1) - batch["label"]));
     return mean(cross_entropy(outputs, batch["label"]));
   }
@@ -65,24 +76,26 @@ struct LinearModel {
 
 }  // namespace
 
-LinearHead fit_linear_head(std::span<const Array> features, std::span<const double> targets, int outputs,
+LinearHead fit_linear_head(std::span<const Array> features, std::span<const Array> labels, int outputs,
                            int threads) {
-  const bool regression = outputs == 1;
+  const bool has_flags = !labels.front().shape().empty();
+  const bool regression = outputs == 1 && !has_flags;
   const Standardizer standardize(features);
   std::vector<Example> examples;
   examples.reserve(features.size());
   for (std::size_t i = 0; i < features.size(); ++i) {
-    examples.push_back(
-        {.values = {{"features", standardize(features[i])}, {"label", label_array(targets[i], regression)}}});
+    examples.push_back({.values = {{"features", standardize(features[i])}, {"label", labels[i]}}});
   }
 
   // On the sum of the losses. Between two classes the softmax has twice the weights that it needs.
-  const double penalty = regression ? 4 : outputs == 2 ? 0.6 : 0.1;
+  const double of_classes = outputs == 2 ? 0.6 : 0.1;
+  const double penalty = regression || has_flags ? 4 : of_classes;
   const Adam adam{.learning_rate = regression ? 0.05 : 0.3,
                   .weight_decay = penalty / static_cast<double>(examples.size())};
   Parameters parameters;
   const LinearModel model{
       {parameters.root() / "head", features.front().size(), outputs, {.init = Init::zeros()}}};
+  if (has_flags) parameters.set("head.bias", log_odds(labels));
   TrainingStep step(model, adam,
                     {.accelerator = {.kind = AcceleratorKind::cpu, .threads = threads},
                      .precision = precision_named("32")});

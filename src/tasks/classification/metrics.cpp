@@ -29,7 +29,8 @@ double pearson(const std::vector<float>& xs, const std::vector<float>& ys) {
   return ratio(xy, std::sqrt(xx * yy));
 }
 
-/// Equal values share the mean of their ranks.
+}  // namespace
+
 std::vector<float> ranks_of(const std::vector<float>& values) {
   const auto less = [](float a, float b) { return std::weak_order(a, b) < 0; };  // Also orders NaN.
   std::vector<float> sorted = values;
@@ -43,8 +44,6 @@ std::vector<float> ranks_of(const std::vector<float>& values) {
   return ranks;
 }
 
-}  // namespace
-
 void Confusion::update(std::span<const Array> truths_and_predictions) {
   const std::span truths = truths_and_predictions[0].values<std::int32_t>();
   const std::span predictions = truths_and_predictions[1].values<std::int32_t>();
@@ -55,10 +54,8 @@ void Confusion::merge(const Metric& other) {
   for (const auto& [cell, count] : dynamic_cast<const Confusion&>(other).counts_) counts_[cell] += count;
 }
 
-double Confusion::Totals::f1() const { return ratio(2 * hits, truths + predictions); }
-
-std::vector<Confusion::Totals> Confusion::totals() const {
-  std::vector<Totals> totals(classes_);
+std::vector<Hits> Confusion::totals() const {
+  std::vector<Hits> totals(classes_);
   for (const auto& [cell, count] : counts_) {
     const auto [truth, prediction] = cell;
     totals.at(truth).truths += count;
@@ -69,22 +66,22 @@ std::vector<Confusion::Totals> Confusion::totals() const {
 }
 
 MetricValues Confusion::compute() const {
-  const std::vector<Totals> classes = totals();
+  const std::vector<Hits> classes = totals();
   const auto sum = [&](const auto& term) {
     return std::transform_reduce(classes.begin(), classes.end(), 0.0, std::plus(), term);
   };
-  const double all = sum([](const Totals& c) { return c.truths; });
-  const double hits = sum([](const Totals& c) { return c.hits; });
-  const double occurring = sum([](const Totals& c) { return c.truths + c.predictions > 0 ? 1.0 : 0.0; });
+  const double all = sum([](const Hits& c) { return c.truths; });
+  const double hits = sum([](const Hits& c) { return c.hits; });
+  const double occurring = sum([](const Hits& c) { return c.truths + c.predictions > 0 ? 1.0 : 0.0; });
 
   // Gorodkin's form of Matthews' coefficient, which serves any number of classes.
-  const double covariance = all * hits - sum([](const Totals& c) { return c.truths * c.predictions; });
-  const double truth_spread = all * all - sum([](const Totals& c) { return c.truths * c.truths; });
+  const double covariance = all * hits - sum([](const Hits& c) { return c.truths * c.predictions; });
+  const double truth_spread = all * all - sum([](const Hits& c) { return c.truths * c.truths; });
   const double prediction_spread =
-      all * all - sum([](const Totals& c) { return c.predictions * c.predictions; });
+      all * all - sum([](const Hits& c) { return c.predictions * c.predictions; });
 
   MetricValues values{{"accuracy", ratio(hits, all)},
-                      {"macro_f1", ratio(sum([](const Totals& c) { return c.f1(); }), occurring)},
+                      {"macro_f1", ratio(sum([](const Hits& c) { return c.f1(); }), occurring)},
                       {"mcc", ratio(covariance, std::sqrt(truth_spread * prediction_spread))}};
   if (classes_ == 2) values["f1"] = classes[1].f1();
   return values;
@@ -92,7 +89,7 @@ MetricValues Confusion::compute() const {
 
 std::vector<ClassFigures> Confusion::figures() const {
   std::vector<ClassFigures> figures;
-  for (const Totals& c : totals()) {
+  for (const Hits& c : totals()) {
     figures.push_back({.examples = static_cast<std::int64_t>(c.truths),
                        .precision = ratio(c.hits, c.predictions),
                        .recall = ratio(c.hits, c.truths),

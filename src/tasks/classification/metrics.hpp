@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "levin/model.hpp"
-#include "levin/tasks/tables.hpp"
+#include "tasks/label_counts.hpp"
 
 /// A figure that has no value for the data, such as a correlation with a constant, is 0.
 namespace levin::tasks {
@@ -28,18 +28,14 @@ class Confusion final : public Metric {
   std::vector<std::vector<std::int64_t>> matrix() const;
 
  private:
-  struct Totals {
-    double truths = 0;
-    double predictions = 0;
-    double hits = 0;
-
-    double f1() const;
-  };
-  std::vector<Totals> totals() const;
+  std::vector<Hits> totals() const;
 
   int classes_;
   std::map<std::pair<int, int>, std::int64_t> counts_;  // Sparse, as there may be thousands of classes.
 };
+
+/// From 0. Equal values share the mean of their ranks.
+std::vector<float> ranks_of(const std::vector<float>& values);
 
 /// "pearson" and "spearman". Ranks need every value, so this keeps eight bytes for each example.
 class Correlation final : public Metric {

@@ -1,7 +1,11 @@
 #include "levin/tasks/pipeline.hpp"
 
+#include <set>
+
+#include "models/heads.hpp"
 #include "tasks/classification/classification.hpp"
 #include "tasks/classification/predict.hpp"
+#include "tasks/row_pipeline.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -33,18 +37,27 @@ class ClassifierPipeline final : public Pipeline {
   Classifier classifier_;
 };
 
-std::unique_ptr<Task> create(const FinetuneOptions& options) {
-  return std::make_unique<Classification>(options);
+bool accepts(const models::SavedModel& model) {
+  return Classifier::accepts(model) && model.head.problem_type != models::kMultiLabelProblem;
 }
 
-std::unique_ptr<Pipeline> open(const models::SavedModel& model, const InferenceOptions& options) {
-  return std::make_unique<ClassifierPipeline>(model, options);
+bool fits(const Source& source) {
+  TextRows rows(source.path, source.format, {}, RowUse::labelled);
+  std::set<std::string> labels;
+  std::size_t count = 0;
+  for (std::optional<formats::Row> row; source.wants_more(count) && (row = rows.next()); ++count)
+    labels.insert(rows.label_of(*row));
+  return labels.size() > 1 && 2 * labels.size() <= count;
 }
 
 }  // namespace
 
 TaskKind classification_task() {
-  return {{"classification", "regression"}, create, Classifier::accepts, open};
+  return {{"classification", "regression"},
+          create_task<Classification>,
+          fits,
+          accepts,
+          open_pipeline<ClassifierPipeline>};
 }
 
 }  // namespace levin::tasks

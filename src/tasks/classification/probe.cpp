@@ -45,6 +45,28 @@ std::vector<float> logits_of(const LinearHead& head, const Array& row) {
 
 }  // namespace
 
+std::vector<Array> frozen_features(const models::SavedModel& start, const Dataset& examples,
+                                   const TrainingOptions& training) {
+  Parameters parameters;
+  const FrozenEncoder encoder{{parameters.root(), start.config, 1, {}, Pooling::mean}};
+  start.load_into(parameters);
+
+  const TrainerOptions& run = training.trainer;
+  const Trainer trainer({.batch_size = run.batch_size,
+                         .update = {.accumulate = run.update.accumulate},
+                         .accelerator = run.accelerator,
+                         .workers = run.workers,
+                         .precision = run.precision});
+  RowProgress progress(training.progress, training.on_message, "rows encoded");
+  std::vector<Array> features;
+  const auto keep = [&](std::int64_t index, Prediction prediction) {
+    features.push_back(std::move(prediction.front()));
+    progress.show(index + 1, static_cast<double>(index + 1) / static_cast<double>(examples.size()));
+  };
+  if (trainer.predict(encoder, examples, keep, training.stop).status != Status::finished) throw Interrupted();
+  return features;
+}
+
 Probe::Probe(models::SavedModel start, const TaskData& data, TrainingOptions training)
     : start_(std::move(start)), data_(&data), training_(std::move(training)) {}
 
@@ -83,26 +105,10 @@ std::vector<HeldOutLogits> Probe::cross_validate() {
 
 Probe::Rows Probe::encode(const LabelledTexts& texts) const {
   const LabelledTexts sample = sample_of(texts, *data_);
-  Parameters parameters;
-  const FrozenEncoder encoder{{parameters.root(), start_.config, data_->outputs(), {}, Pooling::mean}};
-  start_.load_into(parameters);
-
-  const TrainerOptions& run = training_.trainer;
-  const Trainer trainer({.batch_size = run.batch_size,
-                         .update = {.accumulate = run.update.accumulate},
-                         .accelerator = run.accelerator,
-                         .workers = run.workers,
-                         .precision = run.precision});
-  RowProgress progress(training_.progress, training_.on_message, "rows encoded");
-  Rows rows;
-  const auto keep = [&](std::int64_t index, Prediction prediction) {
-    rows.features.push_back(std::move(prediction.front()));
-    rows.targets.push_back((sample[index].target - data_->scale.mean) / data_->scale.deviation);
-    progress.show(index + 1, static_cast<double>(index + 1) / static_cast<double>(sample.size()));
-  };
   const TextDataset examples(sample, start_.tokenizer, start_.head.sequence_length, data_->is_regression());
-  if (trainer.predict(encoder, examples, keep, training_.stop).status != Status::finished)
-    throw Interrupted();
+  Rows rows{frozen_features(start_, examples, training_)};
+  for (const LabelledText& row : sample)
+    rows.targets.push_back((row.target - data_->scale.mean) / data_->scale.deviation);
   return rows;
 }
 
@@ -116,8 +122,10 @@ Probe::Rows Probe::all_rows() {
 }
 
 LinearHead Probe::fit(const Rows& rows) const {
-  return fit_linear_head(rows.features, rows.targets, data_->outputs(),
-                         training_.trainer.accelerator.threads);
+  std::vector<Array> labels;
+  labels.reserve(rows.targets.size());
+  for (const double target : rows.targets) labels.push_back(label_array(target, data_->is_regression()));
+  return fit_linear_head(rows.features, labels, data_->outputs(), training_.trainer.accelerator.threads);
 }
 
 }  // namespace levin::tasks

@@ -21,9 +21,6 @@ double adaptive_head_dropout(const TaskData& data);
 /// The groups that go with it.
 std::vector<ParameterGroup> adaptive_groups(const models::Config& config);
 
-/// Whether it leaves the word embeddings as they are.
-bool freezes_words(const models::Config& config);
-
 /// Whether the rows that were held out are so large a part that a second run should train on them too.
 bool deserves_refit(std::int64_t rows);
 

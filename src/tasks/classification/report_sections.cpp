@@ -6,20 +6,10 @@
 #include <cmath>
 #include <map>
 
-#include "formats/utf8.hpp"
+#include "tasks/report_parts.hpp"
 
 namespace levin::tasks {
 namespace {
-
-std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
-std::string figure(double value) { return fmt::format("{:.3f}", value); }
-
-std::string shortened(std::string_view text) {
-  constexpr int kMostCharacters = 300;
-  std::string_view rest = text;
-  for (int i = 0; i < kMostCharacters && !rest.empty(); ++i) formats::take_character(rest);
-  return std::string(text.substr(0, text.size() - rest.size())) + (rest.empty() ? "" : "…");
-}
 
 ReportSection confused_pairs(const TaskData& data, std::span<const Outcome> outcomes) {
   constexpr std::size_t kShown = 15;
@@ -53,7 +43,6 @@ ReportSection confused_pairs(const TaskData& data, std::span<const Outcome> outc
 }
 
 ReportSection worst_mistakes(const TaskData& data, std::span<const Outcome> outcomes) {
-  constexpr std::size_t kShown = 30;
   const bool regression = data.is_regression();
   const auto gravity = [&](std::size_t i) {
     return regression ? std::abs(outcomes[i].prediction - data.validation[i].target) : outcomes[i].score;
@@ -63,7 +52,7 @@ ReportSection worst_mistakes(const TaskData& data, std::span<const Outcome> outc
     if (outcomes[i].prediction != data.validation[i].target) mistakes.push_back(i);
   }
   std::ranges::stable_sort(mistakes, std::greater(), gravity);
-  mistakes.resize(std::min(mistakes.size(), kShown));
+  mistakes.resize(std::min(mistakes.size(), kMistakesShown));
 
   ReportSection section{.title = regression ? "Largest errors" : "Confident mistakes",
                         .text = "The label is often what is wrong here. A line is that of the row's file.",
@@ -73,9 +62,8 @@ ReportSection worst_mistakes(const TaskData& data, std::span<const Outcome> outc
   };
   for (const std::size_t i : mistakes) {
     const auto& [text, target, line] = data.validation[i];
-    section.rows.push_back({std::to_string(line),
-                            shortened(text.first) + (text.second ? '\n' + shortened(*text.second) : ""),
-                            shown(target), shown(outcomes[i].prediction), figure(gravity(i))});
+    section.rows.push_back({std::to_string(line), shortened(text), shown(target),
+                            shown(outcomes[i].prediction), figure(gravity(i))});
   }
   return section;
 }
@@ -98,22 +86,6 @@ ReportSection thresholds(const TaskData& data, std::span<const Outcome> outcomes
     section.rows.push_back({fmt::format("{:.2f}", threshold), std::to_string(kept),
                             percent(kept / static_cast<double>(outcomes.size())), percent(right / kept)});
   }
-  return section;
-}
-
-ReportSection class_figures(const Evaluation& validation, const TaskData& data) {
-  const std::vector<std::int64_t> sizes = data.class_sizes();
-  std::multimap<double, std::vector<std::string>> by_f1;
-  for (std::size_t id = 0; id < sizes.size(); ++id) {
-    const auto& [name, examples, precision, recall, f1] = validation.classes[id];
-    std::vector<std::string> cells{name, std::to_string(sizes[id]), std::to_string(examples)};
-    for (const double value : {precision, recall, f1}) cells.push_back(examples > 0 ? figure(value) : "");
-    by_f1.emplace(examples > 0 ? f1 : 2, std::move(cells));
-  }
-  ReportSection section{.title = "Classes",
-                        .text = "The weakest come first.",
-                        .header = {"class", "training rows", "validation rows", "precision", "recall", "F1"}};
-  for (auto& [f1, cells] : by_f1) section.rows.push_back(std::move(cells));
   return section;
 }
 
@@ -150,8 +122,10 @@ std::vector<ReportSection> report_sections(const Evaluation& validation, const T
   std::vector<ReportSection> sections{worst_mistakes(data, outcomes)};
   if (!data.is_regression()) {
     sections.insert(sections.begin(), confused_pairs(data, outcomes));
-    sections.insert(sections.end(), {thresholds(data, outcomes), confusion_matrix(validation),
-                                     class_figures(validation, data)});
+    sections.insert(sections.end(),
+                    {thresholds(data, outcomes), confusion_matrix(validation),
+                     figures_by_class("Classes", {"class", "training rows", "validation rows"},
+                                      validation.classes, data.class_sizes())});
   }
   std::erase_if(sections, [](const ReportSection& section) { return section.rows.empty(); });
   return sections;

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "models/blocks.hpp"
+#include "models/folder_files.hpp"
 #include "models/heads.hpp"
 #include "tasks/classification/metrics.hpp"
 
@@ -32,6 +33,13 @@ SequenceModel::SequenceModel(const Scope& root, const models::Config& config, in
       scale_(scale),
       head_dropout_(head_dropout.value_or(head_dropout_of(config))) {}
 
+SequenceModel SequenceModel::load(const models::SavedModel& saved, std::size_t outputs) {
+  Parameters parameters;
+  SequenceModel model(parameters.root(), saved.config, static_cast<int>(outputs));
+  load_whole_model(saved, parameters);
+  return model;
+}
+
 Tensor SequenceModel::features(Step& step, const Batch& batch) const {
   const Tensor states = encoder_(step, batch);
   if (pooler_) return pooler_(step, batch, states);
@@ -57,6 +65,20 @@ Loss SequenceModel::regression_loss(Step& step, const Tensor& outputs, const Ten
   // The loss reads in the targets' own units, as `evaluate` gives it. Its gradient is that of the scaled one.
   const Tensor scaled = square(outputs - (truths - scale_.mean) / scale_.deviation);
   return mean(stop_gradient(square(values - truths)) + (scaled - stop_gradient(scaled)));
+}
+
+Tensor binary_cross_entropy(const Tensor& logits, const Tensor& truths) {
+  const Tensor zeros = full({logits.dim(0), logits.dim(1), 1}, 0);
+  const Tensor softplus = logsumexp(concatenate({zeros, expand_dims(logits, 2)}, 2), 2);
+  return sum(softplus - logits * truths, 1);
+}
+
+Pooling replace_head(models::SavedModel& model, bool may_read_mean) {
+  const models::Family& family = family_of(model.config);
+  take_scope(model, family.names.classifier);
+  if (!may_read_mean || family.mean_head == nullptr) return Pooling::cls;
+  take_scope(model, family.names.pooler);
+  return Pooling::mean;
 }
 
 double log_of_score(double score) { return std::log(std::max(score, std::numeric_limits<double>::min())); }

@@ -27,6 +27,9 @@ class SequenceModel {
   SequenceModel(const Scope& root, const models::Config& config, int outputs, TargetScale scale = {},
                 Pooling pooling = Pooling::cls, std::optional<double> head_dropout = {});
 
+  /// A stock classifier, with its weights.
+  static SequenceModel load(const models::SavedModel& saved, std::size_t outputs);
+
   /// Needs the field "label".
   Loss loss(Step& step, const Batch& batch) const;
 
@@ -47,6 +50,12 @@ class SequenceModel {
   TargetScale scale_;
   double head_dropout_;
 };
+
+/// From `logits` and `truths` [examples, labels], the sum over the labels.
+Tensor binary_cross_entropy(const Tensor& logits, const Tensor& truths);
+
+/// Takes a sequence classifier's head off the model, if it has one. Gives the pooling for a new one.
+Pooling replace_head(models::SavedModel& model, bool may_read_mean);
 
 /// Finite even for a score that was rounded to 0.
 double log_of_score(double score);

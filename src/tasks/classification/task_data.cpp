@@ -6,6 +6,8 @@
 
 #include "core/checksum.hpp"
 #include "core/fail.hpp"
+#include "tasks/tables/label_lists.hpp"
+#include "tasks/tables/reading.hpp"
 #include "tasks/text_batches.hpp"
 
 namespace levin::tasks {
@@ -18,19 +20,8 @@ void finish_reading(const TextRows& rows, const LabelledTexts& texts, TaskData& 
   if (texts.empty()) refuse("{} has no rows with a text and a label", rows.table().name());
 }
 
-// Unlike a corpus, a table to train on is held in memory.
-constexpr std::size_t kMostRows = 20'000'000;
-
-[[noreturn]] void refuse_length(const std::string& name) {
-  refuse("{} has more than the limit of {} rows", name, kMostRows);
-}
-
 void add_text(LabelledText text, const TextRows& rows, LabelledTexts& texts) {
-  constexpr std::size_t kManyRows = 1'000'000;
-  if (texts.size() == kMostRows) refuse_length(rows.table().name());
-  // Counting takes no memory, so a file that is too long is refused before it fills any.
-  if (texts.size() == kManyRows && rows.table().has_more_rows_than(kMostRows))
-    refuse_length(rows.table().name());
+  expect_room(rows.table(), texts.size());
   texts.push_back(std::move(text));
 }
 
@@ -77,6 +68,8 @@ void read_classes(TextRows& rows, TaskData& data) {
     if (sizes[id] == 1) lone.push_back(labels.names()[id]);
   }
   data.notes.push_back(fmt::format("{} classes: {}", sizes.size(), quoted_list(labels.names())));
+  if (are_tags(labels.names()) && labels.find("O"))
+    data.warnings.emplace_back("The classes look like the tags of words. If they are, use `task = tagging`");
   if (!lone.empty())
     data.warnings.push_back("Classes with a single row, which may be slips: " + quoted_list(lone));
 }

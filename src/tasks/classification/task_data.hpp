@@ -25,6 +25,7 @@ struct TaskData {
   std::vector<std::string> warnings;
 
   bool is_regression() const { return head.labels.size() == 1; }
+  bool has_pairs() const { return head.text_columns.size() == 2; }
   int outputs() const { return static_cast<int>(head.labels.size()); }
   std::int64_t rows() const { return std::ssize(train) + std::ssize(validation); }
 

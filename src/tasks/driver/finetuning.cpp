@@ -61,11 +61,8 @@ Tuning Finetuning::train(TrainingOptions training) {
   const bool is_first = task_ == nullptr;
   training.trainer.max_time = time_left();
   RunSettings settings(training, "levin finetune", first_settings_);
-  if (is_first) {
-    task_ = task_named(options_.task).create(options_);
-    task_->read_data(settings);
-  }
-  settings.fix("--task", options_.task);
+  if (is_first) read_data(settings);
+  settings.fix("--task", task_name_);
   StartingModel start = load_start(settings);
   TaskPlan plan = task_->prepare(settings, start);
   models::Config& config = start.model.config;
@@ -87,9 +84,24 @@ Tuning Finetuning::train(TrainingOptions training) {
   return tuning;
 }
 
+void Finetuning::read_data(RunSettings& settings) {
+  const std::string earlier = settings.earlier<std::string>("--task").value_or("");
+  task_name_ = options_.task.empty() && !options_.train.empty() && is_task(earlier) ? earlier : options_.task;
+  const TaskKind& kind = task_named(task_name_);
+  task_ = kind.create(options_);
+  try {
+    task_->read_data(settings);
+  } catch (const InputError& error) {
+    const std::string other = other_task_for(options_, kind);
+    if (other.empty()) throw;
+    refuse("{}. The file has the form of the task {}: try `task = {}`", error.what(), other, other);
+  }
+}
+
 StartingModel Finetuning::load_start(RunSettings& settings) const {
   const std::string name = options_.model.empty() ? kDefaultModel : options_.model;
   StartingModel start{settings.load_start(name)};
+  start.modules = std::exchange(start.model.modules, nullptr);
   models::expect_agreement(start.model.tokenizer, "the model " + name, options_.vocabulary, options_.cased);
   start.head_reads_mean = remove_mean_head(start.model);
   if (options_.model_size) expect_size(*options_.model_size, start.model.config);
@@ -123,6 +135,7 @@ void Finetuning::assess(const Tuning& tuning, FinetuneResult& result) {
   Assessment assessment = task_->assess(tuning.tuned_models());
   Evaluation& validation = result.validation.emplace(std::move(assessment.validation));
   result.baseline = assessment.baseline;
+  result.summary = assessment.summary;
   for (const auto& [name, value] : validation.metrics) result.run.metrics["val_" + name] = value;
   if (tuning.was_improving()) validation.warnings.push_back(improving_warning(tuning.trainer()));
 

@@ -28,12 +28,14 @@ class Finetuning {
   const Monitor& monitor() const { return monitor_; }
 
  private:
+  void read_data(RunSettings& settings);
   StartingModel load_start(RunSettings& settings) const;
   Seconds time_left() const;
   void assess(const Tuning& tuning, FinetuneResult& result);
 
   const FinetuneOptions& options_;
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
+  std::string task_name_;
   std::unique_ptr<Task> task_;
   Settings first_settings_;
   Monitor monitor_;

@@ -74,10 +74,24 @@ class Chooser {
     return known.size() == 1 && std::ranges::none_of(open_, rivals) ? known : Indices();
   }
 
+  Indices prose() const {
+    return where(
+        [&](std::size_t column) { return is_prose(column) && !is_id(column) && !holds_codes(column); });
+  }
+
+  Indices numbers() const {
+    return where([&](std::size_t column) {
+      const auto is_number = [&](const Cells& row) {
+        return formats::parse_number(row[column], ',').has_value();
+      };
+      return !is_id(column) &&
+             2 * std::ranges::count_if(table_.sample(), is_number) > std::ssize(table_.sample());
+    });
+  }
+
   Indices text_by_contents() const {
     if (open_.size() == 1 && may_be_words(open_.front())) return open_;
-    return only(where(
-        [&](std::size_t column) { return is_prose(column) && !is_id(column) && !holds_codes(column); }));
+    return only(prose());
   }
 
   Indices label_by_contents() const {
@@ -186,6 +200,10 @@ formats::HeaderHints header_hints(const TableFormat& format, const models::HeadI
   hints.familiar.assign(familiar.begin(), familiar.end());
   return hints;
 }
+
+bool has_label_column(const TableReader& table) { return !Chooser(table).label_by_name().empty(); }
+std::vector<std::size_t> number_columns(const TableReader& table) { return Chooser(table).numbers(); }
+std::vector<std::size_t> prose_columns(const TableReader& table) { return Chooser(table).prose(); }
 
 Columns choose_columns(const TableReader& table, const TableFormat& format, const models::HeadInfo& trained,
                        RowUse use) {

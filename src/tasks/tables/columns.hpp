@@ -24,4 +24,13 @@ formats::HeaderHints header_hints(const TableFormat& format, const models::HeadI
 Columns choose_columns(const formats::TableReader& table, const TableFormat& format,
                        const models::HeadInfo& trained, RowUse use);
 
+/// Whether a column has one of the usual names of a label.
+bool has_label_column(const formats::TableReader& table);
+
+/// The columns of numbers that are no ids.
+std::vector<std::size_t> number_columns(const formats::TableReader& table);
+
+/// The columns that have names and hold sentences, in their order.
+std::vector<std::size_t> prose_columns(const formats::TableReader& table);
+
 }  // namespace levin::tasks

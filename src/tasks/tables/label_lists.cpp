@@ -34,14 +34,6 @@ std::optional<std::string> take_item(std::string_view& rest) {
   }
 }
 
-// Such as O, B-PER and I-PER.
-bool are_tags(const std::vector<std::string>& items) {
-  const auto is_tag = [](const std::string& item) {
-    return item == "O" || (item.size() > 2 && starts_with_any(item, "BIESLU") && item[1] == '-');
-  };
-  return items.size() > 1 && std::ranges::all_of(items, is_tag);
-}
-
 // As Spark, PostgreSQL, R and Python's tuples have it. "(0, 5)" and "[0, 5)" are ranges.
 bool is_bracketed_list(std::string_view cell) {
   const auto within = [&](std::string_view open, char close) {
@@ -64,6 +56,13 @@ std::optional<std::vector<std::string>> list_items(std::string_view cell) {
     if (!item) return std::nullopt;
     items.push_back(*std::move(item));
   }
+}
+
+bool are_tags(const std::vector<std::string>& items) {
+  const auto is_tag = [](const std::string& item) {
+    return item == "O" || (item.size() > 2 && starts_with_any(item, "BIESLU") && item[1] == '-');
+  };
+  return items.size() > 1 && std::ranges::all_of(items, is_tag);
 }
 
 std::optional<std::string> why_not_one_label(std::string_view cell) {

@@ -7,26 +7,13 @@
 #include "core/fail.hpp"
 #include "formats/cells.hpp"
 #include "tasks/tables/label_lists.hpp"
+#include "tasks/tables/reading.hpp"
 
 namespace levin::tasks {
 namespace {
 
 // Its square, summed over many rows, must still fit in 32 bits.
 constexpr double kLargestTarget = 1e15;
-
-formats::TableOptions table_options(const TableFormat& format, const models::HeadInfo& trained, RowUse use,
-                                    formats::TableForm form) {
-  auto bad_rows = format.skip_bad_rows ? formats::BadRows::skip : formats::BadRows::refuse;
-  if (use == RowUse::unlabelled) bad_rows = formats::BadRows::never_skip;
-  return {.form = form,
-          .header = format.header,
-          .hints = header_hints(format, trained, use),
-          .encoding = format.encoding,
-          .bad_rows = bad_rows,
-          .answers_rows = use == RowUse::unlabelled,
-          .goes_by_number = use == RowUse::unlabelled && !format.text_columns.empty() &&
-                            formats::parse_number(format.text_columns.front())};
-}
 
 // Tags such as "DET NOUN VERB" have no form to know them by, but they follow texts of any length.
 bool has_a_label_for_each_word(const formats::TableReader& table, const Columns& columns) {
@@ -50,6 +37,21 @@ std::string mapping_of(const Labels& labels) {
 
 }  // namespace
 
+formats::TableOptions table_options(const TableFormat& format, const models::HeadInfo& trained, RowUse use,
+                                    formats::TableForm form) {
+  expect_one_label_column(format);
+  auto bad_rows = format.skip_bad_rows ? formats::BadRows::skip : formats::BadRows::refuse;
+  if (use == RowUse::unlabelled) bad_rows = formats::BadRows::never_skip;
+  return {.form = form,
+          .header = format.header,
+          .hints = header_hints(format, trained, use),
+          .encoding = format.encoding,
+          .bad_rows = bad_rows,
+          .answers_rows = use == RowUse::unlabelled,
+          .goes_by_number = use == RowUse::unlabelled && !format.text_columns.empty() &&
+                            formats::parse_number(format.text_columns.front())};
+}
+
 // A list of texts has the one column "text", whose number is 1.
 formats::TableForm form_to_answer(const TableFormat& format) {
   const std::vector<std::string>& names = format.text_columns;
@@ -70,6 +72,10 @@ TextRows::TextRows(const std::filesystem::path& file, const TableFormat& format,
         table_.name());
   }
 }
+
+TextRows::TextRows(const std::filesystem::path& file, formats::TableOptions options,
+                   const std::function<Columns(const formats::TableReader&)>& choose)
+    : table_(file, std::move(options)), columns_(choose(table_)) {}
 
 std::optional<formats::Row> TextRows::next() {
   while (auto row = table_.next()) {

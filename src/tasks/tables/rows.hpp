@@ -21,12 +21,19 @@ struct LabelledText {
 /// How a file to answer is read. It may be a list of texts, unless `format` says that it has columns.
 formats::TableForm form_to_answer(const TableFormat& format);
 
+formats::TableOptions table_options(const TableFormat& format, const models::HeadInfo& trained, RowUse use,
+                                    formats::TableForm form);
+
 /// The rows of a table, as texts and targets.
 class TextRows {
  public:
   /// `trained` is what a model says of the columns it was trained on, if anything.
   TextRows(const std::filesystem::path& file, const TableFormat& format, const models::HeadInfo& trained,
            RowUse use, formats::TableForm form = formats::TableForm::automatic);
+
+  /// For a task that chooses its columns in its own way.
+  TextRows(const std::filesystem::path& file, formats::TableOptions options,
+           const std::function<Columns(const formats::TableReader&)>& choose);
 
   /// In labelled use, a row without its text or label is a bad row.
   std::optional<formats::Row> next();
@@ -61,7 +68,7 @@ class TextRows {
 
   formats::TableReader table_;
   Columns columns_;
-  bool is_glue_;
+  bool is_glue_ = false;
   bool allows_ids_ = false;
   std::string id_mapping_;  // Empty until a number has been taken for an id.
   std::string number_beyond_ids_;

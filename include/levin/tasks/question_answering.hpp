@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "levin/tasks/inference.hpp"
+
+#pragma GCC visibility push(default)
+
+namespace levin::tasks {
+
+struct AnswerSpan {
+  std::string text;        ///< Empty if there is no answer.
+  std::int32_t start = 0;  ///< [start, end) counts code points in the context as it was given.
+  std::int32_t end = 0;
+  /// The probability of its first token times that of its last, summed over the likely spans that spell it.
+  /// Windows that overlap can take that above 1.
+  double score = 0;
+  bool truncated = false;  ///< Of the question. A context never is.
+};
+
+/// A fine-tuned model, which finds a question's answer in a context of any length. Threads may share one.
+class QuestionAnswerer {
+ public:
+  /// Throws `InputError` if the model has another kind of head, or none.
+  explicit QuestionAnswerer(const models::SavedModel& model, InferenceOptions options = {});
+
+  static bool accepts(const models::SavedModel& model);
+
+  /// Each is a pair: the question, and then its context.
+  std::vector<AnswerSpan> operator()(std::span<const Text> questions) const;
+  AnswerSpan operator()(const Text& question) const { return (*this)({&question, 1}).front(); }
+
+  const models::HeadInfo& head() const { return head_; }
+  const Tokenizer& tokenizer() const { return tokenizer_; }
+  const InferenceOptions& options() const { return options_; }
+  const RunInfo& info() const { return predictor_.info(); }
+
+ private:
+  models::HeadInfo head_;
+  InferenceOptions options_;
+  Tokenizer tokenizer_;
+  Predictor predictor_;
+};
+
+}  // namespace levin::tasks
+
+#pragma GCC visibility pop

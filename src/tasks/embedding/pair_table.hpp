@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tasks/tables/reading.hpp"
+
+namespace levin::tasks {
+
+struct TextPair {
+  /// Two that belong together, or that have a score. A third does not belong with the first, and may be
+  /// blank.
+  std::vector<std::string> texts;
+  std::optional<double> score;  ///< All rows of a file have one, or none has.
+  std::int64_t line = 0;
+};
+
+std::vector<TextPair> read_pairs(const Source& source, Reading& reading);
+
+}  // namespace levin::tasks

@@ -1,0 +1,147 @@
+#include "tasks/embedding/scoring.hpp"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <numeric>
+#include <set>
+
+#include "core/fail.hpp"
+#include "tasks/answer_stream.hpp"
+#include "tasks/classification/metrics.hpp"
+#include "tasks/report_parts.hpp"
+
+namespace levin::tasks {
+namespace {
+
+/// The vector of each different text. The candidates of a search come first.
+struct Texts {
+  Texts(const Embedder& embedder, std::span<const TextPair> pairs) {
+    const auto add = [&](std::string_view text) {
+      if (!text.empty() && ids.try_emplace(text, all.size()).second) all.push_back(text);
+    };
+    for (const TextPair& pair : pairs) std::for_each(pair.texts.begin() + 1, pair.texts.end(), add);
+    candidates = all.size();
+    for (const TextPair& pair : pairs) add(pair.texts[0]);
+    warnings = answer_each(
+        embedder, std::span<const std::string_view>(all),
+        [](std::string_view text) { return Text{std::string(text)}; },
+        [&](std::string_view /*text*/, const TextVector& vector) { vectors.push_back(vector); });
+  }
+
+  const std::vector<float>& vector_of(std::string_view text) const { return vectors[ids.at(text)].values; }
+
+  std::map<std::string_view, std::size_t> ids;
+  std::vector<std::string_view> all;
+  std::vector<TextVector> vectors;
+  std::size_t candidates = 0;
+  std::vector<std::string> warnings;
+};
+
+struct Cosines {
+  Tensor candidates;
+
+  Tensor forward(Step& /*step*/, const Batch& batch) const { return linear(batch["query"], candidates); }
+};
+
+// Gives `sink` each row with its cosine to each candidate.
+template <class Sink>
+void search(const Texts& texts, std::span<const TextPair> pairs, const InferenceOptions& options,
+            const Sink& sink) {
+  std::vector<float> values;
+  for (const TextVector& vector : std::span(texts.vectors).first(texts.candidates))
+    values.insert(values.end(), vector.values.begin(), vector.values.end());
+  const Shape shape{static_cast<std::int64_t>(texts.candidates), std::ssize(texts.vectors.front().values)};
+  Parameters parameters;
+  const Cosines model{parameters.root().parameter("candidates", shape, Init::zeros())};
+  parameters.set("candidates", Array(values, shape));
+  const Predictor predictor(
+      model,
+      {{.kind = AcceleratorKind::cpu, .threads = options.run.accelerator.threads}, precision_named("32")});
+
+  constexpr std::size_t kQueriesAtOnce = 64;
+  for (std::size_t done = 0; done < pairs.size();) {
+    if (options.stop.stop_requested()) throw Interrupted();
+    std::vector<Example> queries;
+    for (const TextPair& pair : pairs.subspan(done, std::min(kQueriesAtOnce, pairs.size() - done)))
+      queries.push_back({.values = {{"query", texts.vector_of(pair.texts[0])}}});
+    for (const Prediction& cosines : predictor(queries)) sink(pairs[done++], cosines.front().values<float>());
+  }
+}
+
+PairScores score_search(const Texts& texts, std::span<const TextPair> pairs,
+                        const InferenceOptions& options) {
+  std::map<std::string_view, std::set<std::size_t>> passed_over;
+  for (const TextPair& pair : pairs)
+    passed_over[pair.texts[0]].insert({texts.ids.at(pair.texts[0]), texts.ids.at(pair.texts[1])});
+  GravestRows mistakes({.title = "Texts that find another first",
+                        .text = "If the other fits too, add that pair. If not, make it the row's third text.",
+                        .header = {"line", "text", "belongs with", "its rank", "found first"}});
+  double first = 0;
+  double in_ten = 0;
+  double reciprocals = 0;
+  search(texts, pairs, options, [&](const TextPair& pair, std::span<const float> cosines) {
+    const std::set<std::size_t>& no_rivals = passed_over.at(pair.texts[0]);
+    const std::size_t due = texts.ids.at(pair.texts[1]);
+    std::size_t best = due;
+    int rank = 1;
+    for (std::size_t other = 0; other < cosines.size(); ++other) {
+      // A tie counts against the model, or one that gave all texts the same vector would be perfect.
+      if (cosines[other] < cosines[due] || no_rivals.contains(other)) continue;
+      ++rank;
+      if (cosines[other] >= cosines[best]) best = other;
+    }
+    first += rank == 1 ? 1 : 0;
+    in_ten += rank <= 10 ? 1 : 0;
+    reciprocals += 1.0 / rank;
+    if (rank == 1) return;
+    mistakes.add(rank, {std::to_string(pair.line), shortened(pair.texts[0]), shortened(pair.texts[1]),
+                        std::to_string(rank), shortened(texts.all[best])});
+  });
+  const auto count = static_cast<double>(pairs.size());
+  return {{.metrics = {{"recall_at_1", first / count},
+                       {"recall_at_10", in_ten / count},
+                       {"mrr", reciprocals / count}}},
+          mistakes.section()};
+}
+
+PairScores score_cosines(const Texts& texts, std::span<const TextPair> pairs) {
+  Correlation correlation;
+  std::vector<float> cosines;
+  std::vector<float> scores;
+  for (const TextPair& pair : pairs) {
+    const std::vector<float>& first = texts.vector_of(pair.texts[0]);
+    cosines.push_back(static_cast<float>(
+        std::inner_product(first.begin(), first.end(), texts.vector_of(pair.texts[1]).begin(), 0.0)));
+    scores.push_back(static_cast<float>(pair.score.value_or(0)));
+    correlation.add(scores.back(), cosines.back());
+  }
+  GravestRows mistakes({.title = "Largest disagreements",
+                        .text = "Pairs whose rank by their cosine is farthest from that by their score.",
+                        .header = {"line", "texts", "score", "cosine"}});
+  const std::vector<float> by_cosine = ranks_of(cosines);
+  const std::vector<float> by_score = ranks_of(scores);
+  for (std::size_t i = 0; i < pairs.size(); ++i) {
+    mistakes.add(std::abs(by_cosine[i] - by_score[i]),
+                 {std::to_string(pairs[i].line), shortened(Text{pairs[i].texts[0], pairs[i].texts[1]}),
+                  fmt::format("{:g}", scores[i]), figure(cosines[i])});
+  }
+  return {{.metrics = correlation.compute()}, mistakes.section()};
+}
+
+}  // namespace
+
+PairScores score_pairs(const Embedder& embedder, std::span<const TextPair> pairs) {
+  const bool has_scores = pairs.front().score.has_value();
+  if (std::ranges::any_of(pairs, [&](const TextPair& pair) { return pair.score.has_value() != has_scores; }))
+    refuse("some of the files have scores, and some have none; evaluate them one at a time");
+  const Texts texts(embedder, pairs);
+  PairScores result =
+      has_scores ? score_cosines(texts, pairs) : score_search(texts, pairs, embedder.options());
+  result.evaluation.examples = std::ssize(pairs);
+  result.evaluation.truncated = std::ranges::count(texts.vectors, true, &TextVector::truncated);
+  result.evaluation.warnings = texts.warnings;
+  return result;
+}
+
+}  // namespace levin::tasks

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+
+#include "levin/report.hpp"
+#include "levin/tasks/embedding.hpp"
+#include "tasks/embedding/pair_table.hpp"
+
+namespace levin::tasks {
+
+struct PairScores {
+  Evaluation evaluation;
+  ReportSection mistakes;
+};
+
+/// `embedder` gives vectors of length 1. With scores, the figures are the cosines' "spearman" and "pearson".
+///
+/// Else each row's first text searches all second and third texts, for "recall_at_1", "recall_at_10" and
+/// "mrr". Its own copy, and its partners in other rows, are passed over.
+PairScores score_pairs(const Embedder& embedder, std::span<const TextPair> pairs);
+
+}  // namespace levin::tasks

@@ -1,0 +1,292 @@
+#include "tasks/multi_label/label_table.hpp"
+
+#include <algorithm>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "core/fail.hpp"
+#include "formats/cells.hpp"
+#include "tasks/tables/columns.hpp"
+#include "tasks/tables/json_cells.hpp"
+#include "tasks/tables/label_lists.hpp"
+#include "tasks/tables/labels.hpp"
+#include "tasks/tables/record_file.hpp"
+
+namespace levin::tasks {
+namespace {
+
+using formats::Cells;
+using formats::Json;
+using formats::Row;
+using formats::TableReader;
+using Indices = std::vector<std::size_t>;
+
+std::optional<bool> as_flag(std::string_view cell) {
+  const std::string key = label_key(cell);
+  if (key == "1" || key == "true" || key == "yes" || key == "x") return true;
+  if (key == "0" || key == "false" || key == "no" || key.empty()) return false;
+  return std::nullopt;
+}
+
+Cells split_at(std::string_view text, std::string_view separator) {
+  Cells parts;
+  for (std::size_t end = 0; (end = text.find(separator)) != text.npos;
+       text.remove_prefix(end + separator.size()))
+    parts.emplace_back(text.substr(0, end));
+  parts.emplace_back(text);
+  return parts;
+}
+
+// Label Studio has {"choices": [...]}, and spaCy {"bug": 1, "ui": 0}.
+std::optional<Cells> names_in(const Json& value) {
+  Cells names;
+  const Json& list = value.contains("choices") ? value["choices"] : value;
+  for (const auto& [key, item] : list.items()) {
+    if (item.is_structured() || item.is_null()) return std::nullopt;
+    const std::string text = item.is_string() ? item.get<std::string>() : item.dump();
+    if (list.is_object() && !as_flag(text)) return std::nullopt;
+    if (!list.is_object() || as_flag(text) == true) names.push_back(list.is_object() ? key : text);
+  }
+  return names;
+}
+
+std::optional<Cells> names_in(std::string_view cell, const std::string& separator) {
+  cell = formats::trimmed(cell);
+  if (cell.starts_with("c(")) cell.remove_prefix(1);  // R's vectors
+  if (cell.starts_with('(') && cell.ends_with(')') && cell.find_first_of("'\"") != cell.npos)
+    return list_items('[' + std::string(cell.substr(1, cell.size() - 2)) + ']');
+  if (const auto value = nested_value(cell)) return names_in(*value);
+  const bool is_bracketed =
+      (cell.starts_with('[') && cell.ends_with(']')) || (cell.starts_with('{') && cell.ends_with('}'));
+  if (!is_bracketed)
+    return split_at(cell, cell.find('\n') != cell.npos && separator == "," ? "\n" : separator);
+  const std::string inside(cell.substr(1, cell.size() - 2));
+  return list_items('[' + inside + ']').value_or(split_at(inside, ","));
+}
+
+// Those that the format names; else the model's labels; else, with no column of labels, all that hold flags.
+Indices flag_columns(const TableReader& table, const Source& source) {
+  Indices columns;
+  for (const std::string& name : source.format.label_columns) columns.push_back(table.column(name));
+  if (!columns.empty() || !source.format.label_column.empty()) return columns;
+  if (first_column(table, {source.trained.label_column, "tags"})) return {};
+  if (source.trained.labels.empty() && has_label_column(table)) return {};
+  const Labels trained(source.trained.labels);
+  for (std::size_t column = 0; column < table.columns().size(); ++column) {
+    const std::string& name = table.columns()[column];
+    const auto is_flag = [&](const Cells& row) { return as_flag(row[column]).has_value(); };
+    const auto is_set = [&](const Cells& row) { return is_flag(row) && !formats::is_blank(row[column]); };
+    const bool holds_flags =
+        !name.empty() && std::ranges::any_of(table.sample(), is_set) &&
+        4 * std::ranges::count_if(table.sample(), is_flag) >= 3 * std::ssize(table.sample());
+    if (trained.names().empty() ? holds_flags : trained.find(name).has_value()) columns.push_back(column);
+  }
+  return columns.size() > 1 ? columns : Indices();
+}
+
+class LabelTable {
+ public:
+  explicit LabelTable(const Source& source)
+      : file_(source.path, source.format.encoding),
+        table_(file_.open(options_for(source))),
+        flags_(flag_columns(table_, source)),
+        separator_(source.format.label_separator.empty() ? source.trained.label_separator
+                                                         : source.format.label_separator) {
+    TableFormat format = source.format;
+    if (!flags_.empty()) format.label_column = std::to_string(flags_.front() + 1);
+    const auto usual =
+        first_column(table_, {source.trained.label_column, "labels", "label", "tags", "accept"});
+    if (format.label_column.empty() && usual) format.label_column = std::to_string(*usual + 1);
+    columns_ = choose_columns(table_, format, source.trained, RowUse::labelled);
+    if (flags_.empty()) inspect_lists();
+    const Labels present(flag_names());
+    for (const std::string& label : source.trained.labels) {
+      if (!flags_.empty() && !present.find(label))
+        refuse("{} has no column for the label \"{:.60}\"; it has {}", table_.name(), label,
+               quoted_list(table_.columns()));
+    }
+  }
+
+  TableReader& table() { return table_; }
+  const RecordFile& file() const { return file_; }
+
+  Cells flag_names() const {
+    Cells names;
+    for (const std::size_t column : flags_) names.push_back(table_.columns()[column]);
+    return names;
+  }
+
+  models::HeadInfo column_names() const {
+    models::HeadInfo head{.label_separator = separator_};
+    for (const std::size_t column : columns_.text) head.text_columns.push_back(table_.columns()[column]);
+    if (flags_.empty()) head.label_column = table_.columns()[*columns_.label];
+    return head;
+  }
+
+  /// These give nothing for a row that they reject.
+  std::optional<Text> text_of(const Row& row) {
+    const auto holds_text = [&](std::size_t column) { return table_.expect_text(row, column); };
+    if (!std::ranges::all_of(columns_.text, holds_text)) return std::nullopt;
+    Text text{row.cells[columns_.text[0]]};
+    if (columns_.text.size() == 2) text.second = row.cells[columns_.text[1]];
+    if (!formats::is_blank(text.first + text.second.value_or(""))) return text;
+    table_.reject(row, "the text is blank");
+    return std::nullopt;
+  }
+
+  std::optional<Cells> names_of(const Row& row) {
+    return flags_.empty() ? listed_names(row) : flagged_names(row);
+  }
+
+ private:
+  static formats::TableOptions options_for(const Source& source) {
+    if (!source.format.label_columns.empty() && !source.format.label_column.empty())
+      refuse("give `label_column` or `label_columns`, not both");
+    formats::TableOptions options = labelled_table(source, {});
+    options.hints = header_hints(source.format, source.trained, RowUse::labelled);
+    return options;
+  }
+
+  std::optional<Cells> items_in(std::string_view cell) const {
+    return names_in(cell, separator_.empty() ? "," : separator_);
+  }
+
+  void inspect_lists() {
+    std::set<std::string> names;
+    std::set<std::size_t> lengths;
+    for (const Cells& row : table_.sample()) {
+      const Cells items = items_in(row[*columns_.label]).value_or(Cells());
+      for (const std::string& item : items) names.emplace(formats::trimmed(item));
+      lengths.insert(items.size());
+    }
+    lists_are_flags_ =
+        lengths.size() == 1 && *lengths.begin() > 1 && names == std::set<std::string>{"0", "1"};
+    if (are_tags({names.begin(), names.end()}))
+      refuse("{}: the labels are a tag for each word, and this task takes a set of names", table_.name());
+    if (separator_.empty()) expect_no_other_separator(names);
+  }
+
+  // Such as "bug;ui" beside "bug" or "bug;new". With spaces, each part must be a name by itself.
+  void expect_no_other_separator(const std::set<std::string>& names) const {
+    for (const char* separator : {";", "|", "#", " "}) {
+      std::map<std::string, int> uses;
+      for (const std::string& name : names) {
+        for (const std::string& part : split_at(name, separator)) ++uses[label_key(part)];
+      }
+      const auto recurs = [&](const std::string& part) { return uses.at(label_key(part)) > 1; };
+      const auto is_name = [&](const std::string& part) { return names.contains(part); };
+      for (const std::string& name : names) {
+        Cells parts = split_at(name, separator);
+        std::erase_if(parts, formats::is_blank);
+        const bool joins =
+            *separator == ' ' ? std::ranges::all_of(parts, is_name) : std::ranges::any_of(parts, recurs);
+        if (parts.size() < 2 || !joins) continue;
+        refuse(
+            "{}: \"{:.60}\" may be one label or several. Use `label_separator = '{}'` to part them, or "
+            "`label_separator = ,` to keep it whole",
+            table_.name(), name, separator);
+      }
+    }
+  }
+
+  std::optional<Cells> listed_names(const Row& row) {
+    const std::string& cell = row.cells[*columns_.label];
+    const std::optional<Cells> items = items_in(cell);
+    if (!items) {
+      table_.reject(row, fmt::format("the label {:.60} is not a list of names", cell));
+      return std::nullopt;
+    }
+    Cells names;
+    for (std::size_t i = 0; i < items->size(); ++i) {
+      const std::string& item = (*items)[i];
+      if (lists_are_flags_ ? as_flag(item) == true : !formats::is_blank(item))
+        names.push_back(lists_are_flags_ ? std::to_string(i) : item);
+    }
+    return names;
+  }
+
+  std::optional<Cells> flagged_names(const Row& row) {
+    Cells names;
+    for (const std::size_t column : flags_) {
+      const std::optional<bool> flag = as_flag(row.cells[column]);
+      if (!flag) {
+        table_.reject(row, fmt::format("\"{}\" is \"{:.60}\", not 0 or 1", table_.columns()[column],
+                                       row.cells[column]));
+        return std::nullopt;
+      }
+      if (*flag) names.push_back(table_.columns()[column]);
+    }
+    return names;
+  }
+
+  RecordFile file_;
+  TableReader table_;
+  Indices flags_;
+  Columns columns_;
+  std::string separator_;
+  bool lists_are_flags_ = false;  // As in [0, 1, 0], whose labels are then numbered from 0.
+};
+
+Labels labels_in(const std::vector<Cells>& names, const LabelTable& table, Reading& reading) {
+  if (!table.flag_names().empty()) return Labels(table.flag_names());
+  std::map<std::string, std::int64_t> counts;
+  for (const Cells& row : names) {
+    for (const std::string& name : row) ++counts[name];
+  }
+  Labels labels = Labels::found_in(counts, reading.warnings);
+  const std::size_t count = labels.names().size();
+  constexpr std::size_t kAlwaysPlausible = 10;
+  if (count < 2 || (count > kAlwaysPlausible && count > names.size())) {
+    refuse("{} has {} different labels in {} rows of its column \"{}\"; name another `label_column`",
+           table.file().name(), count, names.size(), reading.head.label_column);
+  }
+  return labels;
+}
+
+}  // namespace
+
+std::vector<MultiLabelRow> read_label_table(const Source& source, Reading& reading) {
+  LabelTable file(source);
+  TableReader& table = file.table();
+  const Labels trained(source.trained.labels);
+  const auto is_unknown = [&](const std::string& name) {
+    return !trained.names().empty() && !trained.find(name);
+  };
+  TurnedDownRows turned_down(table);
+  std::vector<MultiLabelRow> rows;
+  std::vector<Cells> names;
+  for (std::optional<Row> row; source.wants_more(rows.size()) && (row = table.next());) {
+    if (turned_down.take(*row)) continue;
+    std::optional<Text> text = file.text_of(*row);
+    std::optional<Cells> own = text ? file.names_of(*row) : std::nullopt;
+    if (!text || !own) continue;
+    if (const auto unknown = std::ranges::find_if(*own, is_unknown); unknown != own->end()) {
+      table.reject(*row, fmt::format("the label \"{:.60}\" is not among the model's: {}", *unknown,
+                                     quoted_list(trained.names())));
+      continue;
+    }
+    expect_room(table, rows.size());
+    rows.push_back({.text = *std::move(text), .line = row->line});
+    names.push_back(*std::move(own));
+  }
+  reading = {.head = file.column_names(), .warnings = file.file().warnings()};
+  reading.finish(table, rows.size());
+  turned_down.report(reading);
+  reading.notes.push_back(fmt::format(
+      "{}: texts from {}, labels from {}", table.name(), quoted_list(reading.head.text_columns),
+      quoted_list(file.flag_names().empty() ? Cells{reading.head.label_column} : file.flag_names())));
+
+  const Labels labels = trained.names().empty() ? labels_in(names, file, reading) : trained;
+  reading.head.labels = labels.names();
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    std::set<int> ids;
+    for (const std::string& name : names[i]) ids.insert(labels.find(name).value());
+    rows[i].labels.assign(ids.begin(), ids.end());
+  }
+  if (trained.names().empty())
+    reading.notes.push_back(fmt::format("{} labels: {}", labels.names().size(), quoted_list(labels.names())));
+  return rows;
+}
+
+}  // namespace levin::tasks

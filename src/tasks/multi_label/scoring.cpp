@@ -1,0 +1,73 @@
+#include "tasks/multi_label/scoring.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "tasks/answer_stream.hpp"
+#include "tasks/label_counts.hpp"
+
+namespace levin::tasks {
+namespace {
+
+void add_mistakes(const MultiLabelRow& row, const LabelSet& answer, const std::vector<std::string>& labels,
+                  GravestRows& mistakes) {
+  std::vector<std::string> missed;
+  std::vector<std::string> added;
+  double gravity = 0;
+  for (int id = 0; id < std::ssize(labels); ++id) {
+    const bool is_due = std::ranges::binary_search(row.labels, id);
+    if (is_due == (std::ranges::count(answer.labels, id) > 0)) continue;
+    (is_due ? missed : added).push_back(fmt::format("{} ({:.2f})", labels[id], answer.scores[id]));
+    gravity += is_due ? 1 - answer.scores[id] : answer.scores[id];
+  }
+  if (missed.empty() && added.empty()) return;
+  const auto lines = [](const std::vector<std::string>& names) {
+    return fmt::format("{}", fmt::join(names, "\n"));
+  };
+  mistakes.add(gravity, {std::to_string(row.line), shortened(row.text), lines(missed), lines(added)});
+}
+
+}  // namespace
+
+Evaluation score_labels(std::span<const MultiLabelRow> rows, std::span<const std::vector<int>> given,
+                        const std::vector<std::string>& labels) {
+  std::vector<Hits> by_label(labels.size());
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    for (const int id : rows[i].labels) ++by_label[id].truths;
+    for (const int id : given[i])
+      by_label[id] += {0, 1, std::ranges::binary_search(rows[i].labels, id) ? 1.0 : 0.0};
+  }
+  Evaluation evaluation{.examples = std::ssize(rows)};
+  Hits all;
+  for (std::size_t id = 0; id < labels.size(); ++id) {
+    evaluation.classes.push_back(by_label[id].figures(labels[id]));
+    evaluation.metrics["macro_f1"] += by_label[id].f1() / static_cast<double>(labels.size());
+    all += by_label[id];
+  }
+  evaluation.metrics["micro_f1"] = all.f1();
+  return evaluation;
+}
+
+LabelScores score_labels(const MultiLabelClassifier& classifier, std::span<const MultiLabelRow> rows) {
+  const std::vector<std::string>& labels = classifier.head().labels;
+  GravestRows mistakes(
+      {.title = "Confident mistakes",
+       .text = "A label that the model adds with a high score is often missing from the row.",
+       .header = {"line", "text", "missed", "added"}});
+  std::vector<std::vector<int>> given;
+  std::int64_t truncated = 0;
+  const auto add = [&](const MultiLabelRow& row, const LabelSet& answer) {
+    given.push_back(answer.labels);
+    truncated += answer.truncated ? 1 : 0;
+    add_mistakes(row, answer, labels, mistakes);
+  };
+  const auto warnings = answer_each(classifier, rows, std::mem_fn(&MultiLabelRow::text), add);
+  Evaluation evaluation = score_labels(rows, given, labels);
+  evaluation.truncated = truncated;
+  evaluation.warnings = warnings;
+  return {evaluation, mistakes.section()};
+}
+
+}  // namespace levin::tasks

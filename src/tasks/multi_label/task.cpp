@@ -1,0 +1,250 @@
+// Any number of labels for a text.
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <array>
+#include <cmath>
+
+#include "core/random.hpp"
+#include "models/heads.hpp"
+#include "models/mean_head.hpp"
+#include "tasks/classification/probe.hpp"
+#include "tasks/label_counts.hpp"
+#include "tasks/multi_label/scoring.hpp"
+#include "tasks/multi_label/thresholds.hpp"
+#include "tasks/row_pipeline.hpp"
+#include "tasks/row_task.hpp"
+#include "tasks/tables/answers.hpp"
+#include "tasks/usual_recipe.hpp"
+
+namespace levin::tasks {
+namespace {
+
+namespace fs = std::filesystem;
+using formats::Cells;
+using Rows = std::span<const MultiLabelRow>;
+
+struct MultiLabelModel {
+  SequenceModel model;
+
+  Loss loss(Step& step, const Batch& batch) const {
+    const Tensor logits = model.forward(step, batch);
+    step.track("labels", HeldOutScores(logits.dim(1)), {batch["label"], logits});
+    return mean(binary_cross_entropy(logits, batch["label"]));
+  }
+};
+
+std::unique_ptr<TaskDataset> examples_of(Rows rows, const models::SavedModel& start) {
+  const auto make = [rows, tokenizer = start.tokenizer, head = start.head](std::int64_t index) {
+    EncodedText encoded = encode(rows[index].text, tokenizer, head.sequence_length);
+    std::vector<float> flags(head.labels.size());
+    for (const int id : rows[index].labels) flags[id] = 1;
+    encoded.example.values["label"] = flags;
+    return encoded;
+  };
+  return std::make_unique<MadeDataset>(std::ssize(rows), make);
+}
+
+std::vector<std::int64_t> rows_by_label(Rows rows, std::size_t labels) {
+  std::vector<std::int64_t> counts(labels);
+  for (const MultiLabelRow& row : rows) {
+    for (const int id : row.labels) ++counts[id];
+  }
+  return counts;
+}
+
+bool has_several_labels(Rows rows) {
+  return std::ranges::any_of(rows, [](const MultiLabelRow& row) { return row.labels.size() > 1; });
+}
+
+class MultiLabel final : public RowTask<MultiLabelRow> {
+ public:
+  explicit MultiLabel(const FinetuneOptions& options) : RowTask(options) {}
+
+  TaskPlan prepare(RunSettings& settings, StartingModel& start) override {
+    models::SavedModel& model = start.model;
+    const bool keeps_head =
+        MultiLabelClassifier::accepts(model) && Labels(model.head.labels).are_same_as(Labels(head().labels));
+    pooling_ = start.head_reads_mean ? Pooling::mean : Pooling::cls;
+    if (!keeps_head) pooling_ = replace_head(model, true);
+    model.head = head();
+    model.head.architecture = sequence_architecture(model.config);
+    model.head.problem_type = models::kMultiLabelProblem;
+    head_scope_ = family_of(model.config).names.classifier;
+    settings.trainer().update.groups.push_back({.pattern = head_scope_, .rate_factor = 30});
+    head_dropout_ = settings.resolve("head dropout", settings.options().recipe.dropout, 0.1);
+
+    const bool refits = hold_out(settings, model.tokenizer);
+    const std::int64_t count = std::ssize(rows(Split::all));
+    return {.recipe = {.epochs =
+                           epochs_for(count, 32, 100, count < 20000 ? 3 : 2, is_tiny(model.config) ? 10 : 5),
+                       .batch_size = 32,
+                       .learning_rate = bold_rate(model.config)},
+            .monitor = {"val_micro_f1", Goal::maximize},
+            .has_initial_head = !keeps_head && pooling_ == Pooling::mean,
+            .refits = refits,
+            .least_validations = 4};
+  }
+
+  void on_resolved(const models::SavedModel& start, const TrainingOptions& training) override {
+    start_ = start;
+    training_ = training;
+  }
+
+  std::unique_ptr<TaskDataset> dataset(Split split, const models::SavedModel& start) override {
+    return examples_of(rows(split), start);
+  }
+
+  Model build(Parameters& parameters, const models::Config& config) const override {
+    MultiLabelModel model{{parameters.root(), config, labels(), {}, pooling_, head_dropout_}};
+    freeze_words(parameters, config);
+    return {std::move(model)};
+  }
+
+  // A linear probe, on as many rows as make a good start.
+  NamedArrays initial_head(Split split) override {
+    constexpr std::int64_t kEnoughRows = 3000;
+    const Rows all = rows(split);
+    std::vector<MultiLabelRow> sample;
+    for (std::int64_t i = 0; i < std::min(std::ssize(all), kEnoughRows); ++i)
+      sample.push_back(all[random::shuffled_index(0, i, std::ssize(all))]);
+    const auto examples = examples_of(sample, start_.value());
+    std::vector<Array> flags;
+    for (std::int64_t i = 0; i < examples->size(); ++i)
+      flags.push_back(examples->get(i, {}).values.at("label"));
+    const LinearHead probe = fit_linear_head(frozen_features(start_.value(), *examples, training_), flags,
+                                             labels(), training_.trainer.accelerator.threads);
+    return {{head_scope_ + ".weight", probe.weight}, {head_scope_ + ".bias", probe.bias}};
+  }
+
+  void finish_model(models::SavedModel& model) const override {
+    if (pooling_ == Pooling::mean) add_mean_head(model);
+  }
+
+  Correction calibrate(const TunedModels& models, bool is_first_worker) override {
+    if (!is_first_worker) return {};
+    HeldOutScores scores(labels());
+    const auto add = [&](const MultiLabelRow& row, const LabelSet& answer) {
+      for (int id = 0; id < labels(); ++id) {
+        const double logit = log_of_score(answer.scores[id]) - log_of_score(1 - answer.scores[id]);
+        scores.add(id, logit, std::ranges::binary_search(row.labels, id));
+      }
+    };
+    answer_each(MultiLabelClassifier(models.validated, models.inference), rows(Split::validation),
+                std::mem_fn(&MultiLabelRow::text), add);
+    return
+        [thresholds = scores.thresholds()](models::SavedModel& model) { model.head.thresholds = thresholds; };
+  }
+
+  Assessment assess(const TunedModels& models) const override {
+    const Rows validation = rows(Split::validation);
+    const MultiLabelClassifier classifier(models.validated, models.inference);
+    auto [evaluation, mistakes] = score_labels(classifier, validation);
+    evaluation.warnings = warn_of_unpredicted(evaluation.classes);
+    if (std::ranges::all_of(rows(Split::all),
+                            [](const MultiLabelRow& row) { return row.labels.size() == 1; }))
+      evaluation.warnings.emplace_back(
+          "each row has just one label, which `task = classification` suits better");
+
+    const std::vector<std::int64_t> counts = rows_by_label(rows(Split::train), labels());
+    const std::vector commonest{static_cast<int>(std::ranges::max_element(counts) - counts.begin())};
+    const Baseline baseline{
+        .method = "Always guessing the commonest label",
+        .metrics =
+            score_labels(validation, std::vector(validation.size(), commonest), head().labels).metrics};
+    ReportSection thresholds{.title = "Thresholds",
+                             .text = "A label is given from this score on. They were chosen on these rows.",
+                             .header = {"label", "threshold"}};
+    for (int id = 0; id < labels(); ++id)
+      thresholds.rows.push_back({head().labels[id], figure(classifier.head().thresholds[id])});
+    return conclude(evaluation, baseline,
+                    {"micro_f1", "Micro F1",
+                     "Check the columns of the text (`text_columns`) and the labels (`label_column`), then "
+                     "add rows or try "
+                     "another encoder (`model`)"},
+                    {mistakes,
+                     figures_by_class("Labels", {"label", "training rows", "validation rows"},
+                                      evaluation.classes, counts),
+                     thresholds});
+  }
+
+ private:
+  std::vector<MultiLabelRow> read(const Source& source, Reading& reading) const override {
+    return read_label_table(source, reading);
+  }
+  std::string_view key_text(const MultiLabelRow& row) const override { return row.text.first; }
+  int labels() const { return static_cast<int>(head().labels.size()); }
+
+  Pooling pooling_ = Pooling::mean;
+  std::string head_scope_;
+  double head_dropout_ = 0;
+  std::optional<models::SavedModel> start_;
+  TrainingOptions training_;
+};
+
+class MultiLabelPipeline final : public RowPipeline<MultiLabelClassifier> {
+ public:
+  using RowPipeline::RowPipeline;
+
+  Evaluation evaluate(std::span<const fs::path> tables, const TableFormat& format) const override {
+    expect_trained_columns(format, model().head());
+    return evaluate_files(tables, format, model().head(), read_label_table,
+                          [&](Rows rows) { return score_labels(model(), rows).evaluation; });
+  }
+
+  void predict(const fs::path& table, const std::function<void(std::string_view)>& sink,
+               const TableFormat& format, const PredictionLayout& layout) const override {
+    TextRows rows = rows_to_answer(table, format, model().head(), layout);
+    const Cells labels = quoted_for_json(model().head().labels);
+    const auto members_of = [&](const LabelSet& answer) {
+      return fmt::format(R"("labels": [{}], "scores": {})", joined(answer, labels, ", "),
+                         scores_as_json(answer.scores, labels, layout.top));
+    };
+    print_answers(model(), rows, layout, {"labels", "scores"}, members_of, sink);
+  }
+
+  void write_predictions(const fs::path& table, const fs::path& output, const TableFormat& format,
+                         const PredictionLayout& layout) const override {
+    if (layout.top > 0) refuse("a CSV file gets a score for each label; `top` is for JSON lines");
+    prepare_output(table, output);
+    const models::HeadInfo& head = model().head();
+    TextRows rows = rows_to_answer(table, format, head, layout);
+    Cells own{"prediction"};
+    for (const std::string& label : head.labels) own.push_back("score_" + label);
+    const auto cells_of = [&](const LabelSet& answer) {
+      Cells cells{joined(answer, head.labels, head.label_separator.empty() ? "," : head.label_separator)};
+      std::ranges::transform(answer.scores, std::back_inserter(cells), shown);
+      return cells;
+    };
+    write_answers(model(), rows, layout, own, cells_of, output);
+  }
+
+ private:
+  static std::string joined(const LabelSet& answer, const Cells& labels, const std::string& separator) {
+    Cells names;
+    for (const int id : answer.labels) names.push_back(labels[id]);
+    return fmt::format("{}", fmt::join(names, separator));
+  }
+};
+
+bool fits(const Source& sample) {
+  return std::ranges::any_of(std::array{",", ";", "|"}, [&](const char* separator) {
+    Source source = sample;
+    source.format.label_separator = separator;
+    Reading reading;
+    return has_several_labels(read_label_table(source, reading));
+  });
+}
+
+}  // namespace
+
+TaskKind multi_label_task() {
+  return {{"multi-label"},
+          create_task<MultiLabel>,
+          fits,
+          MultiLabelClassifier::accepts,
+          open_pipeline<MultiLabelPipeline>};
+}
+
+}  // namespace levin::tasks

@@ -1,0 +1,232 @@
+// A question's answer, as a span of its context.
+
+#include <fmt/core.h>
+
+#include "formats/json.hpp"
+#include "models/family.hpp"
+#include "models/heads.hpp"
+#include "tasks/question_answering/decoding.hpp"
+#include "tasks/question_answering/scoring.hpp"
+#include "tasks/report_parts.hpp"
+#include "tasks/row_pipeline.hpp"
+#include "tasks/row_task.hpp"
+#include "tasks/tables/answers.hpp"
+#include "tasks/tables/record_file.hpp"
+#include "tasks/usual_recipe.hpp"
+
+namespace levin::tasks {
+namespace {
+
+namespace fs = std::filesystem;
+using formats::Cells;
+using Rows = std::span<const Question>;
+
+struct SpanModel {
+  TokenModel model;
+  WindowF1 metric;
+
+  // The cross entropy of the answer's first token among those of its window, and that of its last.
+  Loss loss(Step& step, const Batch& batch) const {
+    const Tensor raw = model.forward(step, batch);  // [rows, length, 2]
+    step.track("spans", metric, {batch.positions(), raw, batch["is_end"], batch["in_context"]});
+    // About their mean, logits are far from overflowing. Padding has no mean of its own.
+    const Tensor centred = raw - batch.to_tokens(stop_gradient(batch.mean_over_tokens(raw)));
+    const Tensor logits = where(expand_dims(batch.segments(), 2) > 0, centred, 0.0);
+    const Tensor totals = maximum(batch.sum_over_tokens(exp(logits)), 1.0);
+    return mean(log(totals) - batch.sum_over_tokens(logits * batch["is_end"]));
+  }
+};
+
+// A window that lacks part of the answer points at its own first token.
+Example example_in(const Window& window, const std::optional<TokenSpan>& answer) {
+  Example example = window.example;
+  const std::int64_t length = example.tokens.at("input_ids").size();
+  const bool has_answer =
+      answer && answer->first >= window.first && answer->last < window.first + window.count;
+  const auto position = [&](std::int32_t token) -> std::size_t {
+    return token - window.first + window.offset;
+  };
+  std::vector<float> is_end(2 * length);
+  is_end[has_answer ? 2 * position(answer->first) : 0] = 1;
+  is_end[has_answer ? 2 * position(answer->last) + 1 : 1] = 1;
+  std::vector<bool> in_context(length);
+  std::fill_n(in_context.begin() + window.offset, window.count, true);
+  example.tokens["is_end"] = Array(is_end, {length, 2});
+  example.tokens["in_context"] = in_context;
+  return example;
+}
+
+std::optional<TokenSpan> tokens_of(const Span& span, std::span<const Token> tokens) {
+  const auto first = std::ranges::upper_bound(tokens, span.start, {}, &Token::end);
+  const auto end = std::ranges::lower_bound(tokens, span.end, {}, &Token::start);
+  if (span.empty() || first >= end) return std::nullopt;
+  return TokenSpan{static_cast<std::int32_t>(first - tokens.begin()),
+                   static_cast<std::int32_t>(end - tokens.begin() - 1)};
+}
+
+// Enough for nineteen answers in twenty. To allow more than is needed only lets wrong spans in.
+int answer_length_for(Rows questions, const Tokenizer& tokenizer) {
+  std::vector<std::size_t> lengths;
+  for (const Question& question : questions) {
+    if (!question.answers.empty()) lengths.push_back(tokenizer.encode(question.answers.front()).size());
+  }
+  if (lengths.empty()) refuse("no question has an answer; check the column of the answers (`label_column`)");
+  std::ranges::sort(lengths);
+  return std::max(kUsualAnswerLength, static_cast<int>(lengths[lengths.size() * 19 / 20]));
+}
+
+class QuestionAnswering final : public RowTask<Question> {
+ public:
+  explicit QuestionAnswering(const FinetuneOptions& options) : RowTask(options) {}
+
+  TaskPlan prepare(RunSettings& settings, StartingModel& start) override {
+    models::SavedModel& model = start.model;
+    const models::Family& family = family_of(model.config);
+    head_scope_ = family.names.span_classifier;
+    knew_answers_ = QuestionAnswerer::accepts(model);
+    if (!knew_answers_) take_scope(model, head_scope_);
+    model.head = head();
+    model.head.architecture = family.architecture("QuestionAnswering");
+    model.head.answer_length = answer_length_ = answer_length_for(rows(Split::all), model.tokenizer);
+    if (!knew_answers_)
+      settings.trainer().update.groups.push_back({.pattern = head_scope_, .rate_factor = 10});
+
+    const bool refits = hold_out(settings, model.tokenizer);
+    const std::int64_t count = std::ssize(rows(Split::all));
+    return {
+        .recipe = {.epochs =
+                       knew_answers_ ? 2 : epochs_for(count, 16, 180, 2, is_tiny(model.config) ? 20 : 6),
+                   .batch_size = 16,
+                   .sequence_length = kUsualWindow,
+                   .learning_rate = knew_answers_ ? usual_rate(model.config) / 2 : bold_rate(model.config)},
+        .monitor = {"val_window_f1", Goal::maximize},
+        .refits = refits,
+        .least_validations = 4};
+  }
+
+  std::unique_ptr<TaskDataset> dataset(Split split, const models::SavedModel& start) override {
+    std::vector<EncodedText> examples;
+    for (const Question& question : rows(split)) {
+      auto [context, truncated] =
+          windows_of(question.text, *question.context, start.tokenizer, start.head.sequence_length);
+      const std::optional<TokenSpan> answer = tokens_of(question.span, context.tokens);
+      for (const Window& window : context.windows)
+        examples.push_back({example_in(window, answer), std::exchange(truncated, false)});
+    }
+    return std::make_unique<MadeDataset>(std::move(examples));
+  }
+
+  Model build(Parameters& parameters, const models::Config& config) const override {
+    SpanModel model{{parameters.root(), config, head_scope_, 2}, {answer_length_, head().allows_no_answer}};
+    freeze_words(parameters, config);
+    return {std::move(model)};
+  }
+
+  Assessment assess(const TunedModels& models) const override {
+    constexpr double kUsefulF1 = 0.5;
+    const Rows validation = rows(Split::validation);
+    std::vector<std::string> said_before;
+    const std::vector<AnswerSpan> answers =
+        answer_questions(QuestionAnswerer(models.validated, models.inference), validation, said_before);
+    Evaluation evaluation = score_answers(validation, answers);
+
+    Baseline baseline{.method = "The sentence most like the question",
+                      .metrics = score_answers(validation, closest_sentences(validation)).metrics};
+    const MetricValues silent = score_answers(validation, std::vector<AnswerSpan>(validation.size())).metrics;
+    if (silent.at("f1") > baseline.metrics.at("f1"))
+      baseline = {.method = "Never answering", .metrics = silent};
+    const std::string advice =
+        knew_answers_
+            ? "Check the answers in the report, and add rows"
+            : "An encoder needs thousands of questions to learn this. Start from one that has, as with "
+              "`model = distilbert/distilbert-base-cased-distilled-squad`";
+    if (const double f1 = evaluation.metrics.at("f1"); f1 < kUsefulF1 && f1 > baseline.metrics.at("f1"))
+      evaluation.warnings.push_back(
+          fmt::format("with an F1 of {}, most answers are wrong. {}", figure(f1), advice));
+    return conclude(evaluation, baseline, {"f1", "F1 of the answers' words", advice},
+                    answer_mistakes(validation, answers));
+  }
+
+ private:
+  std::vector<Question> read(const Source& source, Reading& reading) const override {
+    return read_questions(source, reading);
+  }
+  std::string_view key_text(const Question& question) const override { return *question.context; }
+
+  std::string head_scope_;
+  bool knew_answers_ = false;  // The model that the run starts from.
+  int answer_length_ = 0;
+};
+
+class AnsweringPipeline final : public RowPipeline<QuestionAnswerer> {
+ public:
+  using RowPipeline::RowPipeline;
+
+  Evaluation evaluate(std::span<const fs::path> files, const TableFormat& format) const override {
+    return evaluate_files(files, format, model().head(), read_questions, [&](Rows questions) {
+      std::vector<std::string> warnings;
+      Evaluation evaluation = score_answers(questions, answer_questions(model(), questions, warnings));
+      const auto has_none = [](const Question& question) { return question.answers.empty(); };
+      if (!model().options().allow_no_answer && !model().head().allows_no_answer &&
+          std::ranges::any_of(questions, has_none))
+        warnings.emplace_back(
+            "some questions have no answer, and this model gives one to each without `allow_no_answer = "
+            "true`");
+      evaluation.warnings = warnings;
+      return evaluation;
+    });
+  }
+
+  void predict(const fs::path& table, const std::function<void(std::string_view)>& sink,
+               const TableFormat& format, const PredictionLayout& layout) const override {
+    const auto members_of = [](const AnswerSpan& answer) {
+      return fmt::format(R"("answer": {}, "start": {}, "end": {}, "score": {})",
+                         formats::quoted_for_json(answer.text), answer.start, answer.end,
+                         shown(answer.score));
+    };
+    const RecordFile file(table, format.encoding, RecordFile::Pipes::stream);
+    TextRows rows = open(file, format, layout);
+    print_answers(model(), rows, layout, names(), members_of, sink);
+  }
+
+  void write_predictions(const fs::path& table, const fs::path& output, const TableFormat& format,
+                         const PredictionLayout& layout) const override {
+    const auto cells_of = [](const AnswerSpan& answer) {
+      return Cells{answer.text, std::to_string(answer.start), std::to_string(answer.end),
+                   shown(answer.score)};
+    };
+    prepare_output(table, output);
+    const RecordFile file(table, format.encoding, RecordFile::Pipes::stream);
+    TextRows rows = open(file, format, layout);
+    write_answers(model(), rows, layout, names(), cells_of, output);
+  }
+
+ private:
+  static Cells names() { return {"answer", "start", "end", "score"}; }
+
+  TextRows open(const RecordFile& file, const TableFormat& format, const PredictionLayout& layout) const {
+    if (layout.top != 0) refuse("`top` ranks classes, and this model finds an answer");
+    const auto options = file.adapted(table_options(format, {.text_columns = {"question", "context"}},
+                                                    RowUse::unlabelled, formats::TableForm::automatic));
+    return {file.path(), options, [&](const formats::TableReader& table) {
+              return Columns{question_columns(table, format, model().head())};
+            }};
+  }
+};
+
+bool fits(const Source& sample) {
+  Reading reading;
+  return !read_questions(sample, reading).empty();
+}
+
+}  // namespace
+
+TaskKind question_answering_task() {
+  return {{"question-answering"},
+          create_task<QuestionAnswering>,
+          fits,
+          QuestionAnswerer::accepts,
+          open_pipeline<AnsweringPipeline>};
+}
+
+}  // namespace levin::tasks

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "levin/report.hpp"
+#include "levin/tasks/inference.hpp"
+#include "levin/tasks/tables.hpp"
+
+/// What the reports of several tasks share.
+namespace levin::tasks {
+
+inline constexpr std::size_t kMistakesShown = 30;
+
+std::string percent(double share);
+std::string figure(double value);
+
+/// A user's text, cut to fit a cell.
+std::string shortened(std::string_view text);
+std::string shortened(const Text& text);
+
+/// A row for each of `classes`, the weakest first. `training_counts` are in their order.
+ReportSection figures_by_class(std::string title, std::vector<std::string> header,
+                               std::span<const ClassFigures> classes,
+                               std::span<const std::int64_t> training_counts);
+
+/// Collects a table's rows, of which the gravest `kMistakesShown` stay.
+class GravestRows {
+ public:
+  explicit GravestRows(ReportSection section) : section_(std::move(section)) {}
+
+  void add(double gravity, std::vector<std::string> cells);
+  const ReportSection& section() const { return section_; }
+
+ private:
+  ReportSection section_;
+  std::vector<double> gravities_;
+};
+
+}  // namespace levin::tasks

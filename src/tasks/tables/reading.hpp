@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "formats/table.hpp"
+#include "levin/models/folder.hpp"
+#include "levin/tasks/tables.hpp"
+
+/// What the readers of all tasks' labelled files take and give.
+namespace levin::tasks {
+
+struct Source {
+  std::filesystem::path path;
+  TableFormat format;
+  models::HeadInfo trained;  ///< What a model or a training file has for columns and labels, if anything.
+  bool is_sample = false;    ///< Only the first rows are wanted.
+
+  /// Whether to read on after so many rows. Throws `InputError` at the limit.
+  bool wants_more(std::size_t rows) const;
+};
+
+/// What a reader found besides the rows.
+struct Reading {
+  models::HeadInfo head;
+  std::vector<std::string> notes;  ///< For the user.
+  std::vector<std::string> warnings;
+  std::int64_t skipped_rows = 0;
+
+  /// Takes the table's warnings, and throws `InputError` if it gave no `rows`.
+  void finish(const formats::TableReader& table, std::size_t rows);
+};
+
+/// For a table of labelled rows whose header may have `familiar` names.
+formats::TableOptions labelled_table(const Source& source, std::vector<std::string> familiar);
+
+/// Prodigy keeps the rows that were rejected or ignored, and says so under "answer".
+class TurnedDownRows {
+ public:
+  explicit TurnedDownRows(const formats::TableReader& table)
+      : table_(table), verdicts_(table.find_column("answer")) {}
+
+  /// Counts the row if it is one.
+  bool take(const formats::Row& row);
+  void report(Reading& reading) const;
+
+ private:
+  const formats::TableReader& table_;
+  std::optional<std::size_t> verdicts_;
+  std::int64_t count_ = 0;
+};
+
+/// The first of the names that a column has.
+std::optional<std::size_t> first_column(const formats::TableReader& table,
+                                        const std::vector<std::string>& names);
+
+/// Throws `InputError` if a table that has given so many rows has more than can be held in memory.
+void expect_room(const formats::TableReader& table, std::size_t rows);
+
+/// Throws `InputError` if the format has the options of a table with several labels in a row.
+void expect_one_label_column(const TableFormat& format);
+
+}  // namespace levin::tasks

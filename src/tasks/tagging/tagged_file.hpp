@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "levin/tasks/tagging.hpp"
+#include "tasks/tables/reading.hpp"
+
+namespace levin::tasks {
+
+struct TaggedRow {
+  std::string text;
+  Entities entities;  ///< In order, and none overlaps another.
+  std::int64_t line = 0;
+
+  /// Where the file has a tag for each word: those, of which the text is joined.
+  std::vector<std::string> words;
+};
+
+/// From CoNLL columns, or from a table of words and tags, or of texts and spans. The `labels` that it finds
+/// are the kinds of entity.
+std::vector<TaggedRow> read_tagged(const Source& source, Reading& reading);
+
+/// Whether it is plainly such a file. It may throw `InputError` where it is not.
+bool is_tagged(const Source& sample);
+
+/// The words of a file to answer: one in CoNLL, or a table that has words and no text. Else nothing.
+std::optional<std::vector<TaggedRow>> read_sentences(const Source& source);
+
+}  // namespace levin::tasks

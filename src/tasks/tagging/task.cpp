@@ -1,0 +1,240 @@
+// The entities in a text.
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <cmath>
+
+#include "formats/json.hpp"
+#include "models/family.hpp"
+#include "models/heads.hpp"
+#include "tasks/report_parts.hpp"
+#include "tasks/row_pipeline.hpp"
+#include "tasks/row_task.hpp"
+#include "tasks/spans/token_model.hpp"
+#include "tasks/tables/answers.hpp"
+#include "tasks/tagging/scoring.hpp"
+#include "tasks/usual_recipe.hpp"
+
+namespace levin::tasks {
+namespace {
+
+namespace fs = std::filesystem;
+using Rows = std::span<const TaggedRow>;
+
+constexpr std::int32_t kNoTag = -1;
+
+struct TaggingModel {
+  TokenModel model;
+  std::vector<std::string> tags;
+
+  // Only a word's first token is read in the end. The others learn a little too, for tools that read them
+  // all.
+  Loss loss(Step& step, const Batch& batch) const {
+    constexpr double kWeightWithinWord = 0.25;
+    const Tensor logits = model.forward(step, batch);
+    step.track("entities", EntityF1(tags), {batch["tag"], argmax(logits), batch["begins_word"]});
+    const Tensor weights = where(batch["tag"] < 0, 0.0, where(batch["begins_word"], 1.0, kWeightWithinWord));
+    return mean(cross_entropy(logits, batch["tag"]), weights);
+  }
+};
+
+/// The tag of each token of a row, as `tag_names` numbers them. A word belongs to the entity that it
+/// overlaps.
+struct TokenTags {
+  TokenTags(const TaggedRow& row, const WindowedText& text, const Labels& kinds)
+      : tags(text.tokens.size()), begins_word(text.tokens.size()) {
+    const Entity* before = nullptr;
+    for (const Word& word : text.words) {
+      begins_word[word.first_token] = true;
+      const auto entity = std::ranges::upper_bound(row.entities, word.start, {}, &Entity::end);
+      const auto kind =
+          entity != row.entities.end() && entity->start < word.end ? kinds.find(entity->label) : std::nullopt;
+      if (!kind) continue;
+      std::fill(tags.begin() + word.first_token, tags.begin() + word.end_token, 2 * *kind + 2);
+      if (std::exchange(before, &*entity) != &*entity) --tags[word.first_token];
+    }
+  }
+
+  Example example_in(const Window& window) const {
+    Example example = window.example;
+    std::vector<std::int32_t> own(example.tokens.at("input_ids").size(), kNoTag);
+    std::vector<bool> begins(own.size());
+    std::copy_n(tags.begin() + window.first, window.count, own.begin() + window.offset);
+    std::copy_n(begins_word.begin() + window.first, window.count, begins.begin() + window.offset);
+    example.tokens["tag"] = own;
+    example.tokens["begins_word"] = begins;
+    return example;
+  }
+
+  std::vector<std::int32_t> tags;
+  std::vector<bool> begins_word;
+};
+
+std::vector<std::string> kinds_of(const std::vector<std::string>& tag_names) {
+  std::vector<std::string> kinds;
+  for (const Tag& tag : parse_tags(tag_names)) {
+    if (!tag.label.empty() && std::ranges::count(kinds, tag.label) == 0) kinds.push_back(tag.label);
+  }
+  return kinds;
+}
+
+class Tagging final : public RowTask<TaggedRow> {
+ public:
+  explicit Tagging(const FinetuneOptions& options) : RowTask(options) {}
+
+  TaskPlan prepare(RunSettings& settings, StartingModel& start) override {
+    models::SavedModel& model = start.model;
+    const models::Family& family = family_of(model.config);
+    head_scope_ = family.names.token_classifier;
+    width_ = model.config.width;
+    earlier_tags_ = Tagger::accepts(model) ? labelled_head(model, head_scope_).labels : formats::Cells();
+    earlier_head_ = take_scope(model, head_scope_);
+    model.head = head();
+    model.head.labels = tag_names(head().labels);
+    model.head.architecture = family.architecture("TokenClassification");
+    settings.trainer().update.groups.push_back({.pattern = head_scope_, .rate_factor = 30});
+    head_dropout_ = settings.resolve("head dropout", settings.options().recipe.dropout, 0.1);
+
+    const bool refits = hold_out(settings, model.tokenizer);
+    const std::int64_t count = std::ssize(rows(Split::all));
+    return {.recipe = {.epochs = epochs_for(count, 16, 240, 2, 20),
+                       .batch_size = 16,
+                       .sequence_length = 256,
+                       .learning_rate = bold_rate(model.config)},
+            .monitor = {"val_f1", Goal::maximize},
+            .has_initial_head = true,
+            .refits = refits,
+            .least_validations = 4};
+  }
+
+  std::unique_ptr<TaskDataset> dataset(Split split, const models::SavedModel& start) override {
+    const Labels kinds(head().labels);
+    std::vector<EncodedText> examples;
+    std::vector<double> counts(start.head.labels.size(), 1);
+    for (const TaggedRow& row : rows(split)) {
+      const WindowedText text(row.text, start.tokenizer, tagging_windows(start.head.sequence_length));
+      const TokenTags tags(row, text, kinds);
+      for (const Window& window : text.windows) examples.push_back({tags.example_in(window)});
+      for (const std::int32_t tag : tags.tags) ++counts[tag];
+    }
+    if (split == Split::train) tag_counts_ = counts;
+    return std::make_unique<MadeDataset>(std::move(examples));
+  }
+
+  Model build(Parameters& parameters, const models::Config& config) const override {
+    const std::vector<std::string> tags = tag_names(head().labels);
+    TaggingModel model{{parameters.root(), config, head_scope_, static_cast<int>(tags.size()), head_dropout_},
+                       tags};
+    freeze_words(parameters, config);
+    return {std::move(model)};
+  }
+
+  // Most words are outside any entity, which the bias knows from the start. A tag that the model had keeps
+  // its row.
+  NamedArrays initial_head(Split /*split*/) override {
+    const std::vector<std::string> tags = tag_names(head().labels);
+    const Labels earlier(earlier_tags_);
+    std::vector<float> weights(tags.size() * width_);
+    std::vector<float> biases;
+    for (std::size_t id = 0; id < tags.size(); ++id) {
+      biases.push_back(static_cast<float>(std::log(tag_counts_[id] / tag_counts_[0])));
+      const std::optional<int> same = earlier.find(tags[id]);
+      if (!same) continue;
+      biases.back() = earlier_head_.at(head_scope_ + ".bias").values<float>()[*same];
+      const std::span all = earlier_head_.at(head_scope_ + ".weight").values<float>();
+      if (all.size() != earlier_tags_.size() * width_)
+        refuse("the model's tensor {}.weight has a wrong shape", head_scope_);
+      std::ranges::copy(all.subspan(*same * width_, width_), std::span(weights).subspan(id * width_).begin());
+    }
+    const Shape shape{std::ssize(tags), static_cast<std::int64_t>(width_)};
+    return {{head_scope_ + ".weight", Array(weights, shape)}, {head_scope_ + ".bias", biases}};
+  }
+
+  Assessment assess(const TunedModels& models) const override {
+    const Rows validation = rows(Split::validation);
+    const std::vector<Entities> found = tag_rows(Tagger(models.validated, models.inference), validation);
+    Evaluation evaluation = score_entities(validation, found, head().labels);
+    evaluation.warnings = warn_of_unpredicted(evaluation.classes);
+    const Baseline baseline{
+        .method = "Looking up the training rows' entities",
+        .metrics = score_entities(validation, look_up_entities(rows(Split::train), validation), {}).metrics};
+
+    std::vector<std::int64_t> counts;
+    for (const ClassFigures& kind : evaluation.classes) {
+      std::int64_t& count = counts.emplace_back();
+      for (const TaggedRow& row : rows(Split::train))
+        count += std::ranges::count(row.entities, kind.name, &Entity::label);
+    }
+    std::vector<ReportSection> sections = entity_mistakes(validation, found);
+    sections.push_back(figures_by_class("Kinds of entity", {"kind", "in training", "in validation"},
+                                        evaluation.classes, counts));
+    return conclude(
+        evaluation, baseline,
+        {"f1", "F1 of whole entities",
+         "Add rows, or start from an encoder that keeps capitals or tags such entities already (`model`)"},
+        sections);
+  }
+
+ private:
+  std::vector<TaggedRow> read(const Source& source, Reading& reading) const override {
+    return read_tagged(source, reading);
+  }
+  std::string_view key_text(const TaggedRow& row) const override { return row.text; }
+
+  std::string head_scope_;
+  std::size_t width_ = 0;
+  double head_dropout_ = 0;
+  std::vector<std::string> earlier_tags_;  // Of the model that the run starts from.
+  NamedArrays earlier_head_;
+  std::vector<double> tag_counts_;  // Over the tokens to train on.
+};
+
+std::string members_of(const Entities& entities) {
+  std::vector<std::string> objects;
+  for (const auto& [label, text, start, end, score] : entities) {
+    objects.push_back(fmt::format(R"({{"label": {}, "text": {}, "start": {}, "end": {}, "score": {}}})",
+                                  formats::quoted_for_json(label), formats::quoted_for_json(text), start, end,
+                                  shown(score)));
+  }
+  return fmt::format(R"("entities": [{}])", fmt::join(objects, ", "));
+}
+
+class TaggingPipeline final : public RowPipeline<Tagger> {
+ public:
+  using RowPipeline::RowPipeline;
+
+  Evaluation evaluate(std::span<const fs::path> files, const TableFormat& format) const override {
+    models::HeadInfo trained = model().head();
+    trained.labels = kinds_of(trained.labels);
+    return evaluate_files(files, format, trained, read_tagged, [&](Rows rows) {
+      return score_entities(rows, tag_rows(model(), rows), trained.labels);
+    });
+  }
+
+  void predict(const fs::path& table, const std::function<void(std::string_view)>& sink,
+               const TableFormat& format, const PredictionLayout& layout) const override {
+    if (layout.top != 0) refuse("`top` ranks classes, and this model finds entities");
+    if (const auto sentences = read_sentences({table, format})) {
+      if (!layout.kept_columns.empty())
+        refuse("`kept_columns` is for a table of texts, and {} has words", table.string());
+      for (const Entities& entities : tag_rows(model(), *sentences)) sink('{' + members_of(entities) + "}\n");
+      return;
+    }
+    // Columns that went by number were those of CoNLL.
+    models::HeadInfo trained{.text_columns = model().head().text_columns};
+    std::erase_if(trained.text_columns,
+                  [](const std::string& name) { return formats::parse_number(name).has_value(); });
+    if (trained.text_columns.empty()) trained.text_columns = {"text"};
+    TextRows rows = rows_to_answer(table, format, trained, layout);
+    print_answers(model(), rows, layout, {"entities"}, members_of, sink);
+  }
+};
+
+}  // namespace
+
+TaskKind tagging_task() {
+  return {{"tagging"}, create_task<Tagging>, is_tagged, Tagger::accepts, open_pipeline<TaggingPipeline>};
+}
+
+}  // namespace levin::tasks

@@ -1,0 +1,359 @@
+// The files of the tasks beside classification, as people and labelling tools save them.
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <gmock/gmock.h>
+
+#include "formats/cells.hpp"
+#include "formats/json.hpp"
+#include "formats/utf8.hpp"
+#include "support/draws.hpp"
+#include "support/errors.hpp"
+#include "support/paths.hpp"
+#include "tasks/embedding/pair_table.hpp"
+#include "tasks/multi_label/label_table.hpp"
+#include "tasks/question_answering/question_file.hpp"
+#include "tasks/tagging/tagged_file.hpp"
+
+namespace levin::tasks {
+namespace {
+
+using formats::quoted_for_json;
+using ::testing::AllOf;
+using ::testing::Contains;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using Strings = std::vector<std::string>;
+
+class TaskFile : public ::testing::Test {
+ protected:
+  Source source(const std::string& name, const std::string& contents) {
+    reading = {};
+    return {folder.write(name, contents), format};
+  }
+
+  /// These give each row as a line, or else the message that refuses the file.
+  template <class Read, class Show>
+  Strings shown(const Read& read, const Source& file, const Show& show) {
+    Strings lines;
+    const std::string refusal = testing::error_from<InputError>([&] {
+      for (const auto& row : read(file, reading)) lines.push_back(show(row));
+    });
+    return lines.empty() ? Strings{refusal} : lines;
+  }
+
+  Strings entities(const std::string& name, const std::string& contents) {
+    return shown(read_tagged, source(name, contents), [](const TaggedRow& row) {
+      std::string line = row.text;
+      for (const Entity& entity : row.entities)
+        line += fmt::format("|{} {} {}", entity.label, entity.start, entity.end);
+      return line;
+    });
+  }
+
+  Strings labels(const std::string& name, const std::string& contents) {
+    return shown(read_label_table, source(name, contents), [&](const MultiLabelRow& row) {
+      std::string line = row.text.first;
+      for (const int id : row.labels) line += '|' + reading.head.labels[id];
+      return line;
+    });
+  }
+
+  Strings answers(const std::string& name, const std::string& contents) {
+    return shown(read_questions, source(name, contents), [](const Question& row) {
+      return fmt::format("{}|{}|{} {}", row.text, fmt::join(row.answers, "/"), row.span.start, row.span.end);
+    });
+  }
+
+  Strings pairs(const std::string& name, const std::string& contents) {
+    return shown(read_pairs, source(name, contents), [](const TextPair& row) {
+      return fmt::format("{}|{}", fmt::join(row.texts, "|"), row.score.value_or(-1));
+    });
+  }
+
+  testing::TempDir folder;
+  TableFormat format;
+  Reading reading;
+};
+
+struct RandomSentence {
+  Strings words, tags;
+  std::string shown;
+};
+
+// `scheme` is 0 for IOB1, 1 for IOB2 and 2 for BIOES.
+RandomSentence random_sentence(testing::Draws& draws, int scheme) {
+  constexpr std::array kWords{"the", "#", "#tag", "Zoë", "😀", "\"", ",", "O", "1", "{", "[", "中"};
+  RandomSentence sentence;
+  std::string entities;
+  std::string before;
+  for (int piece = 0, count = 2 + draws.below(4); piece < count; ++piece) {
+    const std::string kind = std::array{"", "PER", "creative-work"}[piece == 1 ? 1 : draws.below(3)];
+    const std::size_t start = formats::count_characters(sentence.shown) + (piece > 0 ? 1 : 0);
+    for (int word = 0, length = 1 + draws.below(3); word < length; ++word) {
+      sentence.words.emplace_back(piece == 0 && word == 0 ? "A" : kWords[draws.below(kWords.size())]);
+      sentence.shown += (sentence.shown.empty() ? "" : " ") + sentence.words.back();
+      char prefix = word == 0 && (scheme > 0 || kind == before) ? 'B' : 'I';
+      if (scheme == 2 && word + 1 == length) prefix = word == 0 ? 'S' : 'E';
+      sentence.tags.push_back(kind.empty() ? "O" : fmt::format("{}-{}", prefix, kind));
+    }
+    if (!kind.empty())
+      entities += fmt::format("|{} {} {}", kind, start, formats::count_characters(sentence.shown));
+    before = kind;
+  }
+  sentence.shown += entities;
+  return sentence;
+}
+
+std::string as_conll(const RandomSentence& sentence, int seed) {
+  const std::string gap = std::array{"\t", " ", "  ", " \t"}[seed % 4];
+  std::string text = seed % 5 == 0 ? "# sent_id = 7\n# text = a b\n" : "";
+  for (std::size_t i = 0; i < sentence.words.size(); ++i) {
+    const std::array layouts{Strings{sentence.words[i], sentence.tags[i]},
+                             Strings{sentence.words[i], "NN", "B-NP", sentence.tags[i]},
+                             Strings{std::to_string(i + 1), sentence.words[i], sentence.tags[i], "-", "-"}};
+    text += fmt::format("{}{}", fmt::join(layouts[seed / 3 % 3], gap), seed % 7 == 0 ? " \r\n" : "\n");
+  }
+  return text + (seed % 2 == 0 ? "\t\n\n" : "\n-DOCSTART- -X- O\n\n");
+}
+
+TEST_F(TaskFile, RandomSentencesComeBackFromEachSchemeAndLayout) {
+  for (int seed = 0; seed < 180; ++seed) {
+    testing::Draws draws(seed);
+    std::string conll = seed % 11 == 0 ? "\xEF\xBB\xBF" : "";
+    std::string json;
+    Strings due;
+    for (int count = 1 + draws.below(5); count > 0; --count) {
+      RandomSentence sentence = random_sentence(draws, seed % 3);
+      due.push_back(sentence.shown);
+      conll += as_conll(sentence, seed);
+      for (Strings* list : {&sentence.words, &sentence.tags})
+        std::ranges::transform(*list, list->begin(), quoted_for_json);
+      json += fmt::format("{{\"tokens\": [{}], \"ner_tags\": [{}]}}\n", fmt::join(sentence.words, ","),
+                          fmt::join(sentence.tags, ","));
+    }
+    EXPECT_EQ(entities("in.txt", conll), due) << conll;
+    EXPECT_EQ(entities("in.jsonl", json), due) << json;
+  }
+}
+
+TEST_F(TaskFile, RandomSpansAndAnswersKeepTheirCodePoints) {
+  for (int seed = 0; seed < 100; ++seed) {
+    testing::Draws draws(seed);
+    const std::string before = draws.text();
+    const std::string part = draws.text();
+    const std::string text = before + part + draws.text();
+    const std::size_t start = formats::count_characters(before);
+    const std::size_t end = start + formats::count_characters(part);
+    const std::string spans = fmt::format("[[{}, {}, \"X\"]]", start, end);
+    const std::string due = fmt::format("{}|X {} {}", text, start, end);
+    EXPECT_THAT(
+        entities("in.jsonl", fmt::format(R"({{"text": {}, "label": {}}})", quoted_for_json(text), spans)),
+        ElementsAre(due));
+    EXPECT_THAT(entities("in.csv", "text,spans\n" + formats::csv_line(Strings{text, spans})),
+                ElementsAre(due));
+    const std::string squad = fmt::format(
+        R"({{"data": [{{"paragraphs": [{{"context": {}, "qas": [{{"question": "q", "answers": [{{"text": {}, "answer_start": {}}}]}}]}}]}}]}})",
+        quoted_for_json(text), quoted_for_json(part), start);
+    EXPECT_THAT(answers("in.json", squad), ElementsAre(fmt::format("q|{}|{} {}", part, start, end)));
+  }
+}
+
+TEST_F(TaskFile, RandomLabelsComeBackFromEachForm) {
+  const Strings names{"bug", "new idea", "ünï"};
+  for (int seed = 0; seed < 40; ++seed) {
+    testing::Draws draws(seed);
+    std::string joined = "text,labels\n";
+    std::string lists;
+    std::string flags = "id,bug,text,new idea,ünï\n";
+    Strings due;
+    for (int row = 0; row < 6; ++row) {
+      const int bits = row == 0 ? 7 : draws.below(8);
+      Strings own;
+      for (int id = 0; id < 3; ++id) {
+        if ((bits >> id & 1) != 0) own.push_back(names[id]);
+      }
+      const std::string text = draws.text();
+      due.push_back(own.empty() ? text : fmt::format("{}|{}", text, fmt::join(own, "|")));
+      joined += formats::csv_line(Strings{text, fmt::format("{}", fmt::join(own, ", "))});
+      std::ranges::transform(own, own.begin(), quoted_for_json);
+      lists +=
+          fmt::format("{{\"text\": {}, \"labels\": [{}]}}\n", quoted_for_json(text), fmt::join(own, ","));
+      flags += formats::csv_line(Strings{std::to_string(row), std::to_string(bits & 1), text,
+                                         (bits & 2) != 0 ? "TRUE" : "FALSE", (bits & 4) != 0 ? "1.0" : ""});
+    }
+    EXPECT_EQ(labels("in.csv", joined), due);
+    EXPECT_EQ(labels("in.jsonl", lists), due);
+    EXPECT_EQ(labels("in.csv", flags), due);
+  }
+}
+
+TEST_F(TaskFile, ExportsOfLabellingToolsGiveTheirSpans) {
+  // Label Studio counts in UTF-16, in which the emoji is two.
+  for (
+      const char* file :
+      {R"({"id": 1, "text": "😀 Zoë ran", "entities": [{"label": "PER", "start_offset": 2, "end_offset": 5}]})",
+       R"({"text": "😀 Zoë ran", "tokens": [{"id": 0}], "spans": [{"start": 2, "end": 6, "label": "PER"}], "answer": "accept"}
+              {"text": "turned down", "spans": [], "answer": "reject"})",
+       R"([["😀 Zoë ran", {"entities": [[2, 5, "PER"]]}]])", R"(["😀 Zoë ran", {"entities": [[2, 5, "PER"]]}])",
+       R"({"classes": ["PER"], "annotations": [["😀 Zoë ran", {"entities": [[2, 5, "PER"]]}]]})",
+       R"([{"text": "😀 Zoë ran", "label": [{"start": 3, "end": 6, "text": "Zoë", "labels": ["PER"]}]}])",
+       R"([
+                {"data": {"text": "not yet"}, "annotations": []},
+                {"data": {"text": "😀 Zoë ran"}, "annotations": [{"was_cancelled": true}, {"result": [
+                  {"value": {"choices": ["sport"]}},
+                  {"value": {"start": 3, "end": 6, "text": "Zoë", "labels": ["PER"]}}]}]}])"}) {
+    EXPECT_THAT(entities("in.json", file), ElementsAre("😀 Zoë ran|PER 2 5")) << file;
+  }
+  EXPECT_THAT(reading.warnings, ElementsAre(HasSubstr("nobody has labelled are left out: 1")));
+  EXPECT_THAT(entities("in.csv", "text,entities\n😀 Zoë ran,\"[(2, 5, 'PER')]\"\n"),
+              ElementsAre("😀 Zoë ran|PER 2 5"));
+  EXPECT_THAT(entities("in.csv", "tokens,tags\n\"['a', \"\"it's\"\"]\",['O' 'U-PER']\n"),
+              ElementsAre("a it's|PER 2 6"));
+}
+
+TEST_F(TaskFile, TagsWithoutKindsOrPrefixesAreRead) {
+  EXPECT_THAT(entities("in.tsv", "word\ttag\na\tB\nb\tI\nc\tB\nd\tO\n"),
+              ElementsAre("a b c d|entity 0 3|entity 4 5"));
+  EXPECT_THAT(entities("in.txt", "a PER\nb PER\nc O\n"), ElementsAre("a b c|PER 0 3"));
+  EXPECT_THAT(entities("in.txt", "a NOUN\nb NOUN\n"), ElementsAre("a b|NOUN 0 1|NOUN 2 3"));
+  const std::string conllu = "1-2\tdon't\t_\t_\n1\tdo\tdo\tAUX\n2\tn't\tnot\tPART\n";
+  EXPECT_THAT(entities("in.conllu", conllu), ElementsAre(HasSubstr("which of its 4 columns holds the tags")));
+  format.label_column = "4";
+  EXPECT_THAT(entities("in.conllu", conllu), ElementsAre("do n't|AUX 0 2|PART 3 6"));
+}
+
+TEST_F(TaskFile, ConllColumnsAreGuessedOnlyWhereThereIsNoDoubt) {
+  EXPECT_THAT(entities("a.tsv", "1\ta\tB-PER\tO\n2\tb\tO\tO\n"), ElementsAre(HasSubstr("give its number")));
+  EXPECT_THAT(
+      entities("a.tsv", "sentence_id\twords\tlabels\n0\ta\tPER\n0\tb\to\n0\tc\to\n1\td\to\n1\te\tPER\n"),
+      ElementsAre("a b c|PER 0 1", "d e|PER 2 3"));
+}
+
+TEST_F(TaskFile, ASpanThatCutsAWordGetsAWarningUnlessItsScriptHasNoSpaces) {
+  entities("a.jsonl", R"({"text": "Zoë ran", "spans": [[0, 2, "PER"]]})");
+  EXPECT_THAT(reading.warnings, ElementsAre(HasSubstr("a.jsonl:1: a span starts or ends inside a word")));
+  entities("a.jsonl", R"({"text": "トヨタは東京に", "spans": [[0, 3, "ORG"], [4, 6, "LOC"]]})");
+  EXPECT_THAT(reading.warnings, ElementsAre());
+}
+
+TEST_F(TaskFile, ColumnsOfFlagsNeitherHideALabelNorGoMissing) {
+  EXPECT_THAT(labels("a.csv", "text,category,urgent,closed\none,\"a,b\",1,0\ntwo,a,0,1\n"),
+              ElementsAre("one|a|b", "two|a"));
+  EXPECT_THAT(labels("a.csv", "text,a,b,c\nw,1,0,1\nx,0,1,0\ny,0,1,?\nz,1,1,0\n"),
+              ElementsAre(HasSubstr("a.csv:4: \"c\" is \"?\"")));
+  Source test = source("a.csv", "text,a,b,cs\nw,1,0,1\n");
+  test.trained.labels = {"a", "b", "c"};
+  EXPECT_THAT(testing::error_from([&] { read_label_table(test, reading); }),
+              HasSubstr("no column for the label \"c\""));
+  EXPECT_THAT(labels("a.jsonl", R"({"text": "a b", "labels": ["O", "B-PER"]})"),
+              ElementsAre(HasSubstr("a tag for each word")));
+  EXPECT_THAT(labels("a.jsonl", R"({"text": "a", "accept": ["x", "y"], "answer": "accept"}
+                                   {"text": "b", "accept": ["x"], "answer": "reject"})"),
+              ElementsAre("a|x|y"));
+}
+
+TEST_F(TaskFile, NoColumnOfPairsIsPassedOverOrTakenForAScoreInSilence) {
+  EXPECT_THAT(pairs("a.csv", "sentence1,sentence2,similarity_score\na,b,1\nc,d,3\n"),
+              ElementsAre("a|b|1", "c|d|3"));
+  EXPECT_THAT(pairs("a.csv", "sentence1,sentence2,label\na,b,1\nc,d,0\n"), ElementsAre("a|b|1", "c|d|0"));
+  EXPECT_THAT(pairs("a.csv", "premise,hypothesis,label\na,b,0\nc,d,1\ne,f,2\n"),
+              ElementsAre(HasSubstr("may hold classes")));
+  EXPECT_THAT(pairs("a.csv", "id,sentence1,sentence2,sentence3,grade\n1,a,b,it is not so,4\n"),
+              ElementsAre("a|b|-1"));
+  EXPECT_THAT(reading.warnings,
+              ElementsAre(HasSubstr("\"grade\" is not used"), HasSubstr("\"sentence3\" is not used")));
+  format.text_columns = {"query", "passage"};
+  EXPECT_THAT(pairs("a.csv", "query,passage,label\na,b,bank\n"), ElementsAre("a|b|-1"));
+}
+
+TEST_F(TaskFile, BadTagsAndSpansAreRefusedWithTheirLine) {
+  const auto refuses = [&](const char* name, const char* file, const char* message) {
+    EXPECT_THAT(entities(name, file), ElementsAre(HasSubstr(message)));
+  };
+  refuses("a.txt", "a B-X\nb O\n\nc\nd O\n", "a.txt:4: expected 2 columns, found 1");
+  refuses("a.txt", "a B-X\nb O\nc 0\n", "a.txt:3: the tag \"0\" is not O");
+  refuses("a.txt", "a B-X\n\xFF O\n", "a.txt:2: the line is not valid");
+  refuses("a.txt", "a O\nb O\n", "has no entities");
+  refuses("a.jsonl", R"({"tokens": ["a", "b"], "tags": [0, 1]})", "a.jsonl:1: the tag 0 is a number");
+  refuses("a.jsonl", R"({"tokens": ["a", "b"], "tags": ["O"]})", "a.jsonl:1: it has 2 words, but 1 tags");
+  refuses("a.jsonl", R"({"text": "ab", "spans": [[0, 3, "X"]]})",
+          "a.jsonl:1: the span from 0 to 3 ends after");
+  refuses("a.jsonl", R"({"text": "ab", "spans": [[2, 1, "X"]]})", "holds no word");
+  refuses("a.jsonl", R"({"text": "a b", "spans": [[0, 3, "X"], [2, 3, "Y"]]})", "overlap");
+  refuses("a.json", R"([{"text": "a", "spans": []}, {"text": "a", "spans": [[0, "X"]]}])",
+          "a.json (by item):2: ");
+  refuses("a.csv", "text,tags\na,B-X\nb,O\n", "one word in each row");
+
+  format.skip_bad_rows = true;
+  EXPECT_THAT(entities("a.txt", "a B-X\nb O\n\nc\nd O\n"), ElementsAre("a b|X 0 1"));
+  EXPECT_EQ(reading.skipped_rows, 1);
+}
+
+TEST_F(TaskFile, ListsOfLabelsAreReadAsEachToolPrintsThem) {
+  for (const char* cell : {"['bug', 'ui']", "['bug' 'ui']", "('bug', 'ui')", "{'ui', 'bug'}", "{bug,ui}",
+                           "[bug, ui]", "bug,ui,bug,", "bug\nui", R"(c("bug", "ui"))",
+                           R"({"choices": ["bug", "ui"]})", R"({"bug": 1, "ui": true, "new": 0})"}) {
+    EXPECT_THAT(labels("a.csv", "text,tags\n" + formats::csv_line(Strings{"one", cell}) + "two,\n"),
+                ElementsAre("one|bug|ui", "two"))
+        << cell;
+  }
+  EXPECT_THAT(
+      labels("a.jsonl", "{\"text\": \"a\", \"labels\": [0, 1, 1]}\n{\"text\": \"b\", \"labels\": [1, 0, 0]}"),
+      ElementsAre("a|1|2", "b|0"));
+  const std::string semicolons = "text,labels\none,bug;ui\ntwo,bug\n";
+  EXPECT_THAT(labels("a.csv", semicolons), ElementsAre(HasSubstr("`label_separator = ';'`")));
+  EXPECT_THAT(labels("a.csv", "text,labels\none,bug; ui;\ntwo,bug; new;\n"),
+              ElementsAre(HasSubstr("may be one label or several")));
+  format.label_separator = ";";
+  EXPECT_THAT(labels("a.csv", semicolons), ElementsAre("one|bug|ui", "two|bug"));
+  format = {.label_columns = {"b", "a"}};
+  EXPECT_THAT(labels("a.csv", "text,a,b\none,1,0\ntwo,2,0\n"),
+              ElementsAre(HasSubstr("a.csv:3: \"a\" is \"2\", not 0 or 1")));
+}
+
+TEST_F(TaskFile, AnswersAreFoundInEachForm) {
+  for (const char* answer : {R"("answer": "1")", R"("answer": 1, "answer_start": 13)", R"("answers": ["1"])",
+                             R"("answers.text": ["1"], "answers.answer_start": [13])",
+                             R"("answers": {"text": ["1"], "answer_start": [13]})",
+                             R"("answers": [{"text": "1", "start": 14}])"}) {
+    EXPECT_THAT(
+        answers("a.jsonl", fmt::format(R"({{"question": "q", "context": "😀 In 1912 is 1.", {}}})", answer)),
+        ElementsAre("q|1|13 14"))
+        << answer;
+  }
+  EXPECT_THAT(reading.warnings, Contains(HasSubstr("taken at the nearest place: 1")));
+  EXPECT_THAT(answers("a.csv", "question,context,answer\nq,see [1] here,[1]\nr,nothing,\n"),
+              ElementsAre("q|[1]|4 7", "r||0 0"));
+  EXPECT_TRUE(reading.head.allows_no_answer);
+  EXPECT_THAT(answers("a.csv", "question,context,answer,is_impossible\nq,a b,b,True\n"),
+              ElementsAre("q||0 0"));
+  const std::string squad = R"({"version": "v2.0",
+    "data": [{"paragraphs": [{"context": "a b", "qas": [
+      {"question": "q", "is_impossible": true, "answers": []},
+      {"question": "r", "answers": [{"text": "c", "answer_start": 2}]}]}]}]})";
+  EXPECT_THAT(answers("a.json", squad),
+              ElementsAre(HasSubstr("a.json (by question):2: the answer \"c\" is not in the context")));
+  EXPECT_THAT(answers("a.json", squad.substr(0, 150)),
+              ElementsAre(AllOf(HasSubstr("not valid JSON"), HasSubstr("line 4"))));
+}
+
+TEST_F(TaskFile, PairsHaveTheirColumnsGuessedOrAskedFor) {
+  EXPECT_THAT(pairs("a.csv", "negative,id,positive,query\nn,1,p,q\n,2,b,a\n"),
+              ElementsAre("q|p|n|-1", "a|b||-1"));
+  EXPECT_THAT(pairs("a.csv", "de;fr;similarity\nes ist gut;il est bon;4,5\nes ist so;je ne sais;0\n"),
+              ElementsAre("es ist gut|il est bon|4.5", "es ist so|je ne sais|0"));
+  const std::string bare = "It is good.,It is fine.,4.5\nIt is so.,We do not know.,0\n";
+  EXPECT_THAT(pairs("a.csv", bare), ElementsAre(HasSubstr("`header = false`")));
+  format.header = false;
+  EXPECT_THAT(pairs("a.csv", bare),
+              ElementsAre("It is good.|It is fine.|4.5", "It is so.|We do not know.|0"));
+  format.header = true;
+  EXPECT_THAT(pairs("a.csv", "premise,hypothesis,label\na,b,neutral\n"),
+              ElementsAre(HasSubstr("a.csv:2: the score \"neutral\"")));
+  EXPECT_THAT(pairs("a.csv", "query,passage\na,\n"),
+              ElementsAre(HasSubstr("a.csv:2: the text \"passage\" is blank")));
+}
+
+}  // namespace
+}  // namespace levin::tasks
