@@ -12,6 +12,7 @@ import pytest
 import torch
 from sentence_transformers import CrossEncoder, SentenceTransformer
 from seqeval import metrics as seqeval
+from seqeval.metrics.sequence_labeling import get_entities
 from sklearn.metrics import f1_score
 from torchmetrics.functional.text import squad
 from transformers import (
@@ -28,7 +29,7 @@ from small_models import CONFIGS, WORDS, save_small_model, sentences
 TOLERANCE = 1e-4
 EXACT = ["--precision", "32"]
 TOKENIZERS = dict(zip(CONFIGS, ["wordpiece", "bpe", "unigram"] * 3, strict=True))
-PLAIN_WORDS = WORDS[:14]  # Where the others end, transformers can only guess.
+PLAIN_WORDS = WORDS[:14]  # Each of the others may be several words to a tokenizer.
 BEFORE = "😀👩‍👩‍👧 Zoe\u0308 à côté: "
 NER = "dslim/bert-base-NER"
 SQUAD = "distilbert/distilbert-base-cased-distilled-squad"
@@ -87,16 +88,18 @@ def test_several_labels(levin, tmp_path, family):
     )
 
 
+@torch.no_grad()
+def first_tags(model, tokens, words):
+    best = model(**tokens).logits[0].argmax(-1).tolist()
+    return [model.config.id2label[best[tokens.word_ids().index(word)]] for word in range(words)]
+
+
 def assert_same_entities(levin, model, texts, file):
     theirs = pipeline("token-classification", model, aggregation_strategy="first")(texts)
     assert sum(map(len, theirs)) > 10
     ours = predict(levin, model, write(file, [{"text": text} for text in texts]))
     for text, line, entities in zip(texts, ours, theirs, strict=True):
-        # With SentencePiece, transformers counts the space before an entity as a part of it.
-        due = [
-            (e["entity_group"], e["end"] - len(text[e["start"] : e["end"]].lstrip()), e["end"])
-            for e in entities
-        ]
+        due = [(e["entity_group"], e["start"], e["end"]) for e in entities]
         assert [(e["label"], e["start"], e["end"]) for e in line["entities"]] == due, text
         assert [e["text"] for e in line["entities"]] == [text[start:end] for _, start, end in due]
         assert [e["score"] for e in line["entities"]] == pytest.approx(
@@ -104,7 +107,6 @@ def assert_same_entities(levin, model, texts, file):
         )
 
 
-@pytest.mark.filterwarnings("ignore:Tokenizer does not support real words")
 @pytest.mark.parametrize("family", CONFIGS)
 def test_entities(levin, tmp_path, family):
     texts = sentences(60, words=PLAIN_WORDS)
@@ -113,7 +115,19 @@ def test_entities(levin, tmp_path, family):
         {"tokens": text.split(), "tags": [kinds.get(word, "O") for word in text.split()]} for text in texts
     ]
     folder = tune(levin, tmp_path, family, "tagging", rows, AutoModelForTokenClassification)
-    assert_same_entities(levin, folder, texts, tmp_path / "texts.jsonl")
+    if TOKENIZERS[family] == "wordpiece":  # With the others, the pipeline only guesses where words end.
+        assert_same_entities(levin, folder, texts, tmp_path / "texts.jsonl")
+
+    tokenizer, model = (
+        AutoTokenizer.from_pretrained(folder),
+        AutoModelForTokenClassification.from_pretrained(folder),
+    )
+    for text, ours in zip(texts, predict(levin, folder, tmp_path / "rows.jsonl"), strict=True):
+        words = text.split()
+        tags = first_tags(model, tokenizer(text, return_tensors="pt"), len(words))
+        assert [(entity["label"], entity["text"]) for entity in ours["entities"]] == [
+            (kind, " ".join(words[first : last + 1])) for kind, first, last in get_entities(tags)
+        ]
 
 
 def read_wnut(data, count):
@@ -140,10 +154,8 @@ def test_entity_metrics_are_seqevals(levin, data, tmp_path):
             *(line.split("\t") for line in block.split("\n") if "\t" in line), strict=True
         )
         tokens = tokenizer(words, is_split_into_words=True, return_tensors="pt")
-        with torch.no_grad():
-            best = model(**tokens).logits[0].argmax(-1).tolist()
         due.append(list(tags))
-        given.append([model.config.id2label[best[tokens.word_ids().index(i)]] for i in range(len(words))])
+        given.append(first_tags(model, tokens, len(words)))
     assert evaluate(levin, NER, tmp_path / "dev.iob2") == pytest.approx(
         {name: getattr(seqeval, f"{name}_score")(due, given) for name in ("precision", "recall", "f1")}
     )
@@ -189,8 +201,6 @@ def test_answers(levin, tmp_path, family):
         with torch.no_grad():
             starts, ends = (logits[0, kept].softmax(0)[1:] for logits in model(**tokens).to_tuple())
         spans = torch.outer(starts, ends).triu()
-        if tokenizer.convert_ids_to_tokens(tokens["input_ids"][0])[kept[1]] == "▁":
-            spans[0, 0] = 0
         assert answer["score"] == pytest.approx(spans.sum().item(), abs=TOLERANCE)
 
 
