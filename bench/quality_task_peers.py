@@ -54,7 +54,7 @@ def train(network: Any, examples: Records, collator: Any, *recipe: Any) -> None:
 def outputs_of(network: Any, tokenizer: Any, examples: Records) -> list[list[np.ndarray]]:
     """Each example's row of each output."""
     order = sorted(range(len(examples)), key=lambda i: len(examples[i]["input_ids"]))
-    found = {}
+    found: dict[int, list[np.ndarray]] = {}
     for first in range(0, len(order), 32):
         part = order[first : first + 32]
         inputs = [{name: examples[i][name] for name in tokenizer.model_input_names} for i in part]

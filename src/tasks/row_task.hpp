@@ -102,6 +102,7 @@ class RowTask : public FileTask {
   /// For `prepare`. Gives whether there is a refit.
   bool hold_out(RunSettings& settings, const Tokenizer& tokenizer) {
     std::vector<std::string_view> texts;
+    texts.reserve(rows_.size());
     for (const Row& row : rows_) texts.push_back(key_text(row));
     if (!is_divided_) watch_coverage(texts, tokenizer);
     const std::vector<bool> is_held = choose_held_out(settings, texts, tokenizer);

@@ -111,6 +111,7 @@ class MultiLabel final : public RowTask<MultiLabelRow> {
       sample.push_back(all[random::shuffled_index(0, i, std::ssize(all))]);
     const auto examples = examples_of(sample, start_.value());
     std::vector<Array> flags;
+    flags.reserve(sample.size());
     for (std::int64_t i = 0; i < examples->size(); ++i)
       flags.push_back(examples->get(i, {}).values.at("label"));
     const LinearHead probe = fit_linear_head(frozen_features(start_.value(), *examples, training_), flags,

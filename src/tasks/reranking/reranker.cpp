@@ -14,7 +14,7 @@ namespace {
 
 using formats::JsonObject;
 
-const models::SavedModel& cross_encoder(const models::SavedModel& model) {
+Classifier cross_encoder(const models::SavedModel& model, InferenceOptions options) {
   if (!Classifier::accepts(model)) {
     refuse(
         "the model has no head that scores a pair of texts. Use a cross-encoder, such as "
@@ -22,7 +22,7 @@ const models::SavedModel& cross_encoder(const models::SavedModel& model) {
   }
   if (model.head.text_columns.size() == 1)
     refuse("the model was trained on single texts, and reranking needs one for pairs");
-  return model;
+  return Classifier(model, std::move(options));
 }
 
 int label_for(const std::vector<std::string>& names, const std::string& given) {
@@ -76,7 +76,7 @@ void expect_query(const std::string& query) {
 
 Reranker::Reranker(const models::SavedModel& model, const RerankingOptions& reranking,
                    InferenceOptions options)
-    : classifier_(cross_encoder(model), std::move(options)),
+    : classifier_(cross_encoder(model, std::move(options))),
       label_(label_for(classifier_.head().labels, reranking.label)),
       applies_sigmoid_(classifier_.is_regression() && applies_sigmoid(model)) {}
 
