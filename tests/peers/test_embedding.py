@@ -48,7 +48,16 @@ def test_dense_layers_and_normalizing(levin, tmp_path):
     expected = save(tmp_path, Pooling(WIDTH), *layers).encode(TEXTS)
     assert embed(levin, tmp_path, TEXTS, "--normalize") == pytest.approx(expected, abs=1e-4)
 
-    done = levin("embed", "--model", tmp_path, "--output", tmp_path / "v.npy", input="\n".join(TEXTS))
+    done = levin(
+        "embed",
+        "--model",
+        tmp_path,
+        "--output",
+        tmp_path / "v.npy",
+        "--precision",
+        "32",
+        input="\n".join(TEXTS),
+    )
     assert "not normalized without --normalize" in done.stderr
     vectors = np.load(tmp_path / "v.npy")
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)

@@ -14,8 +14,8 @@ from scipy import stats
 from sklearn import metrics
 from transformers import (
     AutoModel,
+    AutoModelForMultipleChoice,
     AutoModelForSequenceClassification,
-    AutoModelForTokenClassification,
     AutoTokenizer,
     pipeline,
 )
@@ -109,7 +109,7 @@ def test_a_regression_matches_the_pipeline_and_scipy(levin, tmp_path):
     )
 
 
-@pytest.mark.parametrize("kind", [AutoModelForTokenClassification, AutoModel])
+@pytest.mark.parametrize("kind", [AutoModelForMultipleChoice, AutoModel])
 @pytest.mark.parametrize("command", ["predict", "evaluate"])
 def test_another_head_or_none_is_refused_by_name(levin, tmp_path, kind, command):
     model = kind.from_pretrained(TINY)
