@@ -9,6 +9,7 @@
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
 #include "models/family.hpp"
+#include "tasks/held_out.hpp"
 #include "tasks/report_parts.hpp"
 #include "tasks/text_watch.hpp"
 #include "tasks/usual_recipe.hpp"
@@ -92,8 +93,7 @@ std::vector<bool> FileTask::choose_held_out(RunSettings& settings, std::span<con
   if (!options_.validation.empty()) return {};
   const double fraction =
       settings.resolve("--validation-fraction", options_.validation_fraction, usual_fraction(texts.size()));
-  if (!(fraction > 0 && fraction < 1))
-    refuse("`validation_fraction` must be between 0 and 1, not {}", fraction);
+  expect_validation_fraction(fraction);
 
   std::map<std::uint64_t, std::vector<std::size_t>> groups;
   for (std::size_t row = 0; row < texts.size(); ++row) {
@@ -103,20 +103,16 @@ std::vector<bool> FileTask::choose_held_out(RunSettings& settings, std::span<con
   if (groups.size() < 2)
     refuse("the file has too few different texts to hold some out; add rows, or use `validation`");
 
+  std::vector<std::int64_t> sizes;
+  sizes.reserve(groups.size());
+  for (const auto& [hash, rows] : groups) sizes.push_back(std::ssize(rows));
+  const std::vector<bool> held_groups = groups_to_hold(sizes, fraction * static_cast<double>(texts.size()));
   std::vector<bool> is_held(texts.size());
-  const auto hold = [&](const std::vector<std::size_t>& rows) {
-    for (const std::size_t row : rows) is_held[row] = true;
-  };
-  double wanted = fraction * static_cast<double>(texts.size());
-  std::size_t held_groups = 0;
+  std::size_t group = 0;
   for (const auto& [hash, rows] : groups) {
-    if (static_cast<double>(rows.size()) > wanted + 0.5 || held_groups + 1 == groups.size()) continue;
-    hold(rows);
-    wanted -= static_cast<double>(rows.size());
-    ++held_groups;
+    for (const std::size_t row : rows) is_held[row] = held_groups[group];
+    ++group;
   }
-  if (held_groups == 0)
-    hold(std::ranges::min_element(groups, {}, [](const auto& group) { return group.second.size(); })->second);
   return is_held;
 }
 

@@ -15,8 +15,8 @@
 #include "tasks/classification/recipe.hpp"
 #include "tasks/classification/report_sections.hpp"
 #include "tasks/hooks.hpp"
+#include "tasks/row_task.hpp"
 #include "tasks/tables/reading.hpp"
-#include "tasks/usual_recipe.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -192,7 +192,7 @@ std::unique_ptr<TaskDataset> Classification::dataset(Split split, const models::
 
 Model Classification::build(Parameters& parameters, const models::Config& config) const {
   SequenceModel network(parameters.root(), config, data_.outputs(), data_.scale, pooling_, head_dropout_);
-  if (adaptive_ && freezes_words(config)) parameters.freeze(family_of(config).names.word_embeddings);
+  if (adaptive_) freeze_words(parameters, config);
   return {std::move(network)};
 }
 

@@ -89,12 +89,7 @@ MetricValues Confusion::compute() const {
 
 std::vector<ClassFigures> Confusion::figures() const {
   std::vector<ClassFigures> figures;
-  for (const Hits& c : totals()) {
-    figures.push_back({.examples = static_cast<std::int64_t>(c.truths),
-                       .precision = ratio(c.hits, c.predictions),
-                       .recall = ratio(c.hits, c.truths),
-                       .f1 = c.f1()});
-  }
+  for (const Hits& c : totals()) figures.push_back(c.figures(""));
   return figures;
 }
 

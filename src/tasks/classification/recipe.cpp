@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/numbers.hpp"
+#include "tasks/row_task.hpp"
 #include "tasks/usual_recipe.hpp"
 
 namespace levin::tasks {
@@ -21,8 +22,7 @@ double published_rate(const models::Config& config) {
 // A small table needs more passes, to give a new head enough steps.
 Recipe plain_recipe(const models::Config& config, std::int64_t rows, bool is_glue) {
   constexpr std::int64_t kEnoughSteps = 250;
-  const std::int64_t epochs = divide_up(kEnoughSteps, divide_up(rows, kBatchSize));
-  return {.epochs = is_glue ? 3 : std::clamp<std::int64_t>(epochs, 3, 20),
+  return {.epochs = is_glue ? 3 : epochs_for(rows, kBatchSize, kEnoughSteps, 3, 20),
           .batch_size = kBatchSize,
           .learning_rate = published_rate(config)};
 }

@@ -44,28 +44,21 @@ ReportSection confused_pairs(const TaskData& data, std::span<const Outcome> outc
 
 ReportSection worst_mistakes(const TaskData& data, std::span<const Outcome> outcomes) {
   const bool regression = data.is_regression();
-  const auto gravity = [&](std::size_t i) {
-    return regression ? std::abs(outcomes[i].prediction - data.validation[i].target) : outcomes[i].score;
-  };
-  std::vector<std::size_t> mistakes;
-  for (std::size_t i = 0; i < outcomes.size(); ++i) {
-    if (outcomes[i].prediction != data.validation[i].target) mistakes.push_back(i);
-  }
-  std::ranges::stable_sort(mistakes, std::greater(), gravity);
-  mistakes.resize(std::min(mistakes.size(), kMistakesShown));
-
-  ReportSection section{.title = regression ? "Largest errors" : "Confident mistakes",
+  GravestRows mistakes({.title = regression ? "Largest errors" : "Confident mistakes",
                         .text = "The label is often what is wrong here. A line is that of the row's file.",
-                        .header = {"line", "text", "label", "prediction", regression ? "error" : "score"}};
+                        .header = {"line", "text", "label", "prediction", regression ? "error" : "score"}});
   const auto shown = [&](double target) {
     return regression ? fmt::format("{:g}", target) : data.head.labels[static_cast<int>(target)];
   };
-  for (const std::size_t i : mistakes) {
+  for (std::size_t i = 0; i < outcomes.size(); ++i) {
     const auto& [text, target, line] = data.validation[i];
-    section.rows.push_back({std::to_string(line), shortened(text), shown(target),
-                            shown(outcomes[i].prediction), figure(gravity(i))});
+    const double prediction = outcomes[i].prediction;
+    if (prediction == target) continue;
+    const double gravity = regression ? std::abs(prediction - target) : outcomes[i].score;
+    mistakes.add(gravity,
+                 {std::to_string(line), shortened(text), shown(target), shown(prediction), figure(gravity)});
   }
-  return section;
+  return mistakes.section();
 }
 
 ReportSection thresholds(const TaskData& data, std::span<const Outcome> outcomes) {

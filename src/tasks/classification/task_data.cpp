@@ -6,6 +6,7 @@
 
 #include "core/checksum.hpp"
 #include "core/fail.hpp"
+#include "tasks/held_out.hpp"
 #include "tasks/tables/label_lists.hpp"
 #include "tasks/tables/reading.hpp"
 #include "tasks/text_batches.hpp"
@@ -121,19 +122,14 @@ std::map<double, std::vector<Group*>> strata_of(std::map<std::uint64_t, Group>& 
   return strata;
 }
 
-// Both sides get some of a stratum that has two groups.
 void hold_share(const std::vector<Group*>& stratum, double fraction) {
-  if (stratum.size() < 2) return;
+  std::vector<std::int64_t> sizes;
+  sizes.reserve(stratum.size());
   double wanted = 0;
-  for (const Group* group : stratum) wanted += fraction * static_cast<double>(group->rows);
-  std::size_t held = 0;
-  for (Group* group : stratum) {
-    group->held = held + 1 < stratum.size() && static_cast<double>(group->rows) <= wanted + 0.5;
-    if (!group->held) continue;
-    wanted -= static_cast<double>(group->rows);
-    ++held;
-  }
-  if (held == 0) std::ranges::min(stratum, {}, &Group::rows)->held = true;
+  for (const Group* group : stratum)
+    wanted += fraction * static_cast<double>(sizes.emplace_back(group->rows));
+  const std::vector<bool> is_held = groups_to_hold(sizes, wanted);
+  for (std::size_t i = 0; i < stratum.size(); ++i) stratum[i]->held = is_held[i];
 }
 
 }  // namespace
@@ -171,8 +167,7 @@ TaskData read_tables(const std::filesystem::path& train, const std::filesystem::
 }
 
 void hold_out(TaskData& data, double fraction, const Tokenizer& tokenizer) {
-  if (!(fraction > 0 && fraction < 1))
-    refuse("`validation_fraction` must be between 0 and 1, not {}", fraction);
+  expect_validation_fraction(fraction);
   std::map<std::uint64_t, Group> groups;
   std::vector<const Group*> group_of_row;
   for (const LabelledText& text : data.train) {
