@@ -91,7 +91,7 @@ class Contender:
 
 
 def command_for(name: str, size: str, rows: int, args: argparse.Namespace) -> list[str]:
-    shape = [size, str(rows), str(args.length)]
+    shape = [size, str(rows), str(args.length), "--precision", args.precision]
     if name in workload.PEERS:
         return [sys.executable, str(BENCH / "peer_step.py"), name, *shape]
     cap = ["--isa", "avx2"] if args.avx2 else []
@@ -131,8 +131,13 @@ def parse_arguments(cores: int) -> argparse.Namespace:
         "--contenders",
         nargs="+",
         choices=[*LEVIN_FLAGS, *workload.PEERS],
-        default=["levin", *workload.PEERS],
         help="ratios are to the first (default: levin and all peers)",
+    )
+    parser.add_argument(
+        "--precision",
+        choices=["32", "bf16-mixed"],
+        default="32",
+        help="for bf16-mixed, PyTorch runs under autocast (default: 32)",
     )
     parser.add_argument("--rounds", type=int, default=15, help="timed steps of each (default: 15)")
     parser.add_argument(
@@ -144,6 +149,10 @@ def parse_arguments(cores: int) -> argparse.Namespace:
     parser.add_argument("--levin-step", type=Path, default=BENCH.parent / "build/bench/levin_step")
     parser.add_argument("--json", type=Path, help="a file for every step's time")
     args = parser.parse_args()
+    peers = workload.PEERS if args.precision == "32" else workload.BF16_PEERS
+    args.contenders = args.contenders or ["levin", *peers]
+    if set(args.contenders) - {*LEVIN_FLAGS, *peers}:
+        parser.error(f"the peers in bf16 are {', '.join(peers)}")
     if args.rounds < 2 or not 1 <= args.threads <= cores or not 8 <= args.length <= workload.POSITIONS:
         parser.error(f"it takes 2 rounds or more, 1 to {cores} threads, and a length from 8 to 512")
     if LEVIN_FLAGS.keys() & args.contenders and not args.levin_step.is_file():
@@ -157,7 +166,7 @@ def main() -> None:
     os.sched_setaffinity(0, cores[: args.threads])  # XLA sizes its thread pool by this alone
     if args.avx2:
         os.environ.update(AVX2_CAPS)
-    print(f"{tables.processor()}, {args.threads} threads, 32 bits, length {args.length}.")
+    print(f"{tables.processor()}, {args.threads} threads, precision {args.precision}, length {args.length}.")
     print(f"Medians of {args.rounds} interleaved rounds, with the quartiles in brackets.", flush=True)
     results: dict[str, list[dict[str, object]]] = {}
     for size in args.sizes:

@@ -1,4 +1,4 @@
-"""The floor: a step's dense products at the best sgemm rate that the machine shows at that moment."""
+"""The floor: a step's dense products at the best rate that the machine shows at that moment."""
 
 import ctypes
 import ctypes.util
@@ -21,9 +21,7 @@ def rate_of(multiply: Callable[[], object]) -> float:
     return 2 * SIDE**3 / min(seconds)
 
 
-def serve(operations: int) -> None:
-    """For each line that it reads, prints a loss of zero and the floor in seconds."""
-    a, b, c = torch.rand(3, SIDE, SIDE)
+def onednn_sgemm(a: torch.Tensor, b: torch.Tensor, c: torch.Tensor) -> Callable[[], object]:
     sgemm = ctypes.CDLL(ctypes.util.find_library("dnnl")).dnnl_sgemm
     size, matrix, scalar = ctypes.c_int64, ctypes.c_void_p, ctypes.c_float
     letter = ctypes.c_char
@@ -57,7 +55,27 @@ def serve(operations: int) -> None:
         c.data_ptr(),
         SIDE,
     )
-    print(f"{operations / 1e9:.1f} GFLOP at the better sgemm of oneDNN and PyTorch", flush=True)
+    return lambda: sgemm(*arguments)
+
+
+def products(precision: str) -> list[Callable[[], object]]:
+    """The libraries' ways to multiply two large squares at a precision."""
+    a, b, c = torch.rand(3, SIDE, SIDE)
+    if precision == "32":
+        return [onednn_sgemm(a, b, c), lambda: torch.mm(a, b, out=c)]
+    if precision == "int8":
+        a, b = (255 * a).to(torch.uint8), (127 * b).to(torch.int8)
+        packed = torch.ops.onednn.qlinear_prepack(b, [SIDE, SIDE])
+        scales, zeros = torch.ones(SIDE), torch.zeros(SIDE, dtype=torch.int64)
+        linear = torch.ops.onednn.qlinear_pointwise
+        return [lambda: linear(a, 1.0, 0, packed, scales, zeros, None, 1.0, 0, torch.float32, "none", [], "")]
+    a, b, c = a.bfloat16(), b.bfloat16(), c.bfloat16()
+    return [lambda: torch.mm(a, b, out=c), lambda: torch.mm(a, b.T, out=c)]
+
+
+def serve(operations: int, precision: str) -> None:
+    """For each line that it reads, prints a loss of zero and the floor in seconds."""
+    ways = products(precision)
+    print(f"{operations / 1e9:.1f} GFLOP at the best rate of oneDNN and PyTorch", flush=True)
     for _ in sys.stdin:
-        best = max(rate_of(lambda: sgemm(*arguments)), rate_of(lambda: torch.mm(a, b, out=c)))
-        print(0, operations / best, flush=True)
+        print(0, operations / max(map(rate_of, ways)), flush=True)

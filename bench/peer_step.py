@@ -28,7 +28,7 @@ def random_batch(rows: int, length: int) -> Arrays:
 
 
 # Each imports its own library only, or the other's would count in its peak memory.
-def torch_step(size: workload.Size, arrays: Arrays, compiled: bool) -> tuple[str, Step]:
+def torch_step(size: workload.Size, arrays: Arrays, compiled: bool, bf16: bool) -> tuple[str, Step]:
     import torch
 
     import torch_bert
@@ -36,7 +36,7 @@ def torch_step(size: workload.Size, arrays: Arrays, compiled: bool) -> tuple[str
     model = torch_bert.Bert(size, workload.VOCABULARY)
     optimizer = torch_bert.adamw(model, workload.LEARNING_RATE)
     batch = torch_bert.Batch(visible=None, **{name: torch.tensor(array) for name, array in arrays.items()})
-    loss_of = torch.compile(model) if compiled else model
+    loss_of = torch.autocast("cpu", torch.bfloat16, bf16)(torch.compile(model) if compiled else model)
     return f"PyTorch {torch.__version__}", lambda: torch_bert.train_step(loss_of, optimizer, batch)
 
 
@@ -62,6 +62,7 @@ def main() -> None:
     parser.add_argument("size", choices=workload.SIZES)
     parser.add_argument("rows", type=int)
     parser.add_argument("length", type=int)
+    parser.add_argument("--precision", choices=["32", "bf16-mixed"], default="32")
     args = parser.parse_args()
     size, arrays = workload.SIZES[args.size], random_batch(args.rows, args.length)
     if args.peer == "lightning":
@@ -71,11 +72,11 @@ def main() -> None:
     if args.peer == "floor":
         import floor
 
-        return floor.serve(size.operations(args.rows, args.length))
+        return floor.serve(size.operations(args.rows, args.length), args.precision)
     if args.peer == "jax":
         version, step = jax_step(size, arrays)
     else:
-        version, step = torch_step(size, arrays, compiled=args.peer == "torch-compiled")
+        version, step = torch_step(size, arrays, args.peer == "torch-compiled", args.precision != "32")
     print(version, flush=True)
     for _ in sys.stdin:
         print(step(), flush=True)

@@ -19,6 +19,7 @@ LEARNING_RATE = 1e-4
 
 TUNED_PEERS = ["torch", "torch-compiled", "jax"]
 PEERS = [*TUNED_PEERS, "lightning", "floor"]
+BF16_PEERS = ["torch", "torch-compiled", "floor"]
 
 # Keeps glibc from handing a step's memory back to the kernel, which costs PyTorch up to half its time.
 TUNED_ALLOCATOR = {

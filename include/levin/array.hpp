@@ -95,6 +95,8 @@ class Array {
   friend bool operator==(const Array& left, const Array& right);
 
  private:
+  friend struct ArrayStorage;
+
   void expect_dtype(DType dtype) const;
   void expect_count(std::size_t count) const;
 

@@ -14,6 +14,10 @@ namespace levin {
 struct TypePolicy {
   DType products = DType::f32;  ///< The inputs of matrix products.
   DType storage = DType::f32;   ///< Weights and optimizer state. `bf16` is rounded stochastically.
+
+  /// For inference alone: products by weights take 8-bit integers, but for the model's last. The others
+  /// then take `bf16` where the hardware computes in it.
+  bool int8 = false;
 };
 
 /// The types of a run. Derive from it to do something when a run begins and ends.
@@ -36,7 +40,7 @@ class Precision {
   TypePolicy types_;
 };
 
-/// "32", "bf16-mixed" or "bf16-true". "auto" gives null, which leaves the choice to the run.
+/// "32", "bf16-mixed", "bf16-true" or "int8". "auto" gives null, which leaves the choice to the run.
 std::shared_ptr<Precision> precision_named(std::string_view name);
 
 }  // namespace levin

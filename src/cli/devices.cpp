@@ -42,7 +42,7 @@ void print(const DeviceSurvey& survey) {
 int run(Flags& flags) {
   Accelerator accelerator;
   std::shared_ptr<Precision> precision;
-  add_hardware_flags(flags, accelerator, precision);
+  add_hardware_flags(flags, accelerator, precision, HardwareUse::inference);
   flags.parse();
 
   const DeviceSurvey survey = survey_devices(accelerator);

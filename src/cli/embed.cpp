@@ -47,7 +47,7 @@ int run(Flags& flags) {
   if (!output.empty()) file.emplace(output, embedder.width());
   const auto print = [&](std::span<const tasks::TextVector> vectors) {
     if (file) return file->append(vectors);
-    for (const tasks::TextVector& vector : vectors) write_out(Json(vector.values).text() + '\n');
+    for (const tasks::TextVector& vector : vectors) write_out(json_line(vector.values));
     flush_output();
   };
   if (format.text_columns.empty()) {

@@ -41,10 +41,10 @@ int run(Flags& flags) {
       .required()
       .placeholder("M");
   flags.add("--top", count, "guesses for each mask").at_least(1);
-  add_hardware_flags(flags, options.accelerator, options.precision);
+  add_hardware_flags(flags, options.accelerator, options.precision, HardwareUse::inference);
   flags.parse();
 
-  const tasks::MaskFiller filler(models::SavedModel::load(models::find_model(model, download_with_progress(),
+  const tasks::MaskFiller filler(models::SavedModel::map(models::find_model(model, download_with_progress(),
                                                                              models::ModelUse::fill_mask)),
                                  options);
   const Masks masks = filler(text, count);

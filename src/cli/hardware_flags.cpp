@@ -2,7 +2,9 @@
 
 namespace levin::cli {
 
-void add_hardware_flags(Flags& flags, Accelerator& accelerator, std::shared_ptr<Precision>& precision) {
+void add_hardware_flags(Flags& flags, Accelerator& accelerator, std::shared_ptr<Precision>& precision, HardwareUse use) {
+  std::vector<std::string> precisions{"auto", "32", "bf16-mixed", "bf16-true"};
+  if (use == HardwareUse::inference) precisions.emplace_back("int8");
   accelerator.watchdog = std::chrono::minutes(5);
   flags.section("Hardware");
   flags
@@ -24,7 +26,7 @@ void add_hardware_flags(Flags& flags, Accelerator& accelerator, std::shared_ptr<
           "--precision", [&](const std::string& name) { precision = precision_named(name); },
           "auto takes bf16-mixed where the hardware computes in bf16")
       .shown_default("auto")
-      .choices({"auto", "32", "bf16-mixed", "bf16-true"});
+      .choices(precisions);
   flags.add("--deterministic", accelerator.deterministic, "make a GPU repeat a run bit for bit");
   flags
       .add_custom(

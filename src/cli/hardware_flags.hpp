@@ -8,6 +8,8 @@
 
 namespace levin::cli {
 
-void add_hardware_flags(Flags& flags, Accelerator& accelerator, std::shared_ptr<Precision>& precision);
+enum class HardwareUse : std::uint8_t { training, inference };
+
+void add_hardware_flags(Flags& flags, Accelerator& accelerator, std::shared_ptr<Precision>& precision, HardwareUse use);
 
 }  // namespace levin::cli

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <array>
+#include <charconv>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
@@ -60,6 +62,17 @@ std::string Json::text() const {
     if (letter == '\n' && line.back() == ',') line += ' ';
   }
   return line;
+}
+
+std::string json_line(std::span<const float> values) {
+  std::string line = "[";
+  for (const float value : values) {
+    std::array<char, 32> digits{};
+    const std::string_view text(digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr);
+    line.append(line.size() > 1 ? ", " : "").append(text);
+    if (text.find_first_of(".e") == std::string_view::npos) line += ".0";
+  }
+  return line + "]\n";
 }
 
 }  // namespace levin::cli

@@ -9,6 +9,7 @@
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <ranges>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -62,5 +63,8 @@ class Json {
 
   std::shared_ptr<nlohmann::ordered_json> value_;  // Copies share it until one of them changes.
 };
+
+/// An array of finite numbers, in a tenth of the time that a `Json` takes.
+std::string json_line(std::span<const float> values);
 
 }  // namespace levin::cli

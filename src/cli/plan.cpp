@@ -100,7 +100,7 @@ int run(Flags& flags) {
       .choices({"adamw", "adam", "lamb", "muon", "sgd"});
   flags.add("--dropout", dropout, "(default: the recipe's)").at_least(0);
   flags.add("--no-nsp", no_nsp, "without next-sentence prediction");
-  add_hardware_flags(flags, options.run.accelerator, options.run.precision);
+  add_hardware_flags(flags, options.run.accelerator, options.run.precision, HardwareUse::training);
   flags.parse();
 
   tasks::PretrainingStep step = tasks::PretrainingStep::of_recipe(recipe, size, vocabulary_size);

@@ -77,12 +77,12 @@ void InferenceFlags::parse() {
       .add("--batch-size", options_.batch_size,
            "sequences computed at once; fewer if they average over 256 tokens")
       .at_least(1);
-  add_hardware_flags(flags_, options_.run.accelerator, options_.run.precision);
+  add_hardware_flags(flags_, options_.run.accelerator, options_.run.precision, HardwareUse::inference);
   flags_.parse();
 }
 
 models::SavedModel InferenceFlags::load(models::ModelUse use) const {
-  return models::SavedModel::load(models::find_model(model_, download_with_progress(), use));
+  return models::SavedModel::map(models::find_model(model_, download_with_progress(), use));
 }
 
 void print_classes(const tasks::Evaluation& evaluation, std::size_t most) {

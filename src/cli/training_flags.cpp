@@ -34,7 +34,7 @@ TrainingFlags::TrainingFlags(Flags& flags, Rates rates, const Defaults& defaults
       .alias("--saved_model_output");
   add_recipe(flags, rates, defaults);
   add_keeping(flags, defaults);
-  add_hardware_flags(flags, options_.trainer.accelerator, options_.trainer.precision);
+  add_hardware_flags(flags, options_.trainer.accelerator, options_.trainer.precision, HardwareUse::training);
   flags.add("--workers", workers_, "start this many local processes (default: those of mpirun or srun)")
       .at_least(1);
   flags.add("--worker-timeout", worker_timeout_,

@@ -1,8 +1,12 @@
 #include "levin/array.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <cstring>
 
 #include "core/fail.hpp"
+#include "core/mapped_array.hpp"
 #include "core/memory.hpp"
 #include "core/numbers.hpp"
 
@@ -35,7 +39,46 @@ void store(DType dtype, std::byte* data, std::int64_t index, double value) {
   }
 }
 
+// The deleter of a mapped array's storage.
+struct Mapped {
+  MappedFile file;
+
+  void operator()(std::byte* /*bytes*/) const {}
+};
+
 }  // namespace
+
+struct ArrayStorage {
+  static const Mapped* mapping(const Array& array) { return std::get_deleter<Mapped>(array.storage_); }
+
+  static Array make(DType dtype, Shape shape, std::shared_ptr<std::byte> storage) {
+    Array array;
+    array.dtype_ = dtype;
+    array.shape_ = std::move(shape);
+    array.storage_ = std::move(storage);
+    return array;
+  }
+};
+
+Array map_array(const MappedFile& file, std::span<const std::byte> bytes, DType dtype, Shape shape) {
+  return ArrayStorage::make(dtype, std::move(shape), {const_cast<std::byte*>(bytes.data()), Mapped{file}});
+}
+
+void expect_whole(const Array& array) {
+  if (const Mapped* mapped = ArrayStorage::mapping(array)) mapped->file.expect_whole();
+}
+
+Array unmapped(Array array) {
+  if (ArrayStorage::mapping(array) != nullptr) array.mutable_bytes();
+  return array;
+}
+
+void release_pages(const Array& array) {
+  if (ArrayStorage::mapping(array) == nullptr) return;
+  const std::span bytes = array.bytes();
+  const std::size_t past_page = reinterpret_cast<std::uintptr_t>(bytes.data()) % getpagesize();
+  madvise(const_cast<std::byte*>(bytes.data()) - past_page, past_page + bytes.size(), MADV_DONTNEED);
+}
 
 std::size_t size_of(DType dtype) {
   if (dtype == DType::boolean) return 1;
@@ -81,9 +124,10 @@ std::span<const std::byte> Array::bytes() const {
 
 std::span<std::byte> Array::mutable_bytes() {
   const std::size_t byte_count = bytes().size();
-  if (storage_.use_count() > 1) {
+  if (storage_.use_count() > 1 || ArrayStorage::mapping(*this) != nullptr) {
     auto own = allocate_zeroed(byte_count);
     std::memcpy(own.get(), storage_.get(), byte_count);
+    expect_whole(*this);
     storage_ = std::move(own);
   }
   // Dropping a copy orders the writes to come after the reads of another thread that has just dropped its
@@ -108,6 +152,7 @@ Array Array::cast(DType dtype) const {
   for (std::int64_t i = 0, count = size(); i < count; ++i) {
     store(dtype, result.storage_.get(), i, load(dtype_, storage_.get(), i));
   }
+  expect_whole(*this);
   return result;
 }
 

@@ -223,6 +223,9 @@ class Attention {
   }
 
   void softmax(const Head& head, std::int64_t first_query, KeyRange range, const Matrix& block) const {
+    const bool rounds = dtype_ == DType::bf16 && !simd::multiplies_in_pairs(dtype_);
+    if (!with_gradient_ && rate_ == 0 && !causal_ && !is_windowed(head) && bias_columns_ == 0 && !rounds)
+      return simd::plain_softmax({scores_.in(head.scratch), block.row_stride, block.rows, range.count, scale_});
     const std::uint32_t* keys = token_keys_.in(head.scratch);
     const std::uint32_t seed = *head.call.read<std::uint32_t>(kSeed);
     simd::AttentionRow row{.keys = range.count,
@@ -230,7 +233,7 @@ class Attention {
                            .dropout_threshold = graph::dropout_threshold(rate_),
                            .dropout_scale = static_cast<float>(1 / (1 - rate_)),
                            .token_keys = keys + range.first,
-                           .round_to_bf16 = dtype_ == DType::bf16 && !simd::multiplies_in_pairs(dtype_)};
+                           .round_to_bf16 = rounds};
     for (std::int64_t i = 0; i < block.rows; ++i) {
       const std::int64_t place = places_.in(head.scratch)[first_query + i];
       const std::int64_t own_key = place - range.first;

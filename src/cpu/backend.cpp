@@ -5,7 +5,9 @@
 
 #include "core/fail.hpp"
 #include "core/machine.hpp"
+#include "core/mapped_array.hpp"
 #include "core/memory.hpp"
+#include "cpu/host_buffer.hpp"
 #include "cpu/plan.hpp"
 #include "cpu/simd/targets.hpp"
 #include "workers/mpi_group.hpp"
@@ -20,17 +22,6 @@ using graph::BufferPtr;
 
 // Large enough to hide a network's latency, and small enough to start early in the backward pass.
 constexpr std::int64_t kBucketBytes = 4 << 20;
-
-class HostBuffer final : public graph::Buffer {
- public:
-  explicit HostBuffer(Array values) : array(std::move(values)), type_{array.dtype(), array.shape()} {}
-  const graph::Type& type() const override { return type_; }
-
-  Array array;
-
- private:
-  graph::Type type_;
-};
 
 // What one run needs for itself.
 struct Workspace {
@@ -47,6 +38,9 @@ class Workspaces {
   explicit Workspaces(int threads) : threads_(threads) {}
 
   int threads() const { return threads_; }
+
+  /// Held while a run finds or makes its packed weights.
+  std::mutex packing;
 
   std::unique_ptr<Workspace> take(std::int64_t arena_size) {
     std::unique_ptr<Workspace> workspace;
@@ -81,6 +75,12 @@ class Run {
       workers::MpiGroup* group)
       : plan_(plan), inputs_(inputs), workspace_(workspace), group_(group) {}
 
+  void find_packed_weights(std::mutex& packing) {
+    if (plan_.packed.empty()) return;
+    const std::scoped_lock lock(packing);
+    packed_ = HostBuffer::packed(plan_.packed, inputs_, {.pool = &workspace_.pool});
+  }
+
   /// Waits for the first `count` collectives, and returns whether any of them was still to be waited for.
   bool await(std::size_t count) {
     const bool any = awaited_ < count;
@@ -103,28 +103,30 @@ class Run {
 
   std::vector<BufferPtr> finish() {
     await(collectives_.size());
-    for (const auto& [input, value] : plan_.updates) fill(input_array(input), value);
+    for (const auto& [input, value] : plan_.updates) fill(buffer(input).mutable_array(), value);
     std::vector<BufferPtr> outputs;
     for (std::size_t i = 0; i < plan_.outputs.size(); ++i) {
       Array output(plan_.output_types[i].dtype, plan_.output_types[i].shape);
       fill(output, plan_.outputs[i]);
       outputs.push_back(std::make_unique<HostBuffer>(std::move(output)));
     }
+    for (std::int64_t input = 0; input < std::ssize(inputs_); ++input) expect_whole(buffer(input).array());
     return outputs;
   }
 
-  Array& input_array(std::int64_t index) const { return static_cast<HostBuffer*>(inputs_[index])->array; }
+  HostBuffer& buffer(std::int64_t input) const { return *static_cast<HostBuffer*>(inputs_[input]); }
 
  private:
   const std::byte* readable(const Location& location) const {
     if (location.space == Location::Space::arena) return writable(location);
+    if (location.space == Location::Space::packed) return packed_[location.index];
     const bool is_input = location.space == Location::Space::input;
-    return (is_input ? input_array(location.index) : plan_.literals[location.index]).bytes().data();
+    return (is_input ? buffer(location.index).array() : plan_.literals[location.index]).bytes().data();
   }
 
   std::byte* writable(const Location& location) const {
     if (location.space == Location::Space::arena) return workspace_.arena.get() + location.index;
-    return input_array(location.index).mutable_bytes().data();
+    return buffer(location.index).mutable_array().mutable_bytes().data();
   }
 
   void fill(Array& array, const Location& value) const {
@@ -138,6 +140,7 @@ class Run {
   workers::MpiGroup* group_;
   std::vector<workers::MpiGroup::Wait> collectives_;
   std::size_t awaited_ = 0;
+  std::vector<const std::byte*> packed_;
   std::vector<const std::byte*> reads_;
   std::vector<std::byte*> writes_;
 };
@@ -154,7 +157,8 @@ class NativeExecutable final : public graph::Executable {
     auto workspace = workspaces_->take(plan_.arena_size);
     Run run(plan_, inputs, *workspace, group_);
     // Updated inputs part from any copies of them now, so that none moves while a kernel reads it.
-    for (const ExecutionPlan::Update& update : plan_.updates) run.input_array(update.input).mutable_bytes();
+    for (const ExecutionPlan::Update& update : plan_.updates) run.buffer(update.input).mutable_array().mutable_bytes();
+    run.find_packed_weights(workspaces_->packing);
     for (const KernelLaunch& launch : plan_.launches) {
       auto start = profile ? Clock::now() : Clock::time_point();
       if (run.await(launch.collectives_needed) && profile) {
@@ -173,6 +177,7 @@ class NativeExecutable final : public graph::Executable {
     graph::MemoryUse use{.temporary = plan_.arena_size};
     for (const graph::Type& type : plan_.input_types) use.inputs += type.byte_size();
     for (const graph::Type& type : plan_.output_types) use.outputs += type.byte_size();
+    for (const PackedInput& form : plan_.packed) use.packed += form.weight.byte_size();
     return use;
   }
 
@@ -199,7 +204,7 @@ class NativeBackend final : public graph::Backend {
   }
 
   Array download(const graph::Buffer& buffer, int /*replica*/) override {
-    return static_cast<const HostBuffer&>(buffer).array;
+    return static_cast<const HostBuffer&>(buffer).array();
   }
 
   std::unique_ptr<graph::Executable> compile(const graph::Program& program) override {
@@ -217,6 +222,7 @@ class NativeBackend final : public graph::Backend {
                                .prefers_tight_shapes = true,
                                .runs_synchronously = true,
                                .shares_host_memory = true,
+                               .multiplies_int8 = true,
                                .instruction_set = instruction_set()};
   std::shared_ptr<Workspaces> workspaces_;
   workers::MpiGroup* group_;

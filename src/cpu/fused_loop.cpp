@@ -15,6 +15,7 @@ using graph::Op;
 using simd::kWidestVector;
 
 constexpr std::int64_t kBlock = 512;
+constexpr std::int64_t kShortestRow = 256;
 // The extra line keeps the same element of different registers out of one cache set.
 constexpr std::int64_t kRegisterLanes = kBlock + kWidestVector;
 
@@ -55,19 +56,27 @@ std::uint32_t lane_bits(double value, DType dtype) {
 class FusedLoop::Builder {
  public:
   Builder(const Stage& stage, FusedLoop& loop, std::vector<OperandView>& sources)
-      : loop_(loop), sources_(sources), first_read_(stage.operation ? 2 : 0) {
+      : loop_(loop), sources_(sources), first_read_(stage.operation ? stage.operation->operands.size() : 0) {
     for (const auto& node : stage.loop) {
       for (const Tensor& operand : operands_of(node)) ++uses_left_[graph::id_of(stored_value(operand))];
     }
-    for (const Tensor& result : stage.loop_results) ++uses_left_[graph::id_of(result)];
+    for (const Tensor& result : stage.loop_results) made_at_[graph::id_of(result)] = 0;
     for (const auto& node : stage.loop) add_instruction(node);
     std::size_t array = stage.operation ? 1 : 0;
-    for (const Tensor& result : stage.loop_results) {
-      loop_.stores_.push_back({computed_.at(graph::id_of(result)), array++, result.dtype()});
-    }
+    for (const Tensor& result : stage.loop_results) add_store(result, array++);
   }
 
  private:
+  void add_store(const Tensor& result, std::size_t array) {
+    const std::size_t made_at = made_at_.at(graph::id_of(result));
+    const simd::Instruction& instruction = loop_.instructions_[made_at];
+    Store store{{instruction.result, array, result.dtype()}, {}, instruction.narrows};
+    for (const Transfer& source : loop_.loads_) {
+      if (last_read_.at(source.reg) > made_at) store.later_reads.push_back(source.array);
+    }
+    loop_.stores_.push_back(std::move(store));
+  }
+
   // A splat or broadcast that must be stored is a copy of its own view.
   static std::vector<Tensor> operands_of(const graph::NodePtr& node) {
     return is_elementwise(node->op) ? node->operands : graph::results_of(node);
@@ -83,10 +92,21 @@ class FusedLoop::Builder {
       instruction.integer = graph::dropout_threshold(value);
       instruction.scale = static_cast<float>(1 / (1 - value));
     }
-    for (std::size_t i = 0; i < operands.size(); ++i) instruction.operands[i] = register_for(operands[i]);
-    if (free_.empty()) free_.push_back(loop_.register_count_++);
-    instruction.result = computed_[{node->serial, 0}] = free_.back();
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      instruction.operands[i] = register_for(operands[i]);
+      last_read_[instruction.operands[i]] = loop_.instructions_.size();
+    }
+    const graph::ValueId id{node->serial, 0};
+    const auto stored = made_at_.find(id);
+    if (free_.empty() || stored != made_at_.end()) free_.push_back(loop_.register_count_++);
+    instruction.result = computed_[id] = free_.back();
     free_.pop_back();
+    if (stored != made_at_.end()) {  // Its register is its alone, since that may be its array.
+      stored->second = loop_.instructions_.size();
+      instruction.narrows = node->op == Op::convert && instruction.result_type == DType::bf16 &&
+                            instruction.operand_type == DType::f32 && uses_left_[id] == 0;
+      ++uses_left_[id];
+    }
     loop_.instructions_.push_back(instruction);
     loop_.size_ = operands[0].size();
   }
@@ -112,6 +132,8 @@ class FusedLoop::Builder {
     const Transfer transfer{reg, first_read_ + sources_.size(), view.source.dtype(), view.repeat,
                             view.period};
     (view.is_broadcast && view.period == 1 ? loop_.scalars_ : loop_.loads_).push_back(transfer);
+    const std::int64_t row = view.repeat > 1 ? view.repeat : view.period;
+    if (view.is_broadcast && view.period > 1 && row >= kShortestRow && row % kWidestVector == 0) loop_.row_ = row;
     sources_.push_back(view);
   }
 
@@ -120,6 +142,8 @@ class FusedLoop::Builder {
   std::size_t first_read_;
   std::map<graph::ValueId, int> uses_left_;
   std::map<graph::ValueId, int> computed_;
+  std::map<graph::ValueId, std::size_t> made_at_;  // The instruction of each stored value.
+  std::map<int, std::size_t> last_read_;           // That of each register.
   std::map<std::pair<graph::ValueId, std::int64_t>, int> loaded_;
   std::vector<int> free_;
 };
@@ -153,7 +177,7 @@ void FusedLoop::prepare(const Call& call, std::byte* scratch) const {
 void FusedLoop::load(const Transfer& transfer, const std::byte* array, std::int64_t first, std::int64_t count,
                      std::byte* scratch) const {
   const auto [reg, place, dtype, repeat, period] = transfer;
-  std::uint32_t*& lanes = reinterpret_cast<simd::Register*>(scratch)[reg].lanes;
+  auto& [lanes, index_mask] = reinterpret_cast<simd::Register*>(scratch)[reg];
   std::int64_t index = repeat == 1 ? first : first / repeat;
   std::int64_t repeats_left = (index + 1) * repeat - first;
   if (index >= period) index %= period;
@@ -163,6 +187,11 @@ void FusedLoop::load(const Transfer& transfer, const std::byte* array, std::int6
     return;
   }
   lanes = own_lanes(scratch, reg);
+  index_mask = repeat > 1 && count <= repeats_left ? 0 : -1;
+  if (index_mask == 0) {
+    read_lanes(dtype, array, index, 1, lanes);
+    return simd::fill(lanes[0], kWidestVector, lanes);
+  }
   for (std::int64_t done = 0; done < count; repeats_left = repeat) {
     const std::int64_t run = std::min(count - done, repeat == 1 ? period - index : repeats_left);
     const std::int64_t distinct = repeat == 1 ? run : 1;
@@ -173,36 +202,62 @@ void FusedLoop::load(const Transfer& transfer, const std::byte* array, std::int6
   }
 }
 
+void FusedLoop::aim(const Store& store, const Call& call, std::int64_t first, std::int64_t count,
+                    std::byte* scratch) const {
+  const auto [reg, place, dtype, repeat, period] = store.transfer;
+  std::byte* array = call.writes[place];
+  const bool is_direct = (fills_lane(dtype) || store.is_narrow) && count % kWidestVector == 0 &&
+                         std::ranges::none_of(store.later_reads, [&](std::size_t read) { return call.reads[read] == array; });
+  reinterpret_cast<simd::Register*>(scratch)[reg].lanes =
+      is_direct ? reinterpret_cast<std::uint32_t*>(array + first * (store.is_narrow ? 2 : 4)) : own_lanes(scratch, reg);
+}
+
 void FusedLoop::run(const Call& call, std::byte* scratch, std::int64_t first, std::int64_t count) const {
   const auto* registers = reinterpret_cast<const simd::Register*>(scratch);
-  for (const std::int64_t last = first + count; first < last; first += kBlock) {
-    const std::int64_t length = std::min(kBlock, last - first);
+  for (std::int64_t last = first + count, length = 0; first < last; first += length) {
+    length = std::min({kBlock, last - first, row_ > 0 ? row_ - first % row_ : kBlock});
+    for (const Store& store : stores_) aim(store, call, first, length, scratch);
     std::array<const std::uint32_t*, 8> upcoming{};
     std::size_t streams = 0;
     for (const Transfer& source : loads_) {
       load(source, call.reads[source.array], first, length, scratch);
-      if (source.period == size_ && fills_lane(source.dtype) && first + kBlock < last &&
+      if (source.period == size_ && fills_lane(source.dtype) && first + length < last &&
           streams < upcoming.size())
-        upcoming[streams++] = call.read<std::uint32_t>(source.array) + first + kBlock;
+        upcoming[streams++] = call.read<std::uint32_t>(source.array) + first + length;
     }
     simd::execute(instructions_, registers, round_up(length, kWidestVector),
                   std::span(upcoming).first(streams));
-    for (const Transfer& result : stores_) {
-      write_lanes(result.dtype, registers[result.reg].lanes, first, length, call.writes[result.array]);
+    for (const auto& [result, later_reads, is_narrow] : stores_) {
+      const std::uint32_t* lanes = registers[result.reg].lanes;
+      if (lanes != own_lanes(scratch, result.reg)) continue;
+      if (is_narrow) std::memcpy(call.writes[result.array] + 2 * first, lanes, 2 * length);
+      if (!is_narrow) write_lanes(result.dtype, lanes, first, length, call.writes[result.array]);
     }
   }
 }
 
-Kernel loop_kernel(const FusedLoop& loop) {
+void FusedLoop::run_block(const Call& call, std::byte* scratch, std::int64_t corner, const Block& block) const {
+  if (empty()) return;
+  if (block.width == block.row_stride) return run(call, scratch, corner, block.rows * block.width);
+  for (std::int64_t row = 0; row < block.rows; ++row) run(call, scratch, corner + row * block.row_stride, block.width);
+}
+
+Kernel loop_kernel(const FusedLoop& given) {
+  const auto loop = std::make_shared<const FusedLoop>(given);
   const auto run = [loop](const Call& call) {
-    call.for_ranges(divide_up(loop.size(), kBlock), kBlock,
+    call.for_ranges(divide_up(loop->size(), kBlock), kBlock,
                     [&](std::int64_t first, std::int64_t last, std::byte* scratch) {
-                      loop.prepare(call, scratch);
-                      loop.run(call, scratch, first * kBlock,
-                               std::min(loop.size(), last * kBlock) - first * kBlock);
+                      loop->prepare(call, scratch);
+                      loop->run(call, scratch, first * kBlock,
+                                std::min(loop->size(), last * kBlock) - first * kBlock);
                     });
   };
-  return {.run = run, .thread_scratch = loop.scratch_bytes()};
+  const auto run_rows = [loop](const Call& call, std::byte* scratch, const RowRange& rows) {
+    const std::int64_t width = loop->size() / rows.total;
+    loop->prepare(call, scratch);
+    loop->run(call, scratch, rows.first * width, rows.count * width);
+  };
+  return {.run = run, .thread_scratch = loop->scratch_bytes(), .run_rows = run_rows};
 }
 
 }  // namespace levin::cpu

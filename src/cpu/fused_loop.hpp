@@ -28,6 +28,15 @@ class FusedLoop {
   /// broadcast.
   void run(const Call& call, std::byte* scratch, std::int64_t first, std::int64_t count) const;
 
+  struct Block {
+    std::int64_t rows;
+    std::int64_t width;
+    std::int64_t row_stride;
+  };
+
+  /// The same for a rectangle whose first element is `corner`.
+  void run_block(const Call& call, std::byte* scratch, std::int64_t corner, const Block& block) const;
+
  private:
   class Builder;
 
@@ -40,6 +49,14 @@ class FusedLoop {
     std::int64_t period = 1;
   };
 
+  struct Store {
+    Transfer transfer;
+    /// The reads that are still needed after the result is made. Unless it is in the place of one, it goes
+    /// straight to its array.
+    std::vector<std::size_t> later_reads;
+    bool is_narrow = false;  ///< Its register holds `bf16` values side by side.
+  };
+
   struct Constant {
     int reg = 0;
     std::uint32_t bits = 0;
@@ -47,15 +64,17 @@ class FusedLoop {
 
   void load(const Transfer& transfer, const std::byte* array, std::int64_t first, std::int64_t count,
             std::byte* scratch) const;
+  void aim(const Store& store, const Call& call, std::int64_t first, std::int64_t count, std::byte* scratch) const;
   std::uint32_t* own_lanes(std::byte* scratch, int reg) const;
 
   std::int64_t size_ = 0;
+  std::int64_t row_ = 0;  // If a source repeats by rows, no block crosses one. Then it need not be copied.
   int register_count_ = 0;
   std::vector<Constant> constants_;
   std::vector<Transfer> scalars_;
   std::vector<Transfer> loads_;
   std::vector<simd::Instruction> instructions_;
-  std::vector<Transfer> stores_;
+  std::vector<Store> stores_;
 };
 
 }  // namespace levin::cpu

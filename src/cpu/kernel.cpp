@@ -52,4 +52,13 @@ void Call::for_ranges(std::int64_t count, std::int64_t cost,
   });
 }
 
+Kernel row_kernel(const RowWork& work, std::int64_t rows, std::int64_t width, std::int64_t thread_scratch) {
+  const auto run = [=](const Call& call) {
+    call.for_ranges(rows, width, [&](std::int64_t first, std::int64_t last, std::byte* scratch) {
+      work(call, scratch, {first, last - first, rows});
+    });
+  };
+  return {.run = run, .thread_scratch = thread_scratch, .run_rows = work};
+}
+
 }  // namespace levin::cpu

@@ -45,12 +45,29 @@ struct Call {
       const std::function<void(std::int64_t first, std::int64_t last, std::byte* scratch)>& task) const;
 };
 
+struct RowRange {
+  std::int64_t first = 0;
+  std::int64_t count = 0;
+  std::int64_t total = 0;
+};
+
+/// A kernel's work on some of its rows, on the calling thread.
+using RowWork = std::function<void(const Call& call, std::byte* scratch, const RowRange& rows)>;
+
+/// The most that a product takes in one such call. Its rows then stay in the second-level cache.
+inline constexpr std::int64_t kMostBlockRows = 96;
+
 struct Kernel {
   std::function<void(const Call&)> run;
   /// Bytes that the memory plan sets aside for the time of the kernel, and for each thread.
   std::int64_t shared_scratch = 0;
   std::int64_t thread_scratch = 0;
+  /// Of a kernel that can be a link of a chain.
+  RowWork run_rows;
 };
+
+/// Shares out `rows` rows of `width` elements.
+Kernel row_kernel(const RowWork& work, std::int64_t rows, std::int64_t width, std::int64_t thread_scratch = 0);
 
 /// Lays out arrays in scratch space when a kernel is built, so that it can find them when it runs.
 class ScratchLayout {
@@ -108,6 +125,7 @@ Kernel collective_kernel(const graph::Node& node, int replica);
 Kernel reduce_kernel(const graph::Node& node, int threads);
 Kernel layer_norm_kernel(const graph::Node& node);
 Kernel layer_norm_gradient_kernel(const graph::Node& node, int threads);
+Kernel quantize_kernel(const graph::Node& node);
 /// These two serve the operation and its gradient.
 Kernel attention_kernel(const graph::Node& node);
 Kernel linear_cross_entropy_kernel(const graph::Node& node, int threads);
@@ -116,6 +134,7 @@ class FusedLoop;
 
 /// `epilogue` runs on each block of the product while that is still in cache.
 Kernel matmul_kernel(const graph::Node& node, const FusedLoop& epilogue, int threads);
+Kernel packed_product_kernel(const graph::Node& node, const FusedLoop& epilogue, int threads);
 Kernel loop_kernel(const FusedLoop& loop);
 
 }  // namespace levin::cpu

@@ -104,11 +104,7 @@ class Matmul {
 
   void finish(const Call& call, std::byte* scratch, std::int64_t corner, std::int64_t height,
               std::int64_t width) const {
-    if (epilogue_.empty()) return;
-    if (width == b_.columns) return epilogue_.run(call, registers_.in(scratch), corner, height * width);
-    for (std::int64_t row = 0; row < height; ++row) {
-      epilogue_.run(call, registers_.in(scratch), corner + row * b_.columns, width);
-    }
+    epilogue_.run_block(call, registers_.in(scratch), corner, {height, width, b_.columns});
   }
 
   static Matrix item_of(Matrix layout, const std::byte* data, std::int64_t item) {

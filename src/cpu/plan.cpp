@@ -5,8 +5,7 @@
 
 #include "core/fail.hpp"
 #include "cpu/arena.hpp"
-#include "cpu/fused_loop.hpp"
-#include "cpu/schedule.hpp"
+#include "cpu/chain.hpp"
 #include "graph/rewrite.hpp"
 #include "levin/ops.hpp"
 
@@ -19,9 +18,15 @@ using graph::Op;
 using graph::ValueId;
 using Space = Location::Space;
 
-Kernel kernel_for(const Stage& stage, const FusedLoop& loop, int threads, int replica) {
-  if (!stage.operation) return loop_kernel(loop);
-  const graph::Node& node = *stage.operation;
+Kernel kernel_for(const StageIo& io, int threads, int replica) {
+  if (!io.links.empty()) {
+    std::vector<Kernel> links;
+    links.reserve(io.links.size());
+    for (const StageIo& link : io.links) links.push_back(kernel_for(link, threads, replica));
+    return chain_kernel(io, std::move(links), threads);
+  }
+  if (!io.stage.operation) return loop_kernel(io.loop);
+  const graph::Node& node = *io.stage.operation;
   switch (node.op) {
     case Op::iota: return iota_kernel(node);
     case Op::broadcast:
@@ -33,7 +38,11 @@ Kernel kernel_for(const Stage& stage, const FusedLoop& loop, int threads, int re
     case Op::reduce_sum:
     case Op::reduce_max:
     case Op::sum_of_squares: return reduce_kernel(node, threads);
-    case Op::matmul: return matmul_kernel(node, loop, threads);
+    case Op::matmul:
+    case Op::int8_matmul:
+      return packed_input_of(node.operands[1]) != nullptr ? packed_product_kernel(node, io.loop, threads)
+                                                          : matmul_kernel(node, io.loop, threads);
+    case Op::quantize: return quantize_kernel(node);
     case Op::all_reduce:
     case Op::reduce_scatter:
     case Op::all_gather: return collective_kernel(node, replica);
@@ -47,9 +56,9 @@ Kernel kernel_for(const Stage& stage, const FusedLoop& loop, int threads, int re
   }
 }
 
-std::string name_for(const Stage& stage) {
-  if (!stage.operation) return "elementwise";
-  const graph::Node& node = *stage.operation;
+std::string name_for(const StageIo& io) {
+  if (!io.stage.operation) return io.links.empty() ? "elementwise" : "chain";
+  const graph::Node& node = *io.stage.operation;
   const bool bf16_product = node.op == Op::matmul && node.operands[0].dtype() == DType::bf16;
   return bf16_product ? "matmul_bf16" : std::string(name_of(node.op));
 }
@@ -78,39 +87,12 @@ workers::Collective collective_of(Op op) {
   return op == Op::all_gather ? workers::Collective::all_gather : workers::Collective::reduce_scatter;
 }
 
-// A stage with the values that its kernel reads and writes.
-struct StageIo {
-  Stage stage;
-  std::vector<OperandView> loop_sources;
-  FusedLoop loop;
-  std::vector<Tensor> reads;
-  std::vector<Tensor> writes;
-
-  explicit StageIo(Stage given) : stage(std::move(given)), loop(stage, loop_sources) {
-    if (stage.operation) {
-      for (const Tensor& operand : stage.operation->operands) reads.push_back(stored_value(operand));
-      writes = graph::results_of(stage.operation);
-    }
-    for (const OperandView& view : loop_sources) reads.push_back(view.source);
-    writes.insert(writes.end(), stage.loop_results.begin(), stage.loop_results.end());
-  }
-
-  // Whether the loop may write over `value`: nothing here reads an element of it after that.
-  bool loop_may_overwrite(const Tensor& value) const {
-    const auto is_value = [&](const Tensor& read) { return id_of(read) == id_of(value); };
-    const auto is_spread = [&](const OperandView& view) {
-      return view.is_broadcast && is_value(view.source);
-    };
-    return std::none_of(reads.begin(), reads.end() - std::ssize(loop_sources), is_value) &&
-           std::ranges::none_of(loop_sources, is_spread);
-  }
-};
-
 class Planner {
  public:
   Planner(const graph::Program& program, int threads, int replica, int replicas)
       : program_(program), threads_(threads), replica_(replica), replicas_(replicas) {
     for (Stage& stage : schedule(program.roots())) stages_.emplace_back(std::move(stage));
+    stages_ = join_chains(std::move(stages_), program.roots(), threads);
     for (int time = 0; time < std::ssize(stages_); ++time) {
       for (const Tensor& value : stages_[time].reads) last_read_[id_of(value)] = time;
     }
@@ -147,6 +129,11 @@ class Planner {
     if (node_of(value).op == Op::literal && !locations_.contains(id_of(value))) {
       locations_[id_of(value)] = {Space::literal, std::ssize(plan_.literals)};
       plan_.literals.push_back(node_of(value).attributes.literal);
+    }
+    if (const PackedInput* form = packed_input_of(value)) {
+      auto known = std::ranges::find(plan_.packed, *form);
+      if (known == plan_.packed.end()) known = plan_.packed.insert(known, *form);
+      return {Space::packed, known - plan_.packed.begin()};
     }
     return locations_.at(id_of(value));
   }
@@ -195,7 +182,7 @@ class Planner {
       locations_[id_of(value)] = *place;
     }
     if (std::ranges::all_of(io.writes, [](const Tensor& value) { return value.size() == 0; })) return;
-    KernelLaunch launch{name_for(io.stage), kernel_for(io.stage, io.loop, threads_, replica_)};
+    KernelLaunch launch{name_for(io), kernel_for(io, threads_, replica_)};
     for (const Tensor& value : io.reads) launch.reads.push_back(locate(value));
     for (const Tensor& value : io.writes) launch.writes.push_back(locate(value));
     launch.shared_scratch = new_block(launch.kernel.shared_scratch, time);
@@ -249,6 +236,9 @@ class Planner {
 ExecutionPlan make_plan(const graph::Program& program, int threads, int replica, int replicas) {
   program.validate();
   graph::Program simple = program.rewritten(graph::simplify).rewritten(copy_input_roots);
+  const auto is_int8 = [](const graph::NodePtr& node) { return node->op == Op::int8_matmul; };
+  if (!simple.fixed_inputs.empty() || std::ranges::any_of(graph::nodes_behind(simple.roots()), is_int8))
+    simple = simple.rewritten([&](std::span<const Tensor>) { return use_packed_weights(simple); });
   if (replicas > 1) simple = simple.rewritten(scatter_in_place);
   return Planner(simple, threads, replica, replicas).finish();
 }

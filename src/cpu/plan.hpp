@@ -6,16 +6,17 @@
 #include <vector>
 
 #include "cpu/kernel.hpp"
+#include "cpu/packed_weight.hpp"
 #include "graph/program.hpp"
 #include "workers/mpi.hpp"
 
 namespace levin::cpu {
 
 struct Location {
-  enum class Space : std::uint8_t { arena, input, literal };
+  enum class Space : std::uint8_t { arena, input, literal, packed };
 
   Space space = Space::arena;
-  /// An offset in the arena, or the index of an input or a literal.
+  /// An offset in the arena, or the index of an input, a literal or a packed weight.
   std::int64_t index = 0;
 };
 
@@ -38,6 +39,7 @@ struct ExecutionPlan {
   std::vector<graph::Type> input_types;
   std::vector<graph::Type> output_types;
   std::vector<Array> literals;
+  std::vector<PackedInput> packed;
   std::vector<KernelLaunch> launches;
   std::vector<Location> outputs;
 

@@ -91,15 +91,13 @@ Kernel reduce_kernel(const graph::Node& node, int threads) {
 }
 
 Kernel layer_norm_kernel(const graph::Node& node) {
-  const std::int64_t rows = node.operands[0].dim(0);
   const std::int64_t width = node.operands[0].dim(1);
   const auto epsilon = static_cast<float>(node.attributes.value);
-  return {[=](const Call& call) {
-    call.for_ranges(rows, width, [&](std::int64_t first, std::int64_t last, std::byte*) {
-      simd::layer_norm({call.read(0) + first * width, call.read(1), last - first, width, epsilon},
-                       call.read(2), call.write(0) + first * width);
-    });
-  }};
+  const auto run_rows = [=](const Call& call, std::byte* /*scratch*/, const RowRange& rows) {
+    simd::layer_norm({call.read(0) + rows.first * width, call.read(1), rows.count, width, epsilon},
+                     call.read(2), call.write(0) + rows.first * width);
+  };
+  return row_kernel(run_rows, node.operands[0].dim(0), width);
 }
 
 Kernel layer_norm_gradient_kernel(const graph::Node& node, int threads) {

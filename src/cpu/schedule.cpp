@@ -116,7 +116,7 @@ class Fuser {
     // A product that stayed open past other work would keep its operands alive.
     close(open_product_.lock());
     for (const Tensor& operand : node->operands) require(stored_value(operand));
-    if (node->op == Op::matmul) {
+    if (is_product(node->op)) {
       open_product_ = open_[node.get()] = std::make_shared<Stage>(Stage{node});
     } else {
       stages_.push_back({node});

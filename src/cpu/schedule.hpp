@@ -23,7 +23,7 @@ struct OperandView {
 OperandView view_of(const Tensor& operand);
 
 /// The work of one kernel: an operation, a loop of elementwise operations over equally many elements, or a
-/// `matmul` and then such a loop.
+/// product and then such a loop.
 struct Stage {
   graph::NodePtr operation;
   std::vector<graph::NodePtr> loop;

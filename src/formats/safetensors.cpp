@@ -6,7 +6,7 @@
 
 #include "core/atomic_file.hpp"
 #include "core/fail.hpp"
-#include "core/mapped_file.hpp"
+#include "core/mapped_array.hpp"
 #include "core/numbers.hpp"
 #include "formats/json.hpp"
 #include "formats/little_endian.hpp"
@@ -143,7 +143,7 @@ std::size_t header_length(std::string_view bytes, const std::string& file) {
 
 }  // namespace
 
-Safetensors read_safetensors(const std::filesystem::path& path) {
+Safetensors read_safetensors(const std::filesystem::path& path, Loading loading) {
   const MappedFile mapping(path);
   const std::string file = path.string();
   const std::size_t length = header_length(mapping.text(), file);
@@ -161,8 +161,15 @@ Safetensors read_safetensors(const std::filesystem::path& path) {
   }
   check_layout(entries, std::ssize(data), file);
   for (Entry& entry : entries) {
+    const std::string_view stored = data.substr(entry.begin, entry.end - entry.begin);
+    if (loading == Loading::mapped && entry.type->name == "F32" &&
+        reinterpret_cast<std::uintptr_t>(stored.data()) % sizeof(float) == 0) {
+      contents.tensors[entry.name] =
+          map_array(mapping, std::as_bytes(std::span(stored)), DType::f32, std::move(entry.shape));
+      continue;
+    }
     Array array(entry.type->dtype, std::move(entry.shape));
-    if (!entry.type->decode(data.substr(entry.begin, entry.end - entry.begin), array)) {
+    if (!entry.type->decode(stored, array)) {
       refuse("{}: \"{}\" holds a value that does not fit in 32 bits", file, entry.name);
     }
     contents.tensors.emplace(std::move(entry.name), std::move(array));
@@ -195,7 +202,10 @@ void write_safetensors(const std::filesystem::path& path, const Safetensors& con
 
   AtomicFile file(path);
   file.write(length + text);
-  for (const auto& named : tensors) file.write(named.second.bytes());
+  for (const auto& named : tensors) {
+    file.write(named.second.bytes());
+    expect_whole(named.second);
+  }
   file.commit();
 }
 

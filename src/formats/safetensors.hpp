@@ -13,8 +13,11 @@ struct Safetensors {
   std::map<std::string, std::string> metadata;
 };
 
+/// With `mapped`, aligned `f32` tensors stay in the file, as core/mapped_array.hpp has it.
+enum class Loading : std::uint8_t { copied, mapped };
+
 /// F16 and F64 come back as `f32`, and other integers as `i32`. A damaged file is an `InputError`.
-Safetensors read_safetensors(const std::filesystem::path& path);
+Safetensors read_safetensors(const std::filesystem::path& path, Loading loading = Loading::copied);
 
 /// Writes atomically. The same contents give the same bytes.
 void write_safetensors(const std::filesystem::path& path, const Safetensors& contents);

@@ -30,6 +30,8 @@ struct MemoryUse {
   std::int64_t outputs = 0;
   /// Needed only during a run. Programs that run in turn share it.
   std::int64_t temporary = 0;
+  /// Other forms of the fixed inputs. Programs share those too.
+  std::int64_t packed = 0;
 };
 
 /// Is told of each kernel that ran, or of the whole program where a back end cannot see inside it.
@@ -67,6 +69,9 @@ struct BackendTraits {
 
   /// A buffer shares the memory of the array that it was uploaded from.
   bool shares_host_memory = false;
+
+  /// It has kernels for `int8_matmul`, whose decomposition is slower than a plain product.
+  bool multiplies_int8 = false;
 
   /// Of the kernels, if they depend on the processor. Workers must agree on it, or their replicas drift
   /// apart.

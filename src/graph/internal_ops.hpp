@@ -30,6 +30,9 @@ Tensor all_gather(const Tensor& row, int replicas);
 /// The `matmul` primitive. The operands have one type and the same leading axes.
 Tensor product(const Tensor& a, const Tensor& b, bool transpose_a, bool transpose_b);
 
+/// The same for two `f32` matrices, by `quantize` and `int8_matmul`. It has no gradient.
+Tensor int8_product(const Tensor& x, const Tensor& weight, bool transpose_weight);
+
 /// The `dropout` operation: drops an element by the draw `mix(row_seeds + offsets)`. Both broadcast to `x`.
 Tensor drop(const Tensor& x, const Tensor& row_seeds, const Tensor& offsets, double rate);
 

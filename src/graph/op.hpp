@@ -24,6 +24,7 @@ std::string_view name_of(Op op);
 bool is_leaf(Op op);
 bool is_elementwise(Op op);
 bool is_collective(Op op);
+constexpr bool is_product(Op op) { return op == Op::matmul || op == Op::int8_matmul; }
 
 /// A fused operation has a decomposition, so a back end need not know it.
 bool is_fused(Op op);

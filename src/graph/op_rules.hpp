@@ -105,5 +105,7 @@ OpRules attention_rules();
 OpRules attention_gradient_rules();
 OpRules linear_cross_entropy_rules();
 OpRules linear_cross_entropy_gradient_rules();
+OpRules quantize_rules();
+OpRules int8_matmul_rules();
 
 }  // namespace levin::graph

@@ -99,3 +99,7 @@ LEVIN_OP(attention_gradient, attention_gradient_rules())
 LEVIN_OP(linear_cross_entropy, linear_cross_entropy_rules())
 // (the same four, cotangent) -> loss, prediction, x's, weight's and bias's
 LEVIN_OP(linear_cross_entropy_gradient, linear_cross_entropy_gradient_rules())
+// (x [n, k]) -> u32 [n, k / 4 in whole blocks] with four bytes in each, and their scales [n]. See int8.hpp.
+LEVIN_OP(quantize, quantize_rules())
+// (such bytes, f32 weight, their scales) [transpose_b] -> f32. The weight is quantized in the same way.
+LEVIN_OP(int8_matmul, int8_matmul_rules())

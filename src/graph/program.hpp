@@ -22,6 +22,9 @@ struct Program {
   std::vector<Tensor> outputs;
   std::vector<Update> updates;
 
+  /// Those of the inputs whose buffers serve many runs unchanged. A back end may keep other forms of them.
+  std::vector<Tensor> fixed_inputs;
+
   /// The outputs, then the values of the updates.
   std::vector<Tensor> roots() const;
 

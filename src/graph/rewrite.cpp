@@ -72,6 +72,25 @@ std::vector<Tensor> use_bf16_products(std::span<const Tensor> roots) {
   });
 }
 
+std::optional<FixedFactor> fixed_factor(const Node& node, std::span<const Tensor> fixed_inputs) {
+  if (!is_product(node.op) || node.attributes.transpose_a || node.operands[1].rank() != 2 ||
+      node.operands[0].size() == 0 || node.operands[1].size() == 0) {
+    return std::nullopt;
+  }
+  FixedFactor factor{node.operands[1]};
+  while (true) {
+    const Node& source = node_of(factor.input);
+    // A rounding must be the last, and a widening must be exact.
+    const bool keeps_values = source.op == Op::convert && (source.operands[0].dtype() == DType::bf16 ||
+                                                           (source.operands[0].dtype() == DType::f32 &&
+                                                            node.operands[1].dtype() == DType::bf16));
+    if (!keeps_values && (source.op != Op::slice || source.attributes.axis != 0)) break;
+    factor = {source.operands[0], factor.first_row + source.attributes.start};
+  }
+  if (std::ranges::find(fixed_inputs, id_of(factor.input), id_of) == fixed_inputs.end()) return std::nullopt;
+  return factor;
+}
+
 std::vector<Tensor> decompose(std::span<const Tensor> roots) {
   const auto rule = [](const NodePtr& node, const std::vector<Tensor>& operands) {
     return is_fused(node->op) ? rules_of(node->op).decompose(operands, node->attributes)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -32,6 +33,17 @@ std::vector<Tensor> substitute_after(std::uint64_t serial, std::span<const Tenso
 /// Gives every product, those inside fused operations too, `bf16` operands. Sums stay in 32 bits. Apply it
 /// after `gradients`, so that it covers the backward pass.
 std::vector<Tensor> use_bf16_products(std::span<const Tensor> roots);
+
+/// The right operand of a product of two matrices, where that is some rows of a fixed input, perhaps rounded.
+struct FixedFactor {
+  Tensor input;
+  std::int64_t first_row = 0;
+};
+
+std::optional<FixedFactor> fixed_factor(const Node& node, std::span<const Tensor> fixed_inputs);
+
+/// Makes such `f32` products int8, but for the last one on the way to a root.
+std::vector<Tensor> use_int8_products(std::span<const Tensor> roots, std::span<const Tensor> fixed_inputs);
 
 /// Where only some rows of a value are ever taken, computes just those. Apply it before `gradients`.
 std::vector<Tensor> skip_unread_rows(std::span<const Tensor> roots);

@@ -40,10 +40,10 @@ void merge_tied(NamedArrays& weights, const std::string& name, const std::string
   if (weights.try_emplace(name, other->second).first->second == other->second) weights.erase(other);
 }
 
-NamedArrays load_weights(const fs::path& folder, const Family& family) {
+NamedArrays load_weights(const fs::path& folder, const Family& family, formats::Loading loading) {
   NamedArrays weights;
   for (const std::string& file : weight_files(folder)) {
-    for (const auto& [name, values] : formats::read_safetensors(folder / file).tensors) {
+    for (const auto& [name, values] : formats::read_safetensors(folder / file, loading).tensors) {
       if (name.ends_with("embeddings.position_ids")) continue;  // 0, 1, 2, ...: a cache, not a weight
       const std::string current =
           family.current_name == nullptr ? name : family.current_name(name, family.names.encoder);
@@ -55,6 +55,17 @@ NamedArrays load_weights(const fs::path& folder, const Family& family) {
   merge_tied(weights, family.names.word_embeddings, family.names.word_decoder + ".weight");
   merge_tied(weights, family.names.word_bias, family.names.word_decoder + ".bias");
   return weights;
+}
+
+SavedModel read_model(const fs::path& folder, formats::Loading loading, const Tokenizer* tokenizer = nullptr) {
+  // In this order: an unknown family is the better reason to refuse a model than its tokenizer.
+  SavedModel model{load_config(folder), tokenizer != nullptr ? *tokenizer : load_tokenizer(folder),
+                   load_head(folder)};
+  expect_embeddings_for(model.tokenizer, model.config, folder.string());
+  model.weights = load_weights(folder, family_of(model.config), loading);
+  model.other_settings = load_other_settings(folder);
+  model.modules = SentenceModules::load(folder);
+  return model;
 }
 
 int max_length_of(const SavedModel& model) {
@@ -101,18 +112,12 @@ void expect_embeddings_for(const Tokenizer& tokenizer, const Config& config, con
          config.vocabulary_size);
 }
 
-SavedModel SavedModel::load(const fs::path& folder) {
-  load_config(folder);  // An unknown family is the better reason to refuse it than its tokenizer.
-  return load_with(load_tokenizer(folder), folder);
-}
+SavedModel SavedModel::load(const fs::path& folder) { return read_model(folder, formats::Loading::copied); }
+
+SavedModel SavedModel::map(const fs::path& folder) { return read_model(folder, formats::Loading::mapped); }
 
 SavedModel load_with(const Tokenizer& tokenizer, const fs::path& folder) {
-  SavedModel model{load_config(folder), tokenizer, load_head(folder)};
-  expect_embeddings_for(model.tokenizer, model.config, folder.string());
-  model.weights = load_weights(folder, family_of(model.config));
-  model.other_settings = load_other_settings(folder);
-  model.modules = SentenceModules::load(folder);
-  return model;
+  return read_model(folder, formats::Loading::copied, &tokenizer);
 }
 
 LoadReport SavedModel::load_into(Parameters& parameters) const {

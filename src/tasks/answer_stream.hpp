@@ -1,11 +1,14 @@
 #pragma once
 
+#include <exception>
+#include <future>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "tasks/model_turn.hpp"
 #include "tasks/row_progress.hpp"
 #include "tasks/text_watch.hpp"
 
@@ -41,32 +44,73 @@ bool was_truncated(const Answer& answer) {
   return false;
 }
 
-/// Passes the items to `sink` in batches, with the answers of `model`, which is a `Classifier` or its like.
-/// Gives the warnings on their texts.
-template <class Item, class TextModel, class Sink>
-std::vector<std::string> answer_all(const TextModel& model, const ItemSource<Item>& source,
-                                    const Sink& sink) {
-  const InferenceOptions& options = model.options();
-  RowProgress progress(options.progress, options.on_message, source.unit);
-  TextWatch watch(model.tokenizer(), options.sequence_length);
-  std::int64_t done = 0;
-  for (bool has_more = true; has_more;) {
-    std::vector<Item> items;
-    std::vector<Text> texts;
-    while (items.empty() || (std::ssize(items) < options.batch_size && source.is_ready())) {
+template <class Item, class Answers>
+struct ItemBatch {
+  std::vector<Item> items;
+  std::vector<Text> texts;
+  std::optional<double> share_done;
+  bool is_last = false;
+  Answers answers;
+  std::shared_future<void> answered;  ///< Last, so that it waits for its thread before the others are freed.
+
+  /// Takes what is ready, and waits for one item at most.
+  ItemBatch(const ItemSource<Item>& source, std::int64_t most) {
+    while (!is_last && (items.empty() || (std::ssize(items) < most && source.is_ready()))) {
       std::optional<Item> item = source.next();
-      has_more = item.has_value();
+      is_last = !item;
       if (!item) break;
       texts.push_back(source.text_of(*item));
       items.push_back(*std::move(item));
     }
-    if (items.empty()) break;
-    const auto answers = model(texts);
-    for (std::size_t i = 0; i < texts.size(); ++i) watch.add(texts[i], was_truncated(answers[i]));
+    share_done = source.share_done();
+  }
+
+  /// Unless `meanwhile`, the work is left to the thread that asks for `answered`.
+  template <class TextModel>
+  void start(const TextModel& model, const ItemBatch* earlier, bool meanwhile) {
+    const auto answer = [this, &model](std::shared_future<void> before) {
+      const ModelTurn turn(std::move(before));
+      if (!texts.empty()) answers = model(texts);
+    };
+    answered = std::async(meanwhile ? std::launch::async : std::launch::deferred, answer,
+                          earlier != nullptr ? earlier->answered : std::shared_future<void>());
+  }
+};
+
+/// Passes the items to `sink` in batches, with the answers of `model`, which is a `Classifier` or its like.
+/// Gives the warnings on their texts. The source and the sink run on this thread, while the model works.
+template <class Item, class TextModel, class Sink>
+std::vector<std::string> answer_all(const TextModel& model, const ItemSource<Item>& source,
+                                    const Sink& sink) {
+  using Batch = ItemBatch<Item, std::invoke_result_t<const TextModel&, const std::vector<Text>&>>;
+  const InferenceOptions& options = model.options();
+  RowProgress progress(options.progress, options.on_message, source.unit);
+  TextWatch watch(model.tokenizer(), options.sequence_length);
+  std::int64_t done = 0;
+  const auto finish = [&](const std::unique_ptr<Batch> batch) {
+    if (!batch || batch->items.empty()) return;
+    batch->answered.get();
+    for (std::size_t i = 0; i < batch->texts.size(); ++i)
+      watch.add(batch->texts[i], was_truncated(batch->answers[i]));
     progress.clear();
-    sink(items, answers);
-    done += std::ssize(answers);
-    progress.show(done, source.share_done());
+    sink(batch->items, batch->answers);
+    done += std::ssize(batch->answers);
+    progress.show(done, batch->share_done);
+  };
+  for (std::unique_ptr<Batch> earlier;;) {
+    std::unique_ptr<Batch> batch;
+    try {
+      batch = std::make_unique<Batch>(source, options.batch_size);
+    } catch (...) {
+      finish(std::move(earlier));  // What came before a bad row still gets its answers.
+      throw;
+    }
+    const bool is_last = batch->is_last;
+    const bool reads_ahead = !is_last && source.is_ready();
+    batch->start(model, earlier.get(), reads_ahead || earlier);
+    finish(std::exchange(earlier, std::move(batch)));
+    if (!reads_ahead) finish(std::move(earlier));
+    if (is_last) break;
   }
   progress.clear();
   return watch.warnings();

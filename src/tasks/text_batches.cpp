@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "levin/models/encoder.hpp"
 #include "models/folder_files.hpp"
+#include "tasks/model_turn.hpp"
 
 namespace levin::tasks {
 
@@ -33,6 +34,7 @@ void run_examples(const Predictor& predictor, const InferenceOptions& options,
   // Memory follows the tokens, so long texts go in smaller batches.
   constexpr std::int64_t kTokensForAText = 256;
   for (std::size_t done = 0; done < examples.size();) {
+    ModelTurn::wait();
     if (options.stop.stop_requested()) throw Interrupted();
     std::int64_t room = kTokensForAText * options.batch_size;
     std::size_t count = 0;

@@ -57,6 +57,10 @@ struct SavedModel {
   /// a pickle.
   static SavedModel load(const std::filesystem::path& folder);
 
+  /// The same without copying the weights, which are read from their file when they are needed. That file may
+  /// be removed or replaced meanwhile. If it is overwritten in place, a run that reads it throws `Error`.
+  static SavedModel map(const std::filesystem::path& folder);
+
   /// Sets the parameters of a model that was built from `config`, and says what did not match. A head may be
   /// newly made. An encoder with a tensor missing, or a tensor of another shape, is an `InputError`.
   LoadReport load_into(Parameters& parameters) const;

@@ -5,6 +5,7 @@
 
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
+#include "cpu/simd/pairs.hpp"
 #include "cpu/simd/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -142,6 +143,14 @@ void convert(DType from, DType to, const Operands& in) {
   in.map<1>(kU32, [](Bits x) HWY_ATTR { return x; });
 }
 
+void round_and_narrow(const Operands& in) {
+  const auto* from = reinterpret_cast<const float*>(in.a.lanes);
+  auto* to = reinterpret_cast<std::uint16_t*>(in.result);
+  if (kLanes == kWidestVector && in.a.index_mask != 0 && has_pair_instruction())
+    return narrow_to_pairs(from, in.count, to);
+  for (std::int64_t i = 0; i < in.count; i += kLanes) store(round_to_bf16(load(from + (i & in.a.index_mask))), to + i);
+}
+
 void execute_one(const Instruction& instruction, const Operands& in) {
   const std::uint32_t integer = instruction.integer;
   switch (instruction.op) {
@@ -164,7 +173,8 @@ void execute_one(const Instruction& instruction, const Operands& in) {
       return in.map<3>(kU32, [](Bits condition, Bits a, Bits b) HWY_ATTR {
         return hn::IfThenElse(hn::Eq(condition, hn::Zero(kU32)), b, a);
       });
-    case Op::convert: return convert(instruction.operand_type, instruction.result_type, in);
+    case Op::convert:
+      return instruction.narrows ? round_and_narrow(in) : convert(instruction.operand_type, instruction.result_type, in);
     case Op::bitcast: return convert(DType::u32, DType::u32, in);
     case Op::mix: return in.map<1>(kU32, [](Bits x) HWY_ATTR { return mix(x); });
     case Op::gelu:

@@ -26,6 +26,8 @@ struct Instruction {
   /// A shift's bits, or dropout's threshold and the scale of what it keeps.
   std::uint32_t integer = 0;
   float scale = 0;
+  /// Of a conversion to `bf16`: its results take 16 bits each, as in an array.
+  bool narrows = false;
 };
 
 /// `count` is a multiple of `kWidestVector`. A result may take the place of an operand.

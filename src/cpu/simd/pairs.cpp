@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "core/numbers.hpp"
+#include "cpu/simd/lookahead.hpp"
 
 // NOLINTBEGIN(portability-simd-intrinsics)
 HWY_PUSH_ATTRIBUTES("avx512f,avx512vl,avx512bw,avx512bf16,bmi2")
@@ -19,7 +20,6 @@ namespace {
 using Bf16 = std::uint16_t;
 
 constexpr std::int64_t kLanes = 16;
-constexpr int kPanelVectors = kWidestPanel / kLanes;
 
 // A left operand that is not in rows of pairs is brought into that form in blocks of this size.
 constexpr std::int64_t kBlockRows = 8 * kStripRows;
@@ -143,7 +143,7 @@ struct Strip {
 // A strip by one panel, of whose last vector only `last_lanes` exist in `c`.
 template <int kRows, int kVectors>
 HWY_NOINLINE void multiply_tile(const Strip& strip, const float* panel, const Destination& c,
-                                __mmask16 last_lanes, const std::byte* upcoming) {
+                                __mmask16 last_lanes, Lookahead ahead) {
   __m512 sums[kRows][kVectors];
 #pragma GCC unroll 6
   for (int row = 0; row < kRows; ++row) {
@@ -157,8 +157,7 @@ HWY_NOINLINE void multiply_tile(const Strip& strip, const float* panel, const De
   }
   const std::byte* a = strip.data;
   for (const float* end = panel + strip.pairs * kWidestPanel; panel != end; panel += kWidestPanel) {
-    __builtin_prefetch(upcoming, 0, 2);
-    upcoming += 16;
+    ahead.fetch();
     __m512i right[kVectors];
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) right[v] = _mm512_loadu_si512(panel + v * kLanes);
@@ -185,21 +184,24 @@ HWY_NOINLINE void multiply_tile(const Strip& strip, const float* panel, const De
   }
 }
 
-// `panels` are `panel_size` apart.
+// `columns` may go past the panel.
 template <int kRows>
-void multiply_strip(const Strip& strip, const float* panels, std::int64_t panel_size, std::int64_t columns,
-                    Destination c) {
-  const std::byte* next = strip.data + kRows * strip.row_stride;
-  for (; columns > kWidestPanel - kLanes;
-       columns -= kWidestPanel, panels += panel_size, c.data += kWidestPanel) {
-    multiply_tile<kRows, kPanelVectors>(strip, panels, c, first_lanes(columns - (kWidestPanel - kLanes)),
-                                        next);
-    next += 4 * strip.row_stride;
-  }
+HWY_INLINE void multiply_panel(const Strip& strip, const float* panel, std::int64_t columns, const Destination& c,
+                               const Lookahead& ahead) {
+  if (columns > 3 * kLanes)
+    return multiply_tile<kRows, 4>(strip, panel, c, first_lanes(columns - 3 * kLanes), ahead);
   if (columns > 2 * kLanes)
-    return multiply_tile<kRows, 3>(strip, panels, c, first_lanes(columns - 2 * kLanes), next);
-  if (columns > kLanes) return multiply_tile<kRows, 2>(strip, panels, c, first_lanes(columns - kLanes), next);
-  if (columns > 0) multiply_tile<kRows, 1>(strip, panels, c, first_lanes(columns), next);
+    return multiply_tile<kRows, 3>(strip, panel, c, first_lanes(columns - 2 * kLanes), ahead);
+  if (columns > kLanes) return multiply_tile<kRows, 2>(strip, panel, c, first_lanes(columns - kLanes), ahead);
+  multiply_tile<kRows, 1>(strip, panel, c, first_lanes(columns), ahead);
+}
+
+// Calls `body` with each strip's height as a constant, the strip, and its rows of `c`.
+template <int kRows = kStripRows, class Body>
+HWY_INLINE void for_strips(Strip strip, std::int64_t rows, Destination c, const Body& body) {
+  for (; rows >= kRows; rows -= kRows, strip.data += kRows * strip.row_stride, c.data += kRows * c.row_stride)
+    body(std::integral_constant<int, kRows>(), strip, c);
+  if constexpr (kRows > 1) for_strips<(kRows > 4 ? 4 : kRows / 2)>(strip, rows, c, body);
 }
 
 // Reads `a` in place if its rows are whole pairs, and else makes pairs of it in `space`.
@@ -223,17 +225,31 @@ Strip in_pairs(const Matrix& a, float* space) {
 void multiply_block(const Matrix& a, const float* panels, std::int64_t panel_size, std::int64_t columns,
                     Destination c) {
   alignas(64) float space[kBlockRows * kBlockPairs];
-  Strip strip = in_pairs(a, space);
-  for (std::int64_t left = a.rows; left > 0;) {
-    const std::int64_t rows = left >= kStripRows ? kStripRows : left >= 4 ? 4 : left >= 2 ? 2 : 1;
-    if (rows == kStripRows) multiply_strip<kStripRows>(strip, panels, panel_size, columns, c);
-    if (rows == 4) multiply_strip<4>(strip, panels, panel_size, columns, c);
-    if (rows == 2) multiply_strip<2>(strip, panels, panel_size, columns, c);
-    if (rows == 1) multiply_strip<1>(strip, panels, panel_size, columns, c);
-    strip.data += rows * strip.row_stride;
-    c.data += rows * c.row_stride;
-    left -= rows;
+  for_strips(in_pairs(a, space), a.rows, c, [&](auto rows, const Strip& strip, const Destination& to) {
+    const std::byte* next = strip.data + rows * strip.row_stride;
+    for (std::int64_t first = 0; first < columns; first += kWidestPanel, next += 4 * strip.row_stride) {
+      multiply_panel<rows>(strip, panels + first / kWidestPanel * panel_size, columns - first,
+                           {to.data + first, to.row_stride, to.accumulate}, {next, 16});
+    }
+  });
+}
+
+// Each panel meets all rows at once, while the next one is fetched.
+void multiply_panel_by_panel(const Matrix& a, const Panels& b, const Destination& c) {
+  const Strip all = in_pairs(a, nullptr);
+  for (std::int64_t first = 0; first < b.columns; first += kWidestPanel) {
+    const float* panel = b.data + first * all.pairs;
+    Lookahead ahead(panel + kWidestPanel * all.pairs, divide_up(4 * kWidestPanel, divide_up(a.rows, kStripRows)));
+    for_strips(all, a.rows, {c.data + first, c.row_stride}, [&](auto rows, const Strip& strip, const Destination& to) {
+      multiply_panel<rows>(strip, panel, b.columns - first, to, ahead);
+      ahead.skip(all.pairs);
+    });
   }
+}
+
+void narrow_all(const float* from, std::int64_t count, Bf16* to) {
+  for (std::int64_t i = 0; i < count; i += 2 * kLanes)
+    _mm512_mask_storeu_epi16(to + i, first_lanes(count - i), pairs_along(from + i, count - i));
 }
 
 void pack_any(const Matrix& b, float* space) {
@@ -254,6 +270,13 @@ bool has_pair_instruction() { return __builtin_cpu_supports("avx512bf16"); }
 Panels pack_pairs(const Matrix& b, float* space) {
   pack_any(b, space);
   return {space, b.rows, b.columns, true};
+}
+
+void narrow_to_pairs(const float* from, std::int64_t count, std::uint16_t* to) { narrow_all(from, count, to); }
+
+void multiply_pairs_by_weights(const Matrix& a, const Panels& b, const Destination& c) {
+  a.dtype == DType::bf16 && a.column_stride == 1 && a.columns % 2 == 0 ? multiply_panel_by_panel(a, b, c)
+                                                                       : multiply_pairs(a, b, c);
 }
 
 void multiply_pairs(const Matrix& a, const Panels& b, const Destination& c) {
@@ -278,13 +301,12 @@ namespace levin::cpu::simd {
 
 bool has_pair_instruction() { return false; }
 
-Panels pack_pairs(const Matrix& /*b*/, float* /*space*/) {
-  fail("this processor cannot multiply bf16 pairs");
-}
+[[noreturn]] static void lack_pairs() { fail("this processor cannot multiply bf16 pairs"); }
 
-void multiply_pairs(const Matrix& /*a*/, const Panels& /*b*/, const Destination& /*c*/) {
-  fail("this processor cannot multiply bf16 pairs");
-}
+Panels pack_pairs(const Matrix& /*b*/, float* /*space*/) { lack_pairs(); }
+void narrow_to_pairs(const float* /*from*/, std::int64_t /*count*/, std::uint16_t* /*to*/) { lack_pairs(); }
+void multiply_pairs(const Matrix& /*a*/, const Panels& /*b*/, const Destination& /*c*/) { lack_pairs(); }
+void multiply_pairs_by_weights(const Matrix& /*a*/, const Panels& /*b*/, const Destination& /*c*/) { lack_pairs(); }
 
 }  // namespace levin::cpu::simd
 

@@ -10,6 +10,10 @@ bool has_pair_instruction();
 
 Panels pack_pairs(const Matrix& b, float* space);
 
+/// Rounds to nearest even. `to` may be `from`.
+void narrow_to_pairs(const float* from, std::int64_t count, std::uint16_t* to);
+
 void multiply_pairs(const Matrix& a, const Panels& b, const Destination& c);
+void multiply_pairs_by_weights(const Matrix& a, const Panels& b, const Destination& c);
 
 }  // namespace levin::cpu::simd

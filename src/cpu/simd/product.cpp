@@ -248,5 +248,9 @@ void multiply(const Matrix& a, const Panels& b, const Destination& c) {
   b.in_pairs ? multiply_pairs(a, b, c) : HWY_DYNAMIC_DISPATCH(multiply)(a, b, c);
 }
 
+void multiply_by_weights(const Matrix& a, const Panels& b, const Destination& c) {
+  b.in_pairs ? multiply_pairs_by_weights(a, b, c) : HWY_DYNAMIC_DISPATCH(multiply)(a, b, c);
+}
+
 }  // namespace levin::cpu::simd
 #endif

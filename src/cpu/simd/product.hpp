@@ -50,4 +50,7 @@ inline Matrix as_left_of(const Panels& b, const Matrix& a, float* space) {
 /// changes a bit of it.
 void multiply(const Matrix& a, const Panels& b, const Destination& c);
 
+/// The same result, sooner where `a` is in cache and `b` is not. It overwrites `c`.
+void multiply_by_weights(const Matrix& a, const Panels& b, const Destination& c);
+
 }  // namespace levin::cpu::simd

@@ -30,6 +30,37 @@ HWY_INLINE float exponentiate(float* scores, std::int64_t visible, float scale) 
   return sum_of_lanes(total);
 }
 
+// A row is a long chain of dependent steps, so several go side by side.
+template <int kRows>
+HWY_INLINE void softmax_rows(const ScoreBlock& block, float* scores) {
+  const std::int64_t last = (block.keys - 1) / kLanes * kLanes;
+  const FloatMask exists = hn::FirstN(kF32, block.keys - last);
+  const auto for_rows = [&](const auto& body) HWY_ATTR {
+#pragma GCC unroll 4
+    for (int row = 0; row < kRows; ++row) body(row, scores + row * block.row_stride);
+  };
+  Floats peaks[kRows];
+  Floats totals[kRows];
+  for_rows([&](int row, float* line) HWY_ATTR {
+    peaks[row] = hn::IfThenElse(exists, load(line + last), splat(-kInfinity));
+    store(peaks[row], line + last);
+    totals[row] = splat(0);
+  });
+  for (std::int64_t i = 0; i < last; i += kLanes)
+    for_rows([&](int row, float* line) HWY_ATTR { peaks[row] = hn::Max(peaks[row], load(line + i)); });
+  for_rows([&](int row, float*) HWY_ATTR { peaks[row] = hn::MaxOfLanes(kF32, peaks[row]); });
+  for (std::int64_t i = 0; i <= last; i += kLanes) {
+    for_rows([&](int row, float* line) HWY_ATTR {
+      const Floats weights = exp_unchecked(hn::Mul(hn::Sub(load(line + i), peaks[row]), splat(block.scale)));
+      totals[row] = hn::Add(totals[row], weights);
+      store(weights, line + i);
+    });
+  }
+  for_rows([&](int row, float*) HWY_ATTR { totals[row] = splat(1 / sum_of_lanes(totals[row])); });
+  for (std::int64_t i = 0; i <= last; i += kLanes)
+    for_rows([&](int row, float* line) HWY_ATTR { store(hn::Mul(load(line + i), totals[row]), line + i); });
+}
+
 // What dropout multiplies the probabilities of the keys from `first` on by.
 HWY_INLINE Floats dropout_factors(const AttentionRow& row, std::int64_t first) {
   if (row.dropout_threshold == 0) return splat(1);
@@ -86,6 +117,13 @@ void attention_softmax(const AttentionRow& given, float* scores, float* of_proba
   }
 }
 
+HWY_FLATTEN void plain_softmax(const ScoreBlock& given) {
+  const ScoreBlock block = given;
+  std::int64_t row = 0;
+  for (; row + 4 <= block.queries; row += 4) softmax_rows<4>(block, block.scores + row * block.row_stride);
+  for (; row < block.queries; ++row) softmax_rows<1>(block, block.scores + row * block.row_stride);
+}
+
 void fold_logits(const LogitTile& given, const float* bias, const RunningSoftmax& running,
                  float* exponentials, float* tile_peak) {
   const LogitTile tile = given;
@@ -137,12 +175,15 @@ HWY_AFTER_NAMESPACE();
 namespace levin::cpu::simd {
 
 HWY_EXPORT(attention_softmax);
+HWY_EXPORT(plain_softmax);
 HWY_EXPORT(fold_logits);
 HWY_EXPORT(logit_gradients);
 
 void attention_softmax(const AttentionRow& row, float* scores, float* of_probabilities) {
   HWY_DYNAMIC_DISPATCH(attention_softmax)(row, scores, of_probabilities);
 }
+
+void plain_softmax(const ScoreBlock& block) { HWY_DYNAMIC_DISPATCH(plain_softmax)(block); }
 
 void fold_logits(const LogitTile& tile, const float* bias, const RunningSoftmax& running, float* exponentials,
                  float* tile_peak) {

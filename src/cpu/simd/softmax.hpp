@@ -23,6 +23,17 @@ struct AttentionRow {
 /// into the scores' as well.
 void attention_softmax(const AttentionRow& row, float* scores, float* of_probabilities);
 
+/// The same probabilities for many queries, each of which sees all keys, without dropout.
+struct ScoreBlock {
+  float* scores;
+  std::int64_t row_stride;
+  std::int64_t queries;
+  std::int64_t keys;
+  float scale;
+};
+
+void plain_softmax(const ScoreBlock& block);
+
 /// Logits without their bias: a row for each of some classes, and a column for each example. So the softmax
 /// runs down the columns and needs no work across lanes.
 struct LogitTile {

@@ -6,6 +6,7 @@
 
 #include "core/fail.hpp"
 #include "core/machine.hpp"
+#include "core/mapped_array.hpp"
 #include "pjrt/client/client.hpp"
 #include "pjrt/client/compile.hpp"
 
@@ -148,7 +149,7 @@ class DeviceBackend final : public graph::Backend {
     for (std::size_t replica = 0; replica < devices_.size(); ++replica) {
       const Array& array = arrays[replica % arrays.size()];
       if (Type{array.dtype(), array.shape()} != type) fail("the replicas' arrays differ in type or shape");
-      shards.push_back(client_.upload(array, devices_[replica]));
+      shards.push_back(client_.upload(unmapped(array), devices_[replica]));
     }
     return std::make_unique<DeviceBuffer>(type, std::move(shards));
   }

@@ -305,6 +305,7 @@ Result fit_in(workers::MpiGroup* group, const Model& model, const FitInputs& inp
 }  // namespace
 
 Result fit(const Model& model, const FitInputs& inputs, const std::stop_token& stop) {
+  expect_trains(inputs.options.precision.get());  // Before a folder is made.
   return with_workers(inputs.options,
                       [&](workers::MpiGroup* group) { return fit_in(group, model, inputs, stop); });
 }

@@ -131,6 +131,9 @@ class Draft {
   BuiltProgram result;
   std::optional<TracedUpdate> update;
 
+  /// Whether no program of the run changes a weight.
+  bool has_fixed_weights = false;
+
   /// The slots whose type is the precision's to choose.
   std::set<std::string> storage_slots;
 

@@ -143,6 +143,7 @@ Plan plan_training(const Model& model, const Optimizer& optimizer, const Example
   Site site = options.target.empty() ? this_machine(accelerator) : elsewhere(options.target, accelerator);
   const auto precision =
       train::choose_precision(options.run.precision, site.info.accelerator, site.computes_in_bf16).precision;
+  train::expect_trains(precision.get());
   site.info.precision = precision->name();
   site.info.platform = site.traits.platform;
   const int replicas = site.info.devices = site.traits.replicas;

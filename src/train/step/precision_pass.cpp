@@ -57,6 +57,15 @@ void store_in_bf16(Draft& draft) {
 void apply_precision(Draft& draft, const TypePolicy& types) {
   if (types.storage == DType::bf16) store_in_bf16(draft);
   graph::Program& program = draft.result.program;
+  if (draft.has_fixed_weights) {
+    std::ranges::copy_if(program.inputs, std::back_inserter(program.fixed_inputs), [](const Tensor& input) {
+      return graph::node_of(input).attributes.name.starts_with(slot::kWeights);
+    });
+  }
+  if (types.int8) {
+    program = program.rewritten(
+        [&](std::span<const Tensor> roots) { return graph::use_int8_products(roots, program.fixed_inputs); });
+  }
   if (types.products == DType::bf16) program = program.rewritten(graph::use_bf16_products);
 }
 

@@ -22,7 +22,8 @@ std::shared_ptr<Precision> precision_named(std::string_view name) {
   if (name == "32") return make(DType::f32, DType::f32);
   if (name == "bf16-mixed") return make(DType::bf16, DType::f32);
   if (name == "bf16-true") return make(DType::bf16, DType::bf16);
-  refuse("there is no precision \"{}\": use auto, 32, bf16-mixed or bf16-true", name);
+  if (name == "int8") return std::make_shared<Precision>("int8", TypePolicy{.int8 = true});
+  refuse("there is no precision \"{}\": use auto, 32, bf16-mixed, bf16-true or, for inference, int8", name);
 }
 
 }  // namespace levin

@@ -22,7 +22,7 @@ const std::string& name_of(const Tensor& input) { return graph::node_of(input).a
 
 std::int64_t working_bytes(const CompiledProgram& program) {
   const graph::MemoryUse use = program.executable->memory();
-  return use.temporary + use.outputs;
+  return use.temporary + use.outputs + use.packed;
 }
 
 }  // namespace

@@ -93,6 +93,7 @@ ProgramBuilder::ProgramBuilder(Model model, StepSettings settings, graph::Backen
 
 BuiltProgram ProgramBuilder::build(ProgramKind kind, const nn::BatchLayout& layout) {
   Draft draft(layout, kind != ProgramKind::update, traits_);
+  draft.has_fixed_weights = !settings_.optimizer;
   switch (kind) {
     case ProgramKind::whole_step: add_whole_step(draft); break;
     case ProgramKind::loss_weights: add_loss_weights(draft); break;

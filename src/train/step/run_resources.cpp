@@ -18,9 +18,15 @@ PrecisionChoice choose_precision(std::shared_ptr<Precision> asked, AcceleratorKi
   return {precision_named(computes_in_bf16 ? "bf16-mixed" : "32")};
 }
 
+void expect_trains(const Precision* precision) {
+  if (precision == nullptr || !precision->types().int8) return;
+  refuse("the precision {} is for using a model, and cannot train one: leave out `precision`", precision->name());
+}
+
 RunResources::RunResources(const RunOptions& options, Model model, std::optional<Optimizer> optimizer,
                            UpdateOptions update, devices::Partners partners)
     : mpi_(partners.group) {
+  if (optimizer) expect_trains(options.precision.get());
   devices::Choice choice = devices::choose(options.accelerator);
   if (mpi_ != nullptr && options.accelerator.threads == 0)
     choice.accelerator.threads = std::max(1, choice.accelerator.threads / mpi_->workers_on_cores());
@@ -30,6 +36,8 @@ RunResources::RunResources(const RunOptions& options, Model model, std::optional
            .threads = choice.accelerator.threads,
            .precision = chosen.precision->name(),
            .warnings = choice.warnings};
+  TypePolicy types = chosen.precision->types();
+  if (types.int8 && choice.computes_in_bf16()) types.products = DType::bf16;
   try {
     chosen.precision->setup();
     at_close([precision = chosen.precision] { precision->teardown(); });
@@ -41,6 +49,8 @@ RunResources::RunResources(const RunOptions& options, Model model, std::optional
       own_group_ = std::make_unique<DeviceGroup>(backend);
       at_close([this] { own_group_ = std::make_unique<workers::Alone>(); });
     }
+    if (types.int8 && !backend.traits().multiplies_int8)
+      info_.warnings.emplace_back("int8 is only imitated on this device: leave out `precision`, which is faster");
     info_.devices = backend.traits().local_replicas();
     info_.workers = group().size();
     info_.rank = group().rank();
@@ -52,7 +62,7 @@ RunResources::RunResources(const RunOptions& options, Model model, std::optional
                     info_.precision, chosen.reason.empty() ? "" : " because ", chosen.reason);
 
     compiled_model_.emplace(backend, std::move(model),
-                            StepSettings{chosen.precision->types(), options.seed, std::move(optimizer),
+                            StepSettings{types, options.seed, std::move(optimizer),
                                          std::move(update), strategy, &group()});
     at_close([this] { compiled_model_.reset(); });
     at_close([this] { compiled_model().finish(); });

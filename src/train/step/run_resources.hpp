@@ -23,6 +23,9 @@ struct PrecisionChoice {
 PrecisionChoice choose_precision(std::shared_ptr<Precision> asked, AcceleratorKind kind,
                                  bool computes_in_bf16);
 
+/// Refuses one that serves inference alone.
+void expect_trains(const Precision* precision);
+
 /// The one place where a run is set up and torn down.
 ///
 /// After discovery it sets up the precision, then the accelerator with its replicas, then the compiled_model.
