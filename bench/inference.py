@@ -30,7 +30,7 @@ from inference_peers import Embed, Setting
 
 BENCH = Path(__file__).resolve().parent
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-ONE_TEXT = "A man in a red coat is playing the guitar on a small stage"  # 16 tokens with its full stop
+ONE_TEXT = "A man in a red coat is playing the guitar on a stage."  # 16 tokens, the special ones too
 LEVINS = {"levin int8": "int8", "levin bf16": "bf16-mixed", "levin 32": "32"}
 PEERS = ["onnxruntime int8", "openvino int8", "openvino bf16", "onnxruntime 32", "llama.cpp q8_0"]
 PAUSE = 0.3  # Seconds in which the last contender's threads stop polling.
@@ -91,11 +91,17 @@ class Bench:
             yield embed
 
     def best_setting(self, name: str, texts: list[str]) -> Setting:
+        kept = self.exports / f"{name} {len(texts)}.json"
+        if not kept.exists():
+            kept.write_text(json.dumps(vars(self.search(name, texts))))
+        return Setting(**json.loads(kept.read_text()))
+
+    def search(self, name: str, texts: list[str]) -> Setting:
         sample = texts[:: max(sum(map(len, texts)) // 25_000, 1)]
 
         def seconds(setting: Setting) -> float:
             with self.peer(name, setting) as embed:
-                return min(seconds_of(embed, sample) for _ in range(3))
+                return min(seconds_of(embed, sample) for _ in range(2))
 
         has_streams = name.split()[0] in inference_peers.RUNTIMES
         return min((each for each in inference_peers.SETTINGS if has_streams or each.streams == 1), key=seconds)
@@ -159,7 +165,7 @@ class Bench:
         """The median of 100 calls. Levin's go through pipes, and llama.cpp's through HTTP."""
 
         def median(embed: Callable[[list[str]], object]) -> float:
-            return statistics.median(seconds_of(embed, [ONE_TEXT + "."]) for _ in range(100))
+            return statistics.median(seconds_of(embed, [ONE_TEXT]) for _ in range(100))
 
         with contextlib.ExitStack() as stack:
             opened = {
@@ -175,11 +181,11 @@ class Bench:
             if name in LEVINS:
                 return self.levin_command(name)
             if name.startswith("llama.cpp"):
-                return ["llama-embedding", *inference_peers.llama_flags(self.exports), "--no-warmup", "-p", ONE_TEXT + "."]
-            return [sys.executable, str(BENCH / "inference_peers.py"), *name.split(), str(self.exports), ONE_TEXT + "."]
+                return ["llama-embedding", *inference_peers.llama_flags(self.exports), "--no-warmup", "-p", ONE_TEXT]
+            return [sys.executable, str(BENCH / "inference_peers.py"), *name.split(), str(self.exports), ONE_TEXT]
 
         starts: Contenders = {
-            name: functools.partial(seconds_of, run, command(name), ONE_TEXT + ".\n") for name in self.args.contenders
+            name: functools.partial(seconds_of, run, command(name), ONE_TEXT + "\n") for name in self.args.contenders
         }
         self.race("one text, cold", starts, {}, [])
 
@@ -207,7 +213,7 @@ def main() -> None:
     parser.add_argument("--contenders", nargs="+", choices=[*LEVINS, *PEERS], default=[*LEVINS, *PEERS])
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--levin", type=Path, default=BENCH.parent / "build/levin")
-    parser.add_argument("--exports", type=Path, help="a folder that keeps the peers' files between runs")
+    parser.add_argument("--exports", type=Path, help="a folder that keeps the peers' files and best settings between runs")
     args = parser.parse_args()
     settings = workload.TUNED_ALLOCATOR | {"LEVIN_ACCELERATOR": "cpu"}
     if not settings.items() <= os.environ.items():  # glibc reads them only at start

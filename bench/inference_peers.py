@@ -67,7 +67,7 @@ def in_sorted_batches(folder: Path, runs: list[Run], setting: Setting) -> Embed:
         order = sorted(range(len(texts)), key=lambda index: -len(sequences[index]))
         batches, first = [], 0
         while first < len(order):
-            batches.append(order[first : first + setting.tokens // len(sequences[order[first]])])
+            batches.append(order[first : first + max(setting.tokens // len(sequences[order[first]]), 1)])
             first += len(batches[-1])
         left, vectors = iter(batches), {}
 

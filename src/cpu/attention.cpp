@@ -29,6 +29,8 @@ constexpr std::int64_t kKeyChunk = 512;
 // The bias's gradient is summed in this many parts, whatever the number of threads.
 constexpr std::int64_t kBiasParts = 8;
 
+constexpr std::int64_t kTasksForAThread = 16;
+
 enum Operand : std::uint8_t {
   kQuery,
   kKey,
@@ -91,6 +93,7 @@ class Attention {
         rotates_(node.operands[kRotation].rank() > 0),
         rate_(node.attributes.value),
         dtype_(node.operands[0].dtype()),
+        in_pairs_(simd::multiplies_in_pairs(dtype_)),
         length_(node.operands[0].dim(1)),
         tokens_(node.operands[0].dim(0) * length_),
         heads_(node.attributes.heads),
@@ -122,9 +125,14 @@ class Attention {
     const std::int64_t segments = find_segments(call);
     if (with_gradient_ && bias_columns_ > 0) return backward_with_bias(call, segments);
     if (with_gradient_) *call.write(kBiasResult) = 0;
-    call.for_each(segments * heads_, [&](std::int64_t task, std::byte* scratch) {
-      const Head head = start(call, scratch, task / heads_, task % heads_);
-      with_gradient_ ? backward(head) : forward(head);
+    // Neighbouring heads share cache lines and pages, and one head of a short text is little work.
+    const std::int64_t count = segments * heads_;
+    const std::int64_t group = std::clamp<std::int64_t>(count / (kTasksForAThread * call.pool->size()), 1, heads_);
+    call.for_each(divide_up(count, group), [&](std::int64_t task, std::byte* scratch) {
+      for (std::int64_t i = task * group; i < std::min(count, (task + 1) * group); ++i) {
+        const Head head = start(call, scratch, i / heads_, i % heads_);
+        with_gradient_ ? backward(head) : forward(head);
+      }
     });
   }
 
@@ -223,9 +231,6 @@ class Attention {
   }
 
   void softmax(const Head& head, std::int64_t first_query, KeyRange range, const Matrix& block) const {
-    const bool rounds = dtype_ == DType::bf16 && !simd::multiplies_in_pairs(dtype_);
-    if (!with_gradient_ && rate_ == 0 && !causal_ && !is_windowed(head) && bias_columns_ == 0 && !rounds)
-      return simd::plain_softmax({scores_.in(head.scratch), block.row_stride, block.rows, range.count, scale_});
     const std::uint32_t* keys = token_keys_.in(head.scratch);
     const std::uint32_t seed = *head.call.read<std::uint32_t>(kSeed);
     simd::AttentionRow row{.keys = range.count,
@@ -233,7 +238,7 @@ class Attention {
                            .dropout_threshold = graph::dropout_threshold(rate_),
                            .dropout_scale = static_cast<float>(1 / (1 - rate_)),
                            .token_keys = keys + range.first,
-                           .round_to_bf16 = rounds};
+                           .round_to_bf16 = dtype_ == DType::bf16 && !in_pairs_};
     for (std::int64_t i = 0; i < block.rows; ++i) {
       const std::int64_t place = places_.in(head.scratch)[first_query + i];
       const std::int64_t own_key = place - range.first;
@@ -252,6 +257,16 @@ class Attention {
     }
   }
 
+  Matrix forward_softmax(const Head& head, std::int64_t first_query, KeyRange range, const Matrix& block) const {
+    if (rate_ > 0 || causal_ || is_windowed(head) || bias_columns_ > 0 || (dtype_ == DType::bf16 && !in_pairs_)) {
+      softmax(head, first_query, range, block);
+      return block;
+    }
+    simd::plain_softmax({scores_.in(head.scratch), block.row_stride, block.rows, range.count, scale_, in_pairs_});
+    if (!in_pairs_) return block;
+    return {block.data, DType::bf16, block.rows, round_up(range.count, 2), 2 * block.row_stride};
+  }
+
   void forward(const Head& head) const {
     const Matrix queries = rotated(head, kQuery);
     const Matrix keys = rotated(head, kKey);
@@ -266,9 +281,8 @@ class Attention {
         values = {operand(head, kValue).row_range(range.first, range.count), rows_down_.in(head.scratch),
                   dtype_};
       }
-      const Matrix probabilities = against_all(head, queries.row_range(first, count), keys_across, scores_);
-      softmax(head, first, range, probabilities);
-      values.weigh(probabilities, result(head, 0, first));
+      const Matrix scores = against_all(head, queries.row_range(first, count), keys_across, scores_);
+      values.weigh(forward_softmax(head, first, range, scores), result(head, 0, first));
     }
   }
 
@@ -374,6 +388,7 @@ class Attention {
   bool rotates_;
   double rate_;
   DType dtype_;
+  bool in_pairs_;
   std::int64_t length_, tokens_, heads_, width_, head_width_;
   std::int64_t window_;        // The length, if there is none.
   std::int64_t bias_columns_;  // 0, if there is none.

@@ -23,6 +23,8 @@ using graph::BufferPtr;
 // Large enough to hide a network's latency, and small enough to start early in the backward pass.
 constexpr std::int64_t kBucketBytes = 4 << 20;
 
+constexpr std::int64_t kMostSpareBytes = 64 << 20;
+
 // What one run needs for itself.
 struct Workspace {
   explicit Workspace(int threads) : pool(threads) {}
@@ -51,8 +53,9 @@ class Workspaces {
     if (!workspace) workspace = std::make_unique<Workspace>(threads_);
     if (!workspace->arena || workspace->arena_size < arena_size) {
       workspace->arena.reset();
-      workspace->arena = allocate_zeroed(arena_size);
-      workspace->arena_size = arena_size;
+      // Pages that are never touched cost nothing, and spare the next larger batch a new start.
+      workspace->arena_size = arena_size + std::min(arena_size, kMostSpareBytes);
+      workspace->arena = allocate_zeroed(workspace->arena_size);
     }
     return workspace;
   }

@@ -14,10 +14,10 @@ namespace {
 using graph::Op;
 using simd::kWidestVector;
 
-constexpr std::int64_t kBlock = 512;
-constexpr std::int64_t kShortestRow = 256;
-// The extra line keeps the same element of different registers out of one cache set.
-constexpr std::int64_t kRegisterLanes = kBlock + kWidestVector;
+// The lanes of a tile: as many as keep all its registers in the first-level cache.
+constexpr std::int64_t kCachedLanes = 6 << 10;
+constexpr std::int64_t kLeastTile = 512;
+constexpr std::int64_t kMostTile = 2048;
 
 bool fills_lane(DType dtype) { return dtype != DType::bf16 && dtype != DType::boolean; }
 
@@ -42,6 +42,21 @@ void write_lanes(DType dtype, const std::uint32_t* lanes, std::int64_t first, st
     std::copy_n(lanes, count, reinterpret_cast<std::uint8_t*>(array) + first);
   } else {
     std::memcpy(array + first * 4, lanes, count * 4);
+  }
+}
+
+// Element `i` is `array[i / repeat % period]`.
+void read_repeated(DType dtype, const std::byte* array, std::int64_t repeat, std::int64_t period, std::int64_t first,
+                   std::span<std::uint32_t> lanes) {
+  std::int64_t index = first / repeat % period;
+  std::int64_t repeats_left = repeat - first % repeat;
+  for (std::int64_t done = 0; done < std::ssize(lanes); repeats_left = repeat) {
+    const std::int64_t run = std::min(std::ssize(lanes) - done, repeat == 1 ? period - index : repeats_left);
+    const std::int64_t distinct = repeat == 1 ? run : 1;
+    read_lanes(dtype, array, index, distinct, &lanes[done]);
+    if (repeat > 1) simd::fill(lanes[done], run, &lanes[done]);
+    done += run;
+    index = index + distinct == period ? 0 : index + distinct;
   }
 }
 
@@ -86,6 +101,7 @@ class FusedLoop::Builder {
     const std::vector<Tensor> operands = operands_of(node);
     simd::Instruction instruction{is_elementwise(node->op) ? node->op : Op::convert, operands[0].dtype(),
                                   node->results[0].dtype};
+    instruction.coarse = node->attributes.coarse;
     const double value = node->attributes.value;
     if (node->op == Op::shift_right) instruction.integer = static_cast<std::uint32_t>(value);
     if (node->op == Op::dropout) {
@@ -133,7 +149,7 @@ class FusedLoop::Builder {
                             view.period};
     (view.is_broadcast && view.period == 1 ? loop_.scalars_ : loop_.loads_).push_back(transfer);
     const std::int64_t row = view.repeat > 1 ? view.repeat : view.period;
-    if (view.is_broadcast && view.period > 1 && row >= kShortestRow && row % kWidestVector == 0) loop_.row_ = row;
+    if (view.is_broadcast && view.period > 1 && row % kWidestVector == 0) loop_.row_ = row;
     sources_.push_back(view);
   }
 
@@ -148,15 +164,18 @@ class FusedLoop::Builder {
   std::vector<int> free_;
 };
 
-FusedLoop::FusedLoop(const Stage& stage, std::vector<OperandView>& sources) {
+FusedLoop::FusedLoop(const Stage& stage, std::vector<OperandView>& sources) : follows_product_(stage.operation != nullptr) {
   const Builder builder(stage, *this, sources);
+  const std::int64_t vectors = std::max<std::int64_t>(register_count_ - std::ssize(constants_) - std::ssize(scalars_), 1);
+  tile_lanes_ = std::clamp(kCachedLanes / vectors / kLeastTile * kLeastTile, kLeastTile, kMostTile);
 }
 
-// Scratch space holds the table of registers, then lanes for each.
-std::int64_t FusedLoop::scratch_bytes() const { return register_count_ * (kCacheLine + kRegisterLanes * 4); }
+// Scratch space holds the table of registers, then lanes for each. An extra line keeps the same lane of
+// different registers out of one cache set.
+std::int64_t FusedLoop::scratch_bytes() const { return register_count_ * (2 * kCacheLine + tile_lanes_ * 4); }
 
 std::uint32_t* FusedLoop::own_lanes(std::byte* scratch, int reg) const {
-  return reinterpret_cast<std::uint32_t*>(scratch + register_count_ * kCacheLine) + reg * kRegisterLanes;
+  return reinterpret_cast<std::uint32_t*>(scratch + register_count_ * kCacheLine) + reg * (tile_lanes_ + kWidestVector);
 }
 
 void FusedLoop::prepare(const Call& call, std::byte* scratch) const {
@@ -174,82 +193,97 @@ void FusedLoop::prepare(const Call& call, std::byte* scratch) const {
   }
 }
 
-void FusedLoop::load(const Transfer& transfer, const std::byte* array, std::int64_t first, std::int64_t count,
-                     std::byte* scratch) const {
-  const auto [reg, place, dtype, repeat, period] = transfer;
-  auto& [lanes, index_mask] = reinterpret_cast<simd::Register*>(scratch)[reg];
-  std::int64_t index = repeat == 1 ? first : first / repeat;
-  std::int64_t repeats_left = (index + 1) * repeat - first;
-  if (index >= period) index %= period;
-  if (repeat == 1 && fills_lane(dtype) && index + round_up(count, kWidestVector) <= period) {
+simd::Register FusedLoop::load(const Transfer& source, const std::byte* array, const Tile& tile,
+                               std::byte* scratch) const {
+  const auto [reg, place, dtype, repeat, period] = source;
+  if (repeat == 1 && fills_lane(dtype)) {
     // Sources are only read, so the array itself can serve as the register.
-    lanes = const_cast<std::uint32_t*>(reinterpret_cast<const std::uint32_t*>(array)) + index;
-    return;
+    auto* lanes = const_cast<std::uint32_t*>(reinterpret_cast<const std::uint32_t*>(array));
+    const std::int64_t index = tile.corner < period ? tile.corner : tile.corner % period;
+    if (index + (tile.rows - 1) * tile.row_stride + tile.pitch <= period) return {lanes + index, -1, tile.row_stride};
+    if (tile.row_stride == period && index + tile.pitch <= period) return {lanes + index, -1, 0};
   }
-  lanes = own_lanes(scratch, reg);
-  index_mask = repeat > 1 && count <= repeats_left ? 0 : -1;
-  if (index_mask == 0) {
-    read_lanes(dtype, array, index, 1, lanes);
-    return simd::fill(lanes[0], kWidestVector, lanes);
+  const bool is_by_row = repeat > 1 && tile.row_stride == repeat && tile.corner % repeat + tile.width <= repeat;
+  std::uint32_t* lanes = own_lanes(scratch, reg);
+  for (std::int64_t row = 0; row < tile.rows; ++row) {
+    read_repeated(dtype, array, repeat, period, tile.corner + row * tile.row_stride,
+                  {lanes + row * tile.pitch, static_cast<std::size_t>(is_by_row ? std::min(tile.width, kWidestVector) : tile.width)});
   }
-  for (std::int64_t done = 0; done < count; repeats_left = repeat) {
-    const std::int64_t run = std::min(count - done, repeat == 1 ? period - index : repeats_left);
-    const std::int64_t distinct = repeat == 1 ? run : 1;
-    read_lanes(dtype, array, index, distinct, lanes + done);
-    if (repeat > 1) simd::fill(lanes[done], run, lanes + done);
-    done += run;
-    index = index + distinct == period ? 0 : index + distinct;
+  return {lanes, is_by_row ? 0 : -1, tile.pitch};
+}
+
+// The next tile starts `to_next` elements on, or there is none and that is 0.
+void FusedLoop::run_tile(const Call& call, std::byte* scratch, const Tile& tile, std::int64_t to_next) const {
+  auto* registers = reinterpret_cast<simd::Register*>(scratch);
+  std::array<simd::Upcoming, 8> upcoming;
+  std::size_t streams = 0;
+  for (const Transfer& source : loads_) {
+    const std::byte* array = call.reads[source.array];
+    registers[source.reg] = load(source, array, tile, scratch);
+    if (to_next > 0 && source.period == size_ && fills_lane(source.dtype) && streams < upcoming.size() &&
+        (!follows_product_ || array != call.writes[0]))
+      upcoming[streams++] = {array + 4 * (tile.corner + to_next), 4 * tile.row_stride, 4 * tile.width};
+  }
+  for (const simd::Instruction& instruction : instructions_) registers[instruction.result].row_stride = tile.pitch;
+  for (const auto& [result, later_reads, is_narrow] : stores_) {
+    std::byte* array = call.writes[result.array];
+    const bool is_direct = (fills_lane(result.dtype) || is_narrow) && tile.width == tile.pitch &&
+                           std::ranges::none_of(later_reads, [&](std::size_t read) { return call.reads[read] == array; });
+    registers[result.reg] = {own_lanes(scratch, result.reg), -1, tile.pitch};
+    if (is_direct)
+      registers[result.reg] = {reinterpret_cast<std::uint32_t*>(array + tile.corner * (is_narrow ? 2 : 4)), -1, tile.row_stride};
+  }
+  simd::execute(instructions_, registers, tile.rows, tile.pitch, std::span(upcoming).first(streams));
+  for (const auto& [result, later_reads, is_narrow] : stores_) {
+    const std::uint32_t* lanes = registers[result.reg].lanes;
+    for (std::int64_t row = 0; lanes == own_lanes(scratch, result.reg) && row < tile.rows; ++row) {
+      const std::int64_t first = tile.corner + row * tile.row_stride;
+      std::byte* array = call.writes[result.array];
+      if (is_narrow) std::memcpy(array + 2 * first, lanes + row * tile.pitch / 2, 2 * tile.width);
+      if (!is_narrow) write_lanes(result.dtype, lanes + row * tile.pitch, first, tile.width, array);
+    }
   }
 }
 
-void FusedLoop::aim(const Store& store, const Call& call, std::int64_t first, std::int64_t count,
-                    std::byte* scratch) const {
-  const auto [reg, place, dtype, repeat, period] = store.transfer;
-  std::byte* array = call.writes[place];
-  const bool is_direct = (fills_lane(dtype) || store.is_narrow) && count % kWidestVector == 0 &&
-                         std::ranges::none_of(store.later_reads, [&](std::size_t read) { return call.reads[read] == array; });
-  reinterpret_cast<simd::Register*>(scratch)[reg].lanes =
-      is_direct ? reinterpret_cast<std::uint32_t*>(array + first * (store.is_narrow ? 2 : 4)) : own_lanes(scratch, reg);
+void FusedLoop::run_rows(const Call& call, std::byte* scratch, std::int64_t corner, const Block& block) const {
+  const std::int64_t width = part_size(block.width, divide_up(block.width, tile_lanes_), kWidestVector);
+  const std::int64_t height = tile_lanes_ / width;
+  const bool fetches = call.pool != nullptr;
+  for (std::int64_t row = 0; row < block.rows; row += height) {
+    const std::int64_t rows = std::min(height, block.rows - row);
+    for (std::int64_t column = 0; column < block.width; column += width) {
+      const std::int64_t count = std::min(width, block.width - column);
+      const std::int64_t to_next = column + width < block.width ? width : row + height < block.rows ? height * block.row_stride - column : 0;
+      run_tile(call, scratch,
+               {{rows, count, block.row_stride}, corner + row * block.row_stride + column, round_up(count, kWidestVector)},
+               fetches ? to_next : 0);
+    }
+  }
 }
 
 void FusedLoop::run(const Call& call, std::byte* scratch, std::int64_t first, std::int64_t count) const {
-  const auto* registers = reinterpret_cast<const simd::Register*>(scratch);
-  for (std::int64_t last = first + count, length = 0; first < last; first += length) {
-    length = std::min({kBlock, last - first, row_ > 0 ? row_ - first % row_ : kBlock});
-    for (const Store& store : stores_) aim(store, call, first, length, scratch);
-    std::array<const std::uint32_t*, 8> upcoming{};
-    std::size_t streams = 0;
-    for (const Transfer& source : loads_) {
-      load(source, call.reads[source.array], first, length, scratch);
-      if (source.period == size_ && fills_lane(source.dtype) && first + length < last &&
-          streams < upcoming.size())
-        upcoming[streams++] = call.read<std::uint32_t>(source.array) + first + length;
-    }
-    simd::execute(instructions_, registers, round_up(length, kWidestVector),
-                  std::span(upcoming).first(streams));
-    for (const auto& [result, later_reads, is_narrow] : stores_) {
-      const std::uint32_t* lanes = registers[result.reg].lanes;
-      if (lanes != own_lanes(scratch, result.reg)) continue;
-      if (is_narrow) std::memcpy(call.writes[result.array] + 2 * first, lanes, 2 * length);
-      if (!is_narrow) write_lanes(result.dtype, lanes, first, length, call.writes[result.array]);
-    }
+  while (count > 0) {
+    const std::int64_t width = row_ > 0 ? std::min(count, row_ - first % row_) : count;
+    const std::int64_t rows = width == row_ ? count / row_ : 1;
+    run_rows(call, scratch, first, {rows, width, row_});
+    first += rows * width;
+    count -= rows * width;
   }
 }
 
 void FusedLoop::run_block(const Call& call, std::byte* scratch, std::int64_t corner, const Block& block) const {
   if (empty()) return;
-  if (block.width == block.row_stride) return run(call, scratch, corner, block.rows * block.width);
-  for (std::int64_t row = 0; row < block.rows; ++row) run(call, scratch, corner + row * block.row_stride, block.width);
+  block.width == block.row_stride ? run(call, scratch, corner, block.rows * block.width) : run_rows(call, scratch, corner, block);
 }
 
 Kernel loop_kernel(const FusedLoop& given) {
   const auto loop = std::make_shared<const FusedLoop>(given);
   const auto run = [loop](const Call& call) {
-    call.for_ranges(divide_up(loop->size(), kBlock), kBlock,
+    call.for_ranges(divide_up(loop->size(), kLeastTile), kLeastTile,
                     [&](std::int64_t first, std::int64_t last, std::byte* scratch) {
                       loop->prepare(call, scratch);
-                      loop->run(call, scratch, first * kBlock,
-                                std::min(loop->size(), last * kBlock) - first * kBlock);
+                      loop->run(call, scratch, first * kLeastTile,
+                                std::min(loop->size(), last * kLeastTile) - first * kLeastTile);
                     });
   };
   const auto run_rows = [loop](const Call& call, std::byte* scratch, const RowRange& rows) {

@@ -62,13 +62,21 @@ class FusedLoop {
     std::uint32_t bits = 0;
   };
 
-  void load(const Transfer& transfer, const std::byte* array, std::int64_t first, std::int64_t count,
-            std::byte* scratch) const;
-  void aim(const Store& store, const Call& call, std::int64_t first, std::int64_t count, std::byte* scratch) const;
+  /// A block that fits in the registers.
+  struct Tile : Block {
+    std::int64_t corner;
+    std::int64_t pitch;  ///< Of its rows in a register.
+  };
+
+  void run_rows(const Call& call, std::byte* scratch, std::int64_t corner, const Block& block) const;
+  void run_tile(const Call& call, std::byte* scratch, const Tile& tile, std::int64_t to_next) const;
+  simd::Register load(const Transfer& source, const std::byte* array, const Tile& tile, std::byte* scratch) const;
   std::uint32_t* own_lanes(std::byte* scratch, int reg) const;
 
+  bool follows_product_;
   std::int64_t size_ = 0;
-  std::int64_t row_ = 0;  // If a source repeats by rows, no block crosses one. Then it need not be copied.
+  std::int64_t row_ = 0;  // The width at which a source repeats, if one does. In tiles of such rows it is not copied.
+  std::int64_t tile_lanes_ = 0;
   int register_count_ = 0;
   std::vector<Constant> constants_;
   std::vector<Transfer> scalars_;

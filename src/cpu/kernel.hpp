@@ -22,7 +22,7 @@ struct Call {
   std::byte* shared_scratch = nullptr;
   std::byte* thread_scratch = nullptr;
   std::int64_t thread_scratch_stride = 0;
-  ThreadPool* pool = nullptr;
+  ThreadPool* pool = nullptr;  ///< None for a link of a chain, whose operands are mostly in cache.
 
   template <class T = float>
   const T* read(std::size_t index) const {

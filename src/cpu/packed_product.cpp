@@ -32,8 +32,7 @@ class PackedProduct {
     const auto self = std::make_shared<const PackedProduct>(*this);
     return {.run = [self](const Call& call) { self->compute_all(call); },
             .thread_scratch = scratch_.size(),
-            .run_rows = [self](const Call& call, std::byte* scratch,
-                               const RowRange& rows) { self->compute(call, scratch, rows, 0, self->weight_.columns); }};
+            .run_rows = [self](const Call& call, std::byte* scratch, const RowRange& rows) { self->compute(call, scratch, rows, 0, self->weight_.columns); }};
   }
 
  private:
@@ -91,13 +90,11 @@ Kernel quantize_kernel(const graph::Node& node) {
   const std::int64_t width = node.operands[0].dim(1);
   const std::int64_t padded = 4 * node.results[0].shape[1];
   const auto run_rows = [=](const Call& call, std::byte* scratch, const RowRange& rows) {
-    for (std::int64_t row = rows.first; row < rows.first + rows.count; ++row) {
-      call.write(1)[row] =
-          simd::quantize_activations(call.read(0) + row * width, width, call.write<std::uint8_t>(0) + row * padded,
-                                     reinterpret_cast<float*>(scratch));
-    }
+    simd::quantize_activations({call.read(0) + rows.first * width, rows.count, width},
+                               call.write<std::uint8_t>(0) + rows.first * padded, call.write(1) + rows.first,
+                               reinterpret_cast<float*>(scratch));
   };
-  return row_kernel(run_rows, node.operands[0].dim(0), width, 4 * padded);
+  return row_kernel(run_rows, node.operands[0].dim(0), width, 2 * padded * sizeof(float));
 }
 
 }  // namespace levin::cpu

@@ -33,6 +33,7 @@ struct Attributes {
   int heads = 0;
   bool causal = false;
   int window = 0;
+  bool coarse = false;
   Array literal;
 
   bool operator==(const Attributes&) const = default;

@@ -66,6 +66,8 @@ std::vector<Tensor> substitute_after(std::uint64_t serial, std::span<const Tenso
 
 std::vector<Tensor> use_bf16_products(std::span<const Tensor> roots) {
   return rewrite(roots, [](const NodePtr& node, std::vector<Tensor> operands) {
+    if (node->op == Op::gelu || node->op == Op::gelu_gradient)
+      return add_node({node->op, std::move(operands), node->results, {.coarse = true}});
     const std::vector<int>& indices = rules_of(node->op).product_operands;
     for (const int index : indices) operands[index] = cast(operands[index], DType::bf16);
     return indices.empty() ? std::vector<Tensor>() : reapply(*node, std::move(operands));

@@ -31,7 +31,8 @@ std::vector<Tensor> substitute_after(std::uint64_t serial, std::span<const Tenso
                                      std::span<const std::pair<Tensor, Tensor>> pairs);
 
 /// Gives every product, those inside fused operations too, `bf16` operands. Sums stay in 32 bits. Apply it
-/// after `gradients`, so that it covers the backward pass.
+/// after `gradients`, so that it covers the backward pass. GELU becomes `coarse`, which is still ten times
+/// finer than such a product.
 std::vector<Tensor> use_bf16_products(std::span<const Tensor> roots);
 
 /// The right operand of a product of two matrices, where that is some rows of a fixed input, perhaps rounded.
@@ -42,7 +43,7 @@ struct FixedFactor {
 
 std::optional<FixedFactor> fixed_factor(const Node& node, std::span<const Tensor> fixed_inputs);
 
-/// Makes such `f32` products int8, but for the last one on the way to a root.
+/// Makes such `f32` products int8, but for the last one on the way to a root, and GELU `coarse`.
 std::vector<Tensor> use_int8_products(std::span<const Tensor> roots, std::span<const Tensor> fixed_inputs);
 
 /// Where only some rows of a value are ever taken, computes just those. Apply it before `gradients`.

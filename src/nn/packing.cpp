@@ -93,6 +93,10 @@ struct LayoutBuckets {
 
 constexpr LayoutBuckets kTight{.examples = {32, 1}, .length = {32, 16}, .targets = {32, 16}};
 
+// Of one short text, padding would be much of the work.
+constexpr std::int64_t kShortRow = 256;
+constexpr Buckets kShortLengths{8, 2};
+
 // 128 is the width of a TPU's tiles. Targets get finer steps, since each costs a pass over the vocabulary.
 constexpr LayoutBuckets kCoarse{.examples = {2, 8}, .length = {2, 128}, .targets = {4, 32}};
 constexpr Buckets kRows{2, 1};
@@ -149,7 +153,8 @@ PartPlan plan_part(const BatchContents& contents, std::int64_t first, std::int64
   layout.all_examples = buckets.examples.above(std::ssize(contents.sizes));
   if (longest == 0) return plan;
 
-  layout.length = buckets.length.above(split.tight ? most.tokens : longest);
+  const Buckets& lengths = split.tight && most.tokens < kShortRow ? kShortLengths : buckets.length;
+  layout.length = lengths.above(split.tight ? most.tokens : longest);
   layout.targets = buckets.targets.above(most.targets);
   for (PartPlan::Share& share : plan.shares) {
     const std::int64_t rows = place_in_rows(sizes_of(share), layout.length, split.tight, share.offsets);

@@ -32,11 +32,15 @@ void run_examples(const Predictor& predictor, const InferenceOptions& options,
                   std::span<const Example> examples,
                   const std::function<void(std::size_t, std::span<const float>)>& sink) {
   // Memory follows the tokens, so long texts go in smaller batches.
+  // On the CPU, more tokens than keep its threads busy only leave the cache.
   constexpr std::int64_t kTokensForAText = 256;
+  std::int64_t most_tokens = kTokensForAText * options.batch_size;
+  if (const RunInfo& run = predictor.info(); run.accelerator == AcceleratorKind::cpu)
+    most_tokens = std::min<std::int64_t>(most_tokens, std::max(4096, 512 * run.threads));
   for (std::size_t done = 0; done < examples.size();) {
     ModelTurn::wait();
     if (options.stop.stop_requested()) throw Interrupted();
-    std::int64_t room = kTokensForAText * options.batch_size;
+    std::int64_t room = most_tokens;
     std::size_t count = 0;
     for (; count < std::min<std::size_t>(examples.size() - done, options.batch_size); ++count) {
       room -= examples[done + count].tokens.at("input_ids").size();

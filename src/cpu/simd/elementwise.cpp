@@ -64,6 +64,26 @@ HWY_INLINE Normal standard_normal(Floats x) {
           hn::Mul(gaussian, splat(std::numbers::inv_sqrtpi_v<float> * kRootHalf))};
 }
 
+// 1/2 + x P(x^2), which reaches 0 and 1 at the ends of its range. The callers' coefficients are minimax fits.
+template <class... Coefficients>
+HWY_INLINE Floats odd_step(Floats x, Coefficients... coefficients) {
+  const Floats within = hn::Max(hn::Min(x, splat(4.25F)), splat(-4.25F));
+  return hn::MulAdd(within, polynomial(hn::Mul(within, within), coefficients...), splat(0.5F));
+}
+
+// To 1e-4, in less than half the time.
+HWY_INLINE Floats coarse_gelu(Floats x) {
+  return hn::Mul(hn::IfThenElse(hn::Lt(x, splat(-4.25F)), splat(0), x),
+                 odd_step(x, 0.398585643F, -0.0656379382F, 0.00933318277F, -0.000955701053F, 6.7222915e-05F,
+                          -3.04424112e-06F, 7.91472475e-08F, -8.91867963e-10F));
+}
+
+// To 3e-4.
+HWY_INLINE Floats coarse_gelu_slope(Floats x) {
+  return odd_step(x, 0.79701316F, -0.262976291F, 0.0568096235F, -0.00806638421F, 0.000772467355F, -4.9186415e-05F,
+                  1.98294123e-06F, -4.55469481e-08F, 4.52117386e-10F);
+}
+
 template <class Vector>
 HWY_INLINE Vector unless_nan(Vector result, Vector a, Vector b) {
   if constexpr (std::is_same_v<Vector, Floats>) {
@@ -79,31 +99,37 @@ HWY_INLINE Bits to_boolean(Mask mask) {
 
 // The registers of one instruction.
 struct Operands {
-  Register a, b, c;
-  std::uint32_t* result;
-  std::int64_t count;
+  const Register &a, &b, &c, &result;
+  std::int64_t rows, count;
 
   // Calls `function` with as many vectors of the type of `tag` as it takes.
   template <int kArity, class Tag, class Function>
   HWY_INLINE void map(Tag tag, const Function& function) const {
-    const Operands own = *this;  // a local copy cannot be changed by the stores
-    for (std::int64_t i = 0; i < own.count; i += kLanes) {
-      const auto read = [&](const Register& from) HWY_ATTR {
-        return hn::BitCast(tag, hn::LoadU(kU32, from.lanes + (i & from.index_mask)));
+    const std::int64_t width = count;  // local copies cannot be changed by the stores
+    for (std::int64_t row = 0; row < rows; ++row) {
+      const auto reader = [&](const Register& from) HWY_ATTR {
+        return [tag, lanes = from.lanes + row * from.row_stride, mask = from.index_mask](std::int64_t i)
+                   HWY_ATTR { return hn::BitCast(tag, hn::LoadU(kU32, lanes + (i & mask))); };
       };
-      const auto write = [&](auto values)
-                             HWY_ATTR { hn::StoreU(hn::BitCast(kU32, values), kU32, own.result + i); };
-      if constexpr (kArity == 1) write(function(read(own.a)));
-      if constexpr (kArity == 2) write(function(read(own.a), read(own.b)));
-      if constexpr (kArity == 3) write(function(read(own.a), read(own.b), read(own.c)));
+      [[maybe_unused]] const auto first = reader(a), second = reader(kArity > 1 ? b : a), third = reader(kArity > 2 ? c : a);
+      std::uint32_t* to = result.lanes + row * result.row_stride;
+      for (std::int64_t i = 0; i < width; i += kLanes) {
+        const auto write = [&](auto values) HWY_ATTR { hn::StoreU(hn::BitCast(kU32, values), kU32, to + i); };
+        if constexpr (kArity == 1) write(function(first(i)));
+        if constexpr (kArity == 2) write(function(first(i), second(i)));
+        if constexpr (kArity == 3) write(function(first(i), second(i), third(i)));
+      }
     }
   }
 
   // For operations too rare to be worth vector code.
   template <class From, class Function>
   void map_scalars(const Function& function) const {
-    for (std::int64_t i = 0; i < count; ++i) {
-      result[i] = std::bit_cast<std::uint32_t>(function(std::bit_cast<From>(a.lanes[i & a.index_mask])));
+    for (std::int64_t row = 0; row < rows; ++row) {
+      for (std::int64_t i = 0; i < count; ++i) {
+        const auto x = std::bit_cast<From>(a.lanes[row * a.row_stride + (i & a.index_mask)]);
+        result.lanes[row * result.row_stride + i] = std::bit_cast<std::uint32_t>(function(x));
+      }
     }
   }
 };
@@ -144,11 +170,14 @@ void convert(DType from, DType to, const Operands& in) {
 }
 
 void round_and_narrow(const Operands& in) {
-  const auto* from = reinterpret_cast<const float*>(in.a.lanes);
-  auto* to = reinterpret_cast<std::uint16_t*>(in.result);
-  if (kLanes == kWidestVector && in.a.index_mask != 0 && has_pair_instruction())
-    return narrow_to_pairs(from, in.count, to);
-  for (std::int64_t i = 0; i < in.count; i += kLanes) store(round_to_bf16(load(from + (i & in.a.index_mask))), to + i);
+  const bool has_instruction = kLanes == kWidestVector && in.a.index_mask != 0 && has_pair_instruction();
+  for (std::int64_t row = 0; row < in.rows; ++row) {
+    const auto* from = reinterpret_cast<const float*>(in.a.lanes + row * in.a.row_stride);
+    auto* to = reinterpret_cast<std::uint16_t*>(in.result.lanes) + row * in.result.row_stride;
+    if (has_instruction) narrow_to_pairs(from, in.count, to);
+    for (std::int64_t i = 0; !has_instruction && i < in.count; i += kLanes)
+      store(round_to_bf16(load(from + (i & in.a.index_mask))), to + i);
+  }
 }
 
 void execute_one(const Instruction& instruction, const Operands& in) {
@@ -178,8 +207,11 @@ void execute_one(const Instruction& instruction, const Operands& in) {
     case Op::bitcast: return convert(DType::u32, DType::u32, in);
     case Op::mix: return in.map<1>(kU32, [](Bits x) HWY_ATTR { return mix(x); });
     case Op::gelu:
+      if (instruction.coarse) return in.map<1>(kF32, [](Floats x) HWY_ATTR { return coarse_gelu(x); });
       return in.map<1>(kF32, [](Floats x) HWY_ATTR { return hn::Mul(x, standard_normal(x).cdf); });
     case Op::gelu_gradient:
+      if (instruction.coarse)
+        return in.map<2>(kF32, [](Floats x, Floats g) HWY_ATTR { return hn::Mul(g, coarse_gelu_slope(x)); });
       return in.map<2>(kF32, [](Floats x, Floats g) HWY_ATTR {
         const Normal normal = standard_normal(x);
         return hn::Mul(g, hn::MulAdd(x, normal.density, normal.cdf));
@@ -198,18 +230,21 @@ void execute_one(const Instruction& instruction, const Operands& in) {
 
 }  // namespace
 
-void execute(std::span<const Instruction> instructions, const Register* registers, std::int64_t count,
-             std::span<const std::uint32_t* const> upcoming) {
-  constexpr std::int64_t kLineLanes = 16;
-  const std::int64_t share = round_up(divide_up(count, std::ssize(instructions)), kLineLanes);
+void execute(std::span<const Instruction> instructions, const Register* registers, std::int64_t rows,
+             std::int64_t count, std::span<const Upcoming> upcoming) {
+  constexpr std::int64_t kLine = 64;
+  const std::int64_t share = upcoming.empty() ? 0 : round_up(divide_up(4 * count, std::ssize(instructions)), kLine);
   std::int64_t fetched = 0;
   for (const Instruction& instruction : instructions) {
-    for (const std::int64_t end = std::min(count, fetched + share); fetched < end; fetched += kLineLanes) {
-      for (const std::uint32_t* lanes : upcoming) __builtin_prefetch(lanes + fetched);
+    for (const auto& [start, row_stride, row_bytes] : upcoming) {
+      for (std::int64_t row = 0; row < rows; ++row) {
+        for (std::int64_t byte = fetched; byte < std::min(fetched + share, row_bytes); byte += kLine)
+          __builtin_prefetch(start + row * row_stride + byte);
+      }
     }
+    fetched += share;
     const auto [a, b, c] = instruction.operands;
-    execute_one(instruction,
-                {registers[a], registers[b], registers[c], registers[instruction.result].lanes, count});
+    execute_one(instruction, {registers[a], registers[b], registers[c], registers[instruction.result], rows, count});
   }
 }
 
@@ -238,9 +273,9 @@ HWY_EXPORT(fill);
 HWY_EXPORT(widen_bf16);
 HWY_EXPORT(narrow_bf16);
 
-void execute(std::span<const Instruction> instructions, const Register* registers, std::int64_t count,
-             std::span<const std::uint32_t* const> upcoming) {
-  HWY_DYNAMIC_DISPATCH(execute)(instructions, registers, count, upcoming);
+void execute(std::span<const Instruction> instructions, const Register* registers, std::int64_t rows,
+             std::int64_t count, std::span<const Upcoming> upcoming) {
+  HWY_DYNAMIC_DISPATCH(execute)(instructions, registers, rows, count, upcoming);
 }
 
 void fill(std::uint32_t bits, std::int64_t count, std::uint32_t* to) {

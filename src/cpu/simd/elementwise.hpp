@@ -15,6 +15,7 @@ struct Register {
   std::uint32_t* lanes = nullptr;
   /// Applied to each index. It is zero for a scalar, which then needs to fill only one vector.
   std::int64_t index_mask = -1;
+  std::int64_t row_stride = 0;  ///< In values, which only a narrowing instruction makes shorter than lanes.
 };
 
 struct Instruction {
@@ -26,15 +27,22 @@ struct Instruction {
   /// A shift's bits, or dropout's threshold and the scale of what it keeps.
   std::uint32_t integer = 0;
   float scale = 0;
+  bool coarse = false;
   /// Of a conversion to `bf16`: its results take 16 bits each, as in an array.
   bool narrows = false;
 };
 
-/// `count` is a multiple of `kWidestVector`. A result may take the place of an operand.
-/// Meanwhile it fetches as many lanes from each of `upcoming`: memory would otherwise idle while this
-/// computes.
-void execute(std::span<const Instruction> instructions, const Register* registers, std::int64_t count,
-             std::span<const std::uint32_t* const> upcoming);
+/// Rows of bytes.
+struct Upcoming {
+  const std::byte* start;
+  std::int64_t row_stride;
+  std::int64_t row_bytes;
+};
+
+/// On `rows` rows of `count` lanes, a multiple of `kWidestVector`. A result may take the place of an operand.
+/// Meanwhile it fetches as many rows of each of `upcoming`: memory would otherwise idle while this computes.
+void execute(std::span<const Instruction> instructions, const Register* registers, std::int64_t rows,
+             std::int64_t count, std::span<const Upcoming> upcoming);
 
 void fill(std::uint32_t bits, std::int64_t count, std::uint32_t* to);
 void widen_bf16(const std::uint16_t* from, std::int64_t count, float* to);

@@ -248,8 +248,20 @@ void multiply_panel_by_panel(const Matrix& a, const Panels& b, const Destination
 }
 
 void narrow_all(const float* from, std::int64_t count, Bf16* to) {
-  for (std::int64_t i = 0; i < count; i += 2 * kLanes)
-    _mm512_mask_storeu_epi16(to + i, first_lanes(count - i), pairs_along(from + i, count - i));
+  std::int64_t i = 0;
+  for (; i + 2 * kLanes <= count; i += 2 * kLanes)
+    _mm512_storeu_si512(to + i, narrowed(_mm512_loadu_ps(from + i), _mm512_loadu_ps(from + i + kLanes)));
+  if (i < count) _mm512_mask_storeu_epi16(to + i, first_lanes(count - i), pairs_along(from + i, count - i));
+}
+
+void narrow_each(ScaledRows rows) {
+  for (std::int64_t row = 0; row < rows.rows; ++row, rows.data += rows.row_stride) {
+    const __m512 factor = _mm512_set1_ps(rows.factors[row]);
+    for (std::int64_t i = 0; i < rows.width; i += 2 * kLanes) {
+      const __m512 second = i + kLanes < rows.width ? _mm512_loadu_ps(rows.data + i + kLanes) : _mm512_setzero_ps();
+      _mm512_storeu_si512(rows.data + i / 2, narrowed(_mm512_loadu_ps(rows.data + i) * factor, second * factor));
+    }
+  }
 }
 
 void pack_any(const Matrix& b, float* space) {
@@ -273,6 +285,8 @@ Panels pack_pairs(const Matrix& b, float* space) {
 }
 
 void narrow_to_pairs(const float* from, std::int64_t count, std::uint16_t* to) { narrow_all(from, count, to); }
+
+void narrow_rows(const ScaledRows& rows) { narrow_each(rows); }
 
 void multiply_pairs_by_weights(const Matrix& a, const Panels& b, const Destination& c) {
   a.dtype == DType::bf16 && a.column_stride == 1 && a.columns % 2 == 0 ? multiply_panel_by_panel(a, b, c)
@@ -305,6 +319,7 @@ bool has_pair_instruction() { return false; }
 
 Panels pack_pairs(const Matrix& /*b*/, float* /*space*/) { lack_pairs(); }
 void narrow_to_pairs(const float* /*from*/, std::int64_t /*count*/, std::uint16_t* /*to*/) { lack_pairs(); }
+void narrow_rows(const ScaledRows& /*rows*/) { lack_pairs(); }
 void multiply_pairs(const Matrix& /*a*/, const Panels& /*b*/, const Destination& /*c*/) { lack_pairs(); }
 void multiply_pairs_by_weights(const Matrix& /*a*/, const Panels& /*b*/, const Destination& /*c*/) { lack_pairs(); }
 

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "core/numbers.hpp"
 #include "cpu/simd/targets.hpp"
 #include "graph/int8.hpp"
 
@@ -96,11 +97,24 @@ HWY_INLINE Ints round_row(const float* row, std::int64_t width, float factor, fl
 
 }  // namespace
 
-float quantize_activations(const float* row, std::int64_t width, std::uint8_t* bytes, float* space) {
+// Each row is rounded one turn late, so that nothing waits for its peak.
+void quantize_activations(const FloatRows& given, std::uint8_t* bytes, float* scales, float* space) {
   constexpr float kLimit = graph::int8::kLimit;
-  const float peak = rotate_row(row, width, space);
-  round_row(space, width, kLimit / peak, graph::int8::kZeroPoint, bytes);
-  return peak / kLimit;
+  const FloatRows x = given;
+  const std::int64_t padded = round_up(x.width, kBlock);
+  float factor = 0;
+  for (std::int64_t row = 0; row <= x.rows; ++row) {
+    const float earlier_factor = factor;
+    if (row < x.rows) {
+      const float peak = rotate_row(x.data + row * x.width, x.width, space + row % 2 * padded);
+      scales[row] = peak / kLimit;
+      factor = kLimit / peak;
+    }
+    if (row > 0) {
+      round_row(space + (row - 1) % 2 * padded, x.width, earlier_factor, graph::int8::kZeroPoint,
+                bytes + (row - 1) * padded);
+    }
+  }
 }
 
 void quantize_weights(const float* row, std::int64_t width, float limit, std::uint8_t* bytes, float* space,
@@ -126,8 +140,8 @@ HWY_EXPORT(quantize_activations);
 HWY_EXPORT(quantize_weights);
 HWY_EXPORT(scale_sums);
 
-float quantize_activations(const float* row, std::int64_t width, std::uint8_t* bytes, float* space) {
-  return HWY_DYNAMIC_DISPATCH(quantize_activations)(row, width, bytes, space);
+void quantize_activations(const FloatRows& x, std::uint8_t* bytes, float* scales, float* space) {
+  HWY_DYNAMIC_DISPATCH(quantize_activations)(x, bytes, scales, space);
 }
 
 QuantizedWeights quantize_weights(const float* row, std::int64_t width, float limit, std::uint8_t* bytes,

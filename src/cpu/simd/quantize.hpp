@@ -2,18 +2,24 @@
 
 #include <cstdint>
 
-/// One row from `f32` to the format of graph/int8.hpp. `bytes` and `space` have room for its whole blocks.
+/// From `f32` to the format of graph/int8.hpp. Rows of bytes and of `space` are filled up to whole blocks.
 namespace levin::cpu::simd {
 
-/// To unsigned bytes. Returns their scale, which is not finite if a value is not.
-float quantize_activations(const float* row, std::int64_t width, std::uint8_t* bytes, float* space);
+struct FloatRows {
+  const float* data;
+  std::int64_t rows;
+  std::int64_t width;
+};
+
+/// To unsigned bytes. A row's scale is not finite if a value is not. `space` holds two rows.
+void quantize_activations(const FloatRows& x, std::uint8_t* bytes, float* scales, float* space);
 
 struct QuantizedWeights {
   float scale;
   std::int32_t sum;
 };
 
-/// To signed bytes of at most the magnitude `limit`.
+/// One row to signed bytes of at most the magnitude `limit`.
 QuantizedWeights quantize_weights(const float* row, std::int64_t width, float limit, std::uint8_t* bytes,
                                   float* space);
 

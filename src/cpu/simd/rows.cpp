@@ -1,5 +1,6 @@
 #include "cpu/simd/rows.hpp"
 
+#include <array>
 #include <cmath>
 
 #include "cpu/simd/targets.hpp"
@@ -45,14 +46,83 @@ struct Moments {
   HWY_INLINE Floats normalize(Floats x) const { return hn::Mul(hn::Sub(x, mean), inverse_deviation); }
 };
 
-HWY_INLINE Moments moments_of(const float* x, std::int64_t width, float epsilon) {
+template <int kRows>
+HWY_INLINE std::array<Moments, kRows> moments_of(const float* x, std::int64_t width, float epsilon) {
   const auto count = static_cast<float>(width);
-  const Floats mean = splat(fold_row_with<Fold::sum>(x, width) / count);
-  Floats squares = splat(0);
+  std::array<Moments, kRows> moments;
+  Floats sums[kRows];
+  for_each_of<kRows>([&](int row) HWY_ATTR { sums[row] = splat(0); });
   for_chunks(width, [&](auto chunk) HWY_ATTR {
-    squares = folded<Fold::sum_of_squares>(squares, chunk.padded(hn::Sub(chunk.read(x), mean), 0));
+    for_each_of<kRows>([&](int row) HWY_ATTR { sums[row] = hn::Add(sums[row], chunk.read(x + row * width)); });
   });
-  return {mean, splat(1 / std::sqrt(sum_of_lanes(squares) / count + epsilon))};
+  for_each_of<kRows>([&](int row) HWY_ATTR {
+    moments[row].mean = splat(sum_of_lanes(sums[row]) / count);
+    sums[row] = splat(0);
+  });
+  for_chunks(width, [&](auto chunk) HWY_ATTR {
+    for_each_of<kRows>([&](int row) HWY_ATTR {
+      const Floats centred = chunk.padded(hn::Sub(chunk.read(x + row * width), moments[row].mean), 0);
+      sums[row] = hn::MulAdd(centred, centred, sums[row]);
+    });
+  });
+  for_each_of<kRows>([&](int row) HWY_ATTR {
+    moments[row].inverse_deviation = splat(1 / std::sqrt(sum_of_lanes(sums[row]) / count + epsilon));
+  });
+  return moments;
+}
+
+template <int kRows>
+HWY_INLINE void normalize_rows(const NormRows& in, std::int64_t start, const float* bias, float* y) {
+  const auto moments = moments_of<kRows>(in.x + start, in.width, in.epsilon);
+  for_chunks(in.width, [&](auto chunk) HWY_ATTR {
+    const Floats weights = chunk.read(in.weight);
+    const Floats biases = chunk.read(bias);
+    for_each_of<kRows>([&](int row) HWY_ATTR {
+      const std::int64_t at = start + row * in.width;
+      chunk.write(hn::MulAdd(moments[row].normalize(chunk.read(in.x + at)), weights, biases), y + at);
+    });
+  });
+}
+
+struct NormGradients {
+  const float* dy;
+  float *dx, *dweight, *dbias;
+};
+
+template <int kRows>
+HWY_INLINE void differentiate_rows(const NormRows& in, std::int64_t start, const NormGradients& d) {
+  const auto moments = moments_of<kRows>(in.x + start, in.width, in.epsilon);
+  Floats totals[kRows];
+  Floats projections[kRows];
+  for_each_of<kRows>([&](int row) HWY_ATTR { totals[row] = projections[row] = splat(0); });
+  for_chunks(in.width, [&](auto chunk) HWY_ATTR {
+    Floats dweight = chunk.read(d.dweight);
+    Floats dbias = chunk.read(d.dbias);
+    for_each_of<kRows>([&](int row) HWY_ATTR {
+      const std::int64_t at = start + row * in.width;
+      const Floats normalized = moments[row].normalize(chunk.read(in.x + at));
+      const Floats dy = chunk.read(d.dy + at);
+      const Floats scaled = hn::Mul(dy, chunk.read(in.weight));
+      totals[row] = hn::Add(totals[row], scaled);
+      projections[row] = hn::MulAdd(scaled, normalized, projections[row]);
+      dweight = hn::MulAdd(dy, normalized, dweight);
+      dbias = hn::Add(dy, dbias);
+    });
+    chunk.write(dweight, d.dweight);
+    chunk.write(dbias, d.dbias);
+  });
+  for_each_of<kRows>([&](int row) HWY_ATTR {
+    totals[row] = splat(sum_of_lanes(totals[row]) / static_cast<float>(in.width));
+    projections[row] = splat(sum_of_lanes(projections[row]) / static_cast<float>(in.width));
+  });
+  for_chunks(in.width, [&](auto chunk) HWY_ATTR {
+    for_each_of<kRows>([&](int row) HWY_ATTR {
+      const std::int64_t at = start + row * in.width;
+      const Floats centred = hn::MulSub(chunk.read(d.dy + at), chunk.read(in.weight), totals[row]);
+      const Floats residual = hn::NegMulAdd(moments[row].normalize(chunk.read(in.x + at)), projections[row], centred);
+      chunk.write(hn::Mul(residual, moments[row].inverse_deviation), d.dx + at);
+    });
+  });
 }
 
 }  // namespace
@@ -69,42 +139,18 @@ void fold_into(Fold fold, const float* row, std::int64_t width, float* totals) {
   fold_into_with<Fold::sum_of_squares>(row, width, totals);
 }
 
-void layer_norm(const NormRows& in, const float* bias, float* y) {
-  const float* weight = in.weight;
-  for (const float* x = in.x; x < in.x + in.rows * in.width; x += in.width, y += in.width) {
-    const Moments moments = moments_of(x, in.width, in.epsilon);
-    for_chunks(in.width, [&](auto chunk) HWY_ATTR {
-      chunk.write(hn::MulAdd(moments.normalize(chunk.read(x)), chunk.read(weight), chunk.read(bias)), y);
-    });
-  }
+HWY_FLATTEN void layer_norm(const NormRows& given, const float* bias, float* y) {
+  const NormRows in = given;
+  for_row_groups(in.rows, [&](auto rows, std::int64_t first)
+                              HWY_ATTR { normalize_rows<rows>(in, first * in.width, bias, y); });
 }
 
-void layer_norm_gradient(const NormRows& in, const float* cotangent, float* of_x, float* of_weight,
-                         float* of_bias) {
-  const float* weight = in.weight;
-  for (std::int64_t start = 0; start < in.rows * in.width; start += in.width) {
-    const float* x = in.x + start;
-    const float* g = cotangent + start;
-    const Moments moments = moments_of(x, in.width, in.epsilon);
-    Floats total = splat(0);
-    Floats projection = splat(0);
-    for_chunks(in.width, [&](auto chunk) HWY_ATTR {
-      const Floats normalized = moments.normalize(chunk.read(x));
-      const Floats of_y = chunk.read(g);
-      const Floats scaled = hn::Mul(of_y, chunk.read(weight));
-      total = hn::Add(total, scaled);
-      projection = hn::MulAdd(scaled, normalized, projection);
-      chunk.write(hn::MulAdd(of_y, normalized, chunk.read(of_weight)), of_weight);
-      chunk.write(hn::Add(of_y, chunk.read(of_bias)), of_bias);
-    });
-    const Floats mean = splat(sum_of_lanes(total) / static_cast<float>(in.width));
-    const Floats mean_projection = splat(sum_of_lanes(projection) / static_cast<float>(in.width));
-    for_chunks(in.width, [&](auto chunk) HWY_ATTR {
-      const Floats centred = hn::MulSub(chunk.read(g), chunk.read(weight), mean);
-      const Floats residual = hn::NegMulAdd(moments.normalize(chunk.read(x)), mean_projection, centred);
-      chunk.write(hn::Mul(residual, moments.inverse_deviation), of_x + start);
-    });
-  }
+HWY_FLATTEN void layer_norm_gradient(const NormRows& given, const float* cotangent, float* of_x, float* of_weight,
+                                     float* of_bias) {
+  const NormRows in = given;
+  for_row_groups(in.rows, [&](auto rows, std::int64_t first) HWY_ATTR {
+    differentiate_rows<rows>(in, first * in.width, {cotangent, of_x, of_weight, of_bias});
+  });
 }
 
 void rotate(const Rotation& given, float* x, std::int64_t row_stride) {

@@ -1,5 +1,6 @@
 #include "cpu/simd/softmax.hpp"
 
+#include "cpu/simd/pairs.hpp"
 #include "cpu/simd/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -30,15 +31,24 @@ HWY_INLINE float exponentiate(float* scores, std::int64_t visible, float scale) 
   return sum_of_lanes(total);
 }
 
-// A row is a long chain of dependent steps, so several go side by side.
-template <int kRows>
+// 2^x for x up to 0, to 1e-4 of itself, which bf16 does not see.
+HWY_INLINE Floats coarse_exp2(Floats x) {
+  const Floats shifter = splat(0x1.8p23F + 127);  // as in exp_unchecked
+  const Floats shifted = hn::Add(x, shifter);
+  const Floats series =
+      polynomial(hn::Sub(x, hn::Sub(shifted, shifter)), 0.99992802F, 0.69326097F, 0.24261142F, 0.05517177F);
+  const Floats power = hn::BitCast(kF32, hn::ShiftLeft<23>(hn::BitCast(kU32, shifted)));
+  return hn::IfThenZeroElse(hn::Lt(x, splat(-125)), hn::Mul(series, power));
+}
+
+template <int kRows, bool kNarrow>
 HWY_INLINE void softmax_rows(const ScoreBlock& block, float* scores) {
   const std::int64_t last = (block.keys - 1) / kLanes * kLanes;
   const FloatMask exists = hn::FirstN(kF32, block.keys - last);
   const auto for_rows = [&](const auto& body) HWY_ATTR {
-#pragma GCC unroll 4
-    for (int row = 0; row < kRows; ++row) body(row, scores + row * block.row_stride);
+    for_each_of<kRows>([&](int row) HWY_ATTR { body(row, scores + row * block.row_stride); });
   };
+  const Floats scale = splat(kNarrow ? block.scale * std::numbers::log2e_v<float> : block.scale);
   Floats peaks[kRows];
   Floats totals[kRows];
   for_rows([&](int row, float* line) HWY_ATTR {
@@ -51,14 +61,21 @@ HWY_INLINE void softmax_rows(const ScoreBlock& block, float* scores) {
   for_rows([&](int row, float*) HWY_ATTR { peaks[row] = hn::MaxOfLanes(kF32, peaks[row]); });
   for (std::int64_t i = 0; i <= last; i += kLanes) {
     for_rows([&](int row, float* line) HWY_ATTR {
-      const Floats weights = exp_unchecked(hn::Mul(hn::Sub(load(line + i), peaks[row]), splat(block.scale)));
+      const Floats exponents = hn::Mul(hn::Sub(load(line + i), peaks[row]), scale);
+      const Floats weights = kNarrow ? coarse_exp2(exponents) : exp_unchecked(exponents);
       totals[row] = hn::Add(totals[row], weights);
       store(weights, line + i);
     });
   }
   for_rows([&](int row, float*) HWY_ATTR { totals[row] = splat(1 / sum_of_lanes(totals[row])); });
-  for (std::int64_t i = 0; i <= last; i += kLanes)
-    for_rows([&](int row, float* line) HWY_ATTR { store(hn::Mul(load(line + i), totals[row]), line + i); });
+  if constexpr (kNarrow) {
+    float factors[kRows];
+    for_rows([&](int row, float*) HWY_ATTR { factors[row] = hn::GetLane(totals[row]); });
+    narrow_rows({scores, block.row_stride, kRows, last + kLanes, factors});
+  } else {
+    for (std::int64_t i = 0; i <= last; i += kLanes)
+      for_rows([&](int row, float* line) HWY_ATTR { store(hn::Mul(load(line + i), totals[row]), line + i); });
+  }
 }
 
 // What dropout multiplies the probabilities of the keys from `first` on by.
@@ -119,9 +136,13 @@ void attention_softmax(const AttentionRow& given, float* scores, float* of_proba
 
 HWY_FLATTEN void plain_softmax(const ScoreBlock& given) {
   const ScoreBlock block = given;
-  std::int64_t row = 0;
-  for (; row + 4 <= block.queries; row += 4) softmax_rows<4>(block, block.scores + row * block.row_stride);
-  for (; row < block.queries; ++row) softmax_rows<1>(block, block.scores + row * block.row_stride);
+  for_row_groups(block.queries, [&](auto rows, std::int64_t first) HWY_ATTR {
+    float* scores = block.scores + first * block.row_stride;
+    if constexpr (kLanes == kWidestVector) {
+      if (block.narrows) return softmax_rows<rows, true>(block, scores);
+    }
+    softmax_rows<rows, false>(block, scores);
+  });
 }
 
 void fold_logits(const LogitTile& given, const float* bias, const RunningSoftmax& running,

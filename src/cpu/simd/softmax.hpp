@@ -30,6 +30,8 @@ struct ScoreBlock {
   std::int64_t queries;
   std::int64_t keys;
   float scale;
+  /// For a product in pairs: each row then starts with its probabilities in `bf16`, and zeros up to a vector.
+  bool narrows;
 };
 
 void plain_softmax(const ScoreBlock& block);

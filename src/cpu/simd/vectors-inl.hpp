@@ -12,6 +12,7 @@
 #include <cstdint>
 #include <limits>
 #include <numbers>
+#include <type_traits>
 
 #include "core/random.hpp"
 
@@ -83,6 +84,21 @@ HWY_INLINE void for_chunks(std::int64_t count, const Body& body) {
   std::int64_t start = 0;
   for (; start + kLanes <= count; start += kLanes) body(Chunk<true>{start, kLanes});
   if (start < count) body(Chunk<false>{start, count - start});
+}
+
+/// A row's sums are long chains of dependent steps, so several rows go side by side. `body` gets their number
+/// as a constant, and the first.
+template <class Body>
+HWY_INLINE void for_row_groups(std::int64_t rows, const Body& body) {
+  std::int64_t first = 0;
+  for (; first + 4 <= rows; first += 4) body(std::integral_constant<int, 4>(), first);
+  for (; first < rows; ++first) body(std::integral_constant<int, 1>(), first);
+}
+
+template <int kCount, class Body>
+HWY_INLINE void for_each_of(const Body& body) {
+#pragma GCC unroll 4
+  for (int index = 0; index < kCount; ++index) body(index);
 }
 
 /// To nearest even. Highway's own conversion truncates in some versions.

@@ -85,6 +85,7 @@ Tensor int8_product(const Tensor& x, const Tensor& weight, bool transpose_weight
 std::vector<Tensor> use_int8_products(std::span<const Tensor> roots, std::span<const Tensor> fixed_inputs) {
   const std::set<const Node*> inner = find_inner_nodes(roots);
   return rewrite(roots, [&](const NodePtr& node, const std::vector<Tensor>& operands) -> std::vector<Tensor> {
+    if (node->op == Op::gelu) return add_node({node->op, operands, node->results, {.coarse = true}});
     if (!inner.contains(node.get()) || !fixed_factor(*node, fixed_inputs) ||
         operands[0].dim(1) > int8::kMostDepth) {
       return {};
