@@ -70,7 +70,9 @@ def read_paragraphs(file: Path) -> list[str]:
 class Bench:
     def __init__(self, args: argparse.Namespace, scratch: Path) -> None:
         self.args, self.scratch = args, scratch
-        self.model = Path(huggingface_hub.snapshot_download(MINILM, allow_patterns=["*.json", "*.safetensors"]))
+        self.model = Path(
+            huggingface_hub.snapshot_download(MINILM, allow_patterns=["*.json", "*.safetensors"])
+        )
         self.exports: Path = args.exports or scratch
         if not (self.exports / "q8_0.gguf").exists():
             import inference_exports
@@ -104,9 +106,13 @@ class Bench:
                 return min(seconds_of(embed, sample) for _ in range(2))
 
         has_streams = name.split()[0] in inference_peers.RUNTIMES
-        return min((each for each in inference_peers.SETTINGS if has_streams or each.streams == 1), key=seconds)
+        return min(
+            (each for each in inference_peers.SETTINGS if has_streams or each.streams == 1), key=seconds
+        )
 
-    def race(self, title: str, contenders: Contenders, notes: dict[str, list[str]], header: list[str]) -> None:
+    def race(
+        self, title: str, contenders: Contenders, notes: dict[str, list[str]], header: list[str]
+    ) -> None:
         seconds: dict[str, list[float]] = {name: [] for name in contenders}
         for index in range(self.args.rounds):
             for name in list(contenders)[:: -1 if index % 2 else 1]:
@@ -116,7 +122,9 @@ class Bench:
         rows = [[title, "milliseconds", *(f"over {name}" for name in ours), *header]]
         for name, own in seconds.items():
             ratios = [tables.ratios(own, seconds[other]) for other in ours]
-            rows.append([name, tables.summary([1000 * each for each in own], 1), *ratios, *notes.get(name, [])])
+            rows.append(
+                [name, tables.summary([1000 * each for each in own], 1), *ratios, *notes.get(name, [])]
+            )
         tables.print_rows(rows)
 
     def many_texts(self, title: str, texts: list[str], scores: list[float]) -> None:
@@ -134,7 +142,11 @@ class Bench:
         with contextlib.ExitStack() as stack:
             for name in self.args.contenders:
                 setting = None if name in LEVINS else self.best_setting(name, texts)
-                embed = stack.enter_context(self.peer(name, setting)) if setting else functools.partial(levin, name)
+                embed = (
+                    stack.enter_context(self.peer(name, setting))
+                    if setting
+                    else functools.partial(levin, name)
+                )
                 vectors = unit(embed(texts))
                 similarities = (vectors[::2] * vectors[1::2]).sum(1)
                 stsb = f"{100 * spearmanr(similarities, scores).statistic:.2f}" if scores else ""
@@ -151,7 +163,9 @@ class Bench:
     @contextlib.contextmanager
     def levin_on_pipes(self, name: str) -> Iterator[Callable[[list[str]], object]]:
         pipe = subprocess.PIPE
-        with subprocess.Popen(self.levin_command(name), stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as levin:
+        with subprocess.Popen(
+            self.levin_command(name), stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
+        ) as levin:
 
             def embed(texts: list[str]) -> object:
                 assert levin.stdin
@@ -169,10 +183,14 @@ class Bench:
 
         with contextlib.ExitStack() as stack:
             opened = {
-                name: stack.enter_context(self.levin_on_pipes(name) if name in LEVINS else self.peer(name, Setting()))
+                name: stack.enter_context(
+                    self.levin_on_pipes(name) if name in LEVINS else self.peer(name, Setting())
+                )
                 for name in self.args.contenders
             }
-            self.race("one text, warm", {name: functools.partial(median, opened[name]) for name in opened}, {}, [])
+            self.race(
+                "one text, warm", {name: functools.partial(median, opened[name]) for name in opened}, {}, []
+            )
 
     def cold(self) -> None:
         """A new process, with the files in the page cache. Python's peers import only what they need."""
@@ -181,11 +199,24 @@ class Bench:
             if name in LEVINS:
                 return self.levin_command(name)
             if name.startswith("llama.cpp"):
-                return ["llama-embedding", *inference_peers.llama_flags(self.exports), "--no-warmup", "-p", ONE_TEXT]
-            return [sys.executable, str(BENCH / "inference_peers.py"), *name.split(), str(self.exports), ONE_TEXT]
+                return [
+                    "llama-embedding",
+                    *inference_peers.llama_flags(self.exports),
+                    "--no-warmup",
+                    "-p",
+                    ONE_TEXT,
+                ]
+            return [
+                sys.executable,
+                str(BENCH / "inference_peers.py"),
+                *name.split(),
+                str(self.exports),
+                ONE_TEXT,
+            ]
 
         starts: Contenders = {
-            name: functools.partial(seconds_of, run, command(name), ONE_TEXT + "\n") for name in self.args.contenders
+            name: functools.partial(seconds_of, run, command(name), ONE_TEXT + "\n")
+            for name in self.args.contenders
         }
         self.race("one text, cold", starts, {}, [])
 
@@ -194,7 +225,10 @@ class Bench:
         import floor
 
         tokenizer = inference_peers.tokenizer_in(self.exports)
-        sets = [read_stsb(self.args.data / "glue/STS-B/dev.tsv")[0], read_paragraphs(self.args.data / "squad/xquad.en.json")]
+        sets = [
+            read_stsb(self.args.data / "glue/STS-B/dev.tsv")[0],
+            read_paragraphs(self.args.data / "squad/xquad.en.json"),
+        ]
         tokens = [sum(map(len, tokenizer.encode_batch_fast(texts))) for texts in sets]
         rows = [["floor", "GOP/s", *(f"milliseconds for {count} tokens" for count in tokens)]]
         for precision in LEVINS.values():
@@ -207,13 +241,17 @@ class Bench:
 
 def main() -> None:
     jobs = ["sentences", "paragraphs", "floor", "warm", "cold"]
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--data", type=Path, required=True, help="the data sets that CONTRIBUTING.md lists")
     parser.add_argument("--jobs", nargs="+", choices=jobs, default=jobs)
     parser.add_argument("--contenders", nargs="+", choices=[*LEVINS, *PEERS], default=[*LEVINS, *PEERS])
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--levin", type=Path, default=BENCH.parent / "build/levin")
-    parser.add_argument("--exports", type=Path, help="a folder that keeps the peers' files and best settings between runs")
+    parser.add_argument(
+        "--exports", type=Path, help="a folder that keeps the peers' files and best settings between runs"
+    )
     args = parser.parse_args()
     settings = workload.TUNED_ALLOCATOR | {"LEVIN_ACCELERATOR": "cpu"}
     if not settings.items() <= os.environ.items():  # glibc reads them only at start

@@ -90,7 +90,9 @@ def write_gguf(bert: Any, vocabulary: dict[str, int], file: Path) -> None:
     writer.add_tokenizer_model("bert")
     # There a word's first piece has the mark, and not its later ones.
     words = sorted(vocabulary, key=vocabulary.__getitem__)
-    writer.add_token_list([w if w[0] + w[-1] == "[]" else ("\u2581" + w).removeprefix("\u2581##") for w in words])
+    writer.add_token_list(
+        [w if w[0] + w[-1] == "[]" else ("\u2581" + w).removeprefix("\u2581##") for w in words]
+    )
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.BERT, config.num_hidden_layers)
     for name, tensor in bert.state_dict().items():
         kind = gguf.GGMLQuantizationType["Q8_0" if tensor.ndim == 2 and "encoder." in name else "F32"]

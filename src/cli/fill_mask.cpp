@@ -45,7 +45,7 @@ int run(Flags& flags) {
   flags.parse();
 
   const tasks::MaskFiller filler(models::SavedModel::map(models::find_model(model, download_with_progress(),
-                                                                             models::ModelUse::fill_mask)),
+                                                                            models::ModelUse::fill_mask)),
                                  options);
   const Masks masks = filler(text, count);
   announce(filler.info());

@@ -2,7 +2,8 @@
 
 namespace levin::cli {
 
-void add_hardware_flags(Flags& flags, Accelerator& accelerator, std::shared_ptr<Precision>& precision, HardwareUse use) {
+void add_hardware_flags(Flags& flags, Accelerator& accelerator, std::shared_ptr<Precision>& precision,
+                        HardwareUse use) {
   std::vector<std::string> precisions{"auto", "32", "bf16-mixed", "bf16-true"};
   if (use == HardwareUse::inference) precisions.emplace_back("int8");
   accelerator.watchdog = std::chrono::minutes(5);

@@ -10,6 +10,7 @@ namespace levin::cli {
 
 enum class HardwareUse : std::uint8_t { training, inference };
 
-void add_hardware_flags(Flags& flags, Accelerator& accelerator, std::shared_ptr<Precision>& precision, HardwareUse use);
+void add_hardware_flags(Flags& flags, Accelerator& accelerator, std::shared_ptr<Precision>& precision,
+                        HardwareUse use);
 
 }  // namespace levin::cli

@@ -127,7 +127,8 @@ class Attention {
     if (with_gradient_) *call.write(kBiasResult) = 0;
     // Neighbouring heads share cache lines and pages, and one head of a short text is little work.
     const std::int64_t count = segments * heads_;
-    const std::int64_t group = std::clamp<std::int64_t>(count / (kTasksForAThread * call.pool->size()), 1, heads_);
+    const std::int64_t group =
+        std::clamp<std::int64_t>(count / (kTasksForAThread * call.pool->size()), 1, heads_);
     call.for_each(divide_up(count, group), [&](std::int64_t task, std::byte* scratch) {
       for (std::int64_t i = task * group; i < std::min(count, (task + 1) * group); ++i) {
         const Head head = start(call, scratch, i / heads_, i % heads_);
@@ -257,12 +258,15 @@ class Attention {
     }
   }
 
-  Matrix forward_softmax(const Head& head, std::int64_t first_query, KeyRange range, const Matrix& block) const {
-    if (rate_ > 0 || causal_ || is_windowed(head) || bias_columns_ > 0 || (dtype_ == DType::bf16 && !in_pairs_)) {
+  Matrix forward_softmax(const Head& head, std::int64_t first_query, KeyRange range,
+                         const Matrix& block) const {
+    if (rate_ > 0 || causal_ || is_windowed(head) || bias_columns_ > 0 ||
+        (dtype_ == DType::bf16 && !in_pairs_)) {
       softmax(head, first_query, range, block);
       return block;
     }
-    simd::plain_softmax({scores_.in(head.scratch), block.row_stride, block.rows, range.count, scale_, in_pairs_});
+    simd::plain_softmax(
+        {scores_.in(head.scratch), block.row_stride, block.rows, range.count, scale_, in_pairs_});
     if (!in_pairs_) return block;
     return {block.data, DType::bf16, block.rows, round_up(range.count, 2), 2 * block.row_stride};
   }

@@ -160,7 +160,8 @@ class NativeExecutable final : public graph::Executable {
     auto workspace = workspaces_->take(plan_.arena_size);
     Run run(plan_, inputs, *workspace, group_);
     // Updated inputs part from any copies of them now, so that none moves while a kernel reads it.
-    for (const ExecutionPlan::Update& update : plan_.updates) run.buffer(update.input).mutable_array().mutable_bytes();
+    for (const ExecutionPlan::Update& update : plan_.updates)
+      run.buffer(update.input).mutable_array().mutable_bytes();
     run.find_packed_weights(workspaces_->packing);
     for (const KernelLaunch& launch : plan_.launches) {
       auto start = profile ? Clock::now() : Clock::time_point();

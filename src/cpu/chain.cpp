@@ -153,7 +153,8 @@ class Chain {
       for (const Link& link : links_) {
         for (std::size_t i = 0; i < link.places.size(); ++i)
           pointers[i] = first_row(link.places[i], call, scratch, rows);
-        link.run({.reads = {pointers, link.reads}, .writes = {pointers + link.reads, link.places.size() - link.reads}},
+        link.run({.reads = {pointers, link.reads},
+                  .writes = {pointers + link.reads, link.places.size() - link.reads}},
                  own_.in(scratch), rows);
       }
     });
@@ -176,7 +177,8 @@ class Chain {
 
   std::map<ValueId, Place> place_values(const StageIo& chain) {
     std::map<ValueId, Place> places;
-    for (std::size_t i = 0; i < chain.reads.size(); ++i) places[id_of(chain.reads[i])] = {Place::Space::reads, i};
+    for (std::size_t i = 0; i < chain.reads.size(); ++i)
+      places[id_of(chain.reads[i])] = {Place::Space::reads, i};
     for (std::size_t i = 0; i < chain.writes.size(); ++i)
       places[id_of(chain.writes[i])] = {Place::Space::writes, i};
     std::map<ValueId, int> last_read;

@@ -23,6 +23,8 @@ class LinearCrossEntropy {
   LinearCrossEntropy(const graph::Node& node, int threads)
       : with_gradient_(node.op == graph::Op::linear_cross_entropy_gradient),
         dtype_(node.operands[kX].dtype()),
+        weight_dtype_(node.operands[kWeight].dtype()),
+        in_pairs_(simd::multiplies_in_pairs(dtype_)),
         examples_(node.operands[kX].dim(0)),
         width_(node.operands[kX].dim(1)),
         classes_(node.operands[kWeight].dim(0)),
@@ -40,7 +42,7 @@ class LinearCrossEntropy {
     weights_ = own_.add(simd::packed_floats(kTileClasses, width_));
     if (!with_gradient_) return;
     x_down_ = shared_.add(simd::packed_floats(chunk_, width_));
-    exponentials_ = shared_.add(classes_ * stride_);
+    exponentials_ = shared_.add(kept_rows(classes_) * stride_);
     of_x_partials_ = shared_.add(parts_ * chunk_ * width_);
   }
 
@@ -70,6 +72,8 @@ class LinearCrossEntropy {
                                                                                      chunk.count);
   }
 
+  std::int64_t kept_rows(std::int64_t classes) const { return in_pairs_ ? divide_up(classes, 2) : classes; }
+
   // Parts get shorter towards the end, so that the threads finish together. Each has at least one tile.
   std::int64_t first_tile(std::int64_t part) const {
     const std::int64_t left = parts_ - part;
@@ -79,11 +83,12 @@ class LinearCrossEntropy {
   // Calls `body` with each tile of a part and its weights. A part has its own sums, whichever thread runs it.
   template <class Body>
   void for_tiles(const Chunk& chunk, std::int64_t part, std::byte* scratch, const Body& body) const {
-    const Matrix weight{chunk.call.reads[kWeight], dtype_, classes_, width_, width_};
+    const Matrix weight{chunk.call.reads[kWeight], weight_dtype_, classes_, width_, width_};
     for (std::int64_t index = first_tile(part); index < first_tile(part + 1); ++index) {
       const auto first = static_cast<std::int32_t>(index * kTileClasses);
       const auto count = static_cast<std::int32_t>(std::min(kTileClasses, classes_ - first));
-      body(simd::LogitTile{tile_.in(scratch), stride_, first, count, chunk.count, labels_.in(chunk.shared)},
+      body(simd::LogitTile{tile_.in(scratch), stride_, first, count, chunk.count, labels_.in(chunk.shared),
+                           in_pairs_},
            weight.row_range(first, count), tile_peaks_.in(chunk.shared) + index * stride_);
     }
   }
@@ -108,8 +113,9 @@ class LinearCrossEntropy {
       for_tiles(
           chunk, part, scratch, [&](const simd::LogitTile& tile, const Matrix& weights, float* tile_peak) {
             simd::multiply(simd::as_left_of(x, weights, weights_.in(scratch)), x, {tile.values, stride_});
-            float* kept =
-                with_gradient_ ? exponentials_.in(chunk.shared) + tile.first_class * stride_ : tile.values;
+            float* kept = with_gradient_
+                              ? exponentials_.in(chunk.shared) + kept_rows(tile.first_class) * stride_
+                              : nullptr;
             simd::fold_logits(tile, chunk.call.read(kBias) + tile.first_class, running, kept, tile_peak);
           });
     });
@@ -152,11 +158,12 @@ class LinearCrossEntropy {
       for_tiles(
           chunk, part, scratch, [&](const simd::LogitTile& tile, const Matrix& weights, float* tile_peak) {
             simd::logit_gradients(tile,
-                                  {exponentials_.in(chunk.shared) + tile.first_class * stride_, tile_peak,
-                                   log_total_.in(chunk.shared), cotangent_.in(chunk.shared),
+                                  {exponentials_.in(chunk.shared) + kept_rows(tile.first_class) * stride_,
+                                   tile_peak, log_total_.in(chunk.shared), cotangent_.in(chunk.shared),
                                    dtype_ == DType::bf16 && !x.in_pairs},
                                   call.write(kOfBias) + tile.first_class);
-            const Matrix of_logits{tile.values, DType::f32, tile.classes, chunk.count, stride_};
+            const Matrix of_logits{tile.values, in_pairs_ ? DType::bf16 : DType::f32, tile.classes,
+                                   chunk.count, in_pairs_ ? 2 * stride_ : stride_};
             simd::multiply(of_logits, x,
                            {call.write(kOfWeight) + tile.first_class * width_, width_, chunk.first > 0});
             simd::multiply(of_logits.transposed(), simd::pack(weights, weights_.in(scratch), dtype_), of_x);
@@ -173,7 +180,8 @@ class LinearCrossEntropy {
   }
 
   bool with_gradient_;
-  DType dtype_;
+  DType dtype_, weight_dtype_;
+  bool in_pairs_;
   std::int64_t examples_, width_, classes_, tiles_, parts_;
   std::int64_t chunk_;
   // Of all arrays with a column for each example.

@@ -46,8 +46,8 @@ void write_lanes(DType dtype, const std::uint32_t* lanes, std::int64_t first, st
 }
 
 // Element `i` is `array[i / repeat % period]`.
-void read_repeated(DType dtype, const std::byte* array, std::int64_t repeat, std::int64_t period, std::int64_t first,
-                   std::span<std::uint32_t> lanes) {
+void read_repeated(DType dtype, const std::byte* array, std::int64_t repeat, std::int64_t period,
+                   std::int64_t first, std::span<std::uint32_t> lanes) {
   std::int64_t index = first / repeat % period;
   std::int64_t repeats_left = repeat - first % repeat;
   for (std::int64_t done = 0; done < std::ssize(lanes); repeats_left = repeat) {
@@ -164,9 +164,11 @@ class FusedLoop::Builder {
   std::vector<int> free_;
 };
 
-FusedLoop::FusedLoop(const Stage& stage, std::vector<OperandView>& sources) : follows_product_(stage.operation != nullptr) {
+FusedLoop::FusedLoop(const Stage& stage, std::vector<OperandView>& sources)
+    : follows_product_(stage.operation != nullptr) {
   const Builder builder(stage, *this, sources);
-  const std::int64_t vectors = std::max<std::int64_t>(register_count_ - std::ssize(constants_) - std::ssize(scalars_), 1);
+  const std::int64_t vectors =
+      std::max<std::int64_t>(register_count_ - std::ssize(constants_) - std::ssize(scalars_), 1);
   tile_lanes_ = std::clamp(kCachedLanes / vectors / kLeastTile * kLeastTile, kLeastTile, kMostTile);
 }
 
@@ -175,7 +177,8 @@ FusedLoop::FusedLoop(const Stage& stage, std::vector<OperandView>& sources) : fo
 std::int64_t FusedLoop::scratch_bytes() const { return register_count_ * (2 * kCacheLine + tile_lanes_ * 4); }
 
 std::uint32_t* FusedLoop::own_lanes(std::byte* scratch, int reg) const {
-  return reinterpret_cast<std::uint32_t*>(scratch + register_count_ * kCacheLine) + reg * (tile_lanes_ + kWidestVector);
+  return reinterpret_cast<std::uint32_t*>(scratch + register_count_ * kCacheLine) +
+         reg * (tile_lanes_ + kWidestVector);
 }
 
 void FusedLoop::prepare(const Call& call, std::byte* scratch) const {
@@ -200,14 +203,17 @@ simd::Register FusedLoop::load(const Transfer& source, const std::byte* array, c
     // Sources are only read, so the array itself can serve as the register.
     auto* lanes = const_cast<std::uint32_t*>(reinterpret_cast<const std::uint32_t*>(array));
     const std::int64_t index = tile.corner < period ? tile.corner : tile.corner % period;
-    if (index + (tile.rows - 1) * tile.row_stride + tile.pitch <= period) return {lanes + index, -1, tile.row_stride};
+    if (index + (tile.rows - 1) * tile.row_stride + tile.pitch <= period)
+      return {lanes + index, -1, tile.row_stride};
     if (tile.row_stride == period && index + tile.pitch <= period) return {lanes + index, -1, 0};
   }
-  const bool is_by_row = repeat > 1 && tile.row_stride == repeat && tile.corner % repeat + tile.width <= repeat;
+  const bool is_by_row =
+      repeat > 1 && tile.row_stride == repeat && tile.corner % repeat + tile.width <= repeat;
   std::uint32_t* lanes = own_lanes(scratch, reg);
   for (std::int64_t row = 0; row < tile.rows; ++row) {
     read_repeated(dtype, array, repeat, period, tile.corner + row * tile.row_stride,
-                  {lanes + row * tile.pitch, static_cast<std::size_t>(is_by_row ? std::min(tile.width, kWidestVector) : tile.width)});
+                  {lanes + row * tile.pitch,
+                   static_cast<std::size_t>(is_by_row ? std::min(tile.width, kWidestVector) : tile.width)});
   }
   return {lanes, is_by_row ? 0 : -1, tile.pitch};
 }
@@ -224,14 +230,17 @@ void FusedLoop::run_tile(const Call& call, std::byte* scratch, const Tile& tile,
         (!follows_product_ || array != call.writes[0]))
       upcoming[streams++] = {array + 4 * (tile.corner + to_next), 4 * tile.row_stride, 4 * tile.width};
   }
-  for (const simd::Instruction& instruction : instructions_) registers[instruction.result].row_stride = tile.pitch;
+  for (const simd::Instruction& instruction : instructions_)
+    registers[instruction.result].row_stride = tile.pitch;
   for (const auto& [result, later_reads, is_narrow] : stores_) {
     std::byte* array = call.writes[result.array];
-    const bool is_direct = (fills_lane(result.dtype) || is_narrow) && tile.width == tile.pitch &&
-                           std::ranges::none_of(later_reads, [&](std::size_t read) { return call.reads[read] == array; });
+    const bool is_direct =
+        (fills_lane(result.dtype) || is_narrow) && tile.width == tile.pitch &&
+        std::ranges::none_of(later_reads, [&](std::size_t read) { return call.reads[read] == array; });
     registers[result.reg] = {own_lanes(scratch, result.reg), -1, tile.pitch};
     if (is_direct)
-      registers[result.reg] = {reinterpret_cast<std::uint32_t*>(array + tile.corner * (is_narrow ? 2 : 4)), -1, tile.row_stride};
+      registers[result.reg] = {reinterpret_cast<std::uint32_t*>(array + tile.corner * (is_narrow ? 2 : 4)),
+                               -1, tile.row_stride};
   }
   simd::execute(instructions_, registers, tile.rows, tile.pitch, std::span(upcoming).first(streams));
   for (const auto& [result, later_reads, is_narrow] : stores_) {
@@ -245,7 +254,8 @@ void FusedLoop::run_tile(const Call& call, std::byte* scratch, const Tile& tile,
   }
 }
 
-void FusedLoop::run_rows(const Call& call, std::byte* scratch, std::int64_t corner, const Block& block) const {
+void FusedLoop::run_rows(const Call& call, std::byte* scratch, std::int64_t corner,
+                         const Block& block) const {
   const std::int64_t width = part_size(block.width, divide_up(block.width, tile_lanes_), kWidestVector);
   const std::int64_t height = tile_lanes_ / width;
   const bool fetches = call.pool != nullptr;
@@ -253,9 +263,13 @@ void FusedLoop::run_rows(const Call& call, std::byte* scratch, std::int64_t corn
     const std::int64_t rows = std::min(height, block.rows - row);
     for (std::int64_t column = 0; column < block.width; column += width) {
       const std::int64_t count = std::min(width, block.width - column);
-      const std::int64_t to_next = column + width < block.width ? width : row + height < block.rows ? height * block.row_stride - column : 0;
+      const std::int64_t to_next = column + width < block.width ? width
+                                   : row + height < block.rows  ? height * block.row_stride - column
+                                                                : 0;
       run_tile(call, scratch,
-               {{rows, count, block.row_stride}, corner + row * block.row_stride + column, round_up(count, kWidestVector)},
+               {{rows, count, block.row_stride},
+                corner + row * block.row_stride + column,
+                round_up(count, kWidestVector)},
                fetches ? to_next : 0);
     }
   }
@@ -271,9 +285,11 @@ void FusedLoop::run(const Call& call, std::byte* scratch, std::int64_t first, st
   }
 }
 
-void FusedLoop::run_block(const Call& call, std::byte* scratch, std::int64_t corner, const Block& block) const {
+void FusedLoop::run_block(const Call& call, std::byte* scratch, std::int64_t corner,
+                          const Block& block) const {
   if (empty()) return;
-  block.width == block.row_stride ? run(call, scratch, corner, block.rows * block.width) : run_rows(call, scratch, corner, block);
+  block.width == block.row_stride ? run(call, scratch, corner, block.rows * block.width)
+                                  : run_rows(call, scratch, corner, block);
 }
 
 Kernel loop_kernel(const FusedLoop& given) {

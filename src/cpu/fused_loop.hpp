@@ -70,12 +70,14 @@ class FusedLoop {
 
   void run_rows(const Call& call, std::byte* scratch, std::int64_t corner, const Block& block) const;
   void run_tile(const Call& call, std::byte* scratch, const Tile& tile, std::int64_t to_next) const;
-  simd::Register load(const Transfer& source, const std::byte* array, const Tile& tile, std::byte* scratch) const;
+  simd::Register load(const Transfer& source, const std::byte* array, const Tile& tile,
+                      std::byte* scratch) const;
   std::uint32_t* own_lanes(std::byte* scratch, int reg) const;
 
   bool follows_product_;
   std::int64_t size_ = 0;
-  std::int64_t row_ = 0;  // The width at which a source repeats, if one does. In tiles of such rows it is not copied.
+  std::int64_t row_ =
+      0;  // The width at which a source repeats, if one does. In tiles of such rows it is not copied.
   std::int64_t tile_lanes_ = 0;
   int register_count_ = 0;
   std::vector<Constant> constants_;

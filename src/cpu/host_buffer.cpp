@@ -9,7 +9,9 @@ namespace levin::cpu {
 // one weight brings the start of the next.
 std::vector<const std::byte*> HostBuffer::packed(std::span<const PackedInput> forms,
                                                  std::span<graph::Buffer* const> inputs, const Call& call) {
-  const auto buffer_of = [&](const PackedInput& form) { return static_cast<HostBuffer*>(inputs[form.input]); };
+  const auto buffer_of = [&](const PackedInput& form) {
+    return static_cast<HostBuffer*>(inputs[form.input]);
+  };
   std::vector<std::pair<PackedInput, std::int64_t>> missing;  // with their offsets
   std::int64_t size = 0;
   for (const PackedInput& form : forms) {

@@ -67,7 +67,8 @@ struct Kernel {
 };
 
 /// Shares out `rows` rows of `width` elements.
-Kernel row_kernel(const RowWork& work, std::int64_t rows, std::int64_t width, std::int64_t thread_scratch = 0);
+Kernel row_kernel(const RowWork& work, std::int64_t rows, std::int64_t width,
+                  std::int64_t thread_scratch = 0);
 
 /// Lays out arrays in scratch space when a kernel is built, so that it can find them when it runs.
 class ScratchLayout {

@@ -31,6 +31,12 @@ struct Destination {
   float* data = nullptr;
   std::int64_t row_stride = 0;
   bool accumulate = false;
+  /// For each column, added last. Only the kernels for pairs and for bytes take one.
+  const float* bias = nullptr;
+
+  Destination from_column(std::int64_t column) const {
+    return {data + column, row_stride, accumulate, bias == nullptr ? nullptr : bias + column};
+  }
 };
 
 }  // namespace levin::cpu

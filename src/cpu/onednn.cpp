@@ -2,6 +2,7 @@
 
 #include <omp.h>
 
+#include <algorithm>
 #include <oneapi/dnnl/dnnl.hpp>
 
 #include "core/fail.hpp"
@@ -36,27 +37,29 @@ dnnl::memory wrap(const dnnl::memory::desc& layout, const void* data) {
 }
 
 dnnl::memory wrap(const Matrix& matrix, DataType type) {
-  return wrap({{matrix.rows, matrix.columns}, type, dnnl::memory::dims{matrix.row_stride, matrix.column_stride}},
-              matrix.data);
+  return wrap(
+      {{matrix.rows, matrix.columns}, type, dnnl::memory::dims{matrix.row_stride, matrix.column_stride}},
+      matrix.data);
 }
 
-// oneDNN caches the primitive, so asking for it again is cheap.
-void multiply(const dnnl::memory& a, const dnnl::memory& b, const dnnl::memory& c) try {
+dnnl::matmul primitive_for(const dnnl::memory& a, const dnnl::memory& b, const dnnl::memory& c) try {
   const SingleThreaded single_threaded;
 #if DNNL_VERSION_MAJOR >= 3
-  const dnnl::matmul::primitive_desc product(engine(), a.get_desc(), b.get_desc(), c.get_desc());
+  return dnnl::matmul({engine(), a.get_desc(), b.get_desc(), c.get_desc()});
 #else
-  const dnnl::matmul::primitive_desc product({a.get_desc(), b.get_desc(), c.get_desc()}, engine());
+  return dnnl::matmul({{a.get_desc(), b.get_desc(), c.get_desc()}, engine()});
 #endif
-  dnnl::stream stream(engine());
-  dnnl::matmul(product).execute(stream, {{DNNL_ARG_SRC, a}, {DNNL_ARG_WEIGHTS, b}, {DNNL_ARG_DST, c}});
-  stream.wait();
 } catch (const dnnl::error& error) {
   fail("oneDNN cannot multiply two matrices ({}): use `precision = 32`", error.what());
 }
 
-dnnl::memory wrap(const Destination& c, std::int64_t rows, std::int64_t columns, DataType type) {
-  return wrap(Matrix{c.data, DType::f32, rows, columns, c.row_stride}, type);
+// oneDNN caches the primitive, so asking for it again is cheap.
+void multiply(const dnnl::memory& a, const dnnl::memory& b, const dnnl::memory& c) {
+  const dnnl::matmul product = primitive_for(a, b, c);
+  const SingleThreaded single_threaded;
+  dnnl::stream stream(engine());
+  product.execute(stream, {{DNNL_ARG_SRC, a}, {DNNL_ARG_WEIGHTS, b}, {DNNL_ARG_DST, c}});
+  stream.wait();
 }
 
 bool has(dnnl::cpu_isa instructions) {
@@ -72,20 +75,27 @@ bool has_matrix_unit() { return has(dnnl::cpu_isa::avx512_core_amx); }
 
 void multiply_bf16_with_onednn(const Matrix& a, const Matrix& b, float* c, std::int64_t c_row_stride) {
   multiply(wrap(a, DataType::bf16), wrap(b, DataType::bf16),
-           wrap({c, c_row_stride}, a.rows, b.columns, DataType::f32));
+           wrap(Matrix{c, DType::f32, a.rows, b.columns, c_row_stride}, DataType::f32));
 }
 
-void multiply_with_onednn(const Matrix& a, const simd::Panels& b, const Destination& c) {
+void multiply_with_onednn(const Matrix& a, const simd::Panels& b, const Destination& c, float* space) {
+  float* dense = c.row_stride == b.columns ? c.data : space;
   multiply(wrap(a, DataType::bf16), wrap({{b.rows, b.columns}, DataType::bf16, Tag::BA16a64b2a}, b.data),
-           wrap(c, a.rows, b.columns, DataType::f32));
+           wrap({{a.rows, b.columns}, DataType::f32, Tag::ab}, dense));
+  for (std::int64_t row = 0; dense == space && row < a.rows; ++row)
+    std::copy_n(space + row * b.columns, b.columns, c.data + row * c.row_stride);
 }
 
-void multiply_with_onednn(const simd::Int8Rows& a, const simd::Int8Panels& b, const Destination& c) {
+void multiply_with_onednn(const simd::Int8Rows& a, const simd::Int8Panels& b, const Destination& c,
+                          float* space) {
+  float* sums = c.row_stride == b.columns ? c.data : space;
   multiply(wrap({{a.rows, a.depth}, DataType::u8, Tag::ab}, a.bytes),
            wrap({{a.depth, b.columns}, DataType::s8, Tag::BA16a64b4a}, b.bytes),
-           wrap(c, a.rows, b.columns, DataType::s32));
-  for (std::int64_t row = 0; row < a.rows; ++row)
-    simd::scale_sums({b.offsets, b.scales, a.scales[row]}, b.columns, c.data + row * c.row_stride);
+           wrap({{a.rows, b.columns}, DataType::s32, Tag::ab}, sums));
+  for (std::int64_t row = 0; row < a.rows; ++row) {
+    simd::scale_sums({b.offsets, b.scales, a.scales[row]}, sums + row * b.columns, b.columns,
+                     c.data + row * c.row_stride);
+  }
 }
 
 }  // namespace levin::cpu

@@ -13,7 +13,10 @@ bool has_matrix_unit();
 void multiply_bf16_with_onednn(const Matrix& a, const Matrix& b, float* c, std::int64_t c_row_stride);
 
 /// These two read Levin's own panels, and overwrite `c`. Those of bf16 pairs need a depth that 32 divides.
-void multiply_with_onednn(const Matrix& a, const simd::Panels& b, const Destination& c);
-void multiply_with_onednn(const simd::Int8Rows& a, const simd::Int8Panels& b, const Destination& c);
+/// The rows of `a` have no gaps, and `space` has room for the product: with gaps oneDNN has only its slow
+/// reference.
+void multiply_with_onednn(const Matrix& a, const simd::Panels& b, const Destination& c, float* space);
+void multiply_with_onednn(const simd::Int8Rows& a, const simd::Int8Panels& b, const Destination& c,
+                          float* space);
 
 }  // namespace levin::cpu

@@ -16,6 +16,7 @@ class PackedProduct {
       : weight_(packed_input_of(node.operands[1])->weight),
         a_{nullptr, node.operands[0].dtype(), node.operands[0].dim(0), node.operands[0].dim(1),
            node.operands[0].dim(1)},
+        bias_(node.operands.size() > (weight_.form == Form::int8 ? 3U : 2U) ? node.operands.size() - 1 : 0),
         int8_(simd::int8_kernels().front()),
         use_onednn_(has_matrix_unit() && simd::multiplies_in_pairs(DType::bf16) &&
                     (weight_.form == Form::int8 || (weight_.form == Form::bf16 && weight_.depth % 32 == 0))),
@@ -25,6 +26,7 @@ class PackedProduct {
         epilogue_(std::move(epilogue)) {
     const bool widens = a_.dtype == DType::bf16 && !simd::multiplies_in_pairs(DType::bf16);
     strips_ = scratch_.add(widens ? kMostBlockRows * a_.columns : 0);
+    dense_ = scratch_.add(use_onednn_ && task_columns_ < weight_.columns ? task_rows_ * task_columns_ : 0);
     registers_ = scratch_.add<std::byte>(epilogue_.scratch_bytes());
   }
 
@@ -32,7 +34,10 @@ class PackedProduct {
     const auto self = std::make_shared<const PackedProduct>(*this);
     return {.run = [self](const Call& call) { self->compute_all(call); },
             .thread_scratch = scratch_.size(),
-            .run_rows = [self](const Call& call, std::byte* scratch, const RowRange& rows) { self->compute(call, scratch, rows, 0, self->weight_.columns); }};
+            .run_rows =
+                [self](const Call& call, std::byte* scratch, const RowRange& rows) {
+                  self->compute(call, scratch, rows, 0, self->weight_.columns);
+                }};
   }
 
  private:
@@ -50,7 +55,8 @@ class PackedProduct {
   void compute(const Call& call, std::byte* scratch, const RowRange& rows, std::int64_t column,
                std::int64_t width) const {
     const std::int64_t corner = rows.first * weight_.columns + column;
-    const Destination c{call.write(0) + corner, weight_.columns};
+    const Destination c{call.write(0) + corner, weight_.columns, false,
+                        bias_ > 0 ? call.read(bias_) + column : nullptr};
     Matrix a = a_;
     a.data = call.reads[0];
     a = a.row_range(rows.first, rows.count);
@@ -58,10 +64,10 @@ class PackedProduct {
       const simd::Int8Rows bytes{static_cast<const std::uint8_t*>(a.data), call.read(2) + rows.first, a.rows,
                                  4 * a.columns};
       const simd::Int8Panels b = weight_.int8_panels(call.reads[1], column, width);
-      use_onednn_ ? multiply_with_onednn(bytes, b, c) : int8_.multiply(bytes, b, c);
+      use_onednn_ ? multiply_with_onednn(bytes, b, c, dense_.in(scratch)) : int8_.multiply(bytes, b, c);
     } else {
       const simd::Panels b = weight_.panels(call.reads[1], column, width);
-      use_onednn_ ? multiply_with_onednn(a, b, c)
+      use_onednn_ ? multiply_with_onednn(a, b, c, dense_.in(scratch))
                   : simd::multiply_by_weights(simd::as_left_of(b, a, strips_.in(scratch)), b, c);
     }
     epilogue_.prepare(call, registers_.in(scratch));
@@ -70,13 +76,14 @@ class PackedProduct {
 
   PackedWeight weight_;
   Matrix a_;
+  std::size_t bias_;  // Its place among the reads, or 0.
   simd::Int8Kernel int8_;
   bool use_onednn_;
   std::int64_t task_rows_;
   std::int64_t task_columns_;
   FusedLoop epilogue_;
   ScratchLayout scratch_;
-  FloatSlot strips_;
+  FloatSlot strips_, dense_;
   ScratchLayout::Slot<std::byte> registers_;
 };
 

@@ -1,8 +1,10 @@
 #include "cpu/packed_weight.hpp"
 
 #include <algorithm>
-#include <cstring>
+#include <map>
 
+#include "cpu/onednn.hpp"
+#include "cpu/schedule.hpp"
 #include "cpu/simd/quantize.hpp"
 #include "graph/int8.hpp"
 #include "graph/op_rules.hpp"
@@ -50,6 +52,33 @@ void quantize_panel(const Matrix& panel, float limit, const simd::Int8Panels& to
                     reinterpret_cast<float*>(const_cast<std::int8_t*>(to.bytes)));
 }
 
+std::map<graph::ValueId, int> count_reads(std::span<const Tensor> roots) {
+  std::map<graph::ValueId, int> reads;
+  for (const Tensor& root : roots) ++reads[graph::id_of(root)];
+  for (const graph::NodePtr& node : graph::nodes_behind(roots)) {
+    for (const Tensor& operand : node->operands) {
+      if (is_product(graph::node_of(operand).op)) ++reads[graph::id_of(operand)];
+    }
+  }
+  return reads;
+}
+
+// For the operands of an `add`. Beside the faster kernels, a pass of its own for the bias would count.
+std::vector<Tensor> product_with_bias(const std::vector<Tensor>& terms) {
+  const graph::Node& product = graph::node_of(terms[0]);
+  const PackedInput* form = is_product(product.op) ? packed_input_of(product.operands[1]) : nullptr;
+  if (form == nullptr || has_matrix_unit()) return {};
+  const bool is_int8 = form->weight.form == Form::int8;
+  const OperandView bias = view_of(terms[1]);
+  if ((!is_int8 && !simd::multiplies_in_pairs(factors_of(form->weight))) || !bias.is_broadcast ||
+      bias.repeat != 1 || bias.period != form->weight.columns) {
+    return {};
+  }
+  std::vector<Tensor> operands = product.operands;
+  operands.push_back(bias.source);
+  return graph::reapply(product, std::move(operands));
+}
+
 }  // namespace
 
 // An int8 weight's panels are followed by its scales, and then by its offsets.
@@ -83,16 +112,21 @@ void pack_weight(const PackedWeight& weight, const Array& input, std::byte* pack
   std::vector<float> space;
   for (std::int64_t first = 0; first < weight.columns; first += kWidestPanel) {
     const std::int64_t count = std::min(kWidestPanel, weight.columns - first);
-    quantize_panel(whole.block(0, first, weight.depth, count), limit, weight.int8_panels(packed, first, count),
-                   space);
+    quantize_panel(whole.block(0, first, weight.depth, count), limit,
+                   weight.int8_panels(packed, first, count), space);
   }
 }
 
 std::vector<Tensor> use_packed_weights(const graph::Program& program) {
+  std::map<graph::ValueId, int> product_reads = count_reads(program.roots());
   const auto rule = [&](const graph::NodePtr& node, std::vector<Tensor> operands) -> std::vector<Tensor> {
+    if (node->op == Op::add && is_product(graph::node_of(node->operands[0]).op) &&
+        product_reads[graph::id_of(node->operands[0])] == 1)
+      return product_with_bias(operands);
     const bool is_int8 = node->op == Op::int8_matmul;
     const auto factor = graph::fixed_factor(*node, program.fixed_inputs);
-    if (!factor) return is_int8 ? rules_of(node->op).decompose(operands, node->attributes) : std::vector<Tensor>();
+    if (!factor)
+      return is_int8 ? rules_of(node->op).decompose(operands, node->attributes) : std::vector<Tensor>();
     const bool is_transposed = node->attributes.transpose_b;
     const auto input = std::ranges::find(program.inputs, graph::id_of(factor->input), graph::id_of);
     const Form of_floats = operands[1].dtype() == DType::bf16 ? Form::bf16 : Form::f32;

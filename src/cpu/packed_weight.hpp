@@ -41,8 +41,8 @@ struct PackedInput {
   auto operator<=>(const PackedInput&) const = default;
 };
 
-/// Gives each product by a fixed input, in a simplified program, a leaf as its right operand. An int8 product
-/// by anything else is decomposed.
+/// Gives each product by a fixed input, in a simplified program, a leaf as its right operand, and perhaps its
+/// bias as a last one. An int8 product by anything else is decomposed.
 std::vector<Tensor> use_packed_weights(const graph::Program& program);
 
 /// What such a leaf stands for, or null for another tensor.

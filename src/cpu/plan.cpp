@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "cpu/arena.hpp"
 #include "cpu/chain.hpp"
+#include "cpu/onednn.hpp"
 #include "graph/rewrite.hpp"
 #include "levin/ops.hpp"
 
@@ -71,6 +72,22 @@ std::vector<Tensor> copy_input_roots(std::span<const Tensor> roots) {
       root = graph::make(Op::convert, {root}, graph::type_of(root));
   }
   return result;
+}
+
+// Packing in pairs rounds on the way, so a weight needs no copy in bf16.
+std::vector<Tensor> round_weights_in_products(std::span<const Tensor> roots) {
+  return graph::rewrite(roots, [](const graph::NodePtr& node, std::vector<Tensor> operands) {
+    const bool is_head =
+        node->op == Op::linear_cross_entropy || node->op == Op::linear_cross_entropy_gradient;
+    if (!is_head && (node->op != Op::matmul || has_matrix_unit())) return std::vector<Tensor>();
+    const graph::Node& weight = node_of(operands[1]);
+    if (weight.op != Op::convert || operands[1].dtype() != DType::bf16 ||
+        weight.operands[0].dtype() != DType::f32 || node_of(weight.operands[0]).op != Op::input) {
+      return std::vector<Tensor>();
+    }
+    operands[1] = Tensor(weight.operands[0]);
+    return graph::reapply(*node, std::move(operands));
+  });
 }
 
 // MPI scatters in place, so here the operation keeps its operand's shape, and has its result in the first
@@ -239,6 +256,8 @@ ExecutionPlan make_plan(const graph::Program& program, int threads, int replica,
   const auto is_int8 = [](const graph::NodePtr& node) { return node->op == Op::int8_matmul; };
   if (!simple.fixed_inputs.empty() || std::ranges::any_of(graph::nodes_behind(simple.roots()), is_int8))
     simple = simple.rewritten([&](std::span<const Tensor>) { return use_packed_weights(simple); });
+  if (simple.fixed_inputs.empty() && simd::multiplies_in_pairs(DType::bf16))
+    simple = simple.rewritten(round_weights_in_products);
   if (replicas > 1) simple = simple.rewritten(scatter_in_place);
   return Planner(simple, threads, replica, replicas).finish();
 }

@@ -83,7 +83,7 @@ LEVIN_OP(all_gather, collective([](const Backward& b) { return reduce_scatter(b.
 // Fused. The decomposition in graph/fused/ defines each exactly.
 LEVIN_OP(mix, mix_rules())                        // u32: random::mix
 LEVIN_OP(dropout, dropout_rules())                // (x, row seed, channel offset) [value: rate]
-LEVIN_OP(gelu, gelu_rules())                      // the exact one [coarse: an error of 1e-4 does no harm]
+LEVIN_OP(gelu, gelu_rules())                      // the exact one [coarse: an error of 3e-4 does no harm]
 LEVIN_OP(gelu_gradient, gelu_gradient_rules())    // (x, cotangent) [coarse]
 LEVIN_OP(sum_of_squares, sum_of_squares_rules())  // (x) -> scalar
 // (x [n, w], weight, bias) [value: epsilon]

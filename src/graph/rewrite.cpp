@@ -83,9 +83,10 @@ std::optional<FixedFactor> fixed_factor(const Node& node, std::span<const Tensor
   while (true) {
     const Node& source = node_of(factor.input);
     // A rounding must be the last, and a widening must be exact.
-    const bool keeps_values = source.op == Op::convert && (source.operands[0].dtype() == DType::bf16 ||
-                                                           (source.operands[0].dtype() == DType::f32 &&
-                                                            node.operands[1].dtype() == DType::bf16));
+    const bool keeps_values =
+        source.op == Op::convert &&
+        (source.operands[0].dtype() == DType::bf16 ||
+         (source.operands[0].dtype() == DType::f32 && node.operands[1].dtype() == DType::bf16));
     if (!keeps_values && (source.op != Op::slice || source.attributes.axis != 0)) break;
     factor = {source.operands[0], factor.first_row + source.attributes.start};
   }

@@ -31,7 +31,7 @@ std::vector<Tensor> substitute_after(std::uint64_t serial, std::span<const Tenso
                                      std::span<const std::pair<Tensor, Tensor>> pairs);
 
 /// Gives every product, those inside fused operations too, `bf16` operands. Sums stay in 32 bits. Apply it
-/// after `gradients`, so that it covers the backward pass. GELU becomes `coarse`, which is still ten times
+/// after `gradients`, so that it covers the backward pass. GELU becomes `coarse`, which is still far
 /// finer than such a product.
 std::vector<Tensor> use_bf16_products(std::span<const Tensor> roots);
 

@@ -57,7 +57,8 @@ NamedArrays load_weights(const fs::path& folder, const Family& family, formats::
   return weights;
 }
 
-SavedModel read_model(const fs::path& folder, formats::Loading loading, const Tokenizer* tokenizer = nullptr) {
+SavedModel read_model(const fs::path& folder, formats::Loading loading,
+                      const Tokenizer* tokenizer = nullptr) {
   // In this order: an unknown family is the better reason to refuse a model than its tokenizer.
   SavedModel model{load_config(folder), tokenizer != nullptr ? *tokenizer : load_tokenizer(folder),
                    load_head(folder)};

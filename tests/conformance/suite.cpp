@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "conformance/cases.hpp"
+#include "graph/internal_ops.hpp"
 #include "graph/rewrite.hpp"
 #include "levin/ops.hpp"
 
@@ -119,6 +120,49 @@ TEST_P(Conformance, Bf16Products) {
         Mode::with_bf16_products, kRounding);
   check(GetParam(), {attention_cases()[1], attention_cases()[3], attention_cases()[6], head_cases()[1]},
         Mode::with_bf16_products, kOneBf16Step);
+}
+
+TEST_P(Conformance, CoarseGelu) {
+  std::vector<float> points{-100, 100};
+  for (int i = -700; i <= 700; ++i) points.push_back(static_cast<float>(i) / 100);
+  const Traced traced({"", {points}, [](const Tensors& x) -> Tensors { return {gelu(x[0])}; }});
+  const Tensors roots = roots_of(traced, Mode::with_bf16_products);
+  const auto backend = GetParam().make();
+  const auto found = Loaded(*backend, {traced.inputs, roots}, {points}).run();
+  const auto expected = evaluate(roots, traced.inputs, traced.input_values);
+  for (std::int64_t i = 0; i < std::ssize(points); ++i) {
+    ASSERT_NEAR(found[0].at(i), expected[0][i], 1.5e-4 + 1e-6 * std::abs(expected[0][i])) << points[i];
+    ASSERT_NEAR(found[1].at(i), expected[1][i], 3e-4) << points[i];
+  }
+}
+
+// Each row has a size of its own, and a value 40 times its others that no weight reads. Without the rotation,
+// those others would be left with three levels a side, and the error would be a sixth.
+TEST_P(Conformance, Int8Products) {
+  constexpr std::int64_t kRows = 40, kDepth = 200, kColumns = 70;
+  std::vector values{uniform({kRows, kDepth}, 1), uniform({kColumns, kDepth}, 2)};
+  const std::span x = values[0].mutable_values<float>();
+  for (std::int64_t i = 0; i < std::ssize(x); ++i)
+    x[i] = std::ldexp(i % kDepth == 5 ? 40 : x[i], static_cast<int>(i / kDepth) - 20);
+  for (std::int64_t row = 0; row < kColumns; ++row) values[1].mutable_values<float>()[row * kDepth + 5] = 0;
+  std::fill_n(x.begin(), kDepth, 0.0F);
+  x[2 * kDepth - 1] = std::nanf("");
+
+  const Traced traced({"", values, [](const Tensors& in) -> Tensors {
+                         return {linear(in[0], in[1]), graph::int8_product(in[0], in[1], true)};
+                       }});
+  const auto backend = GetParam().make();
+  const auto found = Loaded(*backend, {traced.inputs, traced.outputs, {}, {traced.inputs[1]}}, values).run();
+  EXPECT_EQ(found[1].at(0), 0);
+  EXPECT_TRUE(std::isnan(found[1].at(kColumns)));
+  double error = 0;
+  double total = 0;
+  for (std::int64_t i = 2 * kColumns; i < kRows * kColumns; ++i) {
+    const double unit = std::ldexp(1, static_cast<int>(i / kColumns) - 20);
+    error += std::pow((found[1].at(i) - found[0].at(i)) / unit, 2);
+    total += std::pow(found[0].at(i) / unit, 2);
+  }
+  EXPECT_LT(std::sqrt(error / total), 0.08);  // Half of that, but for the 7-bit weights of x86 without VNNI.
 }
 
 TEST_P(Conformance, UpdatesReadOldValuesAndSpareTheCallersArrays) {

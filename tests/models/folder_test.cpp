@@ -214,5 +214,26 @@ TEST_F(Folder, FillMaskNeedsAHeadAndAMask) {
               HasSubstr("no masked-word head"));
 }
 
+TEST_F(Folder, AMappedModelIsAValueThatOutlivesItsFile) {
+  const SavedModel copied = load();
+  SavedModel mapped = SavedModel::map(folder_.path());
+  const std::string name = mapped.weights.begin()->first;
+  mapped.weights[name].mutable_values<float>()[0] += 1;
+  EXPECT_EQ(load().weights, copied.weights);
+
+  mapped.weights[name] = copied.weights.at(name);
+  store({});  // It is replaced, as a run that saves into this folder would do it.
+  EXPECT_EQ(mapped.weights, copied.weights);
+}
+
+TEST_F(Folder, AMappedModelWhoseFileIsCutShortGivesAnErrorAndNoAnswer) {
+  const tasks::MaskFiller filler(SavedModel::map(folder_.path()),
+                                 {.accelerator = {.kind = AcceleratorKind::cpu}});
+  EXPECT_FALSE(filler("a [MASK] c").empty());
+  fs::resize_file(folder_ / "model.safetensors", 100);
+  EXPECT_THAT(error_from([&] { filler("a [MASK] c"); }),
+              HasSubstr("model.safetensors was cut short or changed"));
+}
+
 }  // namespace
 }  // namespace levin::models

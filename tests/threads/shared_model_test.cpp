@@ -80,5 +80,20 @@ TEST_F(SharedModel, IsLoadedAndOpenedOnSeveralThreads) {
   });
 }
 
+TEST_F(SharedModel, EmbedsAFileInInt8WhileTheNextBatchIsRead) {
+  options.run.precision = precision_named("int8");
+  options.batch_size = 3;
+  const Embedder embedder(models::SavedModel::map(testing::bert_fixture()), Pooling::mean, options);
+  const testing::TempDir folder;
+  const auto file = folder.write("lines.txt", testing::letter_corpus(1, 20));
+  expect_same_on_threads([&](int /*round*/) {
+    std::vector<TextVector> vectors;
+    embedder.embed_lines(file,
+                         [&](auto batch) { vectors.insert(vectors.end(), batch.begin(), batch.end()); });
+    EXPECT_EQ(vectors.size(), 21U);
+    return numbers_in(vectors);
+  });
+}
+
 }  // namespace
 }  // namespace levin::tasks

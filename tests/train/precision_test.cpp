@@ -175,5 +175,9 @@ TEST_F(Lifecycle, TeardownRunsInReverseAndTheFirstErrorWins) {
   }
 }
 
+TEST(Precision, Int8DoesNotTrain) {
+  EXPECT_THAT(error_from<InputError>([] { weights_after_training("int8"); }), HasSubstr("cannot train"));
+}
+
 }  // namespace
 }  // namespace levin::testing

@@ -71,7 +71,7 @@ HWY_INLINE Floats odd_step(Floats x, Coefficients... coefficients) {
   return hn::MulAdd(within, polynomial(hn::Mul(within, within), coefficients...), splat(0.5F));
 }
 
-// To 1e-4, in less than half the time.
+// To 1.5e-4, in less than half the time.
 HWY_INLINE Floats coarse_gelu(Floats x) {
   return hn::Mul(hn::IfThenElse(hn::Lt(x, splat(-4.25F)), splat(0), x),
                  odd_step(x, 0.398585643F, -0.0656379382F, 0.00933318277F, -0.000955701053F, 6.7222915e-05F,
@@ -80,8 +80,8 @@ HWY_INLINE Floats coarse_gelu(Floats x) {
 
 // To 3e-4.
 HWY_INLINE Floats coarse_gelu_slope(Floats x) {
-  return odd_step(x, 0.79701316F, -0.262976291F, 0.0568096235F, -0.00806638421F, 0.000772467355F, -4.9186415e-05F,
-                  1.98294123e-06F, -4.55469481e-08F, 4.52117386e-10F);
+  return odd_step(x, 0.79701316F, -0.262976291F, 0.0568096235F, -0.00806638421F, 0.000772467355F,
+                  -4.9186415e-05F, 1.98294123e-06F, -4.55469481e-08F, 4.52117386e-10F);
 }
 
 template <class Vector>
@@ -111,7 +111,8 @@ struct Operands {
         return [tag, lanes = from.lanes + row * from.row_stride, mask = from.index_mask](std::int64_t i)
                    HWY_ATTR { return hn::BitCast(tag, hn::LoadU(kU32, lanes + (i & mask))); };
       };
-      [[maybe_unused]] const auto first = reader(a), second = reader(kArity > 1 ? b : a), third = reader(kArity > 2 ? c : a);
+      [[maybe_unused]] const auto first = reader(a), second = reader(kArity > 1 ? b : a),
+                                  third = reader(kArity > 2 ? c : a);
       std::uint32_t* to = result.lanes + row * result.row_stride;
       for (std::int64_t i = 0; i < width; i += kLanes) {
         const auto write = [&](auto values) HWY_ATTR { hn::StoreU(hn::BitCast(kU32, values), kU32, to + i); };
@@ -203,7 +204,8 @@ void execute_one(const Instruction& instruction, const Operands& in) {
         return hn::IfThenElse(hn::Eq(condition, hn::Zero(kU32)), b, a);
       });
     case Op::convert:
-      return instruction.narrows ? round_and_narrow(in) : convert(instruction.operand_type, instruction.result_type, in);
+      return instruction.narrows ? round_and_narrow(in)
+                                 : convert(instruction.operand_type, instruction.result_type, in);
     case Op::bitcast: return convert(DType::u32, DType::u32, in);
     case Op::mix: return in.map<1>(kU32, [](Bits x) HWY_ATTR { return mix(x); });
     case Op::gelu:
@@ -233,7 +235,8 @@ void execute_one(const Instruction& instruction, const Operands& in) {
 void execute(std::span<const Instruction> instructions, const Register* registers, std::int64_t rows,
              std::int64_t count, std::span<const Upcoming> upcoming) {
   constexpr std::int64_t kLine = 64;
-  const std::int64_t share = upcoming.empty() ? 0 : round_up(divide_up(4 * count, std::ssize(instructions)), kLine);
+  const std::int64_t share =
+      upcoming.empty() ? 0 : round_up(divide_up(4 * count, std::ssize(instructions)), kLine);
   std::int64_t fetched = 0;
   for (const Instruction& instruction : instructions) {
     for (const auto& [start, row_stride, row_bytes] : upcoming) {
@@ -244,7 +247,8 @@ void execute(std::span<const Instruction> instructions, const Register* register
     }
     fetched += share;
     const auto [a, b, c] = instruction.operands;
-    execute_one(instruction, {registers[a], registers[b], registers[c], registers[instruction.result], rows, count});
+    execute_one(instruction,
+                {registers[a], registers[b], registers[c], registers[instruction.result], rows, count});
   }
 }
 

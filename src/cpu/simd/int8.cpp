@@ -135,7 +135,8 @@ std::vector<Int8Kernel> int8_kernels() {
   if (lanes >= 16) kernels.push_back({"AVX-512", kSevenBits, avx512::multiply});
   if (lanes >= 8) kernels.push_back({"AVX2", kSevenBits, avx2::multiply});
 #elif HWY_ARCH_ARM_A64
-  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) kernels.push_back({"Arm dot", kEightBits, arm_dot::multiply});
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0)
+    kernels.push_back({"Arm dot", kEightBits, arm_dot::multiply});
 #endif
   kernels.push_back({"portable", kEightBits, portable::multiply});
   return kernels;

@@ -40,29 +40,37 @@ template <int kHeight>
   }
   asm volatile("" ::: "memory");  // or the compiler keeps all addresses of `c` alive through the loop
   const Destination to = c;
-  Floats scales[kVectors];
+  const float* row_scales = a.scales;
+  const float* column_scales = b.scales;
 #pragma GCC unroll 4
-  for (int v = 0; v < kVectors; ++v) scales[v] = load<Floats>(b.scales + v * kLanes);
+  for (int v = 0; v < kVectors; ++v) {
+    const auto scales = load<Floats>(column_scales + v * kLanes);
+    const Floats bias = to.bias == nullptr ? Floats{} : load<Floats>(to.bias + v * kLanes);
 #pragma GCC unroll 6
-  for (int row = 0; row < kHeight; ++row) {
-    const float row_scale = a.scales[row];
-#pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) {
-      const Floats values = __builtin_convertvector(sums[row][v], Floats) * scales[v] * row_scale;
+    for (int row = 0; row < kHeight; ++row) {
+      const Floats values = __builtin_convertvector(sums[row][v], Floats) * scales * row_scales[row] + bias;
       std::memcpy(to.data + row * to.row_stride + v * kLanes, &values, sizeof values);
     }
   }
 }
 
-// All rows of `a` by a tile's columns. A narrower tile goes through a buffer.
+// A tile that is not whole goes through a buffer.
+template <int kHeight>
+[[gnu::noinline]] void multiply_ragged(const Int8Rows& a, const Int8Panels& b, const Destination& c,
+                                       Lookahead ahead) {
+  float buffer[kHeight][kTileColumns];
+  float bias[kTileColumns] = {};
+  if (c.bias != nullptr) std::copy_n(c.bias, b.columns, bias);
+  multiply_tile<kHeight>(a, b, {buffer[0], kTileColumns, false, bias}, ahead);
+  for (int row = 0; row < kHeight; ++row) std::copy_n(buffer[row], b.columns, c.data + row * c.row_stride);
+}
+
+// All rows of `a` by a tile's columns.
 template <int kHeight>
 void multiply_strips(Int8Rows a, const Int8Panels& b, Destination c, Lookahead& ahead) {
   for (; a.rows >= kHeight; a.rows -= kHeight) {
-    float buffer[kHeight][kTileColumns];
-    const bool is_whole = b.columns == kTileColumns;
-    multiply_tile<kHeight>(a, b, is_whole ? c : Destination{buffer[0], kTileColumns}, ahead);
-    for (int row = 0; row < kHeight && !is_whole; ++row)
-      std::copy_n(buffer[row], b.columns, c.data + row * c.row_stride);
+    b.columns == kTileColumns ? multiply_tile<kHeight>(a, b, c, ahead)
+                              : multiply_ragged<kHeight>(a, b, c, ahead);
     ahead.skip(a.depth / 4);
     a.bytes += kHeight * a.depth;
     a.scales += kHeight;
@@ -82,7 +90,7 @@ inline void multiply(const Int8Rows& a, const Int8Panels& b, const Destination& 
       multiply_strips<kRows>(a,
                              {panel + 4 * (column - first), b.scales + column, b.offsets + column,
                               std::min(kTileColumns, b.columns - column)},
-                             {c.data + column, c.row_stride}, ahead);
+                             c.from_column(column), ahead);
     }
   }
 }

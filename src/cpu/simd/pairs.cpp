@@ -174,6 +174,14 @@ HWY_NOINLINE void multiply_tile(const Strip& strip, const float* panel, const De
   }
   asm volatile("" ::: "memory");  // or the compiler keeps all addresses of `c` alive through the loop
   const Destination to = c;
+  if (to.bias != nullptr) {
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) {
+      const __m512 bias = _mm512_maskz_loadu_ps(v + 1 < kVectors ? 0xffff : last_lanes, to.bias + v * kLanes);
+#pragma GCC unroll 6
+      for (int row = 0; row < kRows; ++row) sums[row][v] += bias;
+    }
+  }
 #pragma GCC unroll 6
   for (int row = 0; row < kRows; ++row) {
 #pragma GCC unroll 4
@@ -186,8 +194,8 @@ HWY_NOINLINE void multiply_tile(const Strip& strip, const float* panel, const De
 
 // `columns` may go past the panel.
 template <int kRows>
-HWY_INLINE void multiply_panel(const Strip& strip, const float* panel, std::int64_t columns, const Destination& c,
-                               const Lookahead& ahead) {
+HWY_INLINE void multiply_panel(const Strip& strip, const float* panel, std::int64_t columns,
+                               const Destination& c, const Lookahead& ahead) {
   if (columns > 3 * kLanes)
     return multiply_tile<kRows, 4>(strip, panel, c, first_lanes(columns - 3 * kLanes), ahead);
   if (columns > 2 * kLanes)
@@ -229,7 +237,7 @@ void multiply_block(const Matrix& a, const float* panels, std::int64_t panel_siz
     const std::byte* next = strip.data + rows * strip.row_stride;
     for (std::int64_t first = 0; first < columns; first += kWidestPanel, next += 4 * strip.row_stride) {
       multiply_panel<rows>(strip, panels + first / kWidestPanel * panel_size, columns - first,
-                           {to.data + first, to.row_stride, to.accumulate}, {next, 16});
+                           to.from_column(first), {next, 16});
     }
   });
 }
@@ -239,8 +247,9 @@ void multiply_panel_by_panel(const Matrix& a, const Panels& b, const Destination
   const Strip all = in_pairs(a, nullptr);
   for (std::int64_t first = 0; first < b.columns; first += kWidestPanel) {
     const float* panel = b.data + first * all.pairs;
-    Lookahead ahead(panel + kWidestPanel * all.pairs, divide_up(4 * kWidestPanel, divide_up(a.rows, kStripRows)));
-    for_strips(all, a.rows, {c.data + first, c.row_stride}, [&](auto rows, const Strip& strip, const Destination& to) {
+    Lookahead ahead(panel + kWidestPanel * all.pairs,
+                    divide_up(4 * kWidestPanel, divide_up(a.rows, kStripRows)));
+    for_strips(all, a.rows, c.from_column(first), [&](auto rows, const Strip& strip, const Destination& to) {
       multiply_panel<rows>(strip, panel, b.columns - first, to, ahead);
       ahead.skip(all.pairs);
     });
@@ -258,8 +267,10 @@ void narrow_each(ScaledRows rows) {
   for (std::int64_t row = 0; row < rows.rows; ++row, rows.data += rows.row_stride) {
     const __m512 factor = _mm512_set1_ps(rows.factors[row]);
     for (std::int64_t i = 0; i < rows.width; i += 2 * kLanes) {
-      const __m512 second = i + kLanes < rows.width ? _mm512_loadu_ps(rows.data + i + kLanes) : _mm512_setzero_ps();
-      _mm512_storeu_si512(rows.data + i / 2, narrowed(_mm512_loadu_ps(rows.data + i) * factor, second * factor));
+      const __m512 second =
+          i + kLanes < rows.width ? _mm512_loadu_ps(rows.data + i + kLanes) : _mm512_setzero_ps();
+      _mm512_storeu_si512(rows.data + i / 2,
+                          narrowed(_mm512_loadu_ps(rows.data + i) * factor, second * factor));
     }
   }
 }
@@ -284,13 +295,15 @@ Panels pack_pairs(const Matrix& b, float* space) {
   return {space, b.rows, b.columns, true};
 }
 
-void narrow_to_pairs(const float* from, std::int64_t count, std::uint16_t* to) { narrow_all(from, count, to); }
+void narrow_to_pairs(const float* from, std::int64_t count, std::uint16_t* to) {
+  narrow_all(from, count, to);
+}
 
 void narrow_rows(const ScaledRows& rows) { narrow_each(rows); }
 
 void multiply_pairs_by_weights(const Matrix& a, const Panels& b, const Destination& c) {
-  a.dtype == DType::bf16 && a.column_stride == 1 && a.columns % 2 == 0 ? multiply_panel_by_panel(a, b, c)
-                                                                       : multiply_pairs(a, b, c);
+  a.dtype == DType::bf16&& a.column_stride == 1 && a.columns % 2 == 0 ? multiply_panel_by_panel(a, b, c)
+                                                                      : multiply_pairs(a, b, c);
 }
 
 void multiply_pairs(const Matrix& a, const Panels& b, const Destination& c) {
@@ -300,7 +313,8 @@ void multiply_pairs(const Matrix& a, const Panels& b, const Destination& c) {
       multiply_block(
           a.block(top, k, std::min(kBlockRows, a.rows - top), std::min(2 * kBlockPairs, b.rows - k)),
           b.data + k / 2 * kWidestPanel, panel_size, b.columns,
-          {c.data + top * c.row_stride, c.row_stride, c.accumulate || k > 0});
+          {c.data + top * c.row_stride, c.row_stride, c.accumulate || k > 0,
+           k + 2 * kBlockPairs < b.rows ? nullptr : c.bias});
     }
   }
 }
@@ -321,7 +335,9 @@ Panels pack_pairs(const Matrix& /*b*/, float* /*space*/) { lack_pairs(); }
 void narrow_to_pairs(const float* /*from*/, std::int64_t /*count*/, std::uint16_t* /*to*/) { lack_pairs(); }
 void narrow_rows(const ScaledRows& /*rows*/) { lack_pairs(); }
 void multiply_pairs(const Matrix& /*a*/, const Panels& /*b*/, const Destination& /*c*/) { lack_pairs(); }
-void multiply_pairs_by_weights(const Matrix& /*a*/, const Panels& /*b*/, const Destination& /*c*/) { lack_pairs(); }
+void multiply_pairs_by_weights(const Matrix& /*a*/, const Panels& /*b*/, const Destination& /*c*/) {
+  lack_pairs();
+}
 
 }  // namespace levin::cpu::simd
 

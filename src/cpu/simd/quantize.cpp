@@ -120,13 +120,17 @@ void quantize_activations(const FloatRows& given, std::uint8_t* bytes, float* sc
 void quantize_weights(const float* row, std::int64_t width, float limit, std::uint8_t* bytes, float* space,
                       QuantizedWeights* result) {
   const float peak = rotate_row(row, width, space);
-  *result = {peak / limit, hn::GetLane(hn::SumOfLanes(kI32, round_row(space, width, limit / peak, 0, bytes)))};
+  *result = {peak / limit,
+             hn::GetLane(hn::SumOfLanes(kI32, round_row(space, width, limit / peak, 0, bytes)))};
 }
 
-void scale_sums(const SumScales& scales, std::int64_t width, float* sums) {
+void scale_sums(const SumScales& scales, const float* sums, std::int64_t width, float* row) {
   for_chunks(width, [&](auto chunk) HWY_ATTR {
-    const Ints exact = hn::Add(hn::BitCast(kI32, chunk.read(sums)), hn::LoadU(kI32, scales.offsets + chunk.start));
-    chunk.write(hn::Mul(hn::Mul(hn::ConvertTo(kF32, exact), load(scales.of_columns + chunk.start)), splat(scales.of_row)), sums);
+    const Ints exact =
+        hn::Add(hn::BitCast(kI32, chunk.read(sums)), hn::LoadU(kI32, scales.offsets + chunk.start));
+    chunk.write(hn::Mul(hn::Mul(hn::ConvertTo(kF32, exact), load(scales.of_columns + chunk.start)),
+                        splat(scales.of_row)),
+                row);
   });
 }
 
@@ -151,8 +155,8 @@ QuantizedWeights quantize_weights(const float* row, std::int64_t width, float li
   return result;
 }
 
-void scale_sums(const SumScales& scales, std::int64_t width, float* sums) {
-  HWY_DYNAMIC_DISPATCH(scale_sums)(scales, width, sums);
+void scale_sums(const SumScales& scales, const float* sums, std::int64_t width, float* row) {
+  HWY_DYNAMIC_DISPATCH(scale_sums)(scales, sums, width, row);
 }
 
 }  // namespace levin::cpu::simd

@@ -29,7 +29,7 @@ struct SumScales {
   float of_row;
 };
 
-/// Turns a row of a product from integers, which `sums` holds, into floats.
-void scale_sums(const SumScales& scales, std::int64_t width, float* sums);
+/// Turns a row of a product from integers, which `sums` holds, into floats. They may be in one place.
+void scale_sums(const SumScales& scales, const float* sums, std::int64_t width, float* row);
 
 }  // namespace levin::cpu::simd

@@ -53,7 +53,8 @@ HWY_INLINE std::array<Moments, kRows> moments_of(const float* x, std::int64_t wi
   Floats sums[kRows];
   for_each_of<kRows>([&](int row) HWY_ATTR { sums[row] = splat(0); });
   for_chunks(width, [&](auto chunk) HWY_ATTR {
-    for_each_of<kRows>([&](int row) HWY_ATTR { sums[row] = hn::Add(sums[row], chunk.read(x + row * width)); });
+    for_each_of<kRows>([&](int row)
+                           HWY_ATTR { sums[row] = hn::Add(sums[row], chunk.read(x + row * width)); });
   });
   for_each_of<kRows>([&](int row) HWY_ATTR {
     moments[row].mean = splat(sum_of_lanes(sums[row]) / count);
@@ -119,7 +120,8 @@ HWY_INLINE void differentiate_rows(const NormRows& in, std::int64_t start, const
     for_each_of<kRows>([&](int row) HWY_ATTR {
       const std::int64_t at = start + row * in.width;
       const Floats centred = hn::MulSub(chunk.read(d.dy + at), chunk.read(in.weight), totals[row]);
-      const Floats residual = hn::NegMulAdd(moments[row].normalize(chunk.read(in.x + at)), projections[row], centred);
+      const Floats residual =
+          hn::NegMulAdd(moments[row].normalize(chunk.read(in.x + at)), projections[row], centred);
       chunk.write(hn::Mul(residual, moments[row].inverse_deviation), d.dx + at);
     });
   });
@@ -145,8 +147,8 @@ HWY_FLATTEN void layer_norm(const NormRows& given, const float* bias, float* y) 
                               HWY_ATTR { normalize_rows<rows>(in, first * in.width, bias, y); });
 }
 
-HWY_FLATTEN void layer_norm_gradient(const NormRows& given, const float* cotangent, float* of_x, float* of_weight,
-                                     float* of_bias) {
+HWY_FLATTEN void layer_norm_gradient(const NormRows& given, const float* cotangent, float* of_x,
+                                     float* of_weight, float* of_bias) {
   const NormRows in = given;
   for_row_groups(in.rows, [&](auto rows, std::int64_t first) HWY_ATTR {
     differentiate_rows<rows>(in, first * in.width, {cotangent, of_x, of_weight, of_bias});

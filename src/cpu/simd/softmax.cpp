@@ -1,5 +1,6 @@
 #include "cpu/simd/softmax.hpp"
 
+#include "core/numbers.hpp"
 #include "cpu/simd/pairs.hpp"
 #include "cpu/simd/targets.hpp"
 
@@ -90,27 +91,75 @@ HWY_INLINE FloatMask is_label(const std::int32_t* labels, std::int32_t label) {
   return hn::RebindMask(kF32, hn::Eq(hn::LoadU(kI32, labels), hn::Set(kI32, label)));
 }
 
-// Adds the bias, and updates the peaks, best classes and label logits of one vector of examples.
+// Updates the peaks and best classes of some vectors of examples. Few tiles have a new peak, so only those
+// are searched for its class.
+template <int kVectors>
 HWY_INLINE void scan_logits(const LogitTile& tile, const float* bias, const RunningSoftmax& running,
-                            std::int64_t example, float* tile_peak) {
-  const Floats old_peak = load(running.peak + example);
-  Floats peak = old_peak;
-  Floats label_logit = load(running.label_logit + example);
-  Ints best = hn::LoadU(kI32, running.best_class + example);
-  for (std::int32_t row = 0; row < tile.classes; ++row) {
-    const Floats logits = hn::Add(load(tile.values + row * tile.row_stride + example), splat(bias[row]));
-    best = hn::IfThenElse(hn::RebindMask(kI32, hn::Gt(logits, peak)), hn::Set(kI32, tile.first_class + row),
-                          best);
-    peak = hn::Max(peak, logits);
-    label_logit =
-        hn::IfThenElse(is_label(tile.labels + example, tile.first_class + row), logits, label_logit);
+                            std::int64_t first, float* tile_peak) {
+  const auto logits = [&](std::int32_t row, std::int64_t example) HWY_ATTR {
+    return hn::Add(load(tile.values + row * tile.row_stride + example), splat(bias[row]));
+  };
+  Floats peaks[kVectors];
+  for_each_of<kVectors>([&](int v) HWY_ATTR { peaks[v] = load(running.peak + first + v * kLanes); });
+  for (std::int32_t row = 0; row < tile.classes; ++row)
+    for_each_of<kVectors>([&](int v)
+                              HWY_ATTR { peaks[v] = hn::Max(peaks[v], logits(row, first + v * kLanes)); });
+  for_each_of<kVectors>([&](int v) HWY_ATTR {
+    const std::int64_t example = first + v * kLanes;
+    const Floats old_peak = load(running.peak + example);
+    const FloatMask is_new = hn::Gt(peaks[v], old_peak);
+    store(hn::Mul(load(running.total + example), exp_unchecked(hn::Sub(old_peak, peaks[v]))),
+          running.total + example);
+    store(peaks[v], running.peak + example);
+    store(peaks[v], tile_peak + example);
+    if (hn::AllFalse(kF32, is_new)) return;
+    Ints best = hn::LoadU(kI32, running.best_class + example);
+    for (std::int32_t row = tile.classes - 1; row >= 0; --row) {
+      const FloatMask is_peak = hn::And(is_new, hn::Eq(logits(row, example), peaks[v]));
+      best = hn::IfThenElse(hn::RebindMask(kI32, is_peak), hn::Set(kI32, tile.first_class + row), best);
+    }
+    hn::StoreU(best, kI32, running.best_class + example);
+  });
+}
+
+// Two positive numbers, rounded to bf16, in each lane.
+HWY_INLINE Floats joined(Floats low, Floats high) {
+  const auto rounded = [](Floats x) HWY_ATTR { return hn::Add(hn::BitCast(kU32, x), hn::Set(kU32, 0x8000)); };
+  return hn::BitCast(
+      kF32, hn::Or(hn::ShiftRight<16>(rounded(low)), hn::And(rounded(high), hn::Set(kU32, 0xffff0000))));
+}
+
+HWY_INLINE Floats half_of(Floats words, bool high) {
+  const Bits bits = hn::BitCast(kU32, words);
+  return hn::BitCast(kF32, high ? hn::And(bits, hn::Set(kU32, 0xffff0000)) : hn::ShiftLeft<16>(bits));
+}
+
+// Kept exponentials are not read again for long, so they go past the cache.
+template <bool kInPairs>
+HWY_INLINE void exponentiate_logits(const LogitTile& tile, const float* bias, const float* peaks,
+                                    float* total, float* kept) {
+  constexpr int kRows = kInPairs ? 2 : 1;
+  for (std::int32_t row = 0; row < tile.classes; row += kRows) {
+    const std::int32_t other = std::min(row + 1, tile.classes - 1);
+    const Floats biases[] = {splat(bias[row]), splat(other > row ? bias[other] : -kInfinity)};
+    for (std::int64_t i = 0; i < tile.examples; i += kLanes) {
+      const auto exponent = [&](std::int32_t at, Floats own_bias) HWY_ATTR {
+        return hn::Sub(hn::Add(load(tile.values + at * tile.row_stride + i), own_bias), load(peaks + i));
+      };
+      const Floats log2e = splat(std::numbers::log2e_v<float>);
+      Floats weights = kInPairs ? coarse_exp2(hn::Mul(exponent(row, biases[0]), log2e))
+                                : exp_unchecked(exponent(row, biases[0]));
+      Floats sum = hn::Add(load(total + i), weights);
+      if constexpr (kInPairs) {
+        const Floats second = coarse_exp2(hn::Mul(exponent(other, biases[1]), log2e));
+        sum = hn::Add(sum, second);
+        weights = joined(weights, second);
+      }
+      store(sum, total + i);
+      if (kept != nullptr) hn::Stream(weights, kF32, kept + row / kRows * tile.row_stride + i);
+    }
   }
-  store(hn::Mul(load(running.total + example), exp_unchecked(hn::Sub(old_peak, peak))),
-        running.total + example);
-  store(peak, running.peak + example);
-  store(peak, tile_peak + example);
-  store(label_logit, running.label_logit + example);
-  hn::StoreU(best, kI32, running.best_class + example);
+  hwy::FlushStream();
 }
 
 }  // namespace
@@ -145,25 +194,19 @@ HWY_FLATTEN void plain_softmax(const ScoreBlock& given) {
   });
 }
 
-void fold_logits(const LogitTile& given, const float* bias, const RunningSoftmax& running,
-                 float* exponentials, float* tile_peak) {
+HWY_FLATTEN void fold_logits(const LogitTile& given, const float* bias, const RunningSoftmax& running,
+                             float* exponentials, float* tile_peak) {
   const LogitTile tile = given;
-  for (std::int64_t i = 0; i < tile.examples; i += kLanes) scan_logits(tile, bias, running, i, tile_peak);
-  float* total = running.total;
-  const bool in_place = exponentials == tile.values;
-  for (std::int32_t row = 0; row < tile.classes; ++row) {
-    const std::int64_t start = row * tile.row_stride;
-    const Floats row_bias = splat(bias[row]);
-    for (std::int64_t i = 0; i < tile.examples; i += kLanes) {
-      const Floats weights =
-          exp_unchecked(hn::Sub(hn::Add(load(tile.values + start + i), row_bias), load(tile_peak + i)));
-      store(hn::Add(load(total + i), weights), total + i);
-      // Kept exponentials are not read again for long, so they go past the cache.
-      in_place ? store(weights, exponentials + start + i)
-               : hn::Stream(weights, kF32, exponentials + start + i);
-    }
+  for_row_groups(divide_up(tile.examples, kLanes), [&](auto vectors, std::int64_t first) HWY_ATTR {
+    scan_logits<vectors>(tile, bias, running, first * kLanes, tile_peak);
+  });
+  for (std::int64_t i = 0; i < tile.examples; ++i) {
+    const std::int64_t row = std::int64_t{tile.labels[i]} - tile.first_class;
+    if (row >= 0 && row < tile.classes)
+      running.label_logit[i] = tile.values[row * tile.row_stride + i] + bias[row];
   }
-  hwy::FlushStream();
+  tile.in_pairs ? exponentiate_logits<true>(tile, bias, tile_peak, running.total, exponentials)
+                : exponentiate_logits<false>(tile, bias, tile_peak, running.total, exponentials);
 }
 
 void logit_gradients(const LogitTile& given, const FinishedSoftmax& finished, float* of_bias) {
@@ -176,16 +219,21 @@ void logit_gradients(const LogitTile& given, const FinishedSoftmax& finished, fl
   }
   for (std::int32_t row = 0; row < tile.classes; ++row) {
     const std::int64_t start = row * tile.row_stride;
+    const float* kept = softmax.exponentials + (tile.in_pairs ? row / 2 : row) * tile.row_stride;
     Floats total = splat(0);
     for (std::int64_t i = 0; i < tile.examples; i += kLanes) {
-      __builtin_prefetch(softmax.exponentials + start + 2 * tile.row_stride + i, 0, 2);
+      __builtin_prefetch(kept + 2 * tile.row_stride + i, 0, 2);
+      const Floats weights = tile.in_pairs ? half_of(load(kept + i), row % 2 == 1) : load(kept + i);
       const Floats at_label =
           hn::IfThenElseZero(is_label(tile.labels + i, tile.first_class + row), load(softmax.cotangent + i));
-      const Floats gradients = hn::MulSub(load(softmax.exponentials + start + i), load(scales + i), at_label);
+      const Floats gradients = hn::MulSub(weights, load(scales + i), at_label);
       total = hn::Add(total, gradients);
       store(narrowed(gradients, softmax.round_to_bf16), tile.values + start + i);
     }
     of_bias[row] += sum_of_lanes(total);
+    if (tile.in_pairs)
+      narrow_to_pairs(tile.values + start, tile.examples,
+                      reinterpret_cast<std::uint16_t*>(tile.values + start));
   }
 }
 

@@ -45,6 +45,9 @@ struct LogitTile {
   std::int32_t classes;
   std::int64_t examples;
   const std::int32_t* labels;
+  /// For products in pairs. Exponentials are then kept in `bf16`, two classes in a row, and each row of the
+  /// gradient starts with its values in `bf16`.
+  bool in_pairs;
 };
 
 /// For each example, over the classes seen so far.
@@ -56,8 +59,8 @@ struct RunningSoftmax {
   float* label_logit;
 };
 
-/// Folds a tile into `running`. Writes exp(logit - new peak) to `exponentials`, with the tile's stride, and
-/// the new peaks to `tile_peak`.
+/// Folds a tile into `running`. Writes exp(logit - new peak) to `exponentials`, with the tile's stride,
+/// unless that is null; and the new peaks to `tile_peak`.
 void fold_logits(const LogitTile& tile, const float* bias, const RunningSoftmax& running, float* exponentials,
                  float* tile_peak);
 

@@ -76,8 +76,10 @@ std::set<const Node*> find_inner_nodes(std::span<const Tensor> roots) {
 
 Tensor int8_product(const Tensor& x, const Tensor& weight, bool transpose_weight) {
   const std::int64_t rows = x.dim(0);
-  const auto quantized = add_node(
-      {Op::quantize, {x}, {{DType::u32, {rows, round_up(x.dim(1), int8::kBlock) / 4}}, {DType::f32, {rows}}}});
+  const auto quantized =
+      add_node({Op::quantize,
+                {x},
+                {{DType::u32, {rows, round_up(x.dim(1), int8::kBlock) / 4}}, {DType::f32, {rows}}}});
   return make(Op::int8_matmul, {quantized[0], weight, quantized[1]},
               {DType::f32, {rows, weight.dim(transpose_weight ? 0 : 1)}}, {.transpose_b = transpose_weight});
 }

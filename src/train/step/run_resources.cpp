@@ -20,7 +20,8 @@ PrecisionChoice choose_precision(std::shared_ptr<Precision> asked, AcceleratorKi
 
 void expect_trains(const Precision* precision) {
   if (precision == nullptr || !precision->types().int8) return;
-  refuse("the precision {} is for using a model, and cannot train one: leave out `precision`", precision->name());
+  refuse("the precision {} is for using a model, and cannot train one: leave out `precision`",
+         precision->name());
 }
 
 RunResources::RunResources(const RunOptions& options, Model model, std::optional<Optimizer> optimizer,
@@ -50,7 +51,8 @@ RunResources::RunResources(const RunOptions& options, Model model, std::optional
       at_close([this] { own_group_ = std::make_unique<workers::Alone>(); });
     }
     if (types.int8 && !backend.traits().multiplies_int8)
-      info_.warnings.emplace_back("int8 is only imitated on this device: leave out `precision`, which is faster");
+      info_.warnings.emplace_back(
+          "int8 is only imitated on this device: leave out `precision`, which is faster");
     info_.devices = backend.traits().local_replicas();
     info_.workers = group().size();
     info_.rank = group().rank();
@@ -61,9 +63,9 @@ RunResources::RunResources(const RunOptions& options, Model model, std::optional
                     strategy == Strategy::sharded && backend.traits().replicas > 1 ? "; sharded" : "",
                     info_.precision, chosen.reason.empty() ? "" : " because ", chosen.reason);
 
-    compiled_model_.emplace(backend, std::move(model),
-                            StepSettings{types, options.seed, std::move(optimizer),
-                                         std::move(update), strategy, &group()});
+    compiled_model_.emplace(
+        backend, std::move(model),
+        StepSettings{types, options.seed, std::move(optimizer), std::move(update), strategy, &group()});
     at_close([this] { compiled_model_.reset(); });
     at_close([this] { compiled_model().finish(); });
   } catch (...) {
