@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "tasks/model_turn.hpp"
+#include "core/model_turn.hpp"
 #include "tasks/row_progress.hpp"
 #include "tasks/text_watch.hpp"
 

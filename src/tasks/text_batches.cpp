@@ -6,7 +6,6 @@
 #include "core/fail.hpp"
 #include "levin/models/encoder.hpp"
 #include "models/folder_files.hpp"
-#include "tasks/model_turn.hpp"
 
 namespace levin::tasks {
 
@@ -38,7 +37,6 @@ void run_examples(const Predictor& predictor, const InferenceOptions& options,
   if (const RunInfo& run = predictor.info(); run.accelerator == AcceleratorKind::cpu)
     most_tokens = std::min<std::int64_t>(most_tokens, std::max(4096, 512 * run.threads));
   for (std::size_t done = 0; done < examples.size();) {
-    ModelTurn::wait();
     if (options.stop.stop_requested()) throw Interrupted();
     std::int64_t room = most_tokens;
     std::size_t count = 0;

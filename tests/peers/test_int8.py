@@ -63,7 +63,7 @@ def test_each_command_takes_it_but_those_that_train(levin, tmp_path):
                 "loss"
             ],
             ranked[0]["score"],
-            levin.json("fill-mask", "--model", words, "the [MASK] sat", *flags)["masks"][0][0]["probability"],
+            levin.json("fill-mask", "--model", words, "the [MASK] sat", *flags)["masks"][0][0]["score"],
         ]
 
     found, exact = figures("int8"), figures("32")

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "core/model_turn.hpp"
 #include "core/random.hpp"
 #include "train/step/agreement.hpp"
 #include "train/step/program_cache.hpp"
@@ -170,6 +171,7 @@ void CompiledModel::evaluate(const PreparedBatch& batch, Tally& tally) {
 std::vector<Prediction> CompiledModel::predict(const PreparedBatch& batch) {
   std::vector<Prediction> predictions(batch.examples);
   for (const ProgramCall& call : impl_->calls(Purpose::predict, batch)) {
+    ModelTurn::wait();
     const auto results = download_everywhere(impl_->group, *impl_->backend, impl_->run_reading(call, batch));
     const auto& shares = batch.parts[call.part].plan.shares;
     for (int replica = 0; replica < std::ssize(shares); ++replica) {

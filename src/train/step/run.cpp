@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "core/model_turn.hpp"
 #include "train/step/run_resources.hpp"
 
 namespace levin {
@@ -86,6 +87,7 @@ Predictor::State& Predictor::state() const {
 std::vector<Prediction> Predictor::operator()(std::span<const Example> batch) const {
   train::CompiledModel& compiled_model = state().compiled_model();
   if (batch.empty()) return {};
+  if (compiled_model.traits().hosts > 1) ModelTurn::wait();  // Hosts prepare a batch together.
   return compiled_model.predict(compiled_model.prepare(batch));
 }
 

@@ -3,9 +3,9 @@
 #include <future>
 #include <utility>
 
-namespace levin::tasks {
+namespace levin {
 
-/// Two batches are under way at once, each on a thread, so that one is tokenized while the model works on the
+/// Two batches are under way at once, each on a thread, so that one is tokenized and compiled while the model works on the
 /// other. They use the model in turn: it takes all cores, and the hosts of a pod must keep one order.
 class ModelTurn {
  public:
@@ -29,4 +29,4 @@ class ModelTurn {
   std::shared_future<void> earlier_;
 };
 
-}  // namespace levin::tasks
+}  // namespace levin
