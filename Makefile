@@ -13,7 +13,7 @@ SANITIZED := core graph cpu conformance nn train
 # Each step uses all the cores by itself, and they must run in order.
 .NOTPARALLEL:
 .PHONY: build configure deps pjrt peers-env demo install packages test test-peers test-sanitizers test-threads fuzz \
-  lint format bench bench-jobs bench-quality bench-pretraining bench-encoders bench-readers soak check-targets check-arm clean help
+  lint format bench bench-jobs bench-inference bench-quality bench-pretraining bench-encoders bench-readers soak check-targets check-arm clean help
 
 build: configure ## build build/levin, and install nothing
 	cmake --build --preset release -j $(JOBS) --target levin
@@ -86,9 +86,13 @@ bench: pjrt configure peers-env ## time a step beside PyTorch and JAX; BENCH_FLA
 	cmake --build --preset release -j $(JOBS) --target levin_step
 	"$(PEERS)/bin/python" bench/compare.py $(BENCH_FLAGS)
 
-bench-jobs: pjrt configure peers-env ## time fine-tuning, inference, text and workers beside their peers
+bench-jobs: pjrt configure peers-env ## time fine-tuning, text and workers beside their peers
 	cmake --build --preset release -j $(JOBS) --target levin levin_scaling
 	"$(PEERS)/bin/python" bench/jobs.py --data $(or $(LEVIN_TEST_DATA),../shared/data) $(BENCH_FLAGS)
+
+bench-inference: pjrt build peers-env ## time `embed` beside ONNX Runtime, OpenVINO and llama.cpp
+	"$(PEERS)/bin/python" -m pip install -q -r bench/requirements.txt -c tests/peers/requirements.txt
+	"$(PEERS)/bin/python" bench/inference.py --data $(or $(LEVIN_TEST_DATA),../shared/data) $(BENCH_FLAGS)
 
 bench-quality: pjrt build peers-env ## score the default classifier beside a frozen encoder, SetFit and transformers
 	"$(PEERS)/bin/python" -m pip install -q -r bench/requirements.txt -c tests/peers/requirements.txt

@@ -1,18 +1,14 @@
-"""Fine-tuning in transformers and inference in ONNX Runtime, as peers for jobs.py."""
+"""Fine-tuning in transformers, as a peer for jobs.py."""
 
 import csv
-import os
 import random
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import torch
 import transformers
 
 BATCH_SIZE = 32
-INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
 
 
 def read_rows(path: Path) -> list[dict[str, str]]:
@@ -37,54 +33,3 @@ def finetuning_step(name: str, table: Path) -> Callable[[], None]:
 
     step()
     return step
-
-
-class Exported(torch.nn.Module):
-    def __init__(self, model: Any, classifies: bool) -> None:
-        super().__init__()
-        self.model, self.classifies = model, classifies
-
-    def forward(self, ids: torch.Tensor, mask: torch.Tensor, types: torch.Tensor) -> Any:
-        inputs = dict(zip(INPUTS, (ids, mask, types), strict=True))
-        if self.classifies:
-            return self.model(**inputs).logits.softmax(-1)
-        states = self.model.bert(**inputs).last_hidden_state
-        return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
-
-
-def onnx_runtime(folder: Path, scratch: Path, classifies: bool) -> Callable[[list[str]], object]:
-    """Scores or mean vectors, from batches that are sorted by length, with the runtime's fusions for BERT."""
-    import onnxruntime
-    from onnxruntime.transformers import optimizer
-
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(
-        folder, attn_implementation="eager"
-    )
-    sample = tokenizer(["one two", "three"], padding=True, return_tensors="pt")
-    file = str(scratch / "model.onnx")
-    torch.onnx.export(
-        Exported(model, classifies).eval(),
-        tuple(sample[name] for name in INPUTS),
-        file,
-        input_names=INPUTS,
-        dynamic_axes={name: {0: "rows", 1: "length"} for name in INPUTS},
-        dynamo=False,
-    )
-    heads, width = model.config.num_attention_heads, model.config.hidden_size
-    optimizer.optimize_model(file, "bert", heads, width).save_model_to_file(file)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = len(os.sched_getaffinity(0))
-    session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
-
-    def answer(texts: list[str]) -> object:
-        sequences = sorted(tokenizer(texts)["input_ids"], key=len)
-        results = []
-        for first in range(0, len(sequences), BATCH_SIZE):
-            batch = sequences[first : first + BATCH_SIZE]
-            ids = np.array([row + [0] * (len(batch[-1]) - len(row)) for row in batch])
-            results += session.run(None, dict(zip(INPUTS, (ids, np.sign(ids), 0 * ids), strict=True)))
-        return results
-
-    answer(["warm up"])
-    return answer

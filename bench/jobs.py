@@ -84,27 +84,6 @@ class Jobs:
             "transformers": lambda: steps() / FINETUNING_STEPS,
         }
 
-    def inference(self, command: str) -> Contenders:
-        import job_peers
-
-        model, source = self.folder / "sst2/model", self.folder / "sentences.txt"
-        if not model.exists():
-            self.finetune_in_levin(2)
-        texts = [row["sentence"] for row in job_peers.read_rows(self.sst2 / "dev.tsv")]
-        source.write_text("\n".join(texts) + "\n")
-        flags = ["--model", model, "--precision=32", *(["--input", source] if command == "predict" else [])]
-        answer = job_peers.onnx_runtime(model, self.folder, classifies=command == "predict")
-        return {
-            "levin": timed(lambda: run(self.levin, command, *flags, source=source)),
-            "onnxruntime": timed(lambda: answer(texts)),
-        }
-
-    def predict(self) -> Contenders:
-        return self.inference("predict")
-
-    def embed(self) -> Contenders:
-        return self.inference("embed")
-
     def sentences(self) -> Path:
         run(self.levin, "split", "--input", self.wiki, "--shards=1", "--output", self.folder / "split")
         return next((self.folder / "split").glob("*.txt"))
@@ -174,7 +153,7 @@ class Jobs:
         }
 
 
-JOBS = ["finetune", "predict", "embed", "tokenize", "vocab", "start", "workers"]
+JOBS = ["finetune", "tokenize", "vocab", "start", "workers"]
 
 
 def main() -> None:

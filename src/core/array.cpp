@@ -64,8 +64,13 @@ Array map_array(const MappedFile& file, std::span<const std::byte> bytes, DType 
   return ArrayStorage::make(dtype, std::move(shape), {const_cast<std::byte*>(bytes.data()), Mapped{file}});
 }
 
+const MappedFile* file_of(const Array& array) {
+  const Mapped* mapped = ArrayStorage::mapping(array);
+  return mapped == nullptr ? nullptr : &mapped->file;
+}
+
 void expect_whole(const Array& array) {
-  if (const Mapped* mapped = ArrayStorage::mapping(array)) mapped->file.expect_whole();
+  if (const MappedFile* file = file_of(array)) file->expect_whole();
 }
 
 Array unmapped(Array array) {

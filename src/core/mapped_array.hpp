@@ -14,6 +14,9 @@ Array map_array(const MappedFile& file, std::span<const std::byte> bytes, DType 
 /// `MappedFile::expect_whole`, if the array is mapped.
 void expect_whole(const Array& array);
 
+/// The file of a mapped array, or null. Those of one file have the same `bytes()`.
+const MappedFile* file_of(const Array& array);
+
 /// The same values in memory, for a reader that cannot call that afterwards.
 Array unmapped(Array array);
 

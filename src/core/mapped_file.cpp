@@ -80,8 +80,8 @@ void stop_watching(Range& range) {
 
 class MappedFile::Mapping {
  public:
-  Mapping(std::string name, std::span<std::byte> bytes)
-      : name_(std::move(name)), bytes_(bytes), range_(start_watching(bytes)), witness_(&bytes.back()) {
+  Mapping(std::string name, std::span<std::byte> bytes, Descriptor file, timespec written)
+      : name_(std::move(name)), file_(std::move(file)), written_(written), bytes_(bytes), range_(start_watching(bytes)), witness_(&bytes.back()) {
     constexpr std::size_t kLargestPage = std::size_t{64} << 10;
     const std::byte* first = bytes.last(std::min(bytes.size(), kLargestPage)).data();
     while (witness_ > first && *witness_ == std::byte{0}) --witness_;
@@ -97,12 +97,20 @@ class MappedFile::Mapping {
 
   void expect_whole() const {
     std::atomic_signal_fence(std::memory_order_seq_cst);  // The caller's reads come first.
-    if (*static_cast<const volatile std::byte*>(witness_) == witnessed_ && !range_.is_lost) return;
+    if (*static_cast<const volatile std::byte*>(witness_) == witnessed_ && !range_.is_lost && !was_written()) return;
     fail("{} was cut short or changed while it was in use, or its storage failed", name_);
   }
 
  private:
+  bool was_written() const {
+    struct stat status {};
+    return file_ && fstat(file_.get(), &status) == 0 &&
+           (status.st_mtim.tv_sec != written_.tv_sec || status.st_mtim.tv_nsec != written_.tv_nsec);
+  }
+
   std::string name_;
+  Descriptor file_;  // None, unless writes are to be noticed.
+  timespec written_;
   std::span<std::byte> bytes_;
   Range& range_;
   // The last byte that is not zero. The rest of a page that is cut reads as zeros, and raises no signal.
@@ -110,10 +118,10 @@ class MappedFile::Mapping {
   std::byte witnessed_{};
 };
 
-MappedFile::MappedFile(const std::filesystem::path& path) {
+MappedFile::MappedFile(const std::filesystem::path& path, Notice notice) {
   refuse_url(path);
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat status {};
   if (!file || fstat(file.get(), &status) != 0) refuse("cannot read {}: {}", path.string(), last_error());
   if (!S_ISREG(status.st_mode)) refuse("cannot read {}: it is not a regular file", path.string());
@@ -122,7 +130,7 @@ MappedFile::MappedFile(const std::filesystem::path& path) {
   void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (address == MAP_FAILED) refuse("cannot read {}: {}", path.string(), last_error());
   const std::span bytes(static_cast<std::byte*>(address), size);
-  mapping_ = std::make_shared<Mapping>(path.string(), bytes);
+  mapping_ = std::make_shared<Mapping>(path.string(), bytes, notice == Notice::writes ? std::move(file) : Descriptor(), status.st_mtim);
   bytes_ = bytes;
 }
 

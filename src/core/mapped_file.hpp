@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <span>
@@ -14,13 +15,16 @@ namespace levin {
 /// otherwise die of SIGBUS. So call `expect_whole` between reading bytes and relying on them.
 class MappedFile {
  public:
+  /// With `writes` the file stays open, so that any write to it shows in its time of change.
+  enum class Notice : std::uint8_t { cuts, writes };
+
   /// Throws `InputError` if the file cannot be read.
-  explicit MappedFile(const std::filesystem::path& path);
+  explicit MappedFile(const std::filesystem::path& path, Notice notice = Notice::cuts);
 
   std::span<const std::byte> bytes() const { return bytes_; }
   std::string_view text() const { return {reinterpret_cast<const char*>(bytes_.data()), bytes_.size()}; }
 
-  /// Throws `Error` if the view has lost its contents. It makes no system call.
+  /// Throws `Error` if the view has lost its contents. Only `Notice::writes` costs a system call.
   void expect_whole() const;
 
  private:

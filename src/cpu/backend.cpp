@@ -113,13 +113,21 @@ class Run {
       fill(output, plan_.outputs[i]);
       outputs.push_back(std::make_unique<HostBuffer>(std::move(output)));
     }
-    for (std::int64_t input = 0; input < std::ssize(inputs_); ++input) expect_whole(buffer(input).array());
+    expect_whole_files();
     return outputs;
   }
 
   HostBuffer& buffer(std::int64_t input) const { return *static_cast<HostBuffer*>(inputs_[input]); }
 
  private:
+  void expect_whole_files() const {
+    const std::byte* checked = nullptr;
+    for (std::int64_t input = 0; input < std::ssize(inputs_); ++input) {
+      const MappedFile* file = file_of(buffer(input).array());
+      if (file != nullptr && std::exchange(checked, file->bytes().data()) != file->bytes().data()) file->expect_whole();
+    }
+  }
+
   const std::byte* readable(const Location& location) const {
     if (location.space == Location::Space::arena) return writable(location);
     if (location.space == Location::Space::packed) return packed_[location.index];

@@ -106,7 +106,8 @@ std::vector<std::string> answer_all(const TextModel& model, const ItemSource<Ite
       throw;
     }
     const bool is_last = batch->is_last;
-    const bool reads_ahead = !is_last && source.is_ready();
+    // Only where the end is known: the writer of a pipe may be waiting for these answers.
+    const bool reads_ahead = !is_last && batch->share_done.has_value();
     batch->start(model, earlier.get(), reads_ahead || earlier);
     finish(std::exchange(earlier, std::move(batch)));
     if (!reads_ahead) finish(std::move(earlier));

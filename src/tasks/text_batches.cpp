@@ -27,6 +27,11 @@ InferenceOptions resolved(InferenceOptions options, const models::SavedModel& mo
   return options;
 }
 
+void expect_finite(std::span<const float> output) {
+  if (!std::ranges::all_of(output, [](float value) { return std::isfinite(value); }))
+    refuse("the model gives numbers that are not finite; its weights are damaged");
+}
+
 void run_examples(const Predictor& predictor, const InferenceOptions& options,
                   std::span<const Example> examples,
                   const std::function<void(std::size_t, std::span<const float>)>& sink) {
@@ -46,9 +51,7 @@ void run_examples(const Predictor& predictor, const InferenceOptions& options,
     }
     for (const Prediction& prediction : predictor(examples.subspan(done, count))) {
       const std::span output = prediction.front().values<float>();
-      if (!std::ranges::all_of(output, [](float value) { return std::isfinite(value); })) {
-        refuse("the model gives numbers that are not finite; its weights are damaged");
-      }
+      expect_finite(output);
       sink(done++, output);
     }
   }

@@ -18,6 +18,9 @@ EncodedText encode(const Text& text, const Tokenizer& tokenizer, int sequence_le
 /// Checks the options, and takes the model's own length where they name none.
 InferenceOptions resolved(InferenceOptions options, const models::SavedModel& model);
 
+/// Refuses a model that gave anything else.
+void expect_finite(std::span<const float> output);
+
 /// Gives `sink` the model's first output for each example, in order.
 void run_examples(const Predictor& predictor, const InferenceOptions& options,
                   std::span<const Example> examples,

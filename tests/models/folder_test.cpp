@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <fstream>
+
 #include "core/files.hpp"
 #include "formats/json.hpp"
 #include "formats/safetensors.hpp"
@@ -233,6 +235,15 @@ TEST_F(Folder, AMappedModelWhoseFileIsCutShortGivesAnErrorAndNoAnswer) {
   fs::resize_file(folder_ / "model.safetensors", 100);
   EXPECT_THAT(error_from([&] { filler("a [MASK] c"); }),
               HasSubstr("model.safetensors was cut short or changed"));
+}
+
+TEST_F(Folder, AMappedModelWhoseFileIsWrittenToGivesAnErrorAndNoMixOfTwoModels) {
+  const fs::path file = folder_ / "model.safetensors";
+  fs::last_write_time(file, fs::last_write_time(file) - std::chrono::seconds(1));  // The clock is coarse.
+  const tasks::MaskFiller filler(SavedModel::map(folder_.path()), {.accelerator = {.kind = AcceleratorKind::cpu}});
+  EXPECT_FALSE(filler("a [MASK] c").empty());
+  std::fstream(file, std::ios::in | std::ios::out).seekp(-100, std::ios::end).put('x');
+  EXPECT_THAT(error_from([&] { filler("a [MASK] c"); }), HasSubstr("was cut short or changed"));
 }
 
 }  // namespace

@@ -45,7 +45,7 @@ ItemSource<char> letters(std::string text) {
             return text[done++];
           },
           .text_of = [](char letter) { return Text{{letter}}; },
-          .share_done = [] { return std::nullopt; }};
+          .share_done = [] { return 0.5; }};
 }
 
 struct Written {
@@ -80,11 +80,11 @@ TEST(AnswerStream, WritesTheBatchesBeforeAFaultAndNoneAfterIt) {
   }
 }
 
-TEST(AnswerStream, AnswersAllThatItHasBeforeItWaitsForInput) {
+TEST(AnswerStream, AnswersAllThatItHasBeforeItReadsOnInAPipe) {
   Written written;
   std::size_t drawn = 0;
   ItemSource<char> source = letters("abcdefg");
-  source.is_ready = [&] { return drawn != 4; };
+  source.share_done = [] { return std::nullopt; };
   source.next = [&, next = source.next] {
     if (drawn++ == 4) {
       EXPECT_EQ(written.text, "abcd");

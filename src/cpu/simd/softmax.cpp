@@ -32,12 +32,12 @@ HWY_INLINE float exponentiate(float* scores, std::int64_t visible, float scale) 
   return sum_of_lanes(total);
 }
 
-// 2^x for x up to 0, to 1e-4 of itself, which bf16 does not see.
+// 2^x for x up to 0, to 1e-4 of itself, which bf16 does not see. It is exact at 0, or a loss could be negative.
 HWY_INLINE Floats coarse_exp2(Floats x) {
   const Floats shifter = splat(0x1.8p23F + 127);  // as in exp_unchecked
   const Floats shifted = hn::Add(x, shifter);
   const Floats series =
-      polynomial(hn::Sub(x, hn::Sub(shifted, shifter)), 0.99992802F, 0.69326097F, 0.24261142F, 0.05517177F);
+      polynomial(hn::Sub(x, hn::Sub(shifted, shifter)), 1.0F, 0.69328293F, 0.24221096F, 0.05500893F);
   const Floats power = hn::BitCast(kF32, hn::ShiftLeft<23>(hn::BitCast(kU32, shifted)));
   return hn::IfThenZeroElse(hn::Lt(x, splat(-125)), hn::Mul(series, power));
 }

@@ -100,6 +100,7 @@ std::vector<TextVector> Embedder::operator()(std::span<const Text> texts) const 
     std::vector<float> values = pools_on_device(*modules_) ? std::vector(output.begin(), output.end())
                                                            : pool(*modules_, output, state_width_, skipped);
     transform(*modules_, values);
+    expect_finite(values);
     if (normalize_) normalize(values);
     vectors.push_back({std::move(values), truncated});
   });
