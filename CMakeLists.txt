@@ -30,7 +30,7 @@ include(cmake/Targets.cmake)
 include(cmake/Library.cmake)
 
 # Each layer may use the ones before it that its own CMakeLists.txt names.
-foreach(layer core formats text graph workers cpu pjrt devices nn train hub models tasks)
+foreach(layer core formats text graph conformance workers cpu pjrt devices nn train hub models tasks check)
   add_subdirectory(src/${layer})
 endforeach()
 

@@ -11,6 +11,7 @@ USES = {
     "formats": ["core"],
     "text": ["formats"],
     "graph": ["core"],
+    "conformance": ["graph"],
     "workers": ["core"],
     "cpu": ["graph", "workers"],
     "pjrt": ["graph", "formats", "workers"],
@@ -20,7 +21,8 @@ USES = {
     "hub": ["formats"],
     "models": ["train", "text", "hub"],
     "tasks": ["models"],
-    "bert": ["tasks"],  # Only headers, which forward the names of release 0.1.
+    "check": ["tasks", "conformance"],
+    "bert": ["check"],  # Only headers, which forward the names of release 0.1.
 }
 
 # Families and tasks reach the engine through its public headers, as a user's model does.
@@ -37,6 +39,7 @@ PUBLIC_HEADERS = {
     "nn": "data layers model optimizers parameters",
     "train": "callback callbacks plan precision report run trainer",
     "hub": "hub",
+    "check": "check",
     "bert": "levin",
 }
 

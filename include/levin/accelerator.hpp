@@ -54,7 +54,16 @@ struct Accelerator {
   /// If above zero, a plugin that takes longer than this to start ends the process, with a message on
   /// standard error and status 1. Nothing less can end a call that hangs in a vendor's library.
   std::chrono::seconds watchdog{0};
+
+  /// Where a plugin's compiled programs are kept for later runs. Empty is levin/compiled in the user's cache.
+  std::filesystem::path compile_cache;
+
+  /// Beyond this size, the programs that were longest unused go. 0 neither keeps nor reads any.
+  double compile_cache_gibibytes = 10;
 };
+
+/// How many programs this process has had a plugin compile. Those from the cache do not count.
+std::int64_t programs_compiled();
 
 /// The devices of one kind that a machine has.
 struct FoundDevices {

@@ -142,6 +142,10 @@ class Callback {
   /// Where there are several workers, a callback that prints or writes files should run on the first alone.
   virtual bool runs_on_every_worker() const { return true; }
 
+  /// If all callbacks allow it, a TPU or GPU gets its next step before the host reads a logged one's figures.
+  /// `on_log` then comes after that next `on_step_start`, and its requests take effect a step later.
+  virtual bool allows_late_logs() const { return false; }
+
   /// Comes after precision, strategy and accelerator are set up. It is the place to forget an earlier run.
   virtual void setup(Run& /*run*/) {}
   /// Is called once on every way out, in reverse order, if `setup` returned.

@@ -17,6 +17,7 @@
 #include "levin/bert/training.hpp"
 #include "levin/callback.hpp"
 #include "levin/callbacks.hpp"
+#include "levin/check.hpp"
 #include "levin/corpus.hpp"
 #include "levin/data.hpp"
 #include "levin/environment.hpp"

@@ -143,6 +143,10 @@ class Trainer {
   Result predict(const Model& model, const Dataset& data, const PredictionSink& sink,
                  const std::stop_token& stop = {}) const;
 
+  /// Calls `work` on the first worker, or the first host of a TPU pod, and after that on all the others. So
+  /// one writes the files that all read, and their file system need have no locks.
+  void prepare(const std::function<void()>& work) const;
+
   const TrainerOptions& options() const { return options_; }
 
  private:

@@ -34,12 +34,16 @@ class Workers {
   int rank() const;
   int size() const;
 
+  /// It also holds for the hosts of a TPU pod that have no MPI.
+  std::chrono::seconds timeout() const { return timeout_; }
+
   /// Leaves the job, and waits until all have. Then throws `error`, or else one that another worker gave.
   void finish(const std::exception_ptr& error = nullptr);
 
  private:
   friend class workers::MpiGroup;
 
+  std::chrono::seconds timeout_;
   std::shared_ptr<workers::Network> network_;  // Null for a process that is alone.
 };
 

@@ -18,6 +18,7 @@ Command devices_command();
 Command plan_command();
 Command embed_command();
 Command rerank_command();
+Command check_command();
 
 std::span<const Command> commands() {
   // clang-format off
@@ -33,6 +34,7 @@ std::span<const Command> commands() {
       fill_mask_command(),
       devices_command(),
       plan_command(),
+      check_command(),
       embed_command(),
       rerank_command(),
   };

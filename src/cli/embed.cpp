@@ -58,7 +58,10 @@ int run(Flags& flags) {
   if (!file) return 0;
   const std::int64_t rows = file->commit();
   if (flags.json() && output != "/dev/stdout")
-    print_json(Json::object({{"output", output}, {"rows", rows}, {"width", embedder.width()}}));
+    print_json(Json::object({{"output", output},
+                             {"rows", rows},
+                             {"width", embedder.width()},
+                             {"compiled", programs_compiled()}}));
   return 0;
 }
 

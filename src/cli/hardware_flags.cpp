@@ -29,6 +29,11 @@ void add_hardware_flags(Flags& flags, Accelerator& accelerator, std::shared_ptr<
       .shown_default("auto")
       .choices(precisions);
   flags.add("--deterministic", accelerator.deterministic, "make a GPU repeat a run bit for bit");
+  flags.add("--compile-cache", accelerator.compile_cache, "where a plugin's compiled programs are kept")
+      .shown_default("~/.cache/levin/compiled")
+      .placeholder("DIR");
+  flags.add("--compile-cache-size", accelerator.compile_cache_gibibytes, "its limit in GiB; 0 uses no cache")
+      .at_least(0);
   flags
       .add_custom(
           "--device-timeout",

@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
 #include <csignal>
+#include <cstdio>
+#include <cstdlib>
 #include <iostream>
 #include <new>
 #include <string>
@@ -56,6 +58,13 @@ int dispatch(std::vector<std::string> arguments) try {
   return 0;
 }
 
+// `exit` would wait for a plugin's compile, which cannot be ended.
+[[noreturn]] void leave_at_once(int status) {
+  std::cout.flush();
+  std::fflush(nullptr);
+  std::_Exit(status);
+}
+
 int report(const char* message, int status) {
   std::cerr << "levin: error: " << message << '\n';
   return status;
@@ -71,6 +80,7 @@ int main(int argc, char** argv) {
     const int status = dispatch({argv + 1, argv + argc});
     // The signal that stopped a run may have ended the reader of its output too.
     if (status < kSignalled) flush_output();
+    if (status > kSignalled) leave_at_once(status);
     return status;
   } catch (const ClosedOutput&) {
     return kSignalled + SIGPIPE;

@@ -8,6 +8,7 @@ namespace levin::cli {
 namespace {
 
 constexpr auto kFlags = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"accelerator.compile_cache_gibibytes", "--compile-cache-size"},
     {"accelerator.devices", "--devices"},
     {"accelerator.kind", "--accelerator"},
     {"accelerator.plugin", "--pjrt-plugin"},

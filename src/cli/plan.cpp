@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "cli/command.hpp"
 #include "cli/hardware_flags.hpp"
 #include "cli/json.hpp"
@@ -32,7 +34,8 @@ Json to_json(const Plan& plan) {
                        {"fits", plan.fits()},
                        {"refusal", compiled ? Json() : Json(with_flags(plan.refusal))},
                        {"largest_batch", plan.largest_batch},
-                       {"searched", plan.searched}});
+                       {"searched", plan.searched},
+                       {"compiled", programs_compiled()}});
 }
 
 void print_memory(const Plan& plan) {
@@ -106,6 +109,7 @@ int run(Flags& flags) {
   tasks::PretrainingStep step = tasks::PretrainingStep::of_recipe(recipe, size, vocabulary_size);
   step.batch_size = batch_size;
   step.examples.sequence_length = length;
+  step.config.max_positions = std::max(step.config.max_positions, length);
   if (optimizer) step.optimizer = *optimizer;
   if (dropout) step.config.dropout = step.config.attention_dropout = *dropout;
   if (no_nsp) step.examples.next_sentence = false;

@@ -58,7 +58,7 @@ int run(Flags& flags) {
   } else {
     pipeline->write_predictions(input, output, format, layout);
     print_err("The predictions are in {}\n", output.string());
-    if (flags.json()) print_json(Json::object({{"output", output}}));
+    if (flags.json()) print_json(Json::object({{"output", output}, {"compiled", programs_compiled()}}));
   }
   return 0;
 }

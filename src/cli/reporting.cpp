@@ -32,7 +32,8 @@ Json to_json(const Result& result) {
                        {"step", result.step},
                        {"metrics", result.metrics},
                        {"step_seconds", result.speed.step_seconds},
-                       {"tokens_per_second", result.speed.tokens_per_second}});
+                       {"tokens_per_second", result.speed.tokens_per_second},
+                       {"compiled", programs_compiled()}});
 }
 
 void print_result(const Result& result, const tasks::TrainingOptions& used) {
@@ -56,6 +57,7 @@ int exit_status(const Result& result) {
 
 std::shared_ptr<Callback> keep_warnings() {
   struct Keeper final : Callback {
+    bool allows_late_logs() const override { return true; }
     void on_warning(const std::string& warning) override { keep_warning(warning); }
   };
   return std::make_shared<Keeper>();

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <fstream>
 #include <optional>
 #include <sstream>
@@ -105,6 +106,12 @@ std::int64_t available_memory() {
     bytes = std::min(bytes, memory_headroom(group).value_or(bytes));
   }
   return bytes;
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
 }
 
 }  // namespace levin

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <string>
 
 namespace levin {
 
@@ -16,5 +17,7 @@ int usable_cores();
 
 /// The bytes that this process can still take, by the machine's memory and its container's limit.
 std::int64_t available_memory();
+
+std::string host_name();
 
 }  // namespace levin

@@ -81,7 +81,12 @@ void stop_watching(Range& range) {
 class MappedFile::Mapping {
  public:
   Mapping(std::string name, std::span<std::byte> bytes, Descriptor file, timespec written)
-      : name_(std::move(name)), file_(std::move(file)), written_(written), bytes_(bytes), range_(start_watching(bytes)), witness_(&bytes.back()) {
+      : name_(std::move(name)),
+        file_(std::move(file)),
+        written_(written),
+        bytes_(bytes),
+        range_(start_watching(bytes)),
+        witness_(&bytes.back()) {
     constexpr std::size_t kLargestPage = std::size_t{64} << 10;
     const std::byte* first = bytes.last(std::min(bytes.size(), kLargestPage)).data();
     while (witness_ > first && *witness_ == std::byte{0}) --witness_;
@@ -97,7 +102,8 @@ class MappedFile::Mapping {
 
   void expect_whole() const {
     std::atomic_signal_fence(std::memory_order_seq_cst);  // The caller's reads come first.
-    if (*static_cast<const volatile std::byte*>(witness_) == witnessed_ && !range_.is_lost && !was_written()) return;
+    if (*static_cast<const volatile std::byte*>(witness_) == witnessed_ && !range_.is_lost && !was_written())
+      return;
     fail("{} was cut short or changed while it was in use, or its storage failed", name_);
   }
 
@@ -130,7 +136,8 @@ MappedFile::MappedFile(const std::filesystem::path& path, Notice notice) {
   void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (address == MAP_FAILED) refuse("cannot read {}: {}", path.string(), last_error());
   const std::span bytes(static_cast<std::byte*>(address), size);
-  mapping_ = std::make_shared<Mapping>(path.string(), bytes, notice == Notice::writes ? std::move(file) : Descriptor(), status.st_mtim);
+  mapping_ = std::make_shared<Mapping>(
+      path.string(), bytes, notice == Notice::writes ? std::move(file) : Descriptor(), status.st_mtim);
   bytes_ = bytes;
 }
 

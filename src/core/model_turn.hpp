@@ -5,8 +5,9 @@
 
 namespace levin {
 
-/// Two batches are under way at once, each on a thread, so that one is tokenized and compiled while the model works on the
-/// other. They use the model in turn: it takes all cores, and the hosts of a pod must keep one order.
+/// Two batches are under way at once, each on a thread, so that one is tokenized and compiled while the model
+/// works on the other. They use the model in turn: it takes all cores, and the hosts of a pod must keep one
+/// order.
 class ModelTurn {
  public:
   /// For the calling thread, until this is destroyed. The turn comes when `earlier` is ready, if it is valid.

@@ -124,7 +124,8 @@ class Run {
     const std::byte* checked = nullptr;
     for (std::int64_t input = 0; input < std::ssize(inputs_); ++input) {
       const MappedFile* file = file_of(buffer(input).array());
-      if (file != nullptr && std::exchange(checked, file->bytes().data()) != file->bytes().data()) file->expect_whole();
+      if (file != nullptr && std::exchange(checked, file->bytes().data()) != file->bytes().data())
+        file->expect_whole();
     }
   }
 

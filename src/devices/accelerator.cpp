@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/fail.hpp"
+#include "pjrt/backend.hpp"
 
 namespace levin {
 namespace {
@@ -32,5 +33,7 @@ Strategy parse_strategy(std::string_view name) {
   }
   refuse("Levin has no strategy '{}': use replicated or sharded", name);
 }
+
+std::int64_t programs_compiled() { return pjrt::compile_counts().compiled; }
 
 }  // namespace levin

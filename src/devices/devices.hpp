@@ -41,13 +41,18 @@ struct Partners {
   /// Those that the plugin knows of: the workers of `group`, or without one the other hosts of a TPU pod.
   bool joins_hosts = false;
   workers::MpiGroup* group = nullptr;
+
+  /// For a pod without a group: how long a host waits for the others, or 0 for ever, and a folder that they
+  /// share.
+  std::chrono::seconds timeout{};
+  std::filesystem::path folder;
 };
 
 /// A back end, and the environment variables that its plugin needs, which are restored when this goes.
 /// Buffers and executables must go first.
 class OpenAccelerator {
  public:
-  explicit OpenAccelerator(Choice choice, Partners partners = {});
+  explicit OpenAccelerator(Choice choice, const Partners& partners = {});
 
   graph::Backend& backend() const { return *backend_; }
   const Choice& choice() const { return choice_; }

@@ -8,7 +8,6 @@
 #include <set>
 
 #include "core/environment.hpp"
-#include "core/numbers.hpp"
 #include "devices/listing.hpp"
 
 namespace levin::devices {
@@ -23,11 +22,10 @@ constexpr long kDisplayClass = 0x03;
 struct TpuModel {
   long device;
   std::string_view name;
-  int functions_per_chip = 1;
 };
 
 // Google's other devices, such as a cloud machine's network card, are not TPUs.
-constexpr std::array<TpuModel, 8> kTpuModels{{{0x27, "v2/v3", 2},
+constexpr std::array<TpuModel, 8> kTpuModels{{{0x27, "v2/v3"},
                                               {0x5e, "v4"},
                                               {0x62, "v5p"},
                                               {0x63, "v5e"},
@@ -78,6 +76,16 @@ int count_selected_gpus(const std::string& selection, int installed) {
 // Ampere and later. Device ids grow with the generations, but the last Turing chips came after the A100.
 bool has_bf16_units(long device) { return device >= 0x2200 || (device >= 0x2080 && device < 0x2100); }
 
+// A card's sound and a board's switches are PCI devices too.
+Paths gpu_cards(const fs::path& root) {
+  Paths cards = pci_devices(root, kNvidia);
+  std::erase_if(cards, [](const fs::path& card) {
+    const long kind = hex_in(card / "class") >> 16;
+    return kind != 0 && kind != kDisplayClass;
+  });
+  return cards;
+}
+
 std::string gpu_model(const fs::path& root) {
   for (const auto& gpu : entries(root / "proc/driver/nvidia/gpus")) {
     const auto field = split_list(first_line(gpu / "information"), ':');
@@ -90,12 +98,12 @@ std::string gpu_model(const fs::path& root) {
 
 Hardware find_tpus(const fs::path& root) {
   Hardware tpus{.visible = {.kind = AcceleratorKind::tpu, .computes_in_bf16 = true}};
-  int functions = 0;
   for (const auto& device : pci_devices(root, kGoogle)) {
     const auto* model = std::ranges::find(kTpuModels, hex_in(device / "device"), &TpuModel::device);
-    if (model == kTpuModels.end()) continue;
+    // A chip of two dies has a second PCI function.
+    if (model == kTpuModels.end() || device.extension() != ".0") continue;
     tpus.visible.model = model->name;
-    tpus.installed = static_cast<int>(divide_up(++functions, model->functions_per_chip));
+    ++tpus.installed;
   }
   tpus.visible.count = tpus.installed;
   const auto selection = environment_variable("TPU_VISIBLE_CHIPS");
@@ -104,12 +112,7 @@ Hardware find_tpus(const fs::path& root) {
 }
 
 Hardware find_gpus(const fs::path& root) {
-  Paths cards = pci_devices(root, kNvidia);
-  // A card's sound and a board's switches are PCI devices too.
-  std::erase_if(cards, [](const fs::path& card) {
-    const long kind = hex_in(card / "class") >> 16;
-    return kind != 0 && kind != kDisplayClass;
-  });
+  const Paths cards = gpu_cards(root);
   // A container sees all of its host's cards, but has nodes only for those that it was given.
   const Paths nodes = numbered_entries(root / "dev", "nvidia");
 
@@ -125,6 +128,21 @@ Hardware find_gpus(const fs::path& root) {
         "the GPU has no /dev/nvidia* device. Install NVIDIA's driver, or start the container with --gpus all";
   }
   return gpus;
+}
+
+std::string gpu_driver_version(const fs::path& root) {
+  return first_line(root / "sys/module/nvidia/version");
+}
+
+std::string why_not_cuda13(const fs::path& root) {
+  constexpr long kFirstTuring = 0x1e00;
+  constexpr int kFirstDriver = 580;
+  if (std::ranges::any_of(gpu_cards(root),
+                          [](const fs::path& card) { return hex_in(card / "device") < kFirstTuring; }))
+    return "a card of Turing or later";
+  const std::string driver = gpu_driver_version(root);
+  const int branch = parse_index(driver.substr(0, driver.find('.'))).value_or(kFirstDriver);
+  return branch < kFirstDriver ? fmt::format("driver {} or later", kFirstDriver) : "";
 }
 
 }  // namespace levin::devices

@@ -21,4 +21,10 @@ struct Hardware {
 Hardware find_tpus(const std::filesystem::path& root);
 Hardware find_gpus(const std::filesystem::path& root);
 
+/// Such as "580.65.06", or nothing.
+std::string gpu_driver_version(const std::filesystem::path& root);
+
+/// What CUDA 13 needs that this machine lacks. Empty if it has all, or if that cannot be told.
+std::string why_not_cuda13(const std::filesystem::path& root);
+
 }  // namespace levin::devices

@@ -1,38 +1,50 @@
-#include <condition_variable>
-#include <cstdlib>
-#include <iostream>
-#include <mutex>
-#include <thread>
-
 #include "core/environment.hpp"
 #include "core/fail.hpp"
 #include "cpu/backend.hpp"
 #include "devices/devices.hpp"
+#include "devices/listing.hpp"
 #include "devices/plugins.hpp"
+#include "devices/sharing.hpp"
 #include "devices/tpu.hpp"
+#include "devices/watchdog.hpp"
 
 namespace levin::devices {
 namespace {
 
 using Kind = AcceleratorKind;
 
-// Ends the process unless the thread is stopped, which destroying it does, within the time.
-std::jthread start_watchdog(const Choice& choice) {
+// Before libtpu has started, only Kubernetes and some launchers tell who the hosts are.
+Pod pod_by_variables(const Partners& partners) {
+  const auto own = parse_index(environment_variable("TPU_WORKER_ID").value_or(""));
+  if (!own) return {};
+  return {partners.folder, split_list(environment_variable("TPU_WORKER_HOSTNAMES").value_or(""), ','), *own};
+}
+
+std::jthread watch_start(const Choice& choice, const Partners& partners) {
   const auto limit = choice.accelerator.watchdog;
   if (limit.count() <= 0) return {};
   const bool is_tpu = choice.kind() == Kind::tpu;
-  const std::string message =
-      fmt::format("levin: {} did not answer within {} s. {}. `accelerator.watchdog` allows it longer{}\n",
-                  is_tpu ? "the TPU" : choice.accelerator.plugin.string(), limit.count(),
-                  is_tpu ? kSilentTpuAdvice : "Check the device and its driver", kCpuAdvice);
-  return std::jthread([limit, message](const std::stop_token& stop) {
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any().wait_for(lock, stop, limit, [] { return false; });
-    if (stop.stop_requested()) return;
-    std::cerr << message;
-    std::_Exit(1);  // `exit` would wait for the loader's lock, which the hanging plugin may hold.
-  });
+  return start_watchdog(
+      [=, who = is_tpu ? "the TPU" : choice.accelerator.plugin.string(),
+       pod = is_tpu ? pod_by_variables(partners) : Pod(),
+       began = std::chrono::steady_clock::now()](const std::stop_token& stop) -> std::string {
+        if (std::chrono::steady_clock::now() - began < limit) return {};
+        const std::string missing = pod.call_roll(limit, stop);
+        const std::string advice = !missing.empty()
+                                       ? "It waited for " + missing + ": start the command on every host"
+                                   : is_tpu ? std::string(kSilentTpuAdvice)
+                                            : "Check the device and its driver";
+        return fmt::format("{} did not answer within {} s. {}. `accelerator.watchdog` allows it longer{}",
+                           who, limit.count(), advice, kCpuAdvice);
+      });
+}
+
+// An allocator that grows takes regions that never merge, so a later and larger shape could fail on a card
+// that has room. The variable is JAX's.
+pjrt::Options gpu_memory_options() {
+  const std::string asked = environment_variable("XLA_PYTHON_CLIENT_PREALLOCATE").value_or("");
+  return {{"preallocate", asked != "false" && asked != "False" && asked != "0"},
+          {"memory_fraction", kGpuMemoryShare}};
 }
 
 pjrt::BackendSettings settings_for(const Choice& choice, const Partners& partners) {
@@ -40,36 +52,36 @@ pjrt::BackendSettings settings_for(const Choice& choice, const Partners& partner
   pjrt::BackendSettings settings{
       .plugin = accelerator.plugin,
       .compiler_flags = compiler_flags(accelerator.plugin, accelerator.deterministic),
+      .tries_cudnn = tries_cudnn(accelerator.plugin),
+      .cache = open_compile_cache(accelerator),
       .devices = accelerator.devices,
       .cpu_devices = choice.hardware.count,
       .cpu_threads = accelerator.threads,
       .joins_hosts = partners.joins_hosts};
   const bool stands_in = choice.kind() == Kind::tpu || choice.kind() == Kind::gpu;
   if (!stands_in && accelerator.devices > 0) settings.cpu_devices = accelerator.devices;
-  // By default the plugin takes three quarters of a GPU at once, however small the job, and never more.
-  if (is_cuda_plugin(accelerator.plugin))
-    settings.client_options = {{"preallocate", false}, {"memory_fraction", kGpuMemoryShare}};
-  if (const workers::MpiGroup* group = partners.group) {
-    settings.network = group->network();
-    if (is_cuda_plugin(accelerator.plugin))
-      settings.network_options = {{"node_id", std::int64_t{group->rank()}},
-                                  {"num_nodes", std::int64_t{group->size()}}};
-  }
+  const bool is_cuda = is_cuda_plugin(accelerator.plugin);
+  if (is_cuda) settings.client_options = gpu_memory_options();
+  workers::MpiGroup* group = partners.group;
+  if (group == nullptr) return settings;
+
+  settings.network = group->network();
+  const auto share = stands_in || is_cuda ? own_share(is_cuda ? Kind::gpu : choice.kind(), *group)
+                                          : std::vector<std::int64_t>();
+  if (!is_cuda) return settings;
+  settings.network_options = {{"node_id", std::int64_t{group->rank()}},
+                              {"num_nodes", std::int64_t{group->size()}}};
+  if (!share.empty()) settings.network_options["visible_devices"] = share;
+  // Else each compile waits for the same one on all workers, and some may have it in their cache.
+  settings.compiler_flags["xla_gpu_shard_autotuning"] = false;
   return settings;
 }
 
-void expect_own_devices(const Choice& choice, const workers::MpiGroup& group) {
-  if (group.workers_on_host() == 1 || (choice.kind() != Kind::tpu && choice.kind() != Kind::gpu)) return;
-  if (environment_variable(choice.kind() == Kind::tpu ? "TPU_VISIBLE_CHIPS" : "CUDA_VISIBLE_DEVICES")) return;
-  refuse(
-      "{} workers are on this host, and one process drives all its devices; start one worker for each host{}",
-      group.workers_on_host(), kCpuAdvice);
-}
-
 std::unique_ptr<graph::Backend> start_plugin(const Choice& choice, const Partners& partners) {
-  const std::jthread watchdog = start_watchdog(choice);
+  const pjrt::BackendSettings settings = settings_for(choice, partners);
+  const std::jthread watchdog = watch_start(choice, partners);
   try {
-    return pjrt::make_backend(settings_for(choice, partners));
+    return pjrt::make_backend(settings);
   } catch (const InputError&) {
     throw;
   } catch (const Error& error) {
@@ -84,12 +96,11 @@ std::unique_ptr<graph::Backend> start_plugin(const Choice& choice, const Partner
 
 }  // namespace
 
-OpenAccelerator::OpenAccelerator(Choice choice, Partners partners) : choice_(std::move(choice)) {
+OpenAccelerator::OpenAccelerator(Choice choice, const Partners& partners) : choice_(std::move(choice)) {
   if (choice_.kind() == Kind::cpu) {
     backend_ = cpu::make_backend(choice_.accelerator.threads, partners.group);
     return;
   }
-  if (partners.group != nullptr) expect_own_devices(choice_, *partners.group);
   quieten_plugins(environment_);
   skip_metadata_without_tpu(environment_);  // Any plugin that is given by its path may be libtpu.
   if (choice_.kind() == Kind::tpu) describe_visible_chips(choice_.hardware.count, environment_);

@@ -32,4 +32,10 @@ void quieten_plugins(std::list<ScopedEnvironment>& environment);
 
 pjrt::Options compiler_flags(const std::filesystem::path& plugin, bool deterministic);
 
+/// Whether attention goes to cuDNN where it can.
+bool tries_cudnn(const std::filesystem::path& plugin);
+
+/// Makes its folder. Throws `InputError` if one that was asked for cannot be made.
+pjrt::CompileCache open_compile_cache(const Accelerator& accelerator);
+
 }  // namespace levin::devices

@@ -75,7 +75,8 @@ std::string describe(const GpuSpec& gpu) {
   return fmt::format(
       "platform_name: 'CUDA' device_description_str: '{}' "
       "dnn_version_info {{ major: 9 minor: 12 }} runtime_version {{ major: 13 }} "
-      "gpu_device_info {{ cuda_compute_capability {{ major: {} }} core_count: {} fpus_per_core: {} "
+      "gpu_device_info {{ dnn_version: '9.12.0' cuda_compute_capability {{ major: {} }} core_count: {} "
+      "fpus_per_core: {} "
       "clock_rate_ghz: {} device_memory_size: {} memory_bandwidth: {}000000000 l2_cache_size: {} "
       "shared_memory_per_core: {} shared_memory_per_block_optin: {} shared_memory_per_block: 49152 "
       "threads_per_warp: 32 threads_per_block_limit: 1024 threads_per_core_limit: 2048 "
@@ -117,7 +118,11 @@ TargetCompiler::TargetCompiler(const Target& target, const Accelerator& accelera
   topology.plugin = accelerator.plugin.empty() ? find_plugin(target.kind) : accelerator.plugin;
   if (topology.plugin.empty()) fail("cannot compile for the target: {}", missing_plugin(target.kind));
   topology.compiler_flags = compiler_flags(topology.plugin, accelerator.deterministic);
+  topology.tries_cudnn = tries_cudnn(topology.plugin);
   quieten_plugins(environment_);
+  if (topology.tries_cudnn)
+    topology.compiler_flags["xla_gpu_cudnn_deviceless_compilation_mode"] =
+        std::string("CUDNN_DEVICELESS_COMPILATION_AUTO");
   environment_.emplace_back("TPU_SKIP_MDS_QUERY", "1");
   // Without the metadata server, libtpu logs an error unless it is told that it is alone.
   hold_default(environment_, "TPU_WORKER_HOSTNAMES", "localhost");

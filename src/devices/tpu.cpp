@@ -103,6 +103,9 @@ void describe_visible_chips(int chips, std::list<ScopedEnvironment>& environment
   const std::string grid = chips <= 2 ? fmt::format("1,{},1", chips) : fmt::format("2,{},1", chips / 2);
   hold_default(environment, "TPU_CHIPS_PER_PROCESS_BOUNDS", grid);
   hold_default(environment, "TPU_PROCESS_BOUNDS", "1,1,1");
+  // libtpu takes a grid of 2,2,1 to be the whole host, and would lock the other chips' user out.
+  if (chips < find_tpus(system_root()).installed)
+    hold_default(environment, "ALLOW_MULTIPLE_LIBTPU_LOAD", "1");
 }
 
 }  // namespace levin::devices

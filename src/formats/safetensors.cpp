@@ -144,7 +144,8 @@ std::size_t header_length(std::string_view bytes, const std::string& file) {
 }  // namespace
 
 Safetensors read_safetensors(const std::filesystem::path& path, Loading loading) {
-  const MappedFile mapping(path, loading == Loading::mapped ? MappedFile::Notice::writes : MappedFile::Notice::cuts);
+  const MappedFile mapping(
+      path, loading == Loading::mapped ? MappedFile::Notice::writes : MappedFile::Notice::cuts);
   const std::string file = path.string();
   const std::size_t length = header_length(mapping.text(), file);
   const auto header = JsonObject::parse(mapping.text().substr(kLengthBytes, length), "the header of " + file);

@@ -49,9 +49,22 @@ class Executable {
   virtual MemoryUse memory() const = 0;
 };
 
+/// A compile that goes on in the background. One that has begun cannot be ended, so it may outlive this.
+class Compilation {
+ public:
+  virtual ~Compilation() = default;
+
+  /// Whether it is over by then. Asking puts it ahead of those that nobody waits for.
+  virtual bool wait_for(std::chrono::milliseconds time) = 0;
+
+  /// Waits, and gives the result once, or throws its error each time.
+  virtual std::unique_ptr<Executable> take() = 0;
+};
+
 struct BackendTraits {
   /// For people: "native", or the name that a PJRT plugin gives itself. Code asks for the traits below.
   std::string platform;
+  std::string platform_version;
   /// Devices that run each program together, each on its own data.
   int replicas = 1;
   /// They are spread evenly over so many processes, of which this is number `host`. Buffers reach only the
@@ -72,6 +85,15 @@ struct BackendTraits {
 
   /// It has kernels for `int8_matmul`, whose decomposition is slower than a plain product.
   bool multiplies_int8 = false;
+
+  /// A compile can take minutes, so the back end has `start_compile`.
+  bool compiles_slowly = false;
+
+  /// It tries a vendor's kernel for `flash_attention`.
+  bool has_flash_attention = false;
+
+  /// Its products are so fast that the time goes into moving what they give.
+  bool is_memory_bound = false;
 
   /// Of the kernels, if they depend on the processor. Workers must agree on it, or their replicas drift
   /// apart.
@@ -97,6 +119,11 @@ class Backend {
 
   /// Allocates no memory for the program's values, so `memory()` can be checked first.
   virtual std::unique_ptr<Executable> compile(const Program& program) = 0;
+
+  virtual std::unique_ptr<Compilation> start_compile(const Program& /*program*/) { return nullptr; }
+
+  /// For how long a thread has been waiting for the devices, if one is and the back end can tell.
+  virtual std::chrono::steady_clock::duration time_waited() const { return {}; }
 
   /// Bytes still free on each replica, if that is known.
   virtual std::optional<std::int64_t> free_memory() const = 0;

@@ -103,6 +103,8 @@ OpRules layer_norm_rules();
 OpRules layer_norm_gradient_rules();
 OpRules attention_rules();
 OpRules attention_gradient_rules();
+OpRules flash_attention_rules();
+OpRules flash_attention_gradient_rules();
 OpRules linear_cross_entropy_rules();
 OpRules linear_cross_entropy_gradient_rules();
 OpRules quantize_rules();

@@ -95,6 +95,11 @@ LEVIN_OP(layer_norm_gradient, layer_norm_gradient_rules())
 LEVIN_OP(attention, attention_rules())
 // (the same eight, cotangent) -> q's, k's, v's and the bias's
 LEVIN_OP(attention_gradient, attention_gradient_rules())
+// (q [rows, queries, heads, width], k, v, mask [rows, 1, queries, keys]), all bf16, as cuDNN has it. The mask is
+// added to the scores. -> bf16 like q, and the scores' logsumexp [rows, heads, queries]
+LEVIN_OP(flash_attention, flash_attention_rules())
+// (the same four, those two results, bf16 cotangent) -> q's, k's and v's, in bf16
+LEVIN_OP(flash_attention_gradient, flash_attention_gradient_rules())
 // (x [n, w], weight [v, w], bias, labels) -> loss, prediction
 LEVIN_OP(linear_cross_entropy, linear_cross_entropy_rules())
 // (the same four, cotangent) -> loss, prediction, x's, weight's and bias's

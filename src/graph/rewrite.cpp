@@ -94,16 +94,18 @@ std::optional<FixedFactor> fixed_factor(const Node& node, std::span<const Tensor
   return factor;
 }
 
-std::vector<Tensor> decompose(std::span<const Tensor> roots) {
-  const auto rule = [](const NodePtr& node, const std::vector<Tensor>& operands) {
-    return is_fused(node->op) ? rules_of(node->op).decompose(operands, node->attributes)
-                              : std::vector<Tensor>();
+std::vector<Tensor> decompose(std::span<const Tensor> roots) { return decompose_except(roots, {}); }
+
+std::vector<Tensor> decompose_except(std::span<const Tensor> roots, std::span<const Op> kept) {
+  const auto goes = [&](const NodePtr& node) {
+    return is_fused(node->op) && std::ranges::find(kept, node->op) == kept.end();
+  };
+  const auto rule = [&](const NodePtr& node, const std::vector<Tensor>& operands) {
+    return goes(node) ? rules_of(node->op).decompose(operands, node->attributes) : std::vector<Tensor>();
   };
   std::vector<Tensor> result(roots.begin(), roots.end());
   // A decomposition may use simpler fused operations.
-  while (std::ranges::any_of(nodes_behind(result), [](const NodePtr& node) { return is_fused(node->op); })) {
-    result = rewrite(result, rule);
-  }
+  while (std::ranges::any_of(nodes_behind(result), goes)) result = rewrite(result, rule);
   return result;
 }
 

@@ -49,8 +49,13 @@ std::vector<Tensor> use_int8_products(std::span<const Tensor> roots, std::span<c
 /// Where only some rows of a value are ever taken, computes just those. Apply it before `gradients`.
 std::vector<Tensor> skip_unread_rows(std::span<const Tensor> roots);
 
+/// Makes attention `flash_attention` where it is in `bf16` and has neither dropout nor a bias. The kernel's
+/// own dropout could not be resumed.
+std::vector<Tensor> use_flash_attention(std::span<const Tensor> roots);
+
 /// Replaces each fused operation with primitives.
 std::vector<Tensor> decompose(std::span<const Tensor> roots);
+std::vector<Tensor> decompose_except(std::span<const Tensor> roots, std::span<const Op> kept);
 
 /// Merges equal work and drops work without effect, `stop_gradient` included. Back ends call it first.
 std::vector<Tensor> simplify(std::span<const Tensor> roots);

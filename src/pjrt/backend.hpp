@@ -10,6 +10,7 @@
 
 #include "graph/backend.hpp"
 #include "levin/error.hpp"
+#include "pjrt/compile_cache.hpp"
 
 namespace levin::workers {
 class Network;
@@ -33,6 +34,8 @@ struct BackendSettings {
 
   /// XLA's flags, without their dashes. Booleans and strings only.
   Options compiler_flags;
+  bool tries_cudnn = false;
+  CompileCache cache;
 
   /// 0 takes all that the plugin has.
   int devices = 0;
@@ -58,6 +61,7 @@ struct Topology {
   std::string name;
   Options options;
   Options compiler_flags;
+  bool tries_cudnn = false;
 };
 
 /// Compiles for a topology with the vendor's own compiler, to learn what a program would take there.
@@ -70,6 +74,16 @@ class Compiler {
 };
 
 std::unique_ptr<Compiler> make_compiler(const Topology& topology);
+
+/// What back ends have had plugins do in this process.
+struct CompileCounts {
+  std::int64_t compiled = 0;
+  std::int64_t with_cudnn = 0;
+  /// Why the last program that was to have cuDNN's attention has none.
+  std::string cudnn_refusal;
+};
+
+CompileCounts compile_counts();
 
 /// Why this build can load no plugin, with the remedy. Empty if it can.
 std::string missing_support();

@@ -9,6 +9,8 @@ std::string missing_support() {
          "scripts/fetch-pjrt and build again";
 }
 
+CompileCounts compile_counts() { return {}; }
+
 std::filesystem::path cpu_plugin_of_build() { return {}; }
 
 std::unique_ptr<graph::Backend> make_backend(const BackendSettings& /*settings*/) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <array>
 #include <bit>
 #include <limits>
 #include <map>
@@ -12,6 +13,7 @@
 #include "core/numbers.hpp"
 #include "graph/op_rules.hpp"
 #include "graph/rewrite.hpp"
+#include "pjrt/cudnn.hpp"
 
 // StableHLO's text has no promise of compatibility. So this keeps to a few long-standing operations, in the
 // generic form: "name"(operands) ({region}) {attributes} : (operand types) -> result type.
@@ -87,7 +89,11 @@ class Emitter {
     const std::string signature = arguments(program);
     const std::vector<Tensor> roots = program.roots();
     for (const auto& node : graph::nodes_behind(roots)) {
-      if (node->op != Op::input) values_[node->serial] = lower(*node, values_of(node->operands));
+      if (graph::is_fused(node->op)) {
+        call_cudnn(*node);
+      } else if (node->op != Op::input) {
+        values_[{node->serial}] = lower(*node, values_of(node->operands));
+      }
     }
     const std::vector<Value> results = values_of(roots);
     return fmt::format(
@@ -111,7 +117,7 @@ class Emitter {
       std::erase_if(label, [](char letter) { return letter < ' ' || letter > '~'; });
       text += fmt::format("\n  {}: {}{}{}  // {}", value.name, value.type, donations[i],
                           i + 1 < program.inputs.size() ? "," : "", label);
-      values_[input.serial] = value;
+      values_[{input.serial}] = value;
     }
     return text;
   }
@@ -119,7 +125,7 @@ class Emitter {
   std::vector<Value> values_of(const std::vector<Tensor>& tensors) const {
     std::vector<Value> values;
     values.reserve(tensors.size());
-    for (const Tensor& tensor : tensors) values.push_back(values_.at(graph::node_of(tensor).serial));
+    for (const Tensor& tensor : tensors) values.push_back(values_.at(graph::id_of(tensor)));
     return values;
   }
 
@@ -138,8 +144,7 @@ class Emitter {
       case Op::convert: return convert(in[0], graph::type_of(node.operands[0]), type);
       case Op::broadcast: return broadcast(in[0], type, count_up(std::ssize(type.shape)));
       case Op::reshape: return emit("stablehlo.reshape", in, type);
-      case Op::transpose:
-        return emit("stablehlo.transpose", in, type, "permutation = " + array_text(attributes.order));
+      case Op::transpose: return transpose(in[0], type, attributes.order);
       case Op::slice: return slice(node, in[0]);
       case Op::concatenate:
         return emit("stablehlo.concatenate", in, type, fmt::format("dimension = {} : i64", attributes.axis));
@@ -157,6 +162,29 @@ class Emitter {
       case Op::matmul: return matmul(node, in);
       default: return emit(twin_of(node.op), in, type);
     }
+  }
+
+  void call_cudnn(const Node& node) {
+    const CudnnCall call = cudnn_call(node);
+    std::vector<Value> in;
+    in.reserve(call.operands.size());
+    for (const int index : call.operands) in.push_back(values_.at(graph::id_of(node.operands[index])));
+    const std::int64_t number = count_++;
+    std::vector<Value> out;
+    out.reserve(call.results.size());
+    for (const Type& type : call.results)
+      out.push_back({fmt::format("%{}#{}", number, out.size()), type_text(type)});
+    body_ += fmt::format("  %{}:{} = \"stablehlo.custom_call\"({}) {{{}}} : ({}) -> ({}, tensor<0xui8>)\n",
+                         number, out.size() + 1, joined(in, &Value::name), call.attributes,
+                         joined(in, &Value::type), joined(out, &Value::type));
+    for (int i = 0; i < std::ssize(out); ++i) {
+      const Type& type = node.results[i];
+      values_[{node.serial, i}] = type.shape.size() == 4 ? transpose(out[i], type, {0, 2, 1, 3}) : out[i];
+    }
+  }
+
+  Value transpose(const Value& x, const Type& type, const std::vector<int>& order) {
+    return emit("stablehlo.transpose", {x}, type, "permutation = " + array_text(order));
   }
 
   Value emit(std::string_view operation, const std::vector<Value>& operands, std::string type,
@@ -288,16 +316,22 @@ class Emitter {
   int replicas_;
   std::int64_t count_ = 0;
   std::string body_;
-  std::map<std::uint64_t, Value> values_;  // by the node's serial: a primitive has one result
+  std::map<graph::ValueId, Value> values_;
 };
 
 }  // namespace
 
-std::string to_stablehlo(const graph::Program& program, int replicas) {
+std::string to_stablehlo(const graph::Program& program, const graph::BackendTraits& traits) {
   program.validate();
-  // The second pass merges what a fused operation and its gradient both compute.
-  return Emitter(replicas).module(
-      program.rewritten(graph::simplify).rewritten(graph::decompose).rewritten(graph::simplify));
+  return Emitter(traits.replicas).module(program.rewritten([&](std::span<const Tensor> roots) {
+    constexpr std::array kOfCudnn{Op::flash_attention, Op::flash_attention_gradient};
+    std::vector<Tensor> lowered = graph::simplify(roots);
+    lowered = traits.has_flash_attention
+                  ? graph::decompose_except(graph::use_flash_attention(lowered), kOfCudnn)
+                  : graph::decompose(lowered);
+    // The second pass merges what a fused operation and its gradient both compute.
+    return graph::simplify(lowered);
+  }));
 }
 
 }  // namespace levin::pjrt

@@ -5,6 +5,7 @@ namespace {
 
 struct Hooks final : Callback {
   bool runs_on_every_worker() const override { return false; }
+  bool allows_late_logs() const override { return true; }
 
   void on_start(Run& /*run*/) override {
     trained = true;

@@ -40,6 +40,7 @@ fs::path find_module() {
 
 // The launcher must be of the same MPI as the module, so the one beside that comes before those on the path.
 fs::path find_mpirun() {
+  if (const auto named = environment_variable("LEVIN_MPIRUN"); named && !named->empty()) return *named;
   if (access(LEVIN_MPIRUN_OF_BUILD, X_OK) == 0) return LEVIN_MPIRUN_OF_BUILD;
   std::istringstream folders(environment_variable("PATH").value_or(""));
   for (std::string folder; std::getline(folders, folder, ':');) {

@@ -9,7 +9,7 @@
 namespace levin::workers {
 
 /// For how many time-outs a worker may be alive but busy before it counts as stalled.
-enum class Patience : std::uint8_t { limited = 1, generous = 6 };
+enum class Patience : std::uint8_t { endless = 0, limited = 1, generous = 6 };
 
 /// The workers of one run. All must make the same calls in the same order, from one thread at a time.
 class Group {

@@ -31,11 +31,18 @@ constexpr std::array kStopSignals{SIGINT, SIGTERM, SIGUSR1};
 // Tells a worker that the launcher started it, and names the launcher's terminal if there is one.
 constexpr const char* kLaunched = "LEVIN_LAUNCHED_FROM";
 
-// They keep the job on this host and off the network, unless the user has set them.
-constexpr std::array<std::array<const char*, 2>, 4> kLocalSettings{{{"OMPI_MCA_plm", "isolated"},
-                                                                    {"OMPI_MCA_pml", "ob1"},
-                                                                    {"OMPI_MCA_btl", "self,vader"},
-                                                                    {"OMPI_MCA_oob_tcp_if_include", "lo"}}};
+// They keep the job on this host, off the network and quiet, unless the user has set them. Open MPI 5 starts
+// its processes through PRRTE, which has settings of its own.
+constexpr auto kLocalSettings = std::to_array<std::array<const char*, 2>>({
+    {"OMPI_MCA_pml", "ob1"},
+    {"OMPI_MCA_btl", "self,vader"},
+    {"OMPI_MCA_plm", "isolated"},
+    {"OMPI_MCA_oob_tcp_if_include", "lo"},
+    {"OMPI_MCA_orte_execute_quiet", "1"},
+    {"PRTE_MCA_plm", "ssh"},
+    {"PRTE_MCA_plm_ssh_agent", "/bin/false"},
+    {"PRTE_MCA_prte_execute_quiet", "1"},
+});
 
 // Where Open MPI 4 and 5 put their shared memory and their sockets, which a killed job leaves behind.
 constexpr std::array kScratchSettings{"OMPI_MCA_btl_vader_backing_directory", "OMPI_MCA_orte_tmpdir_base",
@@ -64,9 +71,9 @@ pid_t fork_dependant() {
 
 std::vector<std::string> mpirun_command(int count, std::span<const char* const> arguments) {
   std::vector<std::string> command{find_mpirun(), "-n", std::to_string(count), "--host"};
-  command.insert(command.end(), {fmt::format("localhost:{}", count), "--oversubscribe", "--bind-to", "none",
-                                 "--allow-run-as-root", "--quiet", "--stdin", "none",
-                                 std::filesystem::read_symlink("/proc/self/exe")});
+  command.insert(command.end(),
+                 {fmt::format("localhost:{}", count), "--oversubscribe", "--bind-to", "none",
+                  "--allow-run-as-root", "--stdin", "none", std::filesystem::read_symlink("/proc/self/exe")});
   for (const std::string_view argument : arguments) {
     if (argument == ":") refuse("an argument of ':' alone cannot pass through mpirun");
     command.emplace_back(argument);

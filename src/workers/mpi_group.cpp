@@ -1,13 +1,12 @@
 #include "workers/mpi_group.hpp"
 
 #include <sched.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <limits>
 
 #include "core/fail.hpp"
+#include "core/machine.hpp"
 #include "core/numbers.hpp"
 #include "workers/message.hpp"
 #include "workers/network.hpp"
@@ -16,12 +15,6 @@ namespace levin::workers {
 namespace {
 
 constexpr std::int64_t kFirstRoundBytes = 256;
-
-std::string host_name() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
 
 std::string allowed_cores() {
   cpu_set_t cores{};

@@ -23,7 +23,8 @@ int launched_size() {
 
 }  // namespace
 
-Workers::Workers(int argc, const char* const* argv, int count, std::chrono::seconds timeout) {
+Workers::Workers(int argc, const char* const* argv, int count, std::chrono::seconds timeout)
+    : timeout_(timeout) {
   if (count < 0) refuse("cannot start {} workers", count);
   const int launched = launched_size();
   if (count == 1 || (count == 0 && launched <= 1)) return;

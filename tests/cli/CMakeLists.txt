@@ -1,2 +1,2 @@
-levin_tests(cli levin_cli levin_tasks nlohmann_json::nlohmann_json)
+levin_tests(cli levin_cli levin_check nlohmann_json::nlohmann_json)
 add_dependencies(cli_tests levin)

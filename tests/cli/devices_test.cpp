@@ -74,9 +74,34 @@ TEST_F(Devices, VariablesSelectSomeOfTheDevices) {
   }
 }
 
-TEST_F(Devices, AChipOfTheThirdGenerationShowsTwice) {
-  for (int i = 0; i < 8; ++i) machine.add_pci_device("0x1ae0", "0x0027");
+TEST_F(Devices, AChipOfTheThirdGenerationShowsOnce) {
+  machine.add_tpus(4, "0x0027");
   EXPECT_THAT(survey(), HasSubstr("tpu  4 x v2/v3"));
+}
+
+TEST_F(Devices, AChipWithTwoPciFunctionsCountsOnce) {
+  machine.add_tpus(1, "0x0076");
+  copy(machine / "sys/bus/pci/devices/0000:00:00.0", machine / "sys/bus/pci/devices/0000:00:00.1");
+  EXPECT_THAT(survey(), HasSubstr("tpu  1 x 7x"));
+}
+
+TEST_F(Devices, Cuda13IsNeitherTakenNorAdvisedWhereItCannotWork) {
+  const auto advises_12 = [](const std::string& lack) {
+    return HasSubstr("CUDA 13 needs " + lack + " or later. Run `pip install 'jax-cuda12-plugin[with-cuda]'`");
+  };
+  machine.add_gpus(1);
+  machine.write("usr/lib/python3.10/os.py", "");
+  EXPECT_THAT(survey(), advises_12("Python 3.11"));
+  const std::string newer = install("usr/local", kCudaPlugin);
+  machine.write("sys/module/nvidia/version", "580.65.06\n");
+  EXPECT_THAT(survey(), HasSubstr(newer));
+  machine.write("sys/module/nvidia/version", "535.183.01\n");
+  EXPECT_THAT(survey(), advises_12("driver 580"));
+  machine.write("sys/module/nvidia/version", "580.65.06\n");
+  machine.write("sys/bus/pci/devices/0000:00:00.0/device", "0x1db4\n");  // a V100
+  EXPECT_THAT(survey(), advises_12("a card of Turing"));
+  const std::string older = install("usr/local", "jax_plugins/xla_cuda12/xla_cuda_plugin.so");
+  EXPECT_THAT(survey(), HasSubstr(older));
 }
 
 TEST_F(Devices, AGpuComputesInBf16FromAmpereOn) {

@@ -29,6 +29,9 @@ std::vector<BackendUnderTest> each_instruction_set() {
 
 INSTANTIATE_TEST_SUITE_P(Native, Conformance, ::testing::ValuesIn(each_instruction_set()),
                          ::testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Native, Cases,
+                         ::testing::Combine(::testing::ValuesIn(each_instruction_set()), each_group()),
+                         name_of_cases);
 
 }  // namespace
 }  // namespace levin::testing

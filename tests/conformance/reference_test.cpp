@@ -14,6 +14,8 @@
 namespace levin::testing {
 namespace {
 
+using namespace conformance;
+
 Values value_of(const Tensor& x) { return evaluate({&x, 1}, {}, {})[0]; }
 
 TEST(Gradients, MatchFiniteDifferences) {
@@ -40,8 +42,11 @@ TEST(Gradients, MatchFiniteDifferences) {
 
 TEST(Gradients, AreCheckedForEveryOperationThatHasOne) {
   using graph::Op;
-  std::set<Op> seen{Op::bitcast, Op::shift_right, Op::bit_and,  Op::bit_or,
-                    Op::bit_xor, Op::less_equal,  Op::quantize, Op::int8_matmul};  // these have none
+  std::set<Op> seen{Op::bitcast,         Op::shift_right,
+                    Op::bit_and,         Op::bit_or,
+                    Op::bit_xor,         Op::less_equal,
+                    Op::quantize,        Op::int8_matmul,
+                    Op::flash_attention, Op::flash_attention_gradient};  // these have none
   for (const Case& tried : differentiable_cases()) {
     const Traced traced(tried);
     for (const Tensors& roots : {traced.outputs, traced.gradients()}) {

@@ -1,8 +1,9 @@
 #include "conformance/suite.hpp"
 
+#include <algorithm>
 #include <cmath>
 
-#include "conformance/cases.hpp"
+#include "conformance/checks.hpp"
 #include "graph/internal_ops.hpp"
 #include "graph/rewrite.hpp"
 #include "levin/ops.hpp"
@@ -10,116 +11,15 @@
 namespace levin::testing {
 namespace {
 
-// An element may be off by `own` of its own size, plus `largest` of the largest in its array.
-struct Tolerance {
-  double own = 0;
-  double largest = 0;
-};
-
-constexpr Tolerance kRounding{0, 2e-5};
-// A value that lies on the border between two bf16 numbers may round either way inside a fused operation.
-constexpr Tolerance kOneBf16Step{0, 0x1p-8};
+using namespace conformance;
 
 void expect_close(const Array& actual, const Values& expected, Tolerance tolerance) {
-  ASSERT_EQ(actual.size(), std::ssize(expected));
-  double largest = 1;
-  for (const double value : expected)
-    largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
-  for (std::int64_t i = 0; i < std::ssize(expected); ++i) {
-    const double wanted = actual.dtype() == DType::f32 ? static_cast<float>(expected[i]) : expected[i];
-    const double got = actual.at(i);
-    if (got == wanted || (std::isnan(got) && std::isnan(wanted))) continue;
-    const bool exact = actual.dtype() != DType::f32 || !std::isfinite(wanted);
-    ASSERT_NEAR(got, wanted, exact ? 0 : tolerance.own * std::abs(wanted) + tolerance.largest * largest)
-        << "at " << i;
-  }
+  EXPECT_EQ(difference(actual, expected, tolerance), "");
 }
 
-// A compiled program with its inputs on the device.
-class Loaded {
- public:
-  Loaded(graph::Backend& backend, const graph::Program& program, const std::vector<Array>& values)
-      : backend_(backend), executable_(backend.compile(program)) {
-    for (const Array& array : values) buffers_.push_back(backend.upload({&array, 1}));
-  }
-
-  std::vector<Array> run() {
-    std::vector<graph::Buffer*> arguments;
-    arguments.reserve(buffers_.size());
-    for (const auto& buffer : buffers_) arguments.push_back(buffer.get());
-    std::vector<Array> results;
-    for (const auto& output : executable_->run(arguments, {}))
-      results.push_back(backend_.download(*output, 0));
-    return results;
-  }
-
-  Array input(int index) { return backend_.download(*buffers_[index], 0); }
-
- private:
-  graph::Backend& backend_;
-  std::unique_ptr<graph::Executable> executable_;
-  std::vector<graph::BufferPtr> buffers_;
-};
-
-enum class Mode : std::uint8_t { forward, with_gradients, with_bf16_products, with_rows_skipped };
-
-Tensors roots_of(const Traced& traced, Mode mode) {
-  Tensors roots = traced.outputs;
-  if (mode != Mode::forward) std::ranges::copy(traced.gradients(), std::back_inserter(roots));
-  return mode == Mode::with_bf16_products ? graph::use_bf16_products(roots) : roots;
-}
-
-void check(const BackendUnderTest& under_test, const std::vector<Case>& cases, Mode mode,
-           Tolerance tolerance) {
-  const auto backend = under_test.make();
-  for (const Case& tried : cases) {
-    Traced traced(tried);
-    Tensors roots = roots_of(traced, mode);
-    const auto expected = evaluate(roots, traced.inputs, traced.input_values);
-    if (mode == Mode::with_rows_skipped) {
-      traced.outputs = graph::skip_unread_rows(traced.outputs);
-      roots = roots_of(traced, mode);
-    }
-    const auto actual = Loaded(*backend, {traced.inputs, roots}, tried.values).run();
-    for (std::size_t i = 0; i < roots.size(); ++i) {
-      SCOPED_TRACE(tried.name + ", result " + std::to_string(i));
-      EXPECT_EQ(actual[i].dtype(), roots[i].dtype());
-      EXPECT_EQ(actual[i].shape(), roots[i].shape());
-      expect_close(actual[i], expected[i], tolerance);
-    }
-  }
-}
-
-TEST_P(Conformance, EveryGradient) {
-  check(GetParam(), differentiable_cases(), Mode::with_gradients, kRounding);
-}
-TEST_P(Conformance, Products) { check(GetParam(), product_cases(), Mode::with_gradients, kRounding); }
-TEST_P(Conformance, Attention) { check(GetParam(), attention_cases(), Mode::with_gradients, kRounding); }
-TEST_P(Conformance, RowsAndMoves) { check(GetParam(), row_cases(), Mode::with_gradients, kRounding); }
-TEST_P(Conformance, ExactOperations) { check(GetParam(), exact_cases(), Mode::forward, {}); }
-TEST_P(Conformance, ExtremeValues) { check(GetParam(), extreme_cases(), Mode::forward, {1e-6, 0}); }
-
-void check_random_graphs(const BackendUnderTest& backend, int first_seed) {
-  std::vector<Case> cases(25);
-  std::ranges::generate(cases, [seed = first_seed]() mutable { return random_case(seed++); });
-  check(backend, cases, Mode::with_rows_skipped, kRounding);
-}
-
-// In two parts, which run side by side: they are the longest tests under the sanitizers.
-TEST_P(Conformance, RandomGraphs) { check_random_graphs(GetParam(), 0); }
-TEST_P(Conformance, MoreRandomGraphs) { check_random_graphs(GetParam(), 25); }
-
-TEST_P(Conformance, VocabularyHead) {
-  check(GetParam(), head_cases(), Mode::forward, kRounding);
-  check(GetParam(), head_cases(), Mode::with_gradients, kRounding);
-}
-
-TEST_P(Conformance, Bf16Products) {
-  const auto bare_product = [](const Tensors& x) -> Tensors { return {linear(x[0], x[1])}; };
-  check(GetParam(), {{"linear", {uniform({55, 270}, 1), uniform({67, 270}, 2)}, bare_product}},
-        Mode::with_bf16_products, kRounding);
-  check(GetParam(), {attention_cases()[1], attention_cases()[3], attention_cases()[6], head_cases()[1]},
-        Mode::with_bf16_products, kOneBf16Step);
+TEST_P(Cases, AgreeWithTheReference) {
+  const auto& [backend, group] = GetParam();
+  EXPECT_EQ(groups()[group].failures(*backend.make()), std::vector<std::string>());
 }
 
 TEST_P(Conformance, CoarseGelu) {
@@ -194,4 +94,15 @@ TEST_P(Conformance, UpdatesReadOldValuesAndSpareTheCallersArrays) {
 }
 
 }  // namespace
+
+::testing::internal::ParamGenerator<std::size_t> each_group() {
+  return ::testing::Range<std::size_t>(0, groups().size());
+}
+
+std::string name_of_cases(const ::testing::TestParamInfo<Cases::ParamType>& info) {
+  std::string name = std::get<0>(info.param).name + '_' + groups()[std::get<1>(info.param)].name;
+  std::ranges::replace(name, ' ', '_');
+  return name;
+}
+
 }  // namespace levin::testing

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <tuple>
 
 #include "graph/backend.hpp"
 
@@ -22,5 +23,11 @@ struct BackendUnderTest {
 
 /// Instantiate this for a back end, with `::testing::PrintToStringParamName()`.
 class Conformance : public ::testing::TestWithParam<BackendUnderTest> {};
+
+/// And this, combined with `each_group()`, with `name_of_cases`.
+class Cases : public ::testing::TestWithParam<std::tuple<BackendUnderTest, std::size_t>> {};
+
+::testing::internal::ParamGenerator<std::size_t> each_group();
+std::string name_of_cases(const ::testing::TestParamInfo<Cases::ParamType>& info);
 
 }  // namespace levin::testing

@@ -1,4 +1,9 @@
+#include <algorithm>
+#include <cmath>
+
+#include "conformance/checks.hpp"
 #include "conformance/suite.hpp"
+#include "graph/rewrite.hpp"
 #include "pjrt/backend.hpp"
 
 namespace levin::testing {
@@ -11,6 +16,36 @@ std::shared_ptr<graph::Backend> xla_cpu() {
 
 INSTANTIATE_TEST_SUITE_P(Pjrt, Conformance, ::testing::Values(BackendUnderTest{"xla_cpu", xla_cpu}),
                          ::testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Pjrt, Cases,
+                         ::testing::Combine(::testing::Values(BackendUnderTest{"xla_cpu", xla_cpu}),
+                                            each_group()),
+                         name_of_cases);
+
+// All that Levin puts around cuDNN's kernel, with the kernel's definition in its place.
+TEST(FlashAttention, GivesWhatAttentionDoes) {
+  using namespace conformance;
+  const Group group = flash_attention_group();
+  for (const Case& tried : group.cases()) {
+    const Traced traced(tried);
+    const Tensors plain = roots_of(traced, group.mode);
+    const Tensors flash = graph::simplify(graph::use_flash_attention(plain));
+    for (const auto op : {graph::Op::flash_attention, graph::Op::flash_attention_gradient})
+      EXPECT_EQ(std::ranges::count(graph::nodes_behind(flash), op, [](const auto& node) { return node->op; }),
+                1);
+    const auto expected = evaluate(plain, traced.inputs, traced.input_values);
+    const auto actual = Loaded(*xla_cpu(), {traced.inputs, flash}, tried.values).run();
+    for (std::size_t i = 0; i < actual.size(); ++i)
+      EXPECT_EQ(difference(actual[i], expected[i], group.tolerance), "") << tried.name << ", result " << i;
+  }
+}
+
+TEST(Difference, NamesTheElementThatIsFurthestOff) {
+  const Array actual(std::vector{1.0F, 2.5F, 4.0F, NAN});
+  EXPECT_EQ(conformance::difference(actual, {1, 2.5, 4.01, NAN}, {0.01, 0}), "");
+  EXPECT_EQ(conformance::difference(actual, {1.25, 2, 4, NAN}, {}),
+            "is 2.5 at 1, and should be within 0 of 2");
+  EXPECT_NE(conformance::difference(actual, {1, 2.5, 4, 0}, {1, 1}), "");
+}
 
 }  // namespace
 }  // namespace levin::testing

@@ -71,6 +71,20 @@ TEST_F(StagedTpu, VariablesForLibtpuLastAsLongAsTheAccelerator) {
   earlier ? setenv("TPU_SKIP_MDS_QUERY", earlier->c_str(), 1) : unsetenv("TPU_SKIP_MDS_QUERY");
 }
 
+TEST(HalfOfATpuHost, DoesNotLockTheOtherHalf) {
+  testing::StagedMachine machine;
+  machine.add_tpus(8);
+  const ScopedEnvironment root("LEVIN_SYSROOT", machine.path());
+  const auto allowance_for = [](const char* chips) {
+    const ScopedEnvironment selection("TPU_VISIBLE_CHIPS", chips);
+    const OpenAccelerator open(
+        choose({.kind = AcceleratorKind::tpu, .plugin = pjrt::cpu_plugin_of_build(), .threads = 1}));
+    return environment_variable("ALLOW_MULTIPLE_LIBTPU_LOAD");
+  };
+  EXPECT_EQ(allowance_for("4,5,6,7"), "1");
+  EXPECT_EQ(allowance_for("0,1,2,3,4,5,6,7"), std::nullopt);
+}
+
 struct Regression {
   Linear layer;
 

@@ -5,7 +5,7 @@ endif()
 
 levin_tests(pjrt levin_pjrt)
 
-add_library(faulty_plugin MODULE faulty/plugin.cpp)
+add_library(faulty_plugin MODULE faulty/plugin.cpp faulty/tracing.cpp)
 levin_configure(faulty_plugin)
 target_link_libraries(faulty_plugin PRIVATE levin_deps::pjrt ${CMAKE_DL_LIBS})
 target_compile_definitions(faulty_plugin PRIVATE "LEVIN_REAL_PLUGIN=\"${LEVIN_PJRT_DIR}/xla_cpu_pjrt.so\"")
@@ -17,6 +17,6 @@ endforeach()
 # The command as a build without the header has it: these definitions keep the client from being linked.
 add_executable(levin_without_pjrt ${PROJECT_SOURCE_DIR}/src/cli/main.cpp ${PROJECT_SOURCE_DIR}/src/pjrt/no_client.cpp)
 levin_configure_test(levin_without_pjrt)
-target_link_libraries(levin_without_pjrt PRIVATE levin_cli levin_tasks)
+target_link_libraries(levin_without_pjrt PRIVATE levin_cli levin_check)
 set_target_properties(levin_without_pjrt PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(cli_tests levin_without_pjrt)

@@ -7,9 +7,11 @@
 #include <thread>
 
 #include "graph/internal_ops.hpp"
+#include "graph/rewrite.hpp"
 #include "pjrt/stablehlo.hpp"
 #include "support/errors.hpp"
 #include "support/machines.hpp"
+#include "support/trace.hpp"
 
 namespace levin::pjrt {
 namespace {
@@ -154,12 +156,36 @@ TEST(PjrtBackend, CompilerFlagsReachTheCompiler) {
 TEST(StableHlo, ProductsAreTrulyOf32BitsOrOfBf16With32BitSums) {
   const auto text_for = [](DType dtype) {
     const Tensor x = graph::input("a name\nof two lines", {dtype, {2, 2}});
-    return to_stablehlo({.inputs = {x}, .outputs = {graph::product(x, x, false, true)}}, 1);
+    return to_stablehlo({.inputs = {x}, .outputs = {graph::product(x, x, false, true)}}, {});
   };
   EXPECT_THAT(text_for(DType::f32), HasSubstr("precision HIGHEST"));
   EXPECT_THAT(text_for(DType::bf16), HasSubstr("(tensor<2x2xbf16>, tensor<2x2xbf16>) -> tensor<2x2xf32>"));
   EXPECT_THAT(text_for(DType::bf16), Not(HasSubstr("HIGHEST")));
   EXPECT_THAT(text_for(DType::f32), Not(HasSubstr("\nof two lines")));
+}
+
+Program attending(const AttentionOptions& options, std::int64_t width = 8) {
+  const Tensor x = graph::input("x", {DType::f32, {1, 4, width}});
+  return Program{.inputs = {x}, .outputs = {attention(x, x, x, options)}}.rewritten(graph::use_bf16_products);
+}
+
+TEST(StableHlo, AttentionGoesToCudnnOnlyWhereItsKernelServesAndResumes) {
+  const auto calls_cudnn = [](const Program& program) {
+    return to_stablehlo(program, {.has_flash_attention = true}).find("__cudnn$fmha") != std::string::npos;
+  };
+  EXPECT_TRUE(calls_cudnn(attending({.window = 1, .rotary_base = 100})));
+  EXPECT_FALSE(calls_cudnn(attending({.dropout = 0.1, .seed = 1U})));
+  EXPECT_FALSE(calls_cudnn(attending({.bias = full({1, 3}, 1)})));
+  EXPECT_FALSE(calls_cudnn(attending({}, 12)));
+  EXPECT_THAT(to_stablehlo(attending({}), {}), Not(HasSubstr("cudnn")));
+}
+
+TEST(PjrtBackend, WhereCudnnIsRefusedTheDecompositionServes) {
+  const auto backend = make_backend({.plugin = cpu_plugin_of_build(), .tries_cudnn = true});
+  const Array twos(Floats(32, 2), {1, 4, 8});
+  EXPECT_EQ(backend->download(*run(*backend->compile(attending({})), {upload(*backend, twos).get()})[0], 0),
+            twos);
+  EXPECT_THAT(compile_counts().cudnn_refusal, HasSubstr("cudnn"));
 }
 
 class FaultyPlugin : public ::testing::Test {
@@ -193,6 +219,26 @@ TEST_F(FaultyPlugin, LackOfMemoryComesWithItsRemedy) {
   const std::string message = error_from<OutOfMemory>([&] { open_with("full")->compile(doubling()); });
   EXPECT_THAT(message, HasSubstr("`update.accumulate`"));
   EXPECT_THAT(message, HasSubstr("Used 17G of 16G"));
+}
+
+TEST_F(FaultyPlugin, ACompileInTheBackgroundThrowsToEachWhoTakesIt) {
+  const auto compilation = open_with("full")->start_compile(doubling());
+  EXPECT_THROW(compilation->take(), OutOfMemory);
+  EXPECT_THROW(compilation->take(), OutOfMemory);
+}
+
+TEST_F(FaultyPlugin, ARunOfAnotherProgramLeavesAProgramsLaunchIdsAsTheyWere) {
+  const auto backend = open_with("traces");
+  const auto pair = upload(*backend, Floats{1, 2});
+  run(*backend->compile(doubling()), {pair.get()});
+  run(*backend->compile({.outputs = {arange(3)}}), {});
+  run(*backend->compile(doubling()), {pair.get()});
+  auto calls = testing::read_trace(machine.faulty_plugin("traces"));
+  std::erase_if(calls, [](const testing::TracedCall& call) { return call.event != "queue"; });
+  ASSERT_EQ(calls.size(), 3);
+  EXPECT_NE(calls[0].launch_id, 0);
+  EXPECT_GT(std::abs(calls[1].launch_id - calls[0].launch_id), 2);
+  EXPECT_EQ(calls[2].launch_id, calls[0].launch_id + 1);
 }
 
 TEST_F(FaultyPlugin, AnErrorOnTheDeviceReachesTheHost) {

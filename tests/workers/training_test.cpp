@@ -1,5 +1,6 @@
 #include <atomic>
 #include <cstdlib>
+#include <thread>
 
 #include "core/checksum.hpp"
 #include "cpu/backend.hpp"
@@ -233,6 +234,30 @@ TEST(Workers, CountEachExampleOnceAndPredictInOrder) {
   Trainer(options).predict(
       Guesser(), data, [&](std::int64_t /*index*/, Prediction guess) { guesses.push_back(guess[0].item()); });
   EXPECT_THAT(guesses, ElementsAre(0, 1, 2, 3, 4, 5, 6));
+}
+
+TEST(Prepare, TheFirstWorkerIsThroughBeforeAnyOtherBegins) {
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point noted;  // The first worker's end, and the others' start.
+  Trainer({.workers = &job()}).prepare([&] {
+    if (job().rank() == 0) std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    noted = Clock::now();
+  });
+  workers::MpiGroup::together(&job(), [&](workers::MpiGroup* group) {
+    const std::int64_t own = noted.time_since_epoch().count();
+    EXPECT_GE(own, std::stoll(group->gather(std::to_string(own), workers::Patience::limited).front()));
+    EXPECT_GT(own, 0);
+  });
+}
+
+TEST(Prepare, AnErrorOfTheFirstWorkerKeepsTheOthersFromBeginning) {
+  bool began = false;
+  EXPECT_THROW(Trainer({.workers = &job()}).prepare([&] {
+    began = true;
+    throw InputError("no such file");
+  }),
+               Error);
+  EXPECT_EQ(began, job().rank() == 0);
 }
 
 // The native back end over MPI stands in for the devices of a pod.

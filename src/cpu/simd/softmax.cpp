@@ -32,7 +32,8 @@ HWY_INLINE float exponentiate(float* scores, std::int64_t visible, float scale) 
   return sum_of_lanes(total);
 }
 
-// 2^x for x up to 0, to 1e-4 of itself, which bf16 does not see. It is exact at 0, or a loss could be negative.
+// 2^x for x up to 0, to 1e-4 of itself, which bf16 does not see. It is exact at 0, or a loss could be
+// negative.
 HWY_INLINE Floats coarse_exp2(Floats x) {
   const Floats shifter = splat(0x1.8p23F + 127);  // as in exp_unchecked
   const Floats shifted = hn::Add(x, shifter);

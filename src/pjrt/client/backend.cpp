@@ -4,11 +4,12 @@
 #include <chrono>
 #include <map>
 
+#include "core/checksum.hpp"
 #include "core/fail.hpp"
 #include "core/machine.hpp"
 #include "core/mapped_array.hpp"
-#include "pjrt/client/client.hpp"
-#include "pjrt/client/compile.hpp"
+#include "pjrt/background.hpp"
+#include "pjrt/client/loader.hpp"
 
 namespace levin::pjrt {
 namespace {
@@ -38,25 +39,17 @@ std::vector<Type> types_of(const std::vector<Tensor>& tensors) {
 
 class DeviceExecutable final : public graph::Executable {
  public:
-  DeviceExecutable(Client& client, const graph::Program& program, std::span<const std::int64_t> device_ids,
-                   std::size_t local_replicas, const Options& flags)
+  DeviceExecutable(Client& client, const Module& module, Owned<PJRT_LoadedExecutable> loaded,
+                   std::size_t local_replicas)
       : client_(client),
         replicas_(local_replicas),
-        inputs_(types_of(program.inputs)),
-        outputs_(types_of(program.outputs)) {
-    for (const auto& update : program.updates) updated_.push_back(update.input);
-    const Plugin& plugin = client.plugin();
-    const CompileRequest request(program, device_ids, flags);
-    const auto compiled = plugin.call("compile a program", &PJRT_Api::PJRT_Client_Compile,
-                                      {.client = client.handle(),
-                                       .program = request.program(),
-                                       .compile_options = request.options().data(),
-                                       .compile_options_size = request.options().size()});
-    loaded_ = plugin.own(compiled.executable, &PJRT_Api::PJRT_LoadedExecutable_Destroy);
-    const auto inner = plugin.call("inspect a program", &PJRT_Api::PJRT_LoadedExecutable_GetExecutable,
-                                   {.loaded_executable = loaded_.get()});
-    memory_ =
-        memory_of(plugin, plugin.own(inner.executable, &PJRT_Api::PJRT_Executable_Destroy).get(), program);
+        inputs_(types_of(module.program().inputs)),
+        outputs_(types_of(module.program().outputs)),
+        fingerprint_(static_cast<std::uint32_t>(checksum(module.code()))),
+        loaded_(std::move(loaded)),
+        memory_(memory_of(client.plugin(), executable_of(client.plugin(), loaded_.get()).get(),
+                          module.program())) {
+    for (const auto& update : module.program().updates) updated_.push_back(update.input);
   }
 
   std::vector<graph::BufferPtr> run(std::span<graph::Buffer* const> inputs,
@@ -70,7 +63,7 @@ class DeviceExecutable final : public graph::Executable {
 
     if (profile) client_.finish();
     const auto start = std::chrono::steady_clock::now();
-    auto results = client_.launch(loaded_.get(), arguments, outputs_.size() + updated_.size());
+    auto results = client_.launch(loaded_.get(), fingerprint_, arguments, outputs_.size() + updated_.size());
     auto result = results.begin();
     std::vector<graph::BufferPtr> outputs;
     outputs.reserve(outputs_.size());
@@ -93,16 +86,16 @@ class DeviceExecutable final : public graph::Executable {
   std::vector<Type> inputs_;
   std::vector<Type> outputs_;
   std::vector<int> updated_;
+  std::uint32_t fingerprint_;
   Owned<PJRT_LoadedExecutable> loaded_;
   graph::MemoryUse memory_;
 };
 
 class DeviceBackend final : public graph::Backend {
  public:
-  explicit DeviceBackend(const BackendSettings& settings)
-      : client_(Client::shared(settings)), flags_(settings.compiler_flags) {
+  explicit DeviceBackend(BackendSettings settings) : client_(Client::shared(settings)) {
     // XLA's CPU compiler otherwise lets a maximum lose NaN.
-    if (client_.is_cpu()) flags_.emplace("xla_cpu_enable_fast_min_max", false);
+    if (client_.is_cpu()) settings.compiler_flags.emplace("xla_cpu_enable_fast_min_max", false);
     std::map<int, std::vector<Client::Device>> by_host;
     for (const Client::Device& device : client_.devices()) {
       if (settings.joins_hosts || device.host == client_.host()) by_host[device.host].push_back(device);
@@ -113,19 +106,21 @@ class DeviceBackend final : public graph::Backend {
              settings.devices, client_.platform(), local);
     }
     const std::int64_t each = settings.devices > 0 ? settings.devices : local;
+    std::vector<std::int64_t> device_ids;  // Of all hosts.
     for (const auto& [host, devices] : by_host) {
       if (std::ssize(devices) < each)
         refuse("host {} has {} devices, and this one {}: give `accelerator.devices = {}`", host,
                devices.size(), local, devices.size());
       for (const Client::Device& device : std::span(devices).first(each)) {
-        device_ids_.push_back(device.id);
+        device_ids.push_back(device.id);
         if (host == client_.host()) devices_.push_back(device.handle);
       }
     }
-    traits_ = {.platform = client_.platform(),
-               .replicas = static_cast<int>(device_ids_.size()),
-               .hosts = static_cast<int>(by_host.size()),
-               .host = static_cast<int>(std::distance(by_host.begin(), by_host.find(client_.host())))};
+    traits_ = traits_for(client_.platform(), static_cast<int>(device_ids.size()), settings.tries_cudnn);
+    traits_.platform_version = client_.platform_version();
+    traits_.hosts = static_cast<int>(by_host.size());
+    traits_.host = static_cast<int>(std::distance(by_host.begin(), by_host.find(client_.host())));
+    loader_ = std::make_shared<Loader>(client_, settings, device_ids);
   }
 
   ~DeviceBackend() override {
@@ -159,8 +154,23 @@ class DeviceBackend final : public graph::Backend {
   }
 
   std::unique_ptr<graph::Executable> compile(const graph::Program& program) override {
-    return std::make_unique<DeviceExecutable>(client_, program, device_ids_, devices_.size(), flags_);
+    const Module module(program, traits_);
+    auto loaded = loader_->from_cache(module);
+    if (!loaded) loaded = loader_->compile(module);
+    return std::make_unique<DeviceExecutable>(client_, module, std::move(loaded), devices_.size());
   }
+
+  std::unique_ptr<graph::Compilation> start_compile(const graph::Program& program) override {
+    Module module(program, traits_);
+    if (auto loaded = loader_->from_cache(module))
+      return at_hand(std::make_unique<DeviceExecutable>(client_, module, std::move(loaded), devices_.size()));
+    return in_background(
+        [&client = client_, loader = loader_, module = std::move(module), replicas = devices_.size()] {
+          return std::make_unique<DeviceExecutable>(client, module, loader->compile(module), replicas);
+        });
+  }
+
+  std::chrono::steady_clock::duration time_waited() const override { return client_.time_waited(); }
 
   std::optional<std::int64_t> free_memory() const override {
     if (client_.is_cpu()) return available_memory() / traits_.replicas;
@@ -173,9 +183,8 @@ class DeviceBackend final : public graph::Backend {
 
  private:
   Client& client_;
-  std::vector<PJRT_Device*> devices_;     // of this host
-  std::vector<std::int64_t> device_ids_;  // of all
-  Options flags_;
+  std::vector<PJRT_Device*> devices_;  // of this host
+  std::shared_ptr<const Loader> loader_;
   graph::BackendTraits traits_;
 };
 

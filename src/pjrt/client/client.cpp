@@ -13,6 +13,8 @@
 namespace levin::pjrt {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 // Enough that a device never waits for the host, and few enough that a request to stop is soon met.
 constexpr std::size_t kMostQueuedRuns = 3;
 
@@ -40,7 +42,13 @@ Client::Device describe(const Plugin& plugin, PJRT_Device* device) {
       plugin.call(kTask, &PJRT_Api::PJRT_Device_GetDescription, {.device = device}).device_description;
   const auto place =
       plugin.call(kTask, &PJRT_Api::PJRT_DeviceDescription_ProcessIndex, {.device_description = description});
-  return {device, place.process_index, device_id(plugin, description)};
+  const auto kind =
+      plugin.call(kTask, &PJRT_Api::PJRT_DeviceDescription_Kind, {.device_description = description});
+  const auto details =
+      plugin.call(kTask, &PJRT_Api::PJRT_DeviceDescription_DebugString, {.device_description = description});
+  return {device, place.process_index, device_id(plugin, description),
+          std::string(kind.device_kind, kind.device_kind_size)
+              .append(details.debug_string, details.debug_string_size)};
 }
 
 // Keeps an array's memory alive until `copied` fires. An error in the copy shows when the buffer is used.
@@ -61,6 +69,22 @@ void keep_until(const Plugin& plugin, const Owned<PJRT_Event>& copied, const Arr
 }
 
 }  // namespace
+
+class Client::Wait {
+ public:
+  explicit Wait(const Client& client) : since_(client.waiting_since_) { since_ = Clock::now(); }
+  ~Wait() { since_ = Clock::time_point(); }
+  Wait(const Wait&) = delete;
+  Wait& operator=(const Wait&) = delete;
+
+ private:
+  std::atomic<Clock::time_point>& since_;
+};
+
+Clock::duration Client::time_waited() const {
+  const Clock::time_point since = waiting_since_;
+  return since == Clock::time_point() ? Clock::duration() : Clock::now() - since;
+}
 
 Client& Client::shared(const BackendSettings& settings) {
   static std::mutex mutex;
@@ -91,6 +115,9 @@ Client::Client(const Plugin& plugin, const Options& options, std::shared_ptr<wor
   const auto name =
       plugin.call("name the platform", &PJRT_Api::PJRT_Client_PlatformName, {.client = handle_});
   platform_.assign(name.platform_name, name.platform_name_size);
+  const auto version =
+      plugin.call("name the platform", &PJRT_Api::PJRT_Client_PlatformVersion, {.client = handle_});
+  platform_version_.assign(version.platform_version, version.platform_version_size);
   constexpr std::string_view kTask = "list the devices";
   host_ = plugin.call(kTask, &PJRT_Api::PJRT_Client_ProcessIndex, {.client = handle_}).process_index;
   const auto all = plugin.call(kTask, &PJRT_Api::PJRT_Client_Devices, {.client = handle_});
@@ -128,6 +155,7 @@ Array Client::download(PJRT_Buffer* buffer, const graph::Type& type) const {
                                          .type = PJRT_Buffer_MemoryLayout_Type_Tiled});
   const auto bytes = array.mutable_bytes();
   constexpr std::string_view kTask = "read a result from the device";
+  const Wait wait(*this);
   const auto copy = plugin_.call(
       kTask, &PJRT_Api::PJRT_Buffer_ToHostBuffer,
       {.src = buffer, .host_layout = &layout.fields, .dst = bytes.data(), .dst_size = bytes.size()});
@@ -135,7 +163,7 @@ Array Client::download(PJRT_Buffer* buffer, const graph::Type& type) const {
   return array;
 }
 
-std::vector<Shards> Client::launch(PJRT_LoadedExecutable* executable,
+std::vector<Shards> Client::launch(PJRT_LoadedExecutable* executable, std::uint32_t fingerprint,
                                    std::span<const std::vector<PJRT_Buffer*>> arguments,
                                    std::size_t results) {
   const std::size_t replicas = arguments.size();
@@ -150,7 +178,11 @@ std::vector<Shards> Client::launch(PJRT_LoadedExecutable* executable,
   Padded options(PJRT_ExecuteOptions{});
 
   const std::scoped_lock lock(queue_mutex_);
+  const Wait wait(*this);
   wait_until_queued(kMostQueuedRuns - 1);
+  // libtpu matches the hosts' runs by this. For 0 it would count all of a process's runs, so one that only
+  // this host makes would put it out of step for good.
+  options.fields.launch_id = static_cast<int>(std::max(fingerprint + launches_[fingerprint]++, 1U));
   plugin_.call("run a program", &PJRT_Api::PJRT_LoadedExecutable_Execute,
                {.executable = executable,
                 .options = &options.fields,
@@ -170,6 +202,7 @@ std::vector<Shards> Client::launch(PJRT_LoadedExecutable* executable,
 
 void Client::finish() {
   const std::scoped_lock lock(queue_mutex_);
+  const Wait wait(*this);
   wait_until_queued(0);
 }
 

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <atomic>
+#include <chrono>
 #include <deque>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -21,6 +24,7 @@ class Client {
     PJRT_Device* handle;
     int host;
     std::int64_t id;
+    std::string description;  ///< Its model, and on a TPU its place in the grid.
   };
 
   /// Connects at the first call with these settings. A client is never closed.
@@ -29,6 +33,7 @@ class Client {
   const Plugin& plugin() const { return plugin_; }
   PJRT_Client* handle() const { return handle_; }
   const std::string& platform() const { return platform_; }
+  const std::string& platform_version() const { return platform_version_; }
   /// Those of all hosts, by host and id, and the number of this host.
   const std::vector<Device>& devices() const { return devices_; }
   int host() const { return host_; }
@@ -38,8 +43,9 @@ class Client {
   Owned<PJRT_Buffer> upload(const Array& array, PJRT_Device* device) const;
   Array download(PJRT_Buffer* buffer, const graph::Type& type) const;
 
-  /// Queues a run on the arguments [replica][input], and returns its results [result][replica].
-  std::vector<Shards> launch(PJRT_LoadedExecutable* executable,
+  /// Queues a run on the arguments [replica][input], and returns its results [result][replica]. All hosts
+  /// must give one `fingerprint` for one program.
+  std::vector<Shards> launch(PJRT_LoadedExecutable* executable, std::uint32_t fingerprint,
                              std::span<const std::vector<PJRT_Buffer*>> arguments, std::size_t results);
 
   /// Waits for the queued runs, and throws the error of one that failed.
@@ -47,7 +53,12 @@ class Client {
 
   std::optional<std::int64_t> free_memory(PJRT_Device* device) const;
 
+  /// For how long the last thread that began to wait for the devices has been waiting, if it still is.
+  std::chrono::steady_clock::duration time_waited() const;
+
  private:
+  class Wait;
+
   Client(const Plugin& plugin, const Options& options, std::shared_ptr<workers::Network> network);
 
   void wait_until_queued(std::size_t runs);
@@ -56,12 +67,16 @@ class Client {
   std::shared_ptr<workers::Network> network_;
   PJRT_Client* handle_;
   std::string platform_;
+  std::string platform_version_;
   std::vector<Device> devices_;
   int host_ = 0;
 
   // Also gives all devices their runs in one order, without which two collectives could wait for each other.
   std::mutex queue_mutex_;
   std::deque<std::vector<Owned<PJRT_Event>>> queue_;
+  std::map<std::uint32_t, std::uint32_t> launches_;  // By fingerprint.
+
+  mutable std::atomic<std::chrono::steady_clock::time_point> waiting_since_;
 };
 
 }  // namespace levin::pjrt

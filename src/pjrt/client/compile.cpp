@@ -1,6 +1,7 @@
 #include "pjrt/client/compile.hpp"
 
 #include "formats/protobuf.hpp"
+#include "pjrt/cudnn.hpp"
 #include "pjrt/stablehlo.hpp"
 
 namespace levin::pjrt {
@@ -9,34 +10,6 @@ namespace {
 using formats::ProtoWriter;
 
 constexpr std::string_view kFormat = "mlir";
-
-// XLA's CompileOptionsProto.
-std::string compile_options(std::span<const std::int64_t> device_ids, const Options& flags) {
-  const std::int64_t replicas = std::ssize(device_ids);
-  ProtoWriter assignment;
-  assignment.add_integer(1, replicas);                                 // replica_count
-  assignment.add_integer(2, 1);                                        // computation_count
-  assignment.add_message(3, ProtoWriter().add_packed(1, device_ids));  // computation_devices
-
-  ProtoWriter build;
-  build.add_integer(1, -1);          // device_ordinal
-  build.add_integer(4, replicas);    // num_replicas
-  build.add_integer(5, 1);           // num_partitions, without which XLA aborts
-  build.add_message(9, assignment);  // device_assignment
-
-  ProtoWriter options;
-  options.add_message(3, build);  // executable_build_options
-  for (const auto& [name, flag] : flags) {
-    ProtoWriter value;
-    if (const auto* text = std::get_if<std::string>(&flag)) {
-      value.add_bytes(1, *text);  // string_field
-    } else {
-      value.add_integer(2, std::get<bool>(flag) ? 1 : 0);  // bool_field
-    }
-    options.add_message(7, ProtoWriter().add_bytes(1, name).add_message(2, value));  // env_option_overrides
-  }
-  return options.bytes();
-}
 
 std::int64_t total_bytes(const std::vector<Tensor>& tensors) {
   std::int64_t bytes = 0;
@@ -64,20 +37,23 @@ class TopologyCompiler final : public Compiler {
     }
     const auto platform =
         plugin_.call(task, &PJRT_Api::PJRT_TopologyDescription_PlatformName, {.topology = topology_.get()});
-    traits_ = {.platform = {platform.platform_name, platform.platform_name_size},
-               .replicas = static_cast<int>(device_ids_.size())};
+    traits_ = traits_for({platform.platform_name, platform.platform_name_size},
+                         static_cast<int>(device_ids_.size()), topology.tries_cudnn);
   }
 
   const graph::BackendTraits& traits() const override { return traits_; }
 
   graph::MemoryUse measure(const graph::Program& program) const override {
-    const CompileRequest request(program, device_ids_, flags_);
-    const auto compiled = plugin_.call("compile for the target", &PJRT_Api::PJRT_Compile,
-                                       {.topology = topology_.get(),
-                                        .program = request.program(),
-                                        .compile_options = request.options().data(),
-                                        .compile_options_size = request.options().size()});
-    const auto executable = plugin_.own(compiled.executable, &PJRT_Api::PJRT_Executable_Destroy);
+    const std::string options = compile_options(device_ids_, flags_);
+    Owned<PJRT_Executable> executable;
+    Module(program, traits_).compile_by([&](const PJRT_Program* code) {
+      const auto compiled = plugin_.call("compile for the target", &PJRT_Api::PJRT_Compile,
+                                         {.topology = topology_.get(),
+                                          .program = code,
+                                          .compile_options = options.data(),
+                                          .compile_options_size = options.size()});
+      executable = plugin_.own(compiled.executable, &PJRT_Api::PJRT_Executable_Destroy);
+    });
     return memory_of(plugin_, executable.get(), program);
   }
 
@@ -91,14 +67,70 @@ class TopologyCompiler final : public Compiler {
 
 }  // namespace
 
-CompileRequest::CompileRequest(const graph::Program& program, std::span<const std::int64_t> device_ids,
-                               const Options& flags)
-    : code_(to_stablehlo(program, static_cast<int>(device_ids.size()))),
-      program_({.code = code_.data(),
-                .code_size = code_.size(),
-                .format = kFormat.data(),
-                .format_size = kFormat.size()}),
-      options_(compile_options(device_ids, flags)) {}
+std::string compile_options(std::span<const std::int64_t> device_ids, const Options& flags) {
+  const std::int64_t replicas = std::ssize(device_ids);
+  ProtoWriter assignment;
+  assignment.add_integer(1, replicas);                                 // replica_count
+  assignment.add_integer(2, 1);                                        // computation_count
+  assignment.add_message(3, ProtoWriter().add_packed(1, device_ids));  // computation_devices
+
+  ProtoWriter build;
+  build.add_integer(1, -1);          // device_ordinal
+  build.add_integer(4, replicas);    // num_replicas
+  build.add_integer(5, 1);           // num_partitions, without which XLA aborts
+  build.add_message(9, assignment);  // device_assignment
+
+  ProtoWriter options;
+  options.add_message(3, build);  // executable_build_options
+  for (const auto& [name, flag] : flags) {
+    ProtoWriter value;
+    if (const auto* text = std::get_if<std::string>(&flag)) {
+      value.add_bytes(1, *text);  // string_field
+    } else {
+      value.add_integer(2, std::get<bool>(flag) ? 1 : 0);  // bool_field
+    }
+    options.add_message(7, ProtoWriter().add_bytes(1, name).add_message(2, value));  // env_option_overrides
+  }
+  return options.bytes();
+}
+
+Module::Module(graph::Program program, graph::BackendTraits traits)
+    : program_(std::move(program)), traits_(std::move(traits)), code_(to_stablehlo(program_, traits_)) {}
+
+bool Module::calls_cudnn() const {
+  return traits_.has_flash_attention && code_.find(kCudnnTargetPrefix) != std::string::npos;
+}
+
+std::string Module::compile_by(const std::function<void(const PJRT_Program*)>& compile) const {
+  const auto give = [&](std::string code) {
+    const Padded program(PJRT_Program{.code = code.data(),
+                                      .code_size = code.size(),
+                                      .format = kFormat.data(),
+                                      .format_size = kFormat.size()});
+    compile(&program.fields);
+  };
+  try {
+    give(code_);
+    return {};
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (const Error& refusal) {
+    if (!calls_cudnn()) throw;
+    graph::BackendTraits plain = traits_;
+    plain.has_flash_attention = false;
+    give(to_stablehlo(program_, plain));
+    return refusal.what();
+  }
+}
+
+graph::BackendTraits traits_for(std::string platform, int replicas, bool tries_cudnn) {
+  const bool is_cpu = platform == "cpu";
+  return {.platform = std::move(platform),
+          .replicas = replicas,
+          .compiles_slowly = true,
+          .has_flash_attention = tries_cudnn,
+          .is_memory_bound = !is_cpu};
+}
 
 graph::MemoryUse memory_of(const Plugin& plugin, PJRT_Executable* executable, const graph::Program& program) {
   PJRT_Executable_GetCompiledMemoryStats_Args stats{.executable = executable};

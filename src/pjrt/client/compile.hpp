@@ -7,23 +7,30 @@
 
 namespace levin::pjrt {
 
-/// What a plugin's compiler is given, with or without devices to run on.
-class CompileRequest {
- public:
-  /// Replica `i` runs on the device with the id `device_ids[i]`.
-  CompileRequest(const graph::Program& program, std::span<const std::int64_t> device_ids,
-                 const Options& flags);
-  CompileRequest(const CompileRequest&) = delete;
-  CompileRequest& operator=(const CompileRequest&) = delete;
+/// XLA's CompileOptionsProto. Replica `i` runs on the device with the id `device_ids[i]`.
+std::string compile_options(std::span<const std::int64_t> device_ids, const Options& flags);
 
-  const PJRT_Program* program() const { return &program_.fields; }
-  const std::string& options() const { return options_; }
+/// A program as a plugin's compiler gets it, with or without devices to run on.
+class Module {
+ public:
+  Module(graph::Program program, graph::BackendTraits traits);
+
+  const graph::Program& program() const { return program_; }
+  const std::string& code() const { return code_; }
+  bool calls_cudnn() const;
+
+  /// Calls `compile`. If that throws for code with cuDNN's attention, calls it again for code without, and
+  /// returns the first error's message.
+  std::string compile_by(const std::function<void(const PJRT_Program*)>& compile) const;
 
  private:
+  graph::Program program_;
+  graph::BackendTraits traits_;
   std::string code_;
-  Padded<PJRT_Program> program_;
-  std::string options_;
 };
+
+/// What holds for any plugin.
+graph::BackendTraits traits_for(std::string platform, int replicas, bool tries_cudnn);
 
 /// The compiler's figures, or the bare sizes of the inputs and outputs where the plugin gives none.
 graph::MemoryUse memory_of(const Plugin& plugin, PJRT_Executable* executable, const graph::Program& program);

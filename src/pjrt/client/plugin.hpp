@@ -69,6 +69,8 @@ class Plugin {
   Owned<PJRT_Event> own(PJRT_Event* event) const { return own(event, &PJRT_Api::PJRT_Event_Destroy); }
   Owned<PJRT_Buffer> own(PJRT_Buffer* buffer) const { return own(buffer, &PJRT_Api::PJRT_Buffer_Destroy); }
 
+  const std::filesystem::path& file() const { return file_; }
+
   void await(std::string_view task, const Owned<PJRT_Event>& event) const;
   void discard(PJRT_Error* error) const noexcept;
 

@@ -24,6 +24,7 @@ constexpr std::array kCopiedFiles{"run.json", "metrics.csv"};
 
 /// Tells a run whose loss stopped being finite from one that failed in another way.
 struct DivergenceWatch final : Callback {
+  bool allows_late_logs() const override { return true; }
   void on_exception(Run& run, const std::exception_ptr& /*error*/) override {
     diverged = run.state().non_finite_step.has_value();
   }

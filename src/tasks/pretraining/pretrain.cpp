@@ -85,6 +85,7 @@ class Pretraining {
     models::Config config =
         start ? start->config
               : recipe_.new_model(settings_.resolve("--model-size", options_.model_size, "tiny"));
+    if (!start) make_room_for_length(config);
     settings_.resolve_dropout(config);
     settings_.resolve_recipe(recipe_.training(config, is_trained));
     const ExampleOptions examples = resolve_examples(config);
@@ -103,9 +104,13 @@ class Pretraining {
     settings_.save_at_end(saved, parameters);
     start.reset();
 
-    const auto train = input_.examples(tokenizer, config, examples, Drawing::afresh, cache_);
-    const auto validation =
-        validation_ ? validation_->examples(tokenizer, config, examples, Drawing::fixed, cache_) : nullptr;
+    std::unique_ptr<PretrainingData> train;
+    std::unique_ptr<PretrainingData> validation;
+    with_one_writer([&] {
+      train = input_.examples(tokenizer, config, examples, Drawing::afresh, cache_);
+      if (validation_)
+        validation = validation_->examples(tokenizer, config, examples, Drawing::fixed, cache_);
+    });
     settings_.say(fmt::format("{} layers of width {}, {} parameters; {} examples in a pass", config.layers,
                               config.width, parameters.count(), train->size()));
     const std::vector<float> frequencies =
@@ -145,6 +150,17 @@ class Pretraining {
   }
 
  private:
+  // For work that fills the cache. A mounted bucket has no locks by which workers could take turns.
+  void with_one_writer(const std::function<void()>& work) {
+    const TrainerOptions& run = settings_.trainer();
+    if (cache_.empty()) return work();
+    Trainer({.accelerator = run.accelerator,
+             .workers = run.workers,
+             .precision = run.precision,
+             .output = run.output})
+        .prepare(work);
+  }
+
   // The rate depends on the length of the run, and in epochs that depends on the corpus.
   Optimizer settle_training(const models::Config& config, bool is_trained, const PretrainingData& train,
                             const ExampleOptions& examples) {
@@ -174,6 +190,13 @@ class Pretraining {
                            .handle_signals = handle_signals});
     const Result result = trainer.validate(model, sample, options_.training.stop);
     return result.status == Status::interrupted ? std::nullopt : std::optional(result.metrics);
+  }
+
+  // A new model gets as many positions as its sequences have.
+  void make_room_for_length(models::Config& config) {
+    const int length =
+        options_.training.recipe.sequence_length.value_or(settings_.earlier<int>("--seq-length").value_or(0));
+    config.max_positions = std::clamp(length, config.max_positions, models::kMostPositions);
   }
 
   std::optional<models::SavedModel> starting_model() {
@@ -249,11 +272,11 @@ class Pretraining {
 
     settings_.say(fmt::format("No `vocabulary` was given: training a vocabulary of up to {} tokens", size));
     Vocabulary vocabulary = train_vocabulary(input_.corpus(), {.size = size, .tokenizer = {.cased = cased}});
-    const Workers* workers = settings_.trainer().workers;
-    if (!cache_.empty() && (workers == nullptr || workers->rank() == 0)) {
+    with_one_writer([&, file = place(fingerprint_of(vocabulary))] {
+      if (cache_.empty() || is_present(file)) return;
       make_folder(cache_);
-      vocabulary.save(place(fingerprint_of(vocabulary)));
-    }
+      vocabulary.save(file);
+    });
     return vocabulary;
   }
 

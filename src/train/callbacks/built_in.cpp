@@ -13,6 +13,12 @@
 namespace levin::train {
 namespace {
 
+// None of these acts on a row of the log.
+class BuiltIn : public Callback {
+ public:
+  bool allows_late_logs() const override { return true; }
+};
+
 class Stopwatch {
  public:
   Seconds elapsed() const { return std::chrono::steady_clock::now() - start_; }
@@ -23,7 +29,7 @@ class Stopwatch {
 
 // It looks wherever the host may have just learnt of a step, and comes before all other callbacks. So no
 // checkpoint is taken after the step that it names.
-class NonFiniteGuard : public Callback {
+class NonFiniteGuard : public BuiltIn {
  public:
   explicit NonFiniteGuard(bool stops) : stops_(stops) {}
 
@@ -49,7 +55,7 @@ class NonFiniteGuard : public Callback {
 };
 
 // It looks only after a step, so that each call gets somewhere however short the limit.
-class Timer : public Callback {
+class Timer : public BuiltIn {
  public:
   explicit Timer(Seconds limit) : limit_(limit) {}
 
@@ -63,7 +69,7 @@ class Timer : public Callback {
   Stopwatch watch_;
 };
 
-class Checkpointing : public Callback {
+class Checkpointing : public BuiltIn {
  public:
   explicit Checkpointing(CheckpointOptions options) : options_(std::move(options)) {}
 
@@ -83,7 +89,7 @@ class Checkpointing : public Callback {
 
 // `Log` is `MetricsCsv` or `EventFile`.
 template <class Log>
-class Logger : public Callback {
+class Logger : public BuiltIn {
  public:
   bool runs_on_every_worker() const override { return false; }
   void on_start(Run& run) override {
@@ -97,7 +103,7 @@ class Logger : public Callback {
 };
 
 // The report is made from the whole log, so frequent checkpoints do not each get one.
-class Reporter : public Callback {
+class Reporter : public BuiltIn {
  public:
   bool runs_on_every_worker() const override { return false; }
   void on_checkpoint(Run& run) override {
@@ -111,7 +117,7 @@ class Reporter : public Callback {
   Stopwatch since_last_;
 };
 
-class EarlyStopper : public Callback {
+class EarlyStopper : public BuiltIn {
  public:
   explicit EarlyStopper(EarlyStopping rule) : rule_(std::move(rule)) {}
 

@@ -27,6 +27,7 @@ class ModelSummary : public Callback {
   ModelSummary(std::ostream& stream, int depth) : stream_(stream), depth_(depth) {}
 
   bool runs_on_every_worker() const override { return false; }
+  bool allows_late_logs() const override { return true; }
 
   void on_start(Run& run) override {
     if (run.state().stage != Stage::fit) return;

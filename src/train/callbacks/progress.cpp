@@ -58,6 +58,7 @@ class ProgressPrinter : public Callback {
       : stream_(stream), bar_(stream), draws_bar_(draws_bar) {}
 
   bool runs_on_every_worker() const override { return false; }
+  bool allows_late_logs() const override { return true; }
 
   void setup(Run& run) override {
     const std::string& description = run.state().info.description;

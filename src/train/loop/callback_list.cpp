@@ -7,6 +7,7 @@ namespace levin::train {
 void CallbackList::set_up(const std::vector<std::shared_ptr<Callback>>& callbacks, Run& run) {
   for (const auto& callback : callbacks) {
     if (!callback) refuse("TrainerOptions::callbacks holds a null pointer");
+    allow_late_logs_ = allow_late_logs_ && callback->allows_late_logs();
     if (run.state().info.rank != 0 && !callback->runs_on_every_worker()) continue;
     callback->setup(run);
     active_.push_back(callback);

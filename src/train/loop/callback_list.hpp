@@ -29,6 +29,9 @@ class CallbackList {
   /// Errors from this hook are dropped, since the one being reported came first.
   void report(Run& run, const std::exception_ptr& error) const;
 
+  /// Those that run on the first worker alone count on all.
+  bool allow_late_logs() const { return allow_late_logs_; }
+
   CallbackStates save_states() const;
 
   /// A callback that the earlier process did not have starts afresh.
@@ -38,6 +41,7 @@ class CallbackList {
   std::map<std::string, Callback*> by_state_name() const;
 
   std::vector<std::shared_ptr<Callback>> active_;
+  bool allow_late_logs_ = true;
 };
 
 }  // namespace levin::train

@@ -64,13 +64,15 @@ class FitLoop {
 
     const std::int64_t position = progress_.step % inputs_.total_steps;
     std::optional first = run_.feed(inputs_.train, position, position + 1).next();
-    compiled_model_.start(*first);
+    expect_batches();
+    const bool is_compiled = run_.await_compile(Purpose::train, *first);
+    is_compiled ? compiled_model_.start(*first) : compiled_model_.start_to_save(*first);
     run_.mutable_state().parameters = compiled_model_.parameters();
     if (folder_ != nullptr) folder_->complete_description(run_.state());
     publish();
-    if (run_.group().size() > 1) run_.expect_same_model(*first);
+    if (is_compiled && run_.group().size() > 1) run_.expect_same_model(*first);
     first.reset();
-    if (resume.empty()) return check_validation();
+    if (resume.empty()) return is_compiled ? check_validation() : void();
 
     // Only now are the arrays read: held any earlier, they would count against the check of memory.
     compiled_model_.import_state(join_state(read_checkpoint(resume)));
@@ -80,6 +82,13 @@ class FitLoop {
         progress_.completed
             ? fmt::format("the run in {} was completed at step {}", options_.output.string(), progress_.step)
             : fmt::format("resuming from step {} of {}", progress_.step, inputs_.total_steps));
+  }
+
+  void expect_batches() {
+    if (progress_.completed) return;
+    if (inputs_.validation)
+      run_.expect(Purpose::evaluate, *inputs_.validation, 0, inputs_.validation->per_epoch());
+    run_.expect(Purpose::train, inputs_.train, progress_.step + 1, inputs_.total_steps);
   }
 
   // The checkpoint that the first worker has chosen, if any. The others read it, and touch nothing else.
@@ -96,7 +105,11 @@ class FitLoop {
     Tally tally;
     const std::int64_t batches = std::min(options_.sanity_batches, inputs_.validation->per_epoch());
     Feed upcoming = run_.feed(*inputs_.validation, 0, batches);
-    for (std::int64_t i = 0; i < batches; ++i) compiled_model_.evaluate(upcoming.next(), tally);
+    for (std::int64_t i = 0; i < batches; ++i) {
+      const PreparedBatch batch = upcoming.next();
+      if (!run_.await_compile(Purpose::evaluate, batch)) return;
+      compiled_model_.evaluate(batch, tally);
+    }
     if (options_.monitor) monitored_value(*options_.monitor, with_validation_names(tally.compute()));
   }
 
@@ -108,24 +121,40 @@ class FitLoop {
     while (true) {
       if (!progress_.step_concluded) conclude_step();
       if (const auto status = handle_requests()) return *status;
-      take_step(upcoming.next());
+      // A wait that is cut short leaves a request to stop.
+      if (const PreparedBatch batch = upcoming.next(); run_.await_compile(Purpose::train, batch))
+        take_step(batch);
     }
   }
 
   void take_step(const PreparedBatch& batch) {
-    run_.mutable_state().epoch = progress_.step / inputs_.train.per_epoch();
+    const std::int64_t epoch = run_.mutable_state().epoch = progress_.step / inputs_.train.per_epoch();
     if (progress_.step % inputs_.train.per_epoch() == 0) run_.notify(&Callback::on_epoch_start);
     run_.notify(&Callback::on_step_start);
 
-    learning_rate_ =
+    const double rate =
         inputs_.optimizer.learning_rate() * options_.schedule(progress_.step, inputs_.total_steps);
-    pending_ = compiled_model_.train(batch, progress_.step + 1, learning_rate_);
+    PendingStep step = compiled_model_.train(batch, progress_.step + 1, rate);
+    catch_up();
+    run_.mutable_state().epoch = epoch;
+    pending_ = std::move(step);
+    learning_rate_ = rate;
     speed_.step_started(batch.examples, batch.tokens);
     run_.mutable_state().step = ++progress_.step;
     progress_.step_concluded = false;
 
-    if (log_is_due() || !speed_.running() || compiled_model_.traits().runs_synchronously) wait_for_step();
+    if (compiled_model_.traits().runs_synchronously) {
+      wait_for_step();
+    } else if (log_is_due() || !speed_.running()) {
+      is_behind_ = run_.callbacks().allow_late_logs() && !validation_is_due() && !is_last_step();
+      if (!is_behind_) wait_for_step();
+    }
     run_.notify(&Callback::on_step_end);
+  }
+
+  // Reads the step that was left unread until the device had its next one.
+  void catch_up() {
+    if (std::exchange(is_behind_, false)) log_is_due() ? log({}) : wait_for_step();
   }
 
   void conclude_step() {
@@ -135,7 +164,7 @@ class FitLoop {
       if (!validate()) return;
       validation = progress_.validation_metrics;
     }
-    if (log_is_due() || completes(run_.stop_request())) log(validation);
+    if (log_is_due() ? !is_behind_ : completes(run_.stop_request())) log(validation);
     if (ends_epoch()) run_.notify(&Callback::on_epoch_end);
     progress_.step_concluded = true;
     if (is_last_step()) run_.request_stop(Status::finished);
@@ -147,8 +176,10 @@ class FitLoop {
       progress_.completed = stop;
       saved_ = false;
     }
+    const bool saves = (run_.take_checkpoint_request() || stop) && !saved_ && !options_.output.empty();
+    if (stop || saves) catch_up();
     if (stop) wait_for_step();
-    if ((run_.take_checkpoint_request() || stop) && !saved_ && !options_.output.empty()) save();
+    if (saves) save();
     if (folder_ != nullptr) stop ? folder_->checkpoints().wait() : folder_->checkpoints().poll();
     return stop;
   }
@@ -276,6 +307,8 @@ class FitLoop {
   Progress progress_;
   bool saved_ = false;  // Whether a checkpoint holds `progress_` as it is.
   std::optional<PendingStep> pending_;
+  bool is_behind_ =
+      false;  // Whether `pending_` is to be read, and perhaps logged, once the next step is queued.
   double learning_rate_ = 0;
   SpeedMeter speed_;
   NamedArrays best_weights_;  // Only where there is no checkpoint to read them from.

@@ -3,6 +3,7 @@
 #include "core/fail.hpp"
 #include "train/loop/fit.hpp"
 #include "train/loop/trainer_run.hpp"
+#include "train/step/agreement.hpp"
 
 namespace levin {
 namespace {
@@ -85,6 +86,10 @@ Result evaluate(Stage stage, const TrainerOptions& options, const Model& model, 
   });
 }
 
+struct NoModel {
+  static Tensor forward(Step& /*step*/, const Batch& /*batch*/) { return {}; }
+};
+
 }  // namespace
 
 std::string_view to_string(Status status) {
@@ -110,6 +115,18 @@ Result Trainer::fit(const Model& model, const Optimizer& optimizer, const Datase
 Result Trainer::fit(const Model& model, const Optimizer& optimizer, const Dataset& train,
                     const Dataset& validation, const std::stop_token& stop) const {
   return train::fit(model, {options_, optimizer, train, &validation}, stop);
+}
+
+void Trainer::prepare(const std::function<void()>& work) const {
+  workers::MpiGroup::together(options_.workers, [&](workers::MpiGroup* group) {
+    if (group != nullptr) return train::leader_first(*group, work);
+    // Only libtpu can tell whether there are other hosts.
+    if (survey_devices(options_.accelerator).selected != AcceleratorKind::tpu) return work();
+    train::RunResources run({.accelerator = options_.accelerator, .precision = options_.precision}, NoModel(),
+                            std::nullopt, {}, train::partners_for(options_, nullptr));
+    train::leader_first(run.group(), work);
+    run.close();
+  });
 }
 
 Result Trainer::validate(const Model& model, const Dataset& data, const std::stop_token& stop) const {

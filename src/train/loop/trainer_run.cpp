@@ -4,6 +4,7 @@
 
 #include "core/checksum.hpp"
 #include "levin/version.hpp"
+#include "levin/workers.hpp"
 #include "train/files/differences.hpp"
 #include "train/step/agreement.hpp"
 #include "workers/message.hpp"
@@ -15,7 +16,7 @@ TrainerRun::TrainerRun(Stage stage, const TrainerOptions& options, const Model& 
     : signals_(options.handle_signals ? std::make_unique<SignalGuard>() : nullptr),
       stop_token_(std::move(stop)),
       resources_({.accelerator = options.accelerator, .precision = options.precision, .seed = options.seed},
-                 model, std::move(optimizer), options.update, {.joins_hosts = true, .group = group}),
+                 model, std::move(optimizer), options.update, partners_for(options, group)),
       state_{.stage = stage, .info = resources_.info(), .output = stage == Stage::fit ? options.output : ""} {
 }
 
@@ -65,16 +66,24 @@ void TrainerRun::expect_same_model(const PreparedBatch& batch) {
                         {"the hash of the weights", to_hex(compiled_model().fingerprint(purpose, batch))}});
 }
 
+bool TrainerRun::await_compile(Purpose purpose, const PreparedBatch& batch) {
+  return compile_wait_.wait(compiled_model(), group(), purpose, batch,
+                            [this] { return stop_request() == Status::interrupted; });
+}
+
 bool TrainerRun::for_each_batch(const Batches& batches,
                                 const std::function<void(const PreparedBatch&)>& use) {
   state_.examples_done = 0;
   state_.total_examples = batches.examples_per_epoch();
+  const Purpose purpose = state_.stage == Stage::predict ? Purpose::predict : Purpose::evaluate;
+  if (state_.stage != Stage::fit) expect(purpose, batches, 1, batches.per_epoch());
   Feed upcoming = feed(batches, 0, batches.per_epoch());
   for (std::int64_t position = 0; position < batches.per_epoch(); ++position) {
     // Only an interruption cuts a validation short. If a time limit did, a run might never get past one.
     const auto stop = stop_request();
     if (state_.stage == Stage::fit ? stop == Status::interrupted : stop.has_value()) return false;
     const PreparedBatch batch = upcoming.next();
+    if (!await_compile(purpose, batch)) return false;
     use(batch);
     state_.examples_done += batch.examples;
     notify(&Callback::on_evaluation_batch);
@@ -109,6 +118,13 @@ Result TrainerRun::result(Status status) const {
 
 void TrainerRun::request_stop(Status status) {
   stop_requested_ = std::min(stop_requested_.value_or(status), status);
+}
+
+devices::Partners partners_for(const TrainerOptions& options, workers::MpiGroup* group) {
+  return {.joins_hosts = true,
+          .group = group,
+          .timeout = options.workers != nullptr ? options.workers->timeout() : std::chrono::seconds(),
+          .folder = options.output};
 }
 
 Result with_workers(const TrainerOptions& options, const std::function<Result(workers::MpiGroup*)>& run) {

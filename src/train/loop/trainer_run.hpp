@@ -9,6 +9,7 @@
 #include "levin/trainer.hpp"
 #include "train/loop/batches.hpp"
 #include "train/loop/callback_list.hpp"
+#include "train/loop/compile_wait.hpp"
 #include "train/loop/feed.hpp"
 #include "train/loop/signals.hpp"
 #include "train/step/run_resources.hpp"
@@ -35,6 +36,14 @@ class TrainerRun final : public Run {
   Feed feed(const Batches& batches, std::int64_t first, std::int64_t end) {
     return {compiled_model(), batches, first, end, group().size() > 1};
   }
+
+  /// The shapes of these batches compile in the background, if the run has to wait for a compile before.
+  void expect(Purpose purpose, const Batches& batches, std::int64_t first, std::int64_t end) {
+    compile_wait_.expect(purpose, batches, first, end);
+  }
+
+  /// Returns false if the run was interrupted before the batch's programs were compiled.
+  bool await_compile(Purpose purpose, const PreparedBatch& batch);
 
   /// Gives one epoch of `batches` to `use`. Returns false if the run was interrupted before their end.
   bool for_each_batch(const Batches& batches, const std::function<void(const PreparedBatch&)>& use);
@@ -74,10 +83,14 @@ class TrainerRun final : public Run {
   CallbackList callbacks_;
   RunResources resources_;
   RunState state_;
+  CompileWait compile_wait_;
   std::optional<Status> stop_requested_;
   bool checkpoint_requested_ = false;
   int shared_signal_ = 0;
 };
+
+/// Those of a run with these options.
+devices::Partners partners_for(const TrainerOptions& options, workers::MpiGroup* group);
 
 /// Gives the result of `run`, which all of the options' workers call. Signals are handled until the last of
 /// them is through, or one that had finished would die of a signal while the first still saves.

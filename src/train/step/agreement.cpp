@@ -39,6 +39,21 @@ std::string from_leader(workers::Group& group, const std::string& text) {
   return group.gather(group.leads() ? text : "", Patience::limited).front();
 }
 
+void leader_first(workers::Group& group, const std::function<void()>& work) {
+  std::exception_ptr error;
+  std::string news;
+  try {
+    if (group.leads()) work();
+  } catch (const std::exception& thrown) {
+    error = std::current_exception();
+    news = fmt::format("on the first worker: {}", thrown.what());
+  }
+  news = group.gather(news, workers::Patience::endless).front();
+  if (error) std::rethrow_exception(error);
+  if (!news.empty()) fail("{}", news);
+  if (!group.leads()) work();
+}
+
 nn::BatchContents join_contents(workers::Group& group, const nn::BatchContents& contents,
                                 const std::vector<bool>& own) {
   Message message;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "graph/backend.hpp"
@@ -15,6 +16,9 @@ void expect_same_settings(workers::Group& group, const Settings& settings);
 
 /// The first worker's text.
 std::string from_leader(workers::Group& group, const std::string& text);
+
+/// Calls `work` on the first worker, and then on the others, unless it threw: then all throw.
+void leader_first(workers::Group& group, const std::function<void()>& work);
 
 /// The whole of a batch of which each worker has inspected its `own` examples.
 nn::BatchContents join_contents(workers::Group& group, const nn::BatchContents& contents,

@@ -25,6 +25,13 @@ Rows rows_of(std::span<const std::vector<Array>> results, int replica, const Pre
 
 }  // namespace
 
+std::vector<nn::BatchLayout> PreparedBatch::layouts() const {
+  std::vector<nn::BatchLayout> all;
+  all.reserve(parts.size());
+  for (const Part& part : parts) all.push_back(part.plan.layout);
+  return all;
+}
+
 PendingStep::PendingStep(graph::Backend& backend, std::shared_ptr<const MeanNames> names,
                          std::vector<graph::BufferPtr> outputs)
     : backend_(&backend), names_(std::move(names)), outputs_(std::move(outputs)) {}
@@ -118,6 +125,19 @@ PreparedBatch CompiledModel::prepare(std::span<const Example> examples) const {
 }
 
 void CompiledModel::start(const PreparedBatch& first) { impl_->calls(Purpose::train, first); }
+
+void CompiledModel::start_to_save(const PreparedBatch& first) {
+  impl_->programs.open_slots(Purpose::train, first);
+}
+
+void CompiledModel::expect(Purpose purpose, std::span<const Example> examples) {
+  impl_->programs.start_compiling(purpose, layouts_for(nn::inspect(examples), traits(), impl_->parts));
+}
+
+bool CompiledModel::wait_for_compile(Purpose purpose, const PreparedBatch& batch,
+                                     std::chrono::milliseconds time) {
+  return impl_->programs.wait_for(purpose, batch.layouts(), time);
+}
 
 PendingStep CompiledModel::train(const PreparedBatch& batch, std::int64_t step, double learning_rate) {
   if (!std::isfinite(learning_rate) || learning_rate < 0) {

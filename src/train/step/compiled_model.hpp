@@ -45,6 +45,8 @@ struct PreparedBatch {
   std::int64_t examples = 0;
   /// Without padding.
   std::int64_t tokens = 0;
+
+  std::vector<nn::BatchLayout> layouts() const;
 };
 
 struct StepOutcome {
@@ -98,6 +100,16 @@ class CompiledModel {
   /// the devices. It trains nothing. It must come before `parameters` and the state's export and import;
   /// `train` does the same if need be.
   void start(const PreparedBatch& first);
+
+  /// The same for a run that will save its state and take no step. It does not wait for the compile.
+  void start_to_save(const PreparedBatch& first);
+
+  /// Starts to compile for a batch that is to come, of which all examples are read. No other worker takes
+  /// part.
+  void expect(Purpose purpose, std::span<const Example> examples);
+
+  /// Starts to compile for the batch, and tells whether that is over after a wait of about `time`.
+  bool wait_for_compile(Purpose purpose, const PreparedBatch& batch, std::chrono::milliseconds time);
 
   /// One optimizer step, without waiting for the device. `step` names it, in random draws and in
   /// `first_skipped_step`. `learning_rate` is the optimizer's rate times the schedule's factor.

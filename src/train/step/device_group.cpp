@@ -1,18 +1,51 @@
 #include "train/step/device_group.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
 
+#include "core/machine.hpp"
 #include "graph/internal_ops.hpp"
 
 namespace levin::train {
 
-std::vector<std::string> DeviceGroup::gather(const std::string& own, workers::Patience /*patience*/) {
+DeviceGroup::DeviceGroup(graph::Backend& backend, std::chrono::seconds timeout,
+                         const std::filesystem::path& folder)
+    : backend_(backend) {
+  devices::Pod pod{folder, std::vector<std::string>(size()), rank()};
+  for (int host = 0; host < size(); ++host) pod.names[host] = fmt::format("host {}", host);
+  watchdog_ = watch(timeout, pod);
+  const std::vector<std::string> names = gather(host_name(), workers::Patience::generous);
+  for (int host = 0; host < size(); ++host) pod.names[host] += fmt::format(" ({})", names[host]);
+  watchdog_ = watch(timeout, pod);
+}
+
+std::jthread DeviceGroup::watch(std::chrono::seconds timeout, devices::Pod pod) {
+  if (timeout.count() <= 0) return {};
+  return devices::start_watchdog([this, timeout, pod = std::move(pod)](const std::stop_token& stop) {
+    // A host that is busy cannot be told from one that is dead, so no wait is endless.
+    const std::chrono::seconds limit =
+        timeout *
+        (patience_ == workers::Patience::limited ? 1 : static_cast<int>(workers::Patience::generous));
+    if (backend_.time_waited() < limit) return std::string();
+    const std::string missing = pod.call_roll(limit, stop);
+    if (backend_.time_waited() < limit) return std::string();
+    return fmt::format("{} waited {} s for {}, so the job ends. `Workers::timeout` allows it longer",
+                       pod.names[pod.own], limit.count(),
+                       missing.empty() ? "the other hosts or the chips" : missing);
+  });
+}
+
+std::vector<std::string> DeviceGroup::gather(const std::string& own, workers::Patience patience) {
   constexpr std::int64_t kFirstRoundBytes = 1024;
-  return workers::gather_in_two_rounds(
+  patience_ = patience;
+  std::vector<std::string> all = workers::gather_in_two_rounds(
       own, kFirstRoundBytes,
       [this](std::string_view part, std::int64_t length) { return exchange(part, length); });
+  patience_ = workers::Patience::limited;
+  return all;
 }
 
 // Collectives take floats, so each byte becomes one. Widths are powers of two, so that few programs compile.

@@ -58,8 +58,11 @@ class Planner {
       : site_(std::move(site)), model_(model), settings_(std::move(settings)), example_(example) {}
 
   /// The step in rows, as a plugin gets it. The CPU's one long row would count attention between examples.
-  train::StepPlan in_rows(std::int64_t batch_size) const {
-    return step({.platform = site_.traits.platform, .replicas = site_.traits.replicas}, batch_size);
+  train::StepPlan in_rows(std::int64_t batch_size) const { return step(traits_in_rows(), batch_size); }
+
+  graph::BackendTraits traits_in_rows() const {
+    if (!site_.traits.prefers_tight_shapes) return site_.traits;
+    return {.platform = site_.traits.platform, .replicas = site_.traits.replicas};
   }
 
   Plan compile(std::int64_t batch_size) const {
@@ -123,10 +126,11 @@ class Planner {
   const Example& example_;
 };
 
-void write_stablehlo(const std::filesystem::path& file, const train::StepPlan& step, int replicas) {
+void write_stablehlo(const std::filesystem::path& file, const train::StepPlan& step,
+                     const graph::BackendTraits& traits) {
   std::string text;
   for (const auto& program : step.programs) {
-    text += (text.empty() ? "" : "// -----\n") + pjrt::to_stablehlo(program, replicas);  // MLIR's separator
+    text += (text.empty() ? "" : "// -----\n") + pjrt::to_stablehlo(program, traits);  // MLIR's separator
   }
   write_file(file, text);
 }
@@ -155,7 +159,7 @@ Plan plan_training(const Model& model, const Optimizer& optimizer, const Example
                         largest);
 
   const train::StepPlan step = planner.in_rows(batch_size);
-  if (!options.stablehlo.empty()) write_stablehlo(options.stablehlo, step, replicas);
+  if (!options.stablehlo.empty()) write_stablehlo(options.stablehlo, step, planner.traits_in_rows());
   Plan plan = planner.compile(batch_size);
   for (const auto& program : step.programs)
     plan.operations += program.product_operations() * step.parts * replicas;

@@ -31,22 +31,44 @@ nn::Split split_for(const graph::BackendTraits& traits, int parts) {
   return {.parts = parts, .replicas = traits.replicas, .tight = traits.prefers_tight_shapes};
 }
 
+std::vector<nn::BatchLayout> layouts_for(const nn::BatchContents& contents,
+                                         const graph::BackendTraits& traits, int parts) {
+  std::vector<nn::BatchLayout> layouts;
+  for (nn::PartPlan& plan : nn::plan_parts(contents, split_for(traits, parts)))
+    layouts.push_back(std::move(plan.layout));
+  return layouts;
+}
+
 ProgramCache::ProgramCache(graph::Backend& backend, Slots& slots, ProgramBuilder builder)
     : backend_(&backend), slots_(&slots), builder_(std::move(builder)) {}
 
 std::vector<ProgramCall> ProgramCache::calls(Purpose purpose, const PreparedBatch& batch) {
-  std::vector<nn::BatchLayout> layouts;
-  layouts.reserve(batch.parts.size());
-  for (const PreparedBatch::Part& part : batch.parts) layouts.push_back(part.plan.layout);
-
   const std::lock_guard lock(mutex_);
-  std::vector<ProgramCall> calls = compile_all(purpose, layouts);
+  std::vector<ProgramCall> calls = compile_all(purpose, batch.layouts());
   if (std::all_of(calls.begin(), calls.end(), [](const ProgramCall& call) { return call.compiled->ready; })) {
     return calls;
   }
   check_memory(purpose, batch, calls);
   for (const ProgramCall& call : calls) make_ready(*call.compiled);
   return calls;
+}
+
+void ProgramCache::start_compiling(Purpose purpose, std::span<const nn::BatchLayout> layouts) {
+  const std::lock_guard lock(mutex_);
+  start_all(purpose, layouts);
+}
+
+bool ProgramCache::wait_for(Purpose purpose, std::span<const nn::BatchLayout> layouts,
+                            std::chrono::milliseconds time) {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::all_of(start_all(purpose, layouts), [&](const ProgramCall& call) {
+    return !call.compiled->compilation || call.compiled->compilation->wait_for(time);
+  });
+}
+
+void ProgramCache::open_slots(Purpose purpose, const PreparedBatch& batch) {
+  const std::lock_guard lock(mutex_);
+  for (const ProgramCall& call : start_all(purpose, batch.layouts())) open_slots(*call.compiled);
 }
 
 std::vector<ParameterInfo> ProgramCache::summary() const {
@@ -65,9 +87,11 @@ std::shared_ptr<CompiledProgram> ProgramCache::compiled(ProgramKind kind, const 
   if (found == programs_.end()) {
     BuiltProgram built = builder_.build(kind, layout);
     const std::vector<Tensor>& inputs = built.program.inputs;
+    const bool is_slow = backend_->traits().compiles_slowly;
     auto program = std::make_shared<CompiledProgram>(CompiledProgram{
         .kind = kind,
-        .executable = backend_->compile(built.program),
+        .executable = is_slow ? nullptr : backend_->compile(built.program),
+        .compilation = is_slow ? backend_->start_compile(built.program) : nullptr,
         .names = std::move(built.names),
         .metrics = std::move(built.metrics),
         .slot_inputs = {inputs.begin() + static_cast<std::ptrdiff_t>(built.batch_inputs), inputs.end()}});
@@ -86,6 +110,16 @@ std::shared_ptr<CompiledProgram> ProgramCache::compiled(ProgramKind kind, const 
 
 std::vector<ProgramCall> ProgramCache::compile_all(Purpose purpose,
                                                    std::span<const nn::BatchLayout> layouts) {
+  std::vector<ProgramCall> calls = start_all(purpose, layouts);
+  for (const ProgramCall& call : calls) {
+    if (!call.compiled->compilation) continue;
+    call.compiled->executable = call.compiled->compilation->take();
+    call.compiled->compilation.reset();
+  }
+  return calls;
+}
+
+std::vector<ProgramCall> ProgramCache::start_all(Purpose purpose, std::span<const nn::BatchLayout> layouts) {
   std::vector<ProgramCall> calls;
   const auto for_each_part = [&](ProgramKind kind) {
     for (std::size_t part = 0; part < layouts.size(); ++part)
@@ -143,11 +177,8 @@ void ProgramCache::check_memory(Purpose purpose, const PreparedBatch& batch,
   const std::int64_t most_parts = divide_up(batch.examples, traits.replicas);
   for (std::int64_t parts = std::ssize(batch.parts); parts < most_parts;) {
     parts = std::min(2 * parts, most_parts);
-    std::vector<nn::BatchLayout> layouts;
-    for (nn::PartPlan& plan : nn::plan_parts(batch.contents, split_for(traits, static_cast<int>(parts)))) {
-      layouts.push_back(std::move(plan.layout));
-    }
-    needed = more_bytes_for(compile_all(purpose, layouts));
+    needed =
+        more_bytes_for(compile_all(purpose, layouts_for(batch.contents, traits, static_cast<int>(parts))));
     if (needed > *free) continue;
     if (purpose != Purpose::train) refuse("{}: use batches of {}", problem, divide_up(batch.examples, parts));
     refuse("{}: with `update.accumulate = {}` it needs {}, and gives the same result", problem, parts,
@@ -157,7 +188,7 @@ void ProgramCache::check_memory(Purpose purpose, const PreparedBatch& batch,
          format_bytes(needed));
 }
 
-void ProgramCache::make_ready(CompiledProgram& program) {
+void ProgramCache::open_slots(CompiledProgram& program) {
   if (program.ready) return;
   program.slots.clear();
   for (const Tensor& input : program.slot_inputs) {
@@ -165,6 +196,10 @@ void ProgramCache::make_ready(CompiledProgram& program) {
     program.slots.push_back(&slots_->open(input, builder_.weight_in(name)));
     if (is_for_training(program.kind)) slots_->mark_state(name);
   }
+}
+
+void ProgramCache::make_ready(CompiledProgram& program) {
+  open_slots(program);
   working_bytes_ = std::max(working_bytes_, working_bytes(program));
   program.ready = true;
 }

@@ -15,9 +15,14 @@ namespace levin::train {
 
 nn::Split split_for(const graph::BackendTraits& traits, int parts);
 
+std::vector<nn::BatchLayout> layouts_for(const nn::BatchContents& contents,
+                                         const graph::BackendTraits& traits, int parts);
+
 struct CompiledProgram {
   ProgramKind kind = ProgramKind::whole_step;
+  /// Null while there is a `compilation`.
   std::unique_ptr<graph::Executable> executable;
+  std::unique_ptr<graph::Compilation> compilation;
   std::shared_ptr<const MeanNames> names;
   std::vector<nn::TrackedMetric> metrics;
 
@@ -44,6 +49,15 @@ class ProgramCache {
   /// What to run for a batch, in order. All of its slots exist.
   std::vector<ProgramCall> calls(Purpose purpose, const PreparedBatch& batch);
 
+  /// Starts to compile for parts of these layouts, in the background where the back end can.
+  void start_compiling(Purpose purpose, std::span<const nn::BatchLayout> layouts);
+
+  /// The same, and whether all are compiled after a wait of about `time`.
+  bool wait_for(Purpose purpose, std::span<const nn::BatchLayout> layouts, std::chrono::milliseconds time);
+
+  /// Makes the batch's slots exist, without waiting for its programs and so without a check of memory.
+  void open_slots(Purpose purpose, const PreparedBatch& batch);
+
   std::vector<ParameterInfo> summary() const;
   int compiles() const;
 
@@ -56,9 +70,11 @@ class ProgramCache {
   };
 
   std::shared_ptr<CompiledProgram> compiled(ProgramKind kind, const nn::BatchLayout& layout);
+  std::vector<ProgramCall> start_all(Purpose purpose, std::span<const nn::BatchLayout> layouts);
   std::vector<ProgramCall> compile_all(Purpose purpose, std::span<const nn::BatchLayout> layouts);
   std::int64_t more_bytes_for(std::span<const ProgramCall> calls) const;
   void check_memory(Purpose purpose, const PreparedBatch& batch, std::span<const ProgramCall> calls);
+  void open_slots(CompiledProgram& program);
   void make_ready(CompiledProgram& program);
 
   graph::Backend* backend_;

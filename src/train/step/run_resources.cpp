@@ -25,7 +25,7 @@ void expect_trains(const Precision* precision) {
 }
 
 RunResources::RunResources(const RunOptions& options, Model model, std::optional<Optimizer> optimizer,
-                           UpdateOptions update, devices::Partners partners)
+                           UpdateOptions update, const devices::Partners& partners)
     : mpi_(partners.group) {
   if (optimizer) expect_trains(options.precision.get());
   devices::Choice choice = devices::choose(options.accelerator);
@@ -47,7 +47,7 @@ RunResources::RunResources(const RunOptions& options, Model model, std::optional
     at_close([this] { accelerator_.reset(); });
     info_.platform = backend.traits().platform;
     if (mpi_ == nullptr && backend.traits().hosts > 1) {
-      own_group_ = std::make_unique<DeviceGroup>(backend);
+      own_group_ = std::make_unique<DeviceGroup>(backend, partners.timeout, partners.folder);
       at_close([this] { own_group_ = std::make_unique<workers::Alone>(); });
     }
     if (types.int8 && !backend.traits().multiplies_int8)

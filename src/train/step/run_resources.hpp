@@ -33,7 +33,7 @@ void expect_trains(const Precision* precision);
 class RunResources {
  public:
   RunResources(const RunOptions& options, Model model, std::optional<Optimizer> optimizer,
-               UpdateOptions update, devices::Partners partners = {});
+               UpdateOptions update, const devices::Partners& partners = {});
 
   /// Does what `close` does, and drops its errors.
   ~RunResources();

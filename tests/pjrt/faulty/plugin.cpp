@@ -1,17 +1,24 @@
 // XLA's real CPU plugin with one fault, which the name of this file's copy gives: see support/machines.hpp.
+#include "plugin.hpp"
+
 #include <dlfcn.h>
-#include <pjrt_c_api.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
-#include <filesystem>
-#include <string>
-
-namespace {
+#include <fstream>
 
 PJRT_Api real;
 PJRT_Api faulty;
+
+std::filesystem::path own_file() {
+  Dl_info self;
+  dladdr(&faulty, &self);
+  return self.dli_fname;
+}
+
+namespace {
 
 // The one error that this file makes. The real plugin handles all others.
 struct {
@@ -97,12 +104,44 @@ void break_later(const std::string& fault) {
     faulty.PJRT_Client_Compile = [](auto*) {
       return inject(PJRT_Error_Code_RESOURCE_EXHAUSTED, "Used 17G of 16G");
     };
+  } else if (fault == "forgets") {
+    faulty.PJRT_Executable_DeserializeAndLoad = [](auto*) {
+      return inject(PJRT_Error_Code_INVALID_ARGUMENT, "made by another version");
+    };
   } else if (fault == "halts") {
     faulty.PJRT_Event_Await = [](PJRT_Event_Await_Args* args) {
       PJRT_Error* error = real.PJRT_Event_Await(args);
       return error != nullptr ? error : inject(PJRT_Error_Code_INTERNAL, "the core halted");
     };
   }
+}
+
+// "stalls-2" leaves stalls-2.stalled at its second compile, and waits for as long as that file is there.
+PJRT_Error* stall(PJRT_Client_Compile_Args* args) {
+  static std::atomic<int> compiles = 0;
+  if (own_file().stem() == "stalls-" + std::to_string(++compiles)) {
+    const std::filesystem::path mark = own_file().replace_extension("stalled");
+    std::ofstream(mark).put('\n');
+    while (exists(mark)) usleep(10'000);
+  }
+  return real.PJRT_Client_Compile(args);
+}
+
+// Each device is a host, and no run ends: as on a pod of which a host has died.
+void act_as_host() {
+  faulty.PJRT_Client_ProcessIndex = [](PJRT_Client_ProcessIndex_Args* args) -> PJRT_Error* {
+    args->process_index = std::stoi(std::getenv("TPU_WORKER_ID"));
+    return nullptr;
+  };
+  faulty.PJRT_DeviceDescription_ProcessIndex = [](PJRT_DeviceDescription_ProcessIndex_Args* args) {
+    PJRT_DeviceDescription_Id_Args id{sizeof id, nullptr, args->device_description};
+    PJRT_Error* error = real.PJRT_DeviceDescription_Id(&id);
+    args->process_index = id.id;
+    return error;
+  };
+  faulty.PJRT_LoadedExecutable_Execute = [](auto*) -> PJRT_Error* {
+    while (true) pause();
+  };
 }
 
 void change_version(const std::string& fault) {
@@ -129,13 +168,14 @@ extern "C" [[gnu::visibility("default")]] const PJRT_Api* GetPjrtApi() {
   if (faulty.struct_size != 0) return &faulty;
   void* library = dlopen(LEVIN_REAL_PLUGIN, RTLD_NOW | RTLD_LOCAL);
   faulty = real = *reinterpret_cast<const PJRT_Api* (*)()>(dlsym(library, "GetPjrtApi"))();
-  Dl_info self;
-  dladdr(&faulty, &self);
-  const std::string fault = std::filesystem::path(self.dli_fname).stem();
+  const std::string fault = own_file().stem();
   handle_injected_errors();
   break_start(fault);
   break_later(fault);
   change_version(fault);
   if (fault == "hosts") faulty.PJRT_Client_Create = meet_other_host;
+  if (fault == "pod") act_as_host();
+  if (fault.starts_with("stalls-")) faulty.PJRT_Client_Compile = stall;
+  add_tracing(fault);
   return &faulty;
 }

@@ -9,7 +9,7 @@
 #include "conformance/cases.hpp"
 #include "levin/ops.hpp"
 
-namespace levin::testing {
+namespace levin::conformance {
 namespace {
 
 // Every value is a matrix of modest numbers, so that rounding errors stay small.
@@ -104,4 +104,4 @@ Case random_case(int seed) {
           [=](const Tensors& inputs) { return RandomGraph(seed, inputs).outputs(); }};
 }
 
-}  // namespace levin::testing
+}  // namespace levin::conformance

@@ -10,7 +10,7 @@
 #include "graph/internal_ops.hpp"
 #include "graph/node.hpp"
 
-namespace levin::testing {
+namespace levin::conformance {
 namespace {
 
 using graph::Node;
@@ -98,4 +98,4 @@ Case functions_case() {
   return all;
 }
 
-}  // namespace levin::testing
+}  // namespace levin::conformance

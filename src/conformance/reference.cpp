@@ -6,7 +6,7 @@
 
 #include "graph/rewrite.hpp"
 
-namespace levin::testing {
+namespace levin::conformance {
 namespace {
 
 using graph::Node;
@@ -137,4 +137,4 @@ Values values_of(const Array& array) {
   return values;
 }
 
-}  // namespace levin::testing
+}  // namespace levin::conformance

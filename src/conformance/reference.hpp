@@ -5,7 +5,7 @@
 
 #include "levin/tensor.hpp"
 
-namespace levin::testing {
+namespace levin::conformance {
 
 using Values = std::vector<double>;
 
@@ -19,4 +19,4 @@ Values values_of(const Array& array);
 /// One element of the result, from those of up to three operands.
 double elementwise_result(const graph::Node& node, double a, double b, double c);
 
-}  // namespace levin::testing
+}  // namespace levin::conformance

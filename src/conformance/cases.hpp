@@ -7,7 +7,7 @@
 #include "conformance/reference.hpp"
 #include "levin/array.hpp"
 
-namespace levin::testing {
+namespace levin::conformance {
 
 using Tensors = std::vector<Tensor>;
 
@@ -50,6 +50,9 @@ std::vector<Case> attention_cases();
 std::vector<Case> head_cases();
 std::vector<Case> row_cases();
 
+/// Such as cuDNN's kernel takes, in `bf16`.
+std::vector<Case> flash_attention_cases();
+
 /// Integers, booleans, casts, and the ends of ranges. Results are exact or have no gradient.
 std::vector<Case> exact_cases();
 std::vector<Case> extreme_cases();
@@ -57,4 +60,4 @@ std::vector<Case> extreme_cases();
 /// Up to twenty operations on matrices, drawn from the seed.
 Case random_case(int seed);
 
-}  // namespace levin::testing
+}  // namespace levin::conformance

@@ -9,7 +9,7 @@
 #include "graph/internal_ops.hpp"
 #include "graph/node.hpp"
 
-namespace levin::testing {
+namespace levin::conformance {
 namespace {
 
 using In = const Tensors&;
@@ -238,6 +238,12 @@ std::vector<Case> attention_cases() {
           read_at_few_rows(positioned_case({150, 7}, 1, 2, {.heads = 2, .window = 3, .rotary_base = 50}, 2))};
 }
 
+std::vector<Case> flash_attention_cases() {
+  return {attention_case({70, 50, -8, 128}, 2, 2, 16, false, 0),
+          attention_case({20, 9, -3}, 1, 1, 64, true, 0),
+          positioned_case({200, 3, -2, 115}, 1, 8, {.window = 3, .rotary_base = 100})};
+}
+
 std::vector<Case> head_cases() {
   return {head_case(1, 1, 1), head_case(17, 33, 401), head_case(389, 5, 19), head_case(3, 2, 2501),
           head_case(0, 4, 3)};
@@ -326,4 +332,4 @@ std::vector<Case> extreme_cases() {
   };
 }
 
-}  // namespace levin::testing
+}  // namespace levin::conformance

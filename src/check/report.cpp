@@ -1,0 +1,95 @@
+#include "check/report.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <regex>
+
+#include "core/environment.hpp"
+#include "core/files.hpp"
+#include "core/machine.hpp"
+#include "core/scratch_folder.hpp"
+#include "devices/hardware.hpp"
+#include "devices/listing.hpp"
+#include "levin/version.hpp"
+
+namespace levin::check {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::regex literally(const std::string& text, const std::string& edge) {
+  return std::regex(edge + std::regex_replace(text, std::regex(R"([^\w\s])"), R"(\$&)") + edge);
+}
+
+Json describe(const DeviceSurvey& survey) {
+  Json found = Json::array();
+  for (const FoundDevices& devices : survey.found) {
+    found.push_back({{"kind", to_string(devices.kind)},
+                     {"model", devices.model},
+                     {"count", devices.count},
+                     {"bf16", devices.computes_in_bf16},
+                     {"has_plugin", !devices.plugin.empty()}});
+  }
+  return found;
+}
+
+// Their values may be private.
+Json variables_that_are_set() {
+  Json names = Json::array();
+  for (const char* name : {"CUDA_VISIBLE_DEVICES", "LEVIN_CUDNN_ATTENTION", "LIBTPU_INIT_ARGS",
+                           "TPU_LIBRARY_PATH", "TPU_VISIBLE_CHIPS", "TPU_WORKER_HOSTNAMES", "XLA_FLAGS",
+                           "XLA_PYTHON_CLIENT_PREALLOCATE", "XLA_USE_BF16"}) {
+    if (environment_variable(name)) names.push_back(name);
+  }
+  return names;
+}
+
+}  // namespace
+
+std::string without_private_words(std::string text) {
+  // A compiler may quote a whole program, and a regular expression takes stack for each letter.
+  constexpr std::size_t kMostLetters = 4000;
+  text.resize(std::min(text.size(), kMostLetters));
+  std::error_code ignored;
+  // These may have spaces, which end any other path.
+  for (const std::string& folder : {std::filesystem::current_path(ignored).string(),
+                                    temporary_folder().string(), environment_variable("HOME").value_or("")}) {
+    if (folder.find(' ') != std::string::npos)
+      text = std::regex_replace(text, literally(folder, ""), "/folder");
+  }
+  text = std::regex_replace(text, std::regex(R"((^|[\s'"(=,:\[])(?!/(?:dev|proc|sys)/)[~.]*/[^\s'"),]+)"),
+                            "$1<path>");
+  text = std::regex_replace(
+      text, std::regex(R"(\b(\d{1,3}\.){3}\d{1,3}\b|([\da-f]{0,4}:){3,7}[\da-f]{1,4}\b)"), "<address>");
+  text = std::regex_replace(text, std::regex(R"(\b(GPU|MIG)-[\da-f-]{8,})"), "<device>");
+  std::vector<std::string> names =
+      devices::split_list(environment_variable("TPU_WORKER_HOSTNAMES").value_or(""), ',');
+  names.insert(names.end(), {host_name(), environment_variable("USER").value_or("")});
+  for (const std::string& name : names) {
+    if (!name.empty()) text = std::regex_replace(text, literally(name, R"(\b)"), "<name>");
+  }
+  return text;
+}
+
+void write_report(const std::filesystem::path& file, const DeviceSurvey& survey,
+                  const std::vector<CheckResult>& results, const std::string& unfinished) {
+  Json checks = Json::array();
+  for (const CheckResult& result : results) {
+    checks.push_back({{"name", result.name},
+                      {"passed", result.passed},
+                      {"detail", without_private_words(result.detail)},
+                      {"seconds", std::round(result.seconds * 10) / 10}});
+  }
+  const Json report{{"levin", version()},
+                    {"passed", unfinished.empty() && std::ranges::all_of(results, &CheckResult::passed)},
+                    {"unfinished", unfinished.empty() ? Json() : Json(unfinished)},
+                    {"selected", to_string(survey.selected)},
+                    {"found", describe(survey)},
+                    {"gpu_driver", devices::gpu_driver_version(system_root())},
+                    {"variables", variables_that_are_set()},
+                    {"checks", checks}};
+  write_file(file, report.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
+}
+
+}  // namespace levin::check

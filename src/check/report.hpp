@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "levin/check.hpp"
+
+namespace levin::check {
+
+/// `text` without the names of folders, the user, the host, addresses and devices' serial numbers.
+std::string without_private_words(std::string text);
+
+/// `unfinished` is the check that comes next, or is empty.
+void write_report(const std::filesystem::path& file, const DeviceSurvey& survey,
+                  const std::vector<CheckResult>& results, const std::string& unfinished);
+
+}  // namespace levin::check

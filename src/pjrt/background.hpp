@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "graph/backend.hpp"
+
+namespace levin::pjrt {
+
+/// Calls `compile` on a thread of its own, a few at a time. If the result is dropped first, it is not called.
+/// Once called it cannot be ended, so it must own all that it uses, and `exit` waits for it.
+std::unique_ptr<graph::Compilation> in_background(
+    std::function<std::unique_ptr<graph::Executable>()> compile);
+
+/// A compilation that is over.
+std::unique_ptr<graph::Compilation> at_hand(std::unique_ptr<graph::Executable> executable);
+
+}  // namespace levin::pjrt

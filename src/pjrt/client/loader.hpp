@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+
+#include "pjrt/client/client.hpp"
+#include "pjrt/client/compile.hpp"
+
+namespace levin::pjrt {
+
+/// Brings programs onto a client's devices, from the cache or by compiling. A copy needs only the client.
+class Loader {
+ public:
+  Loader(const Client& client, const BackendSettings& settings, std::span<const std::int64_t> device_ids);
+
+  /// Null unless the cache has the program, and the plugin takes it.
+  Owned<PJRT_LoadedExecutable> from_cache(const Module& module) const;
+
+  /// Also keeps it in the cache.
+  Owned<PJRT_LoadedExecutable> compile(const Module& module) const;
+
+ private:
+  std::string key_of(const Module& module) const;
+
+  const Client* client_;
+  CompileCache cache_;
+  std::string options_;
+  std::string circumstances_;  // A hash of all but the code that decides what a compile gives.
+};
+
+/// The part of a loaded program that can be inspected.
+Owned<PJRT_Executable> executable_of(const Plugin& plugin, PJRT_LoadedExecutable* loaded);
+
+}  // namespace levin::pjrt
