@@ -14,6 +14,8 @@ namespace {
 
 // A value that lies on the border between two bf16 numbers may round either way inside a fused operation.
 constexpr Tolerance kOneBf16Step{0, 0x1p-8};
+// Where a device rounds results and values on the way that the reference does not.
+constexpr Tolerance kSomeBf16Steps{0, 0x1p-6};
 
 std::string failure_of(graph::Backend& backend, const Case& tried, Mode mode, Tolerance tolerance) try {
   Traced traced(tried);
@@ -98,18 +100,24 @@ Tensors roots_of(const Traced& traced, Mode mode) {
   return mode == Mode::with_bf16_products ? graph::use_bf16_products(roots) : roots;
 }
 
+Tolerance Group::tolerance_with_rounded_products() const {
+  return mode == Mode::with_bf16_products && tolerance.largest >= kOneBf16Step.largest ? kSomeBf16Steps
+                                                                                       : tolerance;
+}
+
 std::vector<std::string> Group::failures(graph::Backend& backend) const {
+  const Tolerance allowed = backend.traits().is_memory_bound ? tolerance_with_rounded_products() : tolerance;
   std::vector<std::string> lines;
   for (const Case& tried : cases()) {
-    const std::string failure = failure_of(backend, tried, mode, tolerance);
+    const std::string failure = failure_of(backend, tried, mode, allowed);
     if (!failure.empty()) lines.push_back(tried.name + ": " + failure);
   }
   return lines;
 }
 
-// The kernel rounds its results, and inside it rounds other values than the reference does.
 Group flash_attention_group() {
-  return {"attention without dropout in bf16", flash_attention_cases, Mode::with_bf16_products, {0, 0x1p-6}};
+  return {"attention without dropout in bf16", flash_attention_cases, Mode::with_bf16_products,
+          kSomeBf16Steps};
 }
 
 std::vector<Group> groups() {

@@ -47,6 +47,9 @@ struct Group {
   Mode mode = Mode::forward;
   Tolerance tolerance;
 
+  /// The same on a device whose products give `bf16`, attention's scores among them.
+  Tolerance tolerance_with_rounded_products() const;
+
   /// A line for each case that is wrong, or that the back end refuses. It must have one replica.
   std::vector<std::string> failures(graph::Backend& backend) const;
 };

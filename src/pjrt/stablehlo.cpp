@@ -14,6 +14,7 @@
 #include "graph/op_rules.hpp"
 #include "graph/rewrite.hpp"
 #include "pjrt/cudnn.hpp"
+#include "pjrt/rewrites.hpp"
 
 // StableHLO's text has no promise of compatibility. So this keeps to a few long-standing operations, in the
 // generic form: "name"(operands) ({region}) {attributes} : (operand types) -> result type.
@@ -325,12 +326,13 @@ std::string to_stablehlo(const graph::Program& program, const graph::BackendTrai
   program.validate();
   return Emitter(traits.replicas).module(program.rewritten([&](std::span<const Tensor> roots) {
     constexpr std::array kOfCudnn{Op::flash_attention, Op::flash_attention_gradient};
-    std::vector<Tensor> lowered = graph::simplify(roots);
+    std::vector<Tensor> lowered = flatten_rows(graph::simplify(roots));
     lowered = traits.has_flash_attention
                   ? graph::decompose_except(graph::use_flash_attention(lowered), kOfCudnn)
                   : graph::decompose(lowered);
     // The second pass merges what a fused operation and its gradient both compute.
-    return graph::simplify(lowered);
+    lowered = graph::simplify(lowered);
+    return traits.is_memory_bound ? graph::simplify(round_products(lowered)) : lowered;
   }));
 }
 

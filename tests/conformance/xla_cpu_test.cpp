@@ -5,6 +5,7 @@
 #include "conformance/suite.hpp"
 #include "graph/rewrite.hpp"
 #include "pjrt/backend.hpp"
+#include "pjrt/rewrites.hpp"
 
 namespace levin::testing {
 namespace {
@@ -37,6 +38,30 @@ TEST(FlashAttention, GivesWhatAttentionDoes) {
     for (std::size_t i = 0; i < actual.size(); ++i)
       EXPECT_EQ(difference(actual[i], expected[i], group.tolerance), "") << tried.name << ", result " << i;
   }
+}
+
+// As a TPU or GPU gets them.
+TEST(RoundedProducts, StayWithinWhatTheCheckAllows) {
+  using namespace conformance;
+  std::int64_t rounded_products = 0;
+  for (const Group& group : groups()) {
+    if (group.mode != Mode::with_bf16_products) continue;
+    for (const Case& tried : group.cases()) {
+      const Traced traced(tried);
+      const Tensors plain = roots_of(traced, group.mode);
+      const Tensors rounded = pjrt::round_products(graph::simplify(graph::decompose(plain)));
+      rounded_products += std::ranges::count_if(graph::nodes_behind(rounded), [](const auto& node) {
+        return node->op == graph::Op::matmul && node->results[0].dtype == DType::bf16;
+      });
+      const auto expected = evaluate(plain, traced.inputs, traced.input_values);
+      const auto actual = Loaded(*xla_cpu(), {traced.inputs, rounded}, tried.values).run();
+      for (std::size_t i = 0; i < actual.size(); ++i) {
+        EXPECT_EQ(difference(actual[i], expected[i], group.tolerance_with_rounded_products()), "")
+            << tried.name << ", result " << i;
+      }
+    }
+  }
+  EXPECT_GT(rounded_products, 0);
 }
 
 TEST(Difference, NamesTheElementThatIsFurthestOff) {

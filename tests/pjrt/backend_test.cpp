@@ -164,6 +164,21 @@ TEST(StableHlo, ProductsAreTrulyOf32BitsOrOfBf16With32BitSums) {
   EXPECT_THAT(text_for(DType::f32), Not(HasSubstr("\nof two lines")));
 }
 
+// Reshapes between a stream's norms would stall XLA's GPU compiler.
+TEST(StableHlo, AResidualStreamKeepsOneShape) {
+  const Tensor x = graph::input("x", {DType::f32, {2, 3, 4}});
+  const Tensor gain = graph::input("gain", {DType::f32, {4}});
+  const auto reshapes_of_stream = [&](int layers) {
+    Tensor stream = x;
+    for (int i = 0; i < layers; ++i) stream = layer_norm(stream + tanh(stream) * gain, gain, gain, 1e-5);
+    const std::string text = to_stablehlo({.inputs = {x, gain}, .outputs = {stream}}, {});
+    int count = 0;
+    for (auto at = text.find("2x3x4"); at != std::string::npos; at = text.find("2x3x4", at + 1)) ++count;
+    return count;
+  };
+  EXPECT_EQ(reshapes_of_stream(5), reshapes_of_stream(1));
+}
+
 Program attending(const AttentionOptions& options, std::int64_t width = 8) {
   const Tensor x = graph::input("x", {DType::f32, {1, 4, width}});
   return Program{.inputs = {x}, .outputs = {attention(x, x, x, options)}}.rewritten(graph::use_bf16_products);
