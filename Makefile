@@ -12,8 +12,8 @@ SANITIZED := core graph cpu conformance nn train
 
 # Each step uses all the cores by itself, and they must run in order.
 .NOTPARALLEL:
-.PHONY: build configure deps pjrt peers-env demo install packages test test-peers test-sanitizers test-threads fuzz \
-  lint format bench bench-jobs bench-inference bench-quality bench-pretraining bench-encoders bench-readers soak check-targets check-arm clean help
+.PHONY: build configure deps pjrt peers-env demo install packages test test-peers test-launchers test-sanitizers test-threads fuzz \
+  lint format bench bench-jobs bench-inference bench-quality bench-pretraining bench-encoders bench-readers bench-xla soak check-targets check-arm clean help
 
 build: configure ## build build/levin, and install nothing
 	cmake --build --preset release -j $(JOBS) --target levin
@@ -50,6 +50,9 @@ test-peers: pjrt configure peers-env ## check against PyTorch, transformers, JAX
 	@scripts/deps browser
 	cmake --build --preset release -j $(JOBS)
 	"$(PEERS)/bin/python" -m pytest $(PYTEST_FLAGS)
+
+test-launchers: pjrt build peers-env ## run workers under Open MPI 4 and 5 and a one-node Slurm, as root
+	scripts/test-launchers "$(PEERS)/bin/python" $(PYTEST_FLAGS)
 
 test-sanitizers: pjrt ## run the engine's and the Trainer's tests under ASan and UBSan
 	cmake --preset sanitizers --log-level=WARNING $(CMAKE_FLAGS)
@@ -93,6 +96,10 @@ bench-jobs: pjrt configure peers-env ## time fine-tuning, text and workers besid
 bench-inference: pjrt build peers-env ## time `embed` beside ONNX Runtime, OpenVINO and llama.cpp
 	"$(PEERS)/bin/python" -m pip install -q -r bench/requirements.txt -c tests/peers/requirements.txt
 	"$(PEERS)/bin/python" bench/inference.py --data $(or $(LEVIN_TEST_DATA),../shared/data) $(BENCH_FLAGS)
+
+bench-xla: pjrt build peers-env ## compile the step for an H100 from Levin and from JAX, and compare the counts
+	"$(PEERS)/bin/python" bench/xla_counts.py $(BENCH_FLAGS) \
+	  --plugin "$$(scripts/fetch-pjrt cuda)/jax_plugins/xla_cuda13/xla_cuda_plugin.so"
 
 bench-quality: pjrt build peers-env ## score the default classifier beside a frozen encoder, SetFit and transformers
 	"$(PEERS)/bin/python" -m pip install -q -r bench/requirements.txt -c tests/peers/requirements.txt

@@ -19,6 +19,7 @@
 #include "core/fail.hpp"
 #include "core/scratch_folder.hpp"
 #include "workers/find_mpi.hpp"
+#include "workers/relay.hpp"
 
 namespace levin::workers {
 namespace {
@@ -41,7 +42,6 @@ constexpr auto kLocalSettings = std::to_array<std::array<const char*, 2>>({
     {"OMPI_MCA_orte_execute_quiet", "1"},
     {"PRTE_MCA_plm", "ssh"},
     {"PRTE_MCA_plm_ssh_agent", "/bin/false"},
-    {"PRTE_MCA_prte_execute_quiet", "1"},
 });
 
 // Where Open MPI 4 and 5 put their shared memory and their sockets, which a killed job leaves behind.
@@ -96,37 +96,6 @@ std::vector<std::string> mpirun_command(int count, std::span<const char* const> 
   fmt::print(stderr, "levin: cannot run {}: {}\n", words[0], std::strerror(errno));
   _exit(1);
 }
-
-// Carries what `mpirun` prints to one of this process's streams. It crashes if a write of its own fails, as
-// to a pipe whose reader has gone.
-class Relay {
- public:
-  explicit Relay(int stream) : stream_(stream) {
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) fail("cannot make a pipe: {}", std::strerror(errno));
-    reading_ = Descriptor(ends[0]);
-    writing_ = Descriptor(ends[1]);
-  }
-
-  void connect_child() const { dup2(writing_.get(), stream_); }
-
-  /// It runs until the child has gone.
-  std::jthread start() {
-    writing_ = Descriptor();
-    return std::jthread([this] {
-      std::array<char, 4096> block{};
-      for (ssize_t size = 0; (size = read(reading_.get(), block.data(), block.size())) > 0;) {
-        for (ssize_t done = 0, more = 1; done < size && more > 0; done += more)
-          more = write(stream_, block.data() + done, size - done);
-      }
-    });
-  }
-
- private:
-  int stream_;
-  Descriptor reading_;
-  Descriptor writing_;
-};
 
 // The progress bar needs the terminal itself, and `mpirun` gives its workers pipes.
 void write_errors_to(const std::string& terminal) {

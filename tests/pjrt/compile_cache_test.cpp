@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "core/files.hpp"
+#include "levin/ops.hpp"
 #include "pjrt/backend.hpp"
 #include "support/machines.hpp"
 
