@@ -46,7 +46,7 @@ TEST_F(FirstRun, ASecondRunCompilesNothingAndWritesTheSameBytes) {
 
 TEST_F(FirstRun, ASignalDuringTheFirstCompileLeavesACheckpointAtOnce) {
   const std::string run =
-      "pretrain --input corpus.txt --vocab start/vocab.txt --seq-length 16 --steps 2 --output run";
+      "pretrain --input corpus.txt --seq-length 16 --steps 2 --output run";
   Process process = start(run + with_plugin("stalls-1"));
   ASSERT_TRUE(process.wait_until([&] { return exists(machine / "stalls-1.stalled"); })) << process.err();
   process.signal(SIGTERM);
