@@ -76,6 +76,19 @@ TEST(PjrtBackend, UpdatesAreInPlaceAndOutputsReadTheOldValues) {
   EXPECT_LT(memory.outputs, 4000);
 }
 
+TEST(PjrtBackend, ALargeProductReadsItsWeightAnewAfterAnUpdate) {
+  const auto backend = open();
+  const Tensor x = graph::input("x", {DType::f32, {160, 1000}});
+  const Tensor weight = graph::input("weight", {DType::f32, {1000, 128}});
+  const auto executable =
+      backend->compile({.inputs = {x, weight}, .outputs = {matmul(x, weight)}, .updates = {{1, weight * 2.0}}});
+  const auto ones = [&](const Tensor& like) { return upload(*backend, Array(Floats(like.size(), 1), like.shape())); };
+  const auto rows = ones(x);
+  const auto weights = ones(weight);
+  for (const double expected : {1000, 2000, 4000})
+    EXPECT_EQ(backend->download(*run(*executable, {rows.get(), weights.get()})[0], 0).at(0), expected);
+}
+
 TEST(PjrtBackend, ConstantsAreExact) {
   const auto backend = open();
   const Array floats(Floats{0.1F, -0.0F, std::numeric_limits<float>::infinity(), 3e38F}, {2, 2});

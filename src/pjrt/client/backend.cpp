@@ -94,8 +94,12 @@ class DeviceExecutable final : public graph::Executable {
 class DeviceBackend final : public graph::Backend {
  public:
   explicit DeviceBackend(BackendSettings settings) : client_(Client::shared(settings)) {
-    // XLA's CPU compiler otherwise lets a maximum lose NaN.
-    if (client_.is_cpu()) settings.compiler_flags.emplace("xla_cpu_enable_fast_min_max", false);
+    if (client_.is_cpu()) {
+      // With it, a maximum can lose NaN.
+      settings.compiler_flags.emplace("xla_cpu_enable_fast_min_max", false);
+      // It packs a weight once for its address, and so goes on with the old values after an update in place.
+      settings.compiler_flags.emplace("xla_cpu_use_xnnpack", false);
+    }
     std::map<int, std::vector<Client::Device>> by_host;
     for (const Client::Device& device : client_.devices()) {
       if (settings.joins_hosts || device.host == client_.host()) by_host[device.host].push_back(device);
