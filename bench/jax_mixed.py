@@ -77,7 +77,9 @@ def classic_loss(weights: Tree, batch: Batch, visible: Array, key: Array) -> Arr
         shares = dropped(narrow(jax.nn.softmax(jnp.where(visible, scores, -jnp.inf))))
         mixed = jnp.einsum("rhqk,rkhd->rqhd", shares, value).reshape(x.shape)
         x = norm(layer["attention_norm"], x + dropped(linear(layer["mix"], mixed)))
-        x = norm(layer["output_norm"], x + dropped(linear(layer["contract"], gelu(linear(layer["expand"], x)))))
+        x = norm(
+            layer["output_norm"], x + dropped(linear(layer["contract"], gelu(linear(layer["expand"], x))))
+        )
     sentences = linear(weights["sentence_head"], jnp.tanh(linear(weights["pooler"], x[batch["first"]])))
     return word_loss(weights, x[batch["masked"]], batch) + cross_entropy(wide(sentences), batch["is_random"])
 
@@ -175,6 +177,8 @@ def stablehlo(step: Step) -> str:
     batch = {name: jax.ShapeDtypeStruct(shape, jnp.int32) for name, shape in shapes.items()}
     state = jax.eval_shape(lambda: initial_state(step))
     # JAX would ask the GPU for these.
-    with mock.patch.multiple(cudnn, check_cudnn_version=lambda: 91900, check_compute_capability=lambda _: True):
+    with mock.patch.multiple(
+        cudnn, check_cudnn_version=lambda: 91900, check_compute_capability=lambda _: True
+    ):
         traced = jax.jit(train_step, static_argnums=0, donate_argnums=1).trace(step, state, batch, 1e-4)
         return str(traced.lower(lowering_platforms=("cuda",)).as_text())

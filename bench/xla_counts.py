@@ -101,7 +101,9 @@ def levin_stablehlo(args: argparse.Namespace, recipe: str, length: int, file: Pa
     """`plan` is ended once it has written the program, which it would go on to compile."""
     flags = {"--recipe": recipe, "--model-size": args.size, "--seq-length": length, "--emit-stablehlo": file}
     flags |= {"--batch-size": TOKENS // length, "--target": "gpu:h100", "--pjrt-plugin": args.plugin}
-    with subprocess.Popen([args.levin, "plan", *(str(word) for pair in flags.items() for word in pair)]) as plan:
+    with subprocess.Popen(
+        [args.levin, "plan", *(str(word) for pair in flags.items() for word in pair)]
+    ) as plan:
         while not file.exists() and plan.poll() is None:
             time.sleep(0.1)
         plan.kill()
@@ -118,19 +120,27 @@ def compare(args: argparse.Namespace, scratch: Path) -> None:
             counts = {}
             for name in args.contenders:
                 file = scratch / f"{name}-{recipe}-{length}.mlir"
-                text = levin_stablehlo(args, recipe, length, file) if name == "levin" else jax_mixed.stablehlo(step)
+                text = (
+                    levin_stablehlo(args, recipe, length, file)
+                    if name == "levin"
+                    else jax_mixed.stablehlo(step)
+                )
                 counts[name] = compiler.counts(text, args.keep and args.keep / f"{file.stem}.hlo")
             header = [f"{recipe}, {step.rows} x {length}", *counts[args.contenders[0]]]
             rows = [[name, *(f"{value:.4g}" for value in own.values())] for name, own in counts.items()]
             if len(counts) == 2:
                 pairs = zip(counts["levin"].values(), counts["jax"].values(), strict=True)
-                rows.append(["Levin over JAX", *(f"{ours / theirs:.2f}" if theirs else "" for ours, theirs in pairs)])
+                rows.append(
+                    ["Levin over JAX", *(f"{ours / theirs:.2f}" if theirs else "" for ours, theirs in pairs)]
+                )
             tables.print_rows([header, *rows])
 
 
 def run_without_driver(folder: Path) -> int:
     """Runs this script again, where CUDA's libraries and no_driver.c can be found."""
-    libraries = Path(shutil.which("ptxas") or sys.exit("CUDA's ptxas is not on the PATH")).parents[1] / "lib64"
+    libraries = (
+        Path(shutil.which("ptxas") or sys.exit("CUDA's ptxas is not on the PATH")).parents[1] / "lib64"
+    )
     # A library that needs the stub offers the stub's functions too. The stub's own name is taken.
     stub = libraries.joinpath("stubs/libcuda.so").read_bytes().replace(b"libcuda.so.1", b"libstub.so.1")
     (folder / "libstub.so.1").write_bytes(stub)

@@ -65,6 +65,10 @@ struct Accelerator {
 /// How many programs this process has had a plugin compile. Those from the cache do not count.
 std::int64_t programs_compiled();
 
+/// Whether a plugin is compiling, perhaps for a run that has ended. Nothing can end that, so the thread that
+/// made the run waits for it when it ends, in `exit` too. `_Exit` does not.
+bool is_compiling();
+
 /// The devices of one kind that a machine has.
 struct FoundDevices {
   AcceleratorKind kind = AcceleratorKind::cpu;

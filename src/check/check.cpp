@@ -17,8 +17,7 @@ namespace {
 
 class Checker {
  public:
-  explicit Checker(const CheckOptions& options)
-      : options_(options), run_(options.run), survey_(survey_devices(options.run.accelerator)) {
+  explicit Checker(const CheckOptions& options) : options_(options), run_(options.run) {
     train::expect_trains(run_.precision.get());
     run_.accelerator.compile_cache = scratch_.path() / "compiled";
     run_.accelerator.compile_cache_gibibytes = Accelerator().compile_cache_gibibytes;
@@ -36,7 +35,8 @@ class Checker {
 
  private:
   void write_report(const std::string& unfinished) const {
-    if (!options_.report.empty()) check::write_report(options_.report, survey_, results_, unfinished);
+    if (!options_.report.empty())
+      check::write_report(options_.report, run_.accelerator, results_, unfinished);
   }
 
   bool attempt(const std::string& name, const std::function<std::string()>& check) {
@@ -96,14 +96,13 @@ class Checker {
       attempt(recipe + " stop and resume",
               [&] { return check::stop_and_resume(recipe, run_, scratch_.path() / recipe); });
     }
-    const bool is_cpu = traits_.platform == "cpu" || survey_.selected == AcceleratorKind::cpu;
+    const bool is_cpu = traits_.platform == "cpu" || !traits_.compiles_slowly;
     attempt("time of a step",
             [&] { return check::time_step(is_cpu ? "tiny" : "base", 32 * traits_.replicas, run_); });
   }
 
   const CheckOptions& options_;
   RunOptions run_;
-  DeviceSurvey survey_;
   ScratchFolder scratch_{temporary_folder(), "levin-check"};
   graph::BackendTraits traits_;
   std::vector<CheckResult> results_;

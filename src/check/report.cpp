@@ -22,6 +22,22 @@ std::regex literally(const std::string& text, const std::string& edge) {
   return std::regex(edge + std::regex_replace(text, std::regex(R"([^\w\s])"), R"(\$&)") + edge);
 }
 
+// A space would end any other path. The longest come first.
+std::vector<std::filesystem::path> with_spaces(std::vector<std::filesystem::path> paths) {
+  std::error_code ignored;
+  paths.insert(paths.end(), {std::filesystem::current_path(ignored), temporary_folder()});
+  for (const char* name : {"HOME", "TPU_LIBRARY_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"})
+    paths.emplace_back(environment_variable(name).value_or(""));
+  std::vector<std::filesystem::path> found;
+  for (const std::filesystem::path& given : paths) {
+    for (std::filesystem::path path : {given, std::filesystem::weakly_canonical(given, ignored)}) {
+      for (; path.string().find(' ') != std::string::npos; path = path.parent_path()) found.push_back(path);
+    }
+  }
+  std::ranges::sort(found, std::greater(), [](const auto& path) { return path.native().size(); });
+  return found;
+}
+
 Json describe(const DeviceSurvey& survey) {
   Json found = Json::array();
   for (const FoundDevices& devices : survey.found) {
@@ -47,19 +63,17 @@ Json variables_that_are_set() {
 
 }  // namespace
 
-std::string without_private_words(std::string text) {
+std::string without_private_words(std::string text, const std::vector<std::filesystem::path>& paths) {
   // A compiler may quote a whole program, and a regular expression takes stack for each letter.
   constexpr std::size_t kMostLetters = 4000;
   text.resize(std::min(text.size(), kMostLetters));
-  std::error_code ignored;
-  // These may have spaces, which end any other path.
-  for (const std::string& folder : {std::filesystem::current_path(ignored).string(),
-                                    temporary_folder().string(), environment_variable("HOME").value_or("")}) {
-    if (folder.find(' ') != std::string::npos)
-      text = std::regex_replace(text, literally(folder, ""), "/folder");
-  }
-  text = std::regex_replace(text, std::regex(R"((^|[\s'"(=,:\[])(?!/(?:dev|proc|sys)/)[~.]*/[^\s'"),]+)"),
-                            "$1<path>");
+  for (const std::filesystem::path& path : with_spaces(paths))
+    text = std::regex_replace(text, literally(path.string(), ""), "/folder");
+  // All words with a slash, but for the system's own files, the plugin's sources, and such as v2/v3.
+  static const std::regex kPath(
+      R"((^|[\s'"(=,\[])(?!/(?:dev|proc|sys)/|(?:external/|third_party/|xla/)\S*\.(?:cc|h)\b|v?\d+/v?\d+\b))"
+      R"([^\s'"(=,\[]*/[^\s'"),]*)");
+  text = std::regex_replace(text, kPath, "$1<path>");
   text = std::regex_replace(
       text, std::regex(R"(\b(\d{1,3}\.){3}\d{1,3}\b|([\da-f]{0,4}:){3,7}[\da-f]{1,4}\b)"), "<address>");
   text = std::regex_replace(text, std::regex(R"(\b(GPU|MIG)-[\da-f-]{8,})"), "<device>");
@@ -72,13 +86,16 @@ std::string without_private_words(std::string text) {
   return text;
 }
 
-void write_report(const std::filesystem::path& file, const DeviceSurvey& survey,
+void write_report(const std::filesystem::path& file, const Accelerator& accelerator,
                   const std::vector<CheckResult>& results, const std::string& unfinished) {
+  const DeviceSurvey survey = survey_devices(accelerator);
+  std::vector plugins{accelerator.plugin};
+  for (const FoundDevices& devices : survey.found) plugins.push_back(devices.plugin);
   Json checks = Json::array();
   for (const CheckResult& result : results) {
     checks.push_back({{"name", result.name},
                       {"passed", result.passed},
-                      {"detail", without_private_words(result.detail)},
+                      {"detail", without_private_words(result.detail, plugins)},
                       {"seconds", std::round(result.seconds * 10) / 10}});
   }
   const Json report{{"levin", version()},

@@ -8,11 +8,12 @@
 
 namespace levin::check {
 
-/// `text` without the names of folders, the user, the host, addresses and devices' serial numbers.
-std::string without_private_words(std::string text);
+/// `text` without the names of folders, the user, the host, addresses and devices' serial numbers. `paths`
+/// are some that it may hold.
+std::string without_private_words(std::string text, const std::vector<std::filesystem::path>& paths);
 
 /// `unfinished` is the check that comes next, or is empty.
-void write_report(const std::filesystem::path& file, const DeviceSurvey& survey,
+void write_report(const std::filesystem::path& file, const Accelerator& accelerator,
                   const std::vector<CheckResult>& results, const std::string& unfinished);
 
 }  // namespace levin::check

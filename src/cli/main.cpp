@@ -12,6 +12,7 @@
 #include "cli/completion.hpp"
 #include "cli/help.hpp"
 #include "cli/terminal.hpp"
+#include "levin/accelerator.hpp"
 #include "levin/error.hpp"
 #include "levin/version.hpp"
 
@@ -58,37 +59,34 @@ int dispatch(std::vector<std::string> arguments) try {
   return 0;
 }
 
-// `exit` would wait for a plugin's compile, which cannot be ended.
-[[noreturn]] void leave_at_once(int status) {
-  std::cout.flush();
-  std::fflush(nullptr);
-  std::_Exit(status);
-}
-
 int report(const char* message, int status) {
   std::cerr << "levin: error: " << message << '\n';
   return status;
+}
+
+int run(std::vector<std::string> arguments) try {
+  const int status = dispatch(std::move(arguments));
+  // The signal that stopped a run may have ended the reader of its output too.
+  if (status < kSignalled) flush_output();
+  return status;
+} catch (const ClosedOutput&) {
+  return kSignalled + SIGPIPE;
+} catch (const InputError& error) {
+  return report(error.what(), kWrongCall);
+} catch (const std::bad_alloc&) {
+  return report("out of memory", kFailure);
+} catch (const std::exception& error) {
+  return report(error.what(), kFailure);
 }
 
 }  // namespace
 }  // namespace levin::cli
 
 int main(int argc, char** argv) {
-  using namespace levin::cli;
-  const StandardStreams streams;
-  try {
-    const int status = dispatch({argv + 1, argv + argc});
-    // The signal that stopped a run may have ended the reader of its output too.
-    if (status < kSignalled) flush_output();
-    if (status > kSignalled) leave_at_once(status);
-    return status;
-  } catch (const ClosedOutput&) {
-    return kSignalled + SIGPIPE;
-  } catch (const levin::InputError& error) {
-    return report(error.what(), kWrongCall);
-  } catch (const std::bad_alloc&) {
-    return report("out of memory", kFailure);
-  } catch (const std::exception& error) {
-    return report(error.what(), kFailure);
-  }
+  const levin::cli::StandardStreams streams;
+  const int status = levin::cli::run({argv + 1, argv + argc});
+  if (!levin::is_compiling()) return status;
+  std::cout.flush();
+  std::fflush(nullptr);
+  std::_Exit(status);  // No one needs that program any more.
 }

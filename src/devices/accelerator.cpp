@@ -5,6 +5,7 @@
 
 #include "core/fail.hpp"
 #include "pjrt/backend.hpp"
+#include "pjrt/background.hpp"
 
 namespace levin {
 namespace {
@@ -35,5 +36,7 @@ Strategy parse_strategy(std::string_view name) {
 }
 
 std::int64_t programs_compiled() { return pjrt::compile_counts().compiled; }
+
+bool is_compiling() { return pjrt::is_compiling(); }
 
 }  // namespace levin

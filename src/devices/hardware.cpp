@@ -137,9 +137,11 @@ std::string gpu_driver_version(const fs::path& root) {
 std::string why_not_cuda13(const fs::path& root) {
   constexpr long kFirstTuring = 0x1e00;
   constexpr int kFirstDriver = 580;
-  if (std::ranges::any_of(gpu_cards(root),
-                          [](const fs::path& card) { return hex_in(card / "device") < kFirstTuring; }))
-    return "a card of Turing or later";
+  const Paths cards = gpu_cards(root);
+  const auto is_older = [](const fs::path& card) { return hex_in(card / "device") < kFirstTuring; };
+  if (!cards.empty() && std::ranges::all_of(cards, is_older)) return "a card of Turing or later";
+  // NVIDIA's containers bring a newer user part of the driver.
+  if (!entries(root / "usr/local/cuda/compat").empty()) return {};
   const std::string driver = gpu_driver_version(root);
   const int branch = parse_index(driver.substr(0, driver.find('.'))).value_or(kFirstDriver);
   return branch < kFirstDriver ? fmt::format("driver {} or later", kFirstDriver) : "";

@@ -61,7 +61,10 @@ pjrt::BackendSettings settings_for(const Choice& choice, const Partners& partner
   const bool stands_in = choice.kind() == Kind::tpu || choice.kind() == Kind::gpu;
   if (!stands_in && accelerator.devices > 0) settings.cpu_devices = accelerator.devices;
   const bool is_cuda = is_cuda_plugin(accelerator.plugin);
-  if (is_cuda) settings.client_options = gpu_memory_options();
+  if (is_cuda) {
+    settings.client_options = gpu_memory_options();
+    settings.surroundings = describe_cuda(accelerator.plugin);
+  }
   workers::MpiGroup* group = partners.group;
   if (group == nullptr) return settings;
 
@@ -74,6 +77,10 @@ pjrt::BackendSettings settings_for(const Choice& choice, const Partners& partner
   if (!share.empty()) settings.network_options["visible_devices"] = share;
   // Else each compile waits for the same one on all workers, and some may have it in their cache.
   settings.compiler_flags["xla_gpu_shard_autotuning"] = false;
+  // But workers that time kernels each get another program, whose collectives may come in another order.
+  // Untimed, cuBLAS's own choice is the better one.
+  settings.compiler_flags["xla_gpu_autotune_level"] = std::int64_t{0};
+  settings.compiler_flags["xla_gpu_enable_triton_gemm"] = false;
   return settings;
 }
 

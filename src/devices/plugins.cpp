@@ -16,6 +16,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kCuda13 = "jax_plugins/xla_cuda13/xla_cuda_plugin.so";
+constexpr const char* kCuda12 = "jax_plugins/xla_cuda12/xla_cuda_plugin.so";
+
 Paths absolute_folders_in(const std::string& variable) {
   Paths folders;
   for (const auto& entry : split_list(environment_variable(variable).value_or(""), ':')) {
@@ -106,12 +109,13 @@ fs::path find_cpu_plugin() {
 }  // namespace
 
 fs::path find_plugin(AcceleratorKind kind) {
+  if (kind != AcceleratorKind::gpu || why_not_cuda13(system_root()).empty()) return find_any_plugin(kind);
+  return find_in(package_folders(), {kCuda12});
+}
+
+fs::path find_any_plugin(AcceleratorKind kind) {
   if (kind == AcceleratorKind::xla_cpu) return find_cpu_plugin();
-  if (kind == AcceleratorKind::gpu) {
-    Paths files{"jax_plugins/xla_cuda13/xla_cuda_plugin.so", "jax_plugins/xla_cuda12/xla_cuda_plugin.so"};
-    if (!why_not_cuda13(system_root()).empty()) files.erase(files.begin());
-    return find_in(package_folders(), files);
-  }
+  if (kind == AcceleratorKind::gpu) return find_in(package_folders(), {kCuda13, kCuda12});
   const std::string named = environment_variable("TPU_LIBRARY_PATH").value_or("");
   return named.empty() ? find_in(package_folders(), {"libtpu/libtpu.so"}) : fs::path(named);
 }
@@ -151,6 +155,13 @@ pjrt::Options compiler_flags(const fs::path& plugin, bool deterministic) {
       packages / (package.filename() == "xla_cuda12" ? "nvidia/cuda_nvcc" : "nvidia/cu13");
   if (is_present(toolkit / "nvvm")) flags["xla_gpu_cuda_data_dir"] = toolkit.string();
   return flags;
+}
+
+std::string describe_cuda(const fs::path& plugin) {
+  std::string versions = gpu_driver_version(system_root());
+  const fs::path packages = fs::canonical(plugin).parent_path().parent_path().parent_path();
+  for (const auto& package : entries(packages, "nvidia_")) versions += ' ' + package.filename().string();
+  return versions;
 }
 
 bool tries_cudnn(const fs::path& plugin) {

@@ -17,6 +17,9 @@ inline constexpr float kGpuMemoryShare = 0.9F;
 /// relative entries of search paths: a library is never taken from the working folder unasked.
 std::filesystem::path find_plugin(AcceleratorKind kind);
 
+/// The same, but also one that this machine's GPU could not use.
+std::filesystem::path find_any_plugin(AcceleratorKind kind);
+
 /// Says that the kind's plugin is missing, and how to install it.
 std::string missing_plugin(AcceleratorKind kind);
 
@@ -31,6 +34,10 @@ void hold_default(std::list<ScopedEnvironment>& environment, const std::string& 
 void quieten_plugins(std::list<ScopedEnvironment>& environment);
 
 pjrt::Options compiler_flags(const std::filesystem::path& plugin, bool deterministic);
+
+/// The driver's version, and those of NVIDIA's packages beside the CUDA plugin. A compiled program holds
+/// cuDNN's plans, which another version need not read.
+std::string describe_cuda(const std::filesystem::path& plugin);
 
 /// Whether attention goes to cuDNN where it can.
 bool tries_cudnn(const std::filesystem::path& plugin);

@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::int64_t kMiB = std::int64_t{1} << 20;
 constexpr int kMostChips = 16384;
+constexpr std::string_view kCudnnVersion = "dnn_version: '9.12.0'";
 
 // The memory is what libtpu's compiler says that a program may use.
 struct TpuSpec {
@@ -75,16 +76,16 @@ std::string describe(const GpuSpec& gpu) {
   return fmt::format(
       "platform_name: 'CUDA' device_description_str: '{}' "
       "dnn_version_info {{ major: 9 minor: 12 }} runtime_version {{ major: 13 }} "
-      "gpu_device_info {{ dnn_version: '9.12.0' cuda_compute_capability {{ major: {} }} core_count: {} "
+      "gpu_device_info {{ {} cuda_compute_capability {{ major: {} }} core_count: {} "
       "fpus_per_core: {} "
       "clock_rate_ghz: {} device_memory_size: {} memory_bandwidth: {}000000000 l2_cache_size: {} "
       "shared_memory_per_core: {} shared_memory_per_block_optin: {} shared_memory_per_block: 49152 "
       "threads_per_warp: 32 threads_per_block_limit: 1024 threads_per_core_limit: 2048 "
       "registers_per_core_limit: 65536 registers_per_block_limit: 65536 "
       "block_dim_limit_x: 2147483647 block_dim_limit_y: 65535 block_dim_limit_z: 65535 }}",
-      gpu.name, gpu.generation, gpu.cores, gpu.generation == 8 ? 64 : 128, gpu.generation == 8 ? 1.41 : 1.98,
-      gpu.mebibytes * kMiB, gpu.gigabytes_a_second, gpu.cache_mebibytes * kMiB, gpu.shared_kibibytes * 1024,
-      (gpu.shared_kibibytes - 1) * 1024);
+      gpu.name, kCudnnVersion, gpu.generation, gpu.cores, gpu.generation == 8 ? 64 : 128,
+      gpu.generation == 8 ? 1.41 : 1.98, gpu.mebibytes * kMiB, gpu.gigabytes_a_second,
+      gpu.cache_mebibytes * kMiB, gpu.shared_kibibytes * 1024, (gpu.shared_kibibytes - 1) * 1024);
 }
 
 Target gpu_target(const GpuSpec& gpu, std::int64_t count) {
@@ -115,21 +116,26 @@ Target parse_target(const std::string& text) {
 
 TargetCompiler::TargetCompiler(const Target& target, const Accelerator& accelerator) {
   pjrt::Topology topology = target.topology;
-  topology.plugin = accelerator.plugin.empty() ? find_plugin(target.kind) : accelerator.plugin;
+  topology.plugin = accelerator.plugin.empty() ? find_any_plugin(target.kind) : accelerator.plugin;
   if (topology.plugin.empty()) fail("cannot compile for the target: {}", missing_plugin(target.kind));
   topology.compiler_flags = compiler_flags(topology.plugin, accelerator.deterministic);
   topology.tries_cudnn = tries_cudnn(topology.plugin);
   quieten_plugins(environment_);
-  if (topology.tries_cudnn)
-    topology.compiler_flags["xla_gpu_cudnn_deviceless_compilation_mode"] =
-        std::string("CUDNN_DEVICELESS_COMPILATION_AUTO");
   environment_.emplace_back("TPU_SKIP_MDS_QUERY", "1");
   // Without the metadata server, libtpu logs an error unless it is told that it is alone.
   hold_default(environment_, "TPU_WORKER_HOSTNAMES", "localhost");
   hold_default(environment_, "TPU_WORKER_ID", "0");
   // Else libtpu takes the machine's one TPU lock until the process ends, though it only compiles.
   environment_.emplace_back("ALLOW_MULTIPLE_LIBTPU_LOAD", "1");
-  compiler_ = pjrt::make_compiler(topology);
+  try {
+    compiler_ = pjrt::make_compiler(topology);
+  } catch (const Error&) {
+    if (target.kind != AcceleratorKind::gpu) throw;
+    // An older plugin lacks the field.
+    auto& description = std::get<std::string>(topology.options.at("target_config"));
+    description.erase(description.find(kCudnnVersion), kCudnnVersion.size());
+    compiler_ = pjrt::make_compiler(topology);
+  }
 }
 
 }  // namespace levin::devices

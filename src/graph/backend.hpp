@@ -47,6 +47,9 @@ class Executable {
   virtual std::vector<BufferPtr> run(std::span<Buffer* const> inputs, const ProfileSink& profile) const = 0;
 
   virtual MemoryUse memory() const = 0;
+
+  /// Why it lacks the kernel for `flash_attention` that it was to have, or nothing.
+  virtual std::string refusal_of_flash_attention() const { return {}; }
 };
 
 /// A compile that goes on in the background. One that has begun cannot be ended, so it may outlive this.

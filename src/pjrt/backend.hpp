@@ -32,10 +32,12 @@ struct BackendSettings {
   std::filesystem::path plugin;
   Options client_options;
 
-  /// XLA's flags, without their dashes. Booleans and strings only.
+  /// XLA's flags, without their dashes. Booleans, integers and strings only.
   Options compiler_flags;
   bool tries_cudnn = false;
   CompileCache cache;
+  /// What else a compiled program depends on, such as the versions of the plugin's libraries.
+  std::string surroundings;
 
   /// 0 takes all that the plugin has.
   int devices = 0;

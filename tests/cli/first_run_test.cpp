@@ -45,8 +45,7 @@ TEST_F(FirstRun, ASecondRunCompilesNothingAndWritesTheSameBytes) {
 }
 
 TEST_F(FirstRun, ASignalDuringTheFirstCompileLeavesACheckpointAtOnce) {
-  const std::string run =
-      "pretrain --input corpus.txt --seq-length 16 --steps 2 --output run";
+  const std::string run = "pretrain --input corpus.txt --seq-length 16 --steps 2 --output run";
   Process process = start(run + with_plugin("stalls-1"));
   ASSERT_TRUE(process.wait_until([&] { return exists(machine / "stalls-1.stalled"); })) << process.err();
   process.signal(SIGTERM);
@@ -67,6 +66,17 @@ TEST_F(FirstRun, TheHostReadsAStepOnlyOnceTheNextIsQueued) {
   }
   // Before the 20 steps and after them, the model is scored.
   EXPECT_THAT(leads, ::testing::MatchesRegex("0*1{19}0+"));
+}
+
+TEST_F(FirstRun, ARefusalByCudnnIsSaidEachTimeAndThePlainProgramIsKept) {
+  const std::string run =
+      "pretrain --recipe modern --input corpus.txt --seq-length 16 --batch-size 2 --steps 1 "
+      "--optimizer adamw --precision bf16-mixed --json" +
+      with_plugin("xla_cuda_plugin");
+  EXPECT_THAT(levin(run).err, HasSubstr("warning: attention does without cuDNN"));
+  const Outcome again = levin(run);
+  EXPECT_THAT(again.err, HasSubstr("warning: attention does without cuDNN"));
+  EXPECT_EQ(result_of(again).get<int>("compiled"), 0);
 }
 
 TEST_F(FirstRun, AGpusMemoryIsTakenInOnePieceUnlessTheUserObjects) {
@@ -134,8 +144,12 @@ TEST_F(FirstRun, CheckReportsAFailureOrACrashAndNothingPrivate) {
 
 TEST(CheckReport, KeepsTheCauseAndDropsWhatNamesAUser) {
   EXPECT_EQ(check::without_private_words("open(/dev/vfio/0) by '/home/x/v.so' on " + host_name() +
-                                         " at 10.1.2.3:8471, GPU-0a1b2c3d-4e5f in xla/a.cc:7: 3/4 bad"),
+                                             " at 10.1.2.3:8471, GPU-0a1b2c3d-4e5f in xla/a.cc:7: 3/4 bad",
+                                         {}),
             "open(/dev/vfio/0) by '<path>' on <name> at <address>:8471, <device> in xla/a.cc:7: 3/4 bad");
+  EXPECT_EQ(check::without_private_words("/a/Acme Corp/b c/x.so and /a/Acme Corp/y lack alice/z.so",
+                                         {"/a/Acme Corp/b c/x.so"}),
+            "<path> and <path> lack <path>");
 }
 
 }  // namespace

@@ -39,7 +39,11 @@ PartitionName=all Nodes=localhost Default=YES
 
 def call(*words, environment=None):
     done = subprocess.run(
-        list(map(str, words)), env=os.environ | (environment or {}), capture_output=True, text=True, timeout=300
+        list(map(str, words)),
+        env=os.environ | (environment or {}),
+        capture_output=True,
+        text=True,
+        timeout=300,
     )
     assert done.returncode == 0, done.stderr
     return done

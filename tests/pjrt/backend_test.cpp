@@ -8,6 +8,7 @@
 
 #include "graph/internal_ops.hpp"
 #include "graph/rewrite.hpp"
+#include "pjrt/background.hpp"
 #include "pjrt/stablehlo.hpp"
 #include "support/errors.hpp"
 #include "support/machines.hpp"
@@ -78,11 +79,15 @@ TEST(PjrtBackend, UpdatesAreInPlaceAndOutputsReadTheOldValues) {
 
 TEST(PjrtBackend, ALargeProductReadsItsWeightAnewAfterAnUpdate) {
   const auto backend = open();
-  const Tensor x = graph::input("x", {DType::f32, {160, 1000}});
+  const Tensor x = graph::input("x", {DType::f32, {128, 1000}});
   const Tensor weight = graph::input("weight", {DType::f32, {1000, 128}});
-  const auto executable =
-      backend->compile({.inputs = {x, weight}, .outputs = {matmul(x, weight)}, .updates = {{1, weight * 2.0}}});
-  const auto ones = [&](const Tensor& like) { return upload(*backend, Array(Floats(like.size(), 1), like.shape())); };
+  const Tensor product = matmul(x, weight);
+  // As in training, the update follows from the product, so XLA makes no copy of the weight.
+  const auto executable = backend->compile(
+      {.inputs = {x, weight}, .outputs = {product}, .updates = {{1, weight * minimum(sum(product), 2.0)}}});
+  const auto ones = [&](const Tensor& like) {
+    return upload(*backend, Array(Floats(like.size(), 1), like.shape()));
+  };
   const auto rows = ones(x);
   const auto weights = ones(weight);
   for (const double expected : {1000, 2000, 4000})
@@ -161,8 +166,9 @@ TEST(PjrtBackend, CompilerFlagsReachTheCompiler) {
   const auto compile_with = [](const Options& flags) {
     make_backend({.plugin = cpu_plugin_of_build(), .compiler_flags = flags})->compile(doubling());
   };
-  EXPECT_NO_THROW(
-      compile_with({{"xla_gpu_deterministic_ops", true}, {"xla_gpu_cuda_data_dir", std::string("/")}}));
+  EXPECT_NO_THROW(compile_with({{"xla_gpu_deterministic_ops", true},
+                                {"xla_gpu_autotune_level", std::int64_t{0}},
+                                {"xla_gpu_cuda_data_dir", std::string("/")}}));
   EXPECT_THAT(error_from([&] { compile_with({{"xla_no_such_flag", true}}); }), HasSubstr("xla_no_such_flag"));
 }
 
@@ -253,6 +259,22 @@ TEST_F(FaultyPlugin, ACompileInTheBackgroundThrowsToEachWhoTakesIt) {
   const auto compilation = open_with("full")->start_compile(doubling());
   EXPECT_THROW(compilation->take(), OutOfMemory);
   EXPECT_THROW(compilation->take(), OutOfMemory);
+}
+
+TEST(PjrtBackendDeathTest, AProcessMayExitDuringACompile) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto exit_during_compile = [] {
+    Tensor x = graph::input("x", {DType::f32, {64, 64}});
+    Program program{.inputs = {x}};
+    for (int i = 0; i < 40; ++i) x = softmax(matmul(x, x) + static_cast<double>(i));
+    program.outputs = {x};
+    open()->compile(doubling());
+    auto compilation = open()->start_compile(program);
+    while (!is_compiling()) std::this_thread::yield();
+    compilation.reset();
+    std::exit(7);
+  };
+  EXPECT_EXIT(exit_during_compile(), ::testing::ExitedWithCode(7), "");
 }
 
 TEST_F(FaultyPlugin, ARunOfAnotherProgramLeavesAProgramsLaunchIdsAsTheyWere) {

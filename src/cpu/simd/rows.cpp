@@ -46,10 +46,17 @@ struct Moments {
   HWY_INLINE Floats normalize(Floats x) const { return hn::Mul(hn::Sub(x, mean), inverse_deviation); }
 };
 
+// An implicit constructor would lack the target's attributes, which vectors need on Arm.
+template <std::size_t... kRow>
+HWY_INLINE std::array<Moments, sizeof...(kRow)> paired(const Floats* means, const Floats* inverse_deviations,
+                                                       std::index_sequence<kRow...> /*rows*/) {
+  return {Moments{means[kRow], inverse_deviations[kRow]}...};
+}
+
 template <int kRows>
 HWY_INLINE std::array<Moments, kRows> moments_of(const float* x, std::int64_t width, float epsilon) {
   const auto count = static_cast<float>(width);
-  std::array<Moments, kRows> moments;
+  Floats means[kRows];
   Floats sums[kRows];
   for_each_of<kRows>([&](int row) HWY_ATTR { sums[row] = splat(0); });
   for_chunks(width, [&](auto chunk) HWY_ATTR {
@@ -57,19 +64,18 @@ HWY_INLINE std::array<Moments, kRows> moments_of(const float* x, std::int64_t wi
                            HWY_ATTR { sums[row] = hn::Add(sums[row], chunk.read(x + row * width)); });
   });
   for_each_of<kRows>([&](int row) HWY_ATTR {
-    moments[row].mean = splat(sum_of_lanes(sums[row]) / count);
+    means[row] = splat(sum_of_lanes(sums[row]) / count);
     sums[row] = splat(0);
   });
   for_chunks(width, [&](auto chunk) HWY_ATTR {
     for_each_of<kRows>([&](int row) HWY_ATTR {
-      const Floats centred = chunk.padded(hn::Sub(chunk.read(x + row * width), moments[row].mean), 0);
+      const Floats centred = chunk.padded(hn::Sub(chunk.read(x + row * width), means[row]), 0);
       sums[row] = hn::MulAdd(centred, centred, sums[row]);
     });
   });
-  for_each_of<kRows>([&](int row) HWY_ATTR {
-    moments[row].inverse_deviation = splat(1 / std::sqrt(sum_of_lanes(sums[row]) / count + epsilon));
-  });
-  return moments;
+  for_each_of<kRows>(
+      [&](int row) HWY_ATTR { sums[row] = splat(1 / std::sqrt(sum_of_lanes(sums[row]) / count + epsilon)); });
+  return paired(means, sums, std::make_index_sequence<kRows>());
 }
 
 template <int kRows>

@@ -39,14 +39,14 @@ std::vector<Type> types_of(const std::vector<Tensor>& tensors) {
 
 class DeviceExecutable final : public graph::Executable {
  public:
-  DeviceExecutable(Client& client, const Module& module, Owned<PJRT_LoadedExecutable> loaded,
-                   std::size_t local_replicas)
+  DeviceExecutable(Client& client, const Module& module, Loaded loaded, std::size_t local_replicas)
       : client_(client),
         replicas_(local_replicas),
         inputs_(types_of(module.program().inputs)),
         outputs_(types_of(module.program().outputs)),
         fingerprint_(static_cast<std::uint32_t>(checksum(module.code()))),
-        loaded_(std::move(loaded)),
+        loaded_(std::move(loaded.executable)),
+        cudnn_refusal_(std::move(loaded.cudnn_refusal)),
         memory_(memory_of(client.plugin(), executable_of(client.plugin(), loaded_.get()).get(),
                           module.program())) {
     for (const auto& update : module.program().updates) updated_.push_back(update.input);
@@ -79,6 +79,7 @@ class DeviceExecutable final : public graph::Executable {
   }
 
   graph::MemoryUse memory() const override { return memory_; }
+  std::string refusal_of_flash_attention() const override { return cudnn_refusal_; }
 
  private:
   Client& client_;
@@ -88,6 +89,7 @@ class DeviceExecutable final : public graph::Executable {
   std::vector<int> updated_;
   std::uint32_t fingerprint_;
   Owned<PJRT_LoadedExecutable> loaded_;
+  std::string cudnn_refusal_;
   graph::MemoryUse memory_;
 };
 
@@ -159,19 +161,22 @@ class DeviceBackend final : public graph::Backend {
 
   std::unique_ptr<graph::Executable> compile(const graph::Program& program) override {
     const Module module(program, traits_);
-    auto loaded = loader_->from_cache(module);
-    if (!loaded) loaded = loader_->compile(module);
+    Loaded loaded{loader_->from_cache(module)};
+    if (!loaded.executable) loaded = loader_->compile(module);
     return std::make_unique<DeviceExecutable>(client_, module, std::move(loaded), devices_.size());
   }
 
   std::unique_ptr<graph::Compilation> start_compile(const graph::Program& program) override {
     Module module(program, traits_);
-    if (auto loaded = loader_->from_cache(module))
+    if (Loaded loaded{loader_->from_cache(module)}; loaded.executable)
       return at_hand(std::make_unique<DeviceExecutable>(client_, module, std::move(loaded), devices_.size()));
+    // A compile takes several cores at times, and gigabytes. A GPU's also times kernels on the device.
+    const int most_at_once = client_.platform() == "cuda" ? 1 : std::clamp(usable_cores() / 4, 1, 4);
     return in_background(
         [&client = client_, loader = loader_, module = std::move(module), replicas = devices_.size()] {
           return std::make_unique<DeviceExecutable>(client, module, loader->compile(module), replicas);
-        });
+        },
+        most_at_once);
   }
 
   std::chrono::steady_clock::duration time_waited() const override { return client_.time_waited(); }

@@ -44,12 +44,17 @@ class TopologyCompiler final : public Compiler {
   const graph::BackendTraits& traits() const override { return traits_; }
 
   graph::MemoryUse measure(const graph::Program& program) const override {
-    const std::string options = compile_options(device_ids_, flags_);
     Owned<PJRT_Executable> executable;
-    Module(program, traits_).compile_by([&](const PJRT_Program* code) {
+    Module(program, traits_).compile_by([&](const Module& module) {
+      Options flags = flags_;
+      // A plugin that is too old to know it refuses, and then gets the module without.
+      if (module.calls_cudnn())
+        flags["xla_gpu_cudnn_deviceless_compilation_mode"] = std::string("CUDNN_DEVICELESS_COMPILATION_AUTO");
+      const std::string options = compile_options(device_ids_, flags);
+      const Padded<PJRT_Program> code = module.as_argument();
       const auto compiled = plugin_.call("compile for the target", &PJRT_Api::PJRT_Compile,
                                          {.topology = topology_.get(),
-                                          .program = code,
+                                          .program = &code.fields,
                                           .compile_options = options.data(),
                                           .compile_options_size = options.size()});
       executable = plugin_.own(compiled.executable, &PJRT_Api::PJRT_Executable_Destroy);
@@ -86,6 +91,8 @@ std::string compile_options(std::span<const std::int64_t> device_ids, const Opti
     ProtoWriter value;
     if (const auto* text = std::get_if<std::string>(&flag)) {
       value.add_bytes(1, *text);  // string_field
+    } else if (const auto* integer = std::get_if<std::int64_t>(&flag)) {
+      value.add_integer(3, *integer);  // int_field
     } else {
       value.add_integer(2, std::get<bool>(flag) ? 1 : 0);  // bool_field
     }
@@ -101,26 +108,25 @@ bool Module::calls_cudnn() const {
   return traits_.has_flash_attention && code_.find(kCudnnTargetPrefix) != std::string::npos;
 }
 
-std::string Module::compile_by(const std::function<void(const PJRT_Program*)>& compile) const {
-  const auto give = [&](std::string code) {
-    const Padded program(PJRT_Program{.code = code.data(),
-                                      .code_size = code.size(),
-                                      .format = kFormat.data(),
-                                      .format_size = kFormat.size()});
-    compile(&program.fields);
-  };
-  try {
-    give(code_);
-    return {};
-  } catch (const OutOfMemory&) {
-    throw;
-  } catch (const Error& refusal) {
-    if (!calls_cudnn()) throw;
-    graph::BackendTraits plain = traits_;
-    plain.has_flash_attention = false;
-    give(to_stablehlo(program_, plain));
-    return refusal.what();
-  }
+Padded<PJRT_Program> Module::as_argument() const {
+  return Padded(PJRT_Program{.code = const_cast<char*>(code_.data()),
+                             .code_size = code_.size(),
+                             .format = kFormat.data(),
+                             .format_size = kFormat.size()});
+}
+
+std::string Module::compile_by(const std::function<void(const Module&)>& compile) const try {
+  compile(*this);
+  return {};
+} catch (const OutOfMemory&) {
+  throw;
+} catch (const Error& refusal) {
+  if (!calls_cudnn()) throw;
+  graph::BackendTraits plain = traits_;
+  plain.has_flash_attention = false;
+  compile(Module(program_, plain));
+  const std::string_view message = refusal.what();
+  return std::string(message.substr(0, message.find('\n')));
 }
 
 graph::BackendTraits traits_for(std::string platform, int replicas, bool tries_cudnn) {

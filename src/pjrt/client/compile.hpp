@@ -19,9 +19,12 @@ class Module {
   const std::string& code() const { return code_; }
   bool calls_cudnn() const;
 
-  /// Calls `compile`. If that throws for code with cuDNN's attention, calls it again for code without, and
-  /// returns the first error's message.
-  std::string compile_by(const std::function<void(const PJRT_Program*)>& compile) const;
+  /// A view of the code.
+  Padded<PJRT_Program> as_argument() const;
+
+  /// Calls `compile` for this. If that throws for code with cuDNN's attention, calls it again for a module
+  /// without, and returns the first line of the error.
+  std::string compile_by(const std::function<void(const Module&)>& compile) const;
 
  private:
   graph::Program program_;

@@ -53,6 +53,7 @@ Loader::Loader(const Client& client, const BackendSettings& settings,
   workers::Message facts;
   facts.text(options_).text(client.platform()).text(client.platform_version()).number(client.host());
   add_build(client.plugin(), facts);
+  facts.text(settings.surroundings);
   for (const Client::Device& device : client.devices()) facts.number(device.host).text(device.description);
   for (const char* name : {"XLA_FLAGS", "LIBTPU_INIT_ARGS"})
     facts.text(environment_variable(name).value_or(""));
@@ -75,22 +76,30 @@ Owned<PJRT_LoadedExecutable> Loader::from_cache(const Module& module) const {
   return plugin.own(args.loaded_executable, &PJRT_Api::PJRT_LoadedExecutable_Destroy);
 }
 
-Owned<PJRT_LoadedExecutable> Loader::compile(const Module& module) const {
-  const Plugin& plugin = client_->plugin();
-  Owned<PJRT_LoadedExecutable> loaded;
-  const std::string refusal = module.compile_by([&](const PJRT_Program* code) {
-    const auto compiled = plugin.call("compile a program", &PJRT_Api::PJRT_Client_Compile,
-                                      {.client = client_->handle(),
-                                       .program = code,
-                                       .compile_options = options_.data(),
-                                       .compile_options_size = options_.size()});
-    loaded = plugin.own(compiled.executable, &PJRT_Api::PJRT_LoadedExecutable_Destroy);
+Loaded Loader::compile(const Module& module) const {
+  Loaded loaded;
+  loaded.cudnn_refusal = module.compile_by([&](const Module& tried) {
+    if (&tried != &module) loaded.executable = from_cache(tried);
+    if (!loaded.executable) loaded.executable = compile_as_it_is(tried);
   });
+  const std::scoped_lock lock(counts().mutex);
+  if (!loaded.cudnn_refusal.empty()) counts().values.cudnn_refusal = loaded.cudnn_refusal;
+  return loaded;
+}
+
+Owned<PJRT_LoadedExecutable> Loader::compile_as_it_is(const Module& module) const {
+  const Plugin& plugin = client_->plugin();
+  const Padded<PJRT_Program> code = module.as_argument();
+  const auto compiled = plugin.call("compile a program", &PJRT_Api::PJRT_Client_Compile,
+                                    {.client = client_->handle(),
+                                     .program = &code.fields,
+                                     .compile_options = options_.data(),
+                                     .compile_options_size = options_.size()});
+  auto loaded = plugin.own(compiled.executable, &PJRT_Api::PJRT_LoadedExecutable_Destroy);
   {
     const std::scoped_lock lock(counts().mutex);
     ++counts().values.compiled;
-    if (module.calls_cudnn() && refusal.empty()) ++counts().values.with_cudnn;
-    if (!refusal.empty()) counts().values.cudnn_refusal = refusal;
+    if (module.calls_cudnn()) ++counts().values.with_cudnn;
   }
   if (cache_.folder.empty()) return loaded;
 

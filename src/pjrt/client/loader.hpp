@@ -7,6 +7,11 @@
 
 namespace levin::pjrt {
 
+struct Loaded {
+  Owned<PJRT_LoadedExecutable> executable;
+  std::string cudnn_refusal;
+};
+
 /// Brings programs onto a client's devices, from the cache or by compiling. A copy needs only the client.
 class Loader {
  public:
@@ -15,10 +20,11 @@ class Loader {
   /// Null unless the cache has the program, and the plugin takes it.
   Owned<PJRT_LoadedExecutable> from_cache(const Module& module) const;
 
-  /// Also keeps it in the cache.
-  Owned<PJRT_LoadedExecutable> compile(const Module& module) const;
+  /// Also keeps it in the cache. A refusal by cuDNN is not kept, so each process tries anew.
+  Loaded compile(const Module& module) const;
 
  private:
+  Owned<PJRT_LoadedExecutable> compile_as_it_is(const Module& module) const;
   std::string key_of(const Module& module) const;
 
   const Client* client_;

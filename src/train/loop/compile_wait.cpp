@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
+#include "core/fail.hpp"
+
 namespace levin::train {
 namespace {
 
@@ -41,16 +43,32 @@ void CompileWait::read_ahead(CompiledModel& model) {
   }
 }
 
+// Programs that differ might not order their collectives alike.
+void CompileWait::note_refusal(workers::Group& group, const std::string& own) {
+  const std::vector<std::string> all = group.gather(own, workers::Patience::generous);
+  const auto refused = std::ranges::find_if_not(all, &std::string::empty);
+  if (refused != all.end() && std::ranges::any_of(all, &std::string::empty)) {
+    fail(
+        "worker {} cannot use cuDNN's attention, and others can ({}). Mend that, or set "
+        "LEVIN_CUDNN_ATTENTION=0 for all",
+        refused - all.begin(), *refused);
+  }
+  if (refusal_.empty()) refusal_ = own;
+}
+
 bool CompileWait::wait(CompiledModel& model, workers::Group& group, Purpose purpose,
                        const PreparedBatch& batch, const std::function<bool()>& is_stopped) {
   if (!model.traits().compiles_slowly || !meets_new_shape(purpose, batch)) return true;
   while (true) {
     const bool is_compiled = model.wait_for_compile(purpose, batch, kRound);
     const auto waiting = group.gather(is_compiled ? "" : "waits", workers::Patience::generous);
-    if (std::ranges::all_of(waiting, &std::string::empty)) return true;
+    if (std::ranges::all_of(waiting, &std::string::empty)) break;
     if (is_stopped()) return false;
     if (!is_compiled) read_ahead(model);
   }
+  if (model.traits().has_flash_attention)
+    note_refusal(group, model.refusal_of_flash_attention(purpose, batch));
+  return true;
 }
 
 }  // namespace levin::train

@@ -22,6 +22,9 @@ class CompileWait {
   bool wait(CompiledModel& model, workers::Group& group, Purpose purpose, const PreparedBatch& batch,
             const std::function<bool()>& is_stopped);
 
+  /// The first that was met, if any.
+  const std::string& refusal_of_flash_attention() const { return refusal_; }
+
  private:
   struct Coming {
     Purpose purpose;
@@ -31,8 +34,10 @@ class CompileWait {
 
   bool meets_new_shape(Purpose purpose, const PreparedBatch& batch);
   void read_ahead(CompiledModel& model);
+  void note_refusal(workers::Group& group, const std::string& own);
 
   std::deque<Coming> coming_;
+  std::string refusal_;
   std::set<std::tuple<Purpose, bool, nn::BatchLayout>> met_;  // The flag tells a part from a whole batch.
 };
 

@@ -120,8 +120,10 @@ Result Trainer::fit(const Model& model, const Optimizer& optimizer, const Datase
 void Trainer::prepare(const std::function<void()>& work) const {
   workers::MpiGroup::together(options_.workers, [&](workers::MpiGroup* group) {
     if (group != nullptr) return train::leader_first(*group, work);
-    // Only libtpu can tell whether there are other hosts.
-    if (survey_devices(options_.accelerator).selected != AcceleratorKind::tpu) return work();
+    // Only libtpu can tell whether there are other hosts. A TPU that is busy is left for the run to report,
+    // which first looks whether its folder is in use.
+    const DeviceSurvey survey = survey_devices(options_.accelerator);
+    if (survey.selected != AcceleratorKind::tpu || !survey.problem.empty()) return work();
     train::RunResources run({.accelerator = options_.accelerator, .precision = options_.precision}, NoModel(),
                             std::nullopt, {}, train::partners_for(options_, nullptr));
     train::leader_first(run.group(), work);

@@ -67,8 +67,13 @@ void TrainerRun::expect_same_model(const PreparedBatch& batch) {
 }
 
 bool TrainerRun::await_compile(Purpose purpose, const PreparedBatch& batch) {
-  return compile_wait_.wait(compiled_model(), group(), purpose, batch,
-                            [this] { return stop_request() == Status::interrupted; });
+  const std::string& refusal = compile_wait_.refusal_of_flash_attention();
+  const bool has_warned = !refusal.empty();
+  const bool is_compiled = compile_wait_.wait(compiled_model(), group(), purpose, batch,
+                                              [this] { return stop_request() == Status::interrupted; });
+  if (!has_warned && !refusal.empty())
+    warn(fmt::format("attention does without cuDNN, and so takes more time and memory ({})", refusal));
+  return is_compiled;
 }
 
 bool TrainerRun::for_each_batch(const Batches& batches,

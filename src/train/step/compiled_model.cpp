@@ -139,6 +139,14 @@ bool CompiledModel::wait_for_compile(Purpose purpose, const PreparedBatch& batch
   return impl_->programs.wait_for(purpose, batch.layouts(), time);
 }
 
+std::string CompiledModel::refusal_of_flash_attention(Purpose purpose, const PreparedBatch& batch) {
+  for (const ProgramCall& call : impl_->calls(purpose, batch)) {
+    if (std::string refusal = call.compiled->executable->refusal_of_flash_attention(); !refusal.empty())
+      return refusal;
+  }
+  return {};
+}
+
 PendingStep CompiledModel::train(const PreparedBatch& batch, std::int64_t step, double learning_rate) {
   if (!std::isfinite(learning_rate) || learning_rate < 0) {
     refuse("the learning rate of step {} is {}, but must be 0 or more", step, learning_rate);

@@ -111,6 +111,9 @@ class CompiledModel {
   /// Starts to compile for the batch, and tells whether that is over after a wait of about `time`.
   bool wait_for_compile(Purpose purpose, const PreparedBatch& batch, std::chrono::milliseconds time);
 
+  /// Why the batch's programs lack the fused attention that they were to have, or nothing.
+  std::string refusal_of_flash_attention(Purpose purpose, const PreparedBatch& batch);
+
   /// One optimizer step, without waiting for the device. `step` names it, in random draws and in
   /// `first_skipped_step`. `learning_rate` is the optimizer's rate times the schedule's factor.
   PendingStep train(const PreparedBatch& batch, std::int64_t step, double learning_rate);

@@ -167,7 +167,13 @@ void ProgramCache::check_memory(Purpose purpose, const PreparedBatch& batch,
                                 std::span<const ProgramCall> calls) {
   std::int64_t needed = more_bytes_for(calls);
   if (needed == 0) return;
-  const std::optional<std::int64_t> free = backend_->free_memory();
+  std::optional<std::int64_t> free = backend_->free_memory();
+  if (!free || needed <= *free) return;
+  // A compile in the background may hold some of it, to try kernels in.
+  for (const auto& [key, program] : programs_) {
+    while (program->compilation && !program->compilation->wait_for(std::chrono::seconds(1))) continue;
+  }
+  free = backend_->free_memory();
   if (!free || needed <= *free) return;
 
   const graph::BackendTraits& traits = backend_->traits();
