@@ -1,7 +1,7 @@
 """Both recipes of `levin pretrain` in JAX, in mixed precision and on packed rows, as peers for xla_counts.py.
 
-Products take and give bf16. Weights, the residual stream, norms and softmaxes have 32 bits. Q, K and V share a
-product, the word head reads masked positions only, and attention without dropout is cuDNN's.
+Products take and give bf16. Weights, the residual stream, norms and softmaxes have 32 bits. Q, K and V share
+a product, the word head reads masked positions only, and attention without dropout is cuDNN's.
 """
 
 import math

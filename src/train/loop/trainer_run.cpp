@@ -1,5 +1,7 @@
 #include "train/loop/trainer_run.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "core/checksum.hpp"
