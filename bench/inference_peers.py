@@ -69,7 +69,8 @@ def in_sorted_batches(folder: Path, runs: list[Run], setting: Setting) -> Embed:
         while first < len(order):
             batches.append(order[first : first + max(setting.tokens // len(sequences[order[first]]), 1)])
             first += len(batches[-1])
-        left, vectors = iter(batches), {}
+        left = iter(batches)
+        vectors: dict[int, np.ndarray] = {}
 
         def work(run: Run) -> None:
             for batch in left:

@@ -171,7 +171,8 @@ def initial_state(step: Step) -> State:
 
 def stablehlo(step: Step) -> str:
     """The step for an H100. Only shapes are made."""
-    shapes = dict.fromkeys(["tokens", "types", "positions", "segments"], (step.rows, step.length))
+    shapes: dict[str, tuple[int, ...]] = {}
+    shapes |= dict.fromkeys(["tokens", "types", "positions", "segments"], (step.rows, step.length))
     shapes |= dict.fromkeys(["masked", "words"], (step.targets,))
     shapes |= dict.fromkeys(["first", "is_random"], (step.rows,))
     batch = {name: jax.ShapeDtypeStruct(shape, jnp.int32) for name, shape in shapes.items()}

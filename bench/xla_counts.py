@@ -62,7 +62,8 @@ class Compiler:
 
         api = xla_client.load_pjrt_plugin_dynamically("cuda", str(plugin))
         xla_client.initialize_pjrt_plugin("cuda")
-        self.topology = xla_client.make_c_api_device_topology(api, "", target_config=H100, topology="1x1x1")
+        make_topology: Any = xla_client.make_c_api_device_topology
+        self.topology = make_topology(api, "", target_config=H100, topology="1x1x1")
         self.devices: Any = xla_client.DeviceList(tuple(self.topology._make_compile_only_devices()))
 
     def counts(self, stablehlo: str, kept: Path | None) -> dict[str, float]:

@@ -292,22 +292,22 @@ void FusedLoop::run_block(const Call& call, std::byte* scratch, std::int64_t cor
                                   : run_rows(call, scratch, corner, block);
 }
 
-Kernel loop_kernel(const FusedLoop& given) {
-  const auto loop = std::make_shared<const FusedLoop>(given);
-  const auto run = [loop](const Call& call) {
-    call.for_ranges(divide_up(loop->size(), kLeastTile), kLeastTile,
+Kernel loop_kernel(const FusedLoop& loop) {
+  const auto kept = std::make_shared<const FusedLoop>(loop);
+  const auto run = [kept](const Call& call) {
+    call.for_ranges(divide_up(kept->size(), kLeastTile), kLeastTile,
                     [&](std::int64_t first, std::int64_t last, std::byte* scratch) {
-                      loop->prepare(call, scratch);
-                      loop->run(call, scratch, first * kLeastTile,
-                                std::min(loop->size(), last * kLeastTile) - first * kLeastTile);
+                      kept->prepare(call, scratch);
+                      kept->run(call, scratch, first * kLeastTile,
+                                std::min(kept->size(), last * kLeastTile) - first * kLeastTile);
                     });
   };
-  const auto run_rows = [loop](const Call& call, std::byte* scratch, const RowRange& rows) {
-    const std::int64_t width = loop->size() / rows.total;
-    loop->prepare(call, scratch);
-    loop->run(call, scratch, rows.first * width, rows.count * width);
+  const auto run_rows = [kept](const Call& call, std::byte* scratch, const RowRange& rows) {
+    const std::int64_t width = kept->size() / rows.total;
+    kept->prepare(call, scratch);
+    kept->run(call, scratch, rows.first * width, rows.count * width);
   };
-  return {.run = run, .thread_scratch = loop->scratch_bytes(), .run_rows = run_rows};
+  return {.run = run, .thread_scratch = kept->scratch_bytes(), .run_rows = run_rows};
 }
 
 }  // namespace levin::cpu

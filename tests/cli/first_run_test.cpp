@@ -60,6 +60,7 @@ TEST_F(FirstRun, TheHostReadsAStepOnlyOnceTheNextIsQueued) {
   std::string leads;  // For each run that is read, how many are queued after it.
   std::int64_t last_read = 0;
   for (const TracedCall& call : read_trace(machine.faulty_plugin("traces"))) {
+    EXPECT_NE(call.event, "drop") << call.run;
     if (call.event == "queue") queued = call.run;
     if (call.event == "read" && std::exchange(last_read, call.run) != call.run)
       leads += std::to_string(queued - call.run);
@@ -71,7 +72,7 @@ TEST_F(FirstRun, TheHostReadsAStepOnlyOnceTheNextIsQueued) {
 TEST_F(FirstRun, ARefusalByCudnnIsSaidEachTimeAndThePlainProgramIsKept) {
   const std::string run =
       "pretrain --recipe modern --input corpus.txt --seq-length 16 --batch-size 2 --steps 1 "
-      "--optimizer adamw --precision bf16-mixed --json" +
+      "--optimizer adamw --precision bf16-mixed --output run --start-over --json" +
       with_plugin("xla_cuda_plugin");
   EXPECT_THAT(levin(run).err, HasSubstr("warning: attention does without cuDNN"));
   const Outcome again = levin(run);

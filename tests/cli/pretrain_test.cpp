@@ -118,6 +118,16 @@ TEST_F(Pretrain, AnotherRunInTheSameFolderIsRefusedByName) {
   EXPECT_FALSE(weights("run") == before);
 }
 
+TEST_F(Pretrain, ANewModelGetsThePositionsThatItsSequencesNeed) {
+  const Words run{"pretrain",     "--input", "corpus.txt", "--output", "run",
+                  "--batch-size", "1",       "--steps",    "2"};
+  succeed(run + Words{"--seq-length", "600", "--max-time", "0.001s"});
+  succeed(run);
+  EXPECT_EQ(JsonObject::read(folder_ / "run/model/config.json").get<int>("max_position_embeddings"), 600);
+  EXPECT_THAT(refusal(base("longer") + Words{"--model", "run", "--seq-length", "601"}),
+              HasSubstr("600 positions"));
+}
+
 TEST_F(Pretrain, BadInputGetsOneMessageAndLeavesNoModel) {
   folder_.write("empty.txt", "");
   folder_.write("single.txt", letter_corpus(1));
@@ -137,7 +147,7 @@ TEST_F(Pretrain, BadInputGetsOneMessageAndLeavesNoModel) {
       {base() + fresh_ + Words{"--mask-rate", "15"}, "--mask-rate"},
       {base() + fresh_ + Words{"--epochs", "1"}, "--epochs"},
       {base() + fresh_ + Words{"--stpes", "1"}, "--stpes"},
-      {{"pretrain", "--input", "corpus.txt", "--output", "run", "--seq-length", "513"}, "512 positions"},
+      {{"pretrain", "--input", "corpus.txt", "--output", "run", "--seq-length", "65537"}, "at most 65536"},
       {{"pretrain", "--input", "corpus.txt"}, "--output"},
       {{"fill-mask", "--model", "damaged", "a [MASK]"}, "model.safetensors"}};
   for (const auto& [arguments, cause] : cases) {

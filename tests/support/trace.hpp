@@ -8,8 +8,8 @@
 
 namespace levin::testing {
 
-/// What the plugin "traces" was asked: "queue" or "read" for a run, which counts from 1, and when that was
-/// "done".
+/// What the plugin "traces" saw of a run, which counts from 1: "queue", "done", the "read" of a result, and
+/// the "drop" of an argument that may still be in use, for which XLA's CPU plugin waits.
 struct TracedCall {
   std::int64_t microseconds = 0;
   std::string event;

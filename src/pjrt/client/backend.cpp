@@ -18,17 +18,17 @@ using graph::Type;
 
 class DeviceBuffer final : public graph::Buffer {
  public:
-  DeviceBuffer(Type type, Shards shards) : type_(std::move(type)), shards_(std::move(shards)) {}
+  DeviceBuffer(Type type, Shards shards) : type_(std::move(type)) { replace(std::move(shards)); }
 
   const Type& type() const override { return type_; }
-  PJRT_Buffer* shard(std::size_t replica) const { return shards_.at(replica).get(); }
+  const std::shared_ptr<const Shards>& shards() const { return shards_; }
 
   /// The old handles are spent once their memory has been donated, but must still be destroyed.
-  void replace(Shards shards) { shards_ = std::move(shards); }
+  void replace(Shards shards) { shards_ = std::make_shared<const Shards>(std::move(shards)); }
 
  private:
   Type type_;
-  Shards shards_;
+  std::shared_ptr<const Shards> shards_;
 };
 
 std::vector<Type> types_of(const std::vector<Tensor>& tensors) {
@@ -55,15 +55,14 @@ class DeviceExecutable final : public graph::Executable {
   std::vector<graph::BufferPtr> run(std::span<graph::Buffer* const> inputs,
                                     const graph::ProfileSink& profile) const override {
     graph::check_arguments(inputs_, inputs);  // A plugin may abort on wrong ones.
-    std::vector<std::vector<PJRT_Buffer*>> arguments(replicas_);
-    for (std::size_t replica = 0; replica < replicas_; ++replica) {
-      for (auto* input : inputs)
-        arguments[replica].push_back(dynamic_cast<DeviceBuffer&>(*input).shard(replica));
-    }
+    std::vector<std::shared_ptr<const Shards>> arguments;
+    arguments.reserve(inputs.size());
+    for (auto* input : inputs) arguments.push_back(dynamic_cast<DeviceBuffer&>(*input).shards());
 
     if (profile) client_.finish();
     const auto start = std::chrono::steady_clock::now();
-    auto results = client_.launch(loaded_.get(), fingerprint_, arguments, outputs_.size() + updated_.size());
+    auto results = client_.launch(loaded_.get(), fingerprint_, replicas_, std::move(arguments),
+                                  outputs_.size() + updated_.size());
     auto result = results.begin();
     std::vector<graph::BufferPtr> outputs;
     outputs.reserve(outputs_.size());
@@ -156,7 +155,8 @@ class DeviceBackend final : public graph::Backend {
   }
 
   Array download(const graph::Buffer& buffer, int replica) override {
-    return client_.download(dynamic_cast<const DeviceBuffer&>(buffer).shard(replica), buffer.type());
+    return client_.download(dynamic_cast<const DeviceBuffer&>(buffer).shards()->at(replica).get(),
+                            buffer.type());
   }
 
   std::unique_ptr<graph::Executable> compile(const graph::Program& program) override {

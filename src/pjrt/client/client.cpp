@@ -164,14 +164,15 @@ Array Client::download(PJRT_Buffer* buffer, const graph::Type& type) const {
 }
 
 std::vector<Shards> Client::launch(PJRT_LoadedExecutable* executable, std::uint32_t fingerprint,
-                                   std::span<const std::vector<PJRT_Buffer*>> arguments,
+                                   std::size_t replicas, std::vector<std::shared_ptr<const Shards>> arguments,
                                    std::size_t results) {
-  const std::size_t replicas = arguments.size();
+  std::vector<std::vector<PJRT_Buffer*>> inputs(replicas);
   std::vector<std::vector<PJRT_Buffer*>> outputs(replicas, std::vector<PJRT_Buffer*>(results));
   std::vector<PJRT_Buffer* const*> argument_lists(replicas);
   std::vector<PJRT_Buffer**> output_lists(replicas);
   for (std::size_t replica = 0; replica < replicas; ++replica) {
-    argument_lists[replica] = arguments[replica].data();
+    for (const auto& argument : arguments) inputs[replica].push_back(argument->at(replica).get());
+    argument_lists[replica] = inputs[replica].data();
     output_lists[replica] = outputs[replica].data();
   }
   std::vector<PJRT_Event*> done(replicas);
@@ -188,13 +189,13 @@ std::vector<Shards> Client::launch(PJRT_LoadedExecutable* executable, std::uint3
                 .options = &options.fields,
                 .argument_lists = argument_lists.data(),
                 .num_devices = replicas,
-                .num_args = arguments[0].size(),
+                .num_args = arguments.size(),
                 .output_lists = output_lists.data(),
                 .device_complete_events = done.data()});
-  queue_.emplace_back();
+  queue_.push_back({std::move(arguments)});
   std::vector<Shards> shards(results);
   for (std::size_t replica = 0; replica < replicas; ++replica) {
-    queue_.back().push_back(plugin_.own(done[replica]));
+    queue_.back().done.push_back(plugin_.own(done[replica]));
     for (std::size_t i = 0; i < results; ++i) shards[i].push_back(plugin_.own(outputs[replica][i]));
   }
   return shards;
@@ -209,7 +210,7 @@ void Client::finish() {
 void Client::wait_until_queued(std::size_t runs) {
   try {
     for (; queue_.size() > runs; queue_.pop_front()) {
-      for (const auto& event : queue_.front()) plugin_.await("run a program", event);
+      for (const auto& event : queue_.front().done) plugin_.await("run a program", event);
     }
   } catch (const Error&) {
     queue_.clear();  // The runs after it fail too, and must not be blamed on the client's next user.

@@ -43,10 +43,10 @@ class Client {
   Owned<PJRT_Buffer> upload(const Array& array, PJRT_Device* device) const;
   Array download(PJRT_Buffer* buffer, const graph::Type& type) const;
 
-  /// Queues a run on the arguments [replica][input], and returns its results [result][replica]. All hosts
-  /// must give one `fingerprint` for one program.
+  /// Queues a run, and returns its results. All hosts must give one `fingerprint` for one program.
   std::vector<Shards> launch(PJRT_LoadedExecutable* executable, std::uint32_t fingerprint,
-                             std::span<const std::vector<PJRT_Buffer*>> arguments, std::size_t results);
+                             std::size_t replicas, std::vector<std::shared_ptr<const Shards>> arguments,
+                             std::size_t results);
 
   /// Waits for the queued runs, and throws the error of one that failed.
   void finish();
@@ -58,6 +58,12 @@ class Client {
 
  private:
   class Wait;
+
+  struct QueuedRun {
+    // A plugin may hold up whoever destroys the handle of an argument, until the run is done.
+    std::vector<std::shared_ptr<const Shards>> arguments;
+    std::vector<Owned<PJRT_Event>> done;
+  };
 
   Client(const Plugin& plugin, const Options& options, std::shared_ptr<workers::Network> network);
 
@@ -73,7 +79,7 @@ class Client {
 
   // Also gives all devices their runs in one order, without which two collectives could wait for each other.
   std::mutex queue_mutex_;
-  std::deque<std::vector<Owned<PJRT_Event>>> queue_;
+  std::deque<QueuedRun> queue_;
   std::map<std::uint32_t, std::uint32_t> launches_;  // By fingerprint.
 
   mutable std::atomic<std::chrono::steady_clock::time_point> waiting_since_;

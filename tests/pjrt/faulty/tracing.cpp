@@ -15,6 +15,9 @@ struct Trace {
   std::mutex mutex;
   std::ofstream file{own_file().replace_extension("trace")};
   std::map<const PJRT_Buffer*, std::int64_t> makers;
+  std::map<const PJRT_Buffer*, std::int64_t> last_users;
+  std::map<const PJRT_Event*, std::int64_t> ends;
+  std::int64_t last_awaited = 0;
   std::int64_t runs = 0;
 
   void note(const std::string& event, std::int64_t number, std::int64_t other = 0) {
@@ -51,6 +54,9 @@ PJRT_Error* execute(PJRT_LoadedExecutable_Execute_Args* args) {
   trace().note("queue", run, args->options->launch_id);
   for (const PJRT_Buffer* result : std::span(args->output_lists[0], count_results(args->executable)))
     trace().makers[result] = run;
+  for (const PJRT_Buffer* argument : std::span(args->argument_lists[0], args->num_args))
+    trace().last_users[argument] = run;
+  trace().ends[args->device_complete_events[0]] = run;
   lock.unlock();
   PJRT_Event_OnReady_Args ready{sizeof ready, nullptr, args->device_complete_events[0], note_end,
                                 new std::int64_t(run)};
@@ -63,6 +69,23 @@ PJRT_Error* read(PJRT_Buffer_ToHostBuffer_Args* args) {
     trace().note("read", trace().makers[args->src]);
   }
   return real.PJRT_Buffer_ToHostBuffer(args);
+}
+
+PJRT_Error* await(PJRT_Event_Await_Args* args) {
+  {
+    const std::scoped_lock lock(trace().mutex);
+    if (const auto end = trace().ends.extract(args->event)) trace().last_awaited = end.mapped();
+  }
+  return real.PJRT_Event_Await(args);
+}
+
+PJRT_Error* destroy(PJRT_Buffer_Destroy_Args* args) {
+  {
+    const std::scoped_lock lock(trace().mutex);
+    const auto user = trace().last_users.extract(args->buffer);
+    if (user && user.mapped() > trace().last_awaited) trace().note("drop", user.mapped());
+  }
+  return real.PJRT_Buffer_Destroy(args);
 }
 
 // The CPU's plugin would refuse the options.
@@ -89,4 +112,6 @@ void add_tracing(const std::string& name) {
   if (name != "traces") return;
   faulty.PJRT_LoadedExecutable_Execute = execute;
   faulty.PJRT_Buffer_ToHostBuffer = read;
+  faulty.PJRT_Event_Await = await;
+  faulty.PJRT_Buffer_Destroy = destroy;
 }
