@@ -96,6 +96,11 @@ std::string missing_gpu_plugin() {
       lack.empty() ? "" : " for CUDA 12, and CUDA 13 needs " + lack, lack.empty() ? 13 : 12);
 }
 
+// The folder in which pip put the CUDA plugin's `jax_plugins`, and NVIDIA's packages with it.
+fs::path packages_beside(const fs::path& plugin) {
+  return fs::canonical(plugin).parent_path().parent_path().parent_path();
+}
+
 fs::path find_cpu_plugin() {
   if (fs::path built_with = pjrt::cpu_plugin_of_build(); is_present(built_with)) return built_with;
   // A copied program finds what scripts/fetch-pjrt has left on its new machine.
@@ -150,17 +155,16 @@ pjrt::Options compiler_flags(const fs::path& plugin, bool deterministic) {
   if (deterministic) flags["xla_gpu_deterministic_ops"] = true;
   // pip puts ptxas and libdevice beside the plugin's package. Without them, XLA looks for a CUDA toolkit.
   const fs::path package = fs::canonical(plugin).parent_path();
-  const fs::path packages = package.parent_path().parent_path();
   const fs::path toolkit =
-      packages / (package.filename() == "xla_cuda12" ? "nvidia/cuda_nvcc" : "nvidia/cu13");
+      packages_beside(plugin) / (package.filename() == "xla_cuda12" ? "nvidia/cuda_nvcc" : "nvidia/cu13");
   if (is_present(toolkit / "nvvm")) flags["xla_gpu_cuda_data_dir"] = toolkit.string();
   return flags;
 }
 
 std::string describe_cuda(const fs::path& plugin) {
   std::string versions = gpu_driver_version(system_root());
-  const fs::path packages = fs::canonical(plugin).parent_path().parent_path().parent_path();
-  for (const auto& package : entries(packages, "nvidia_")) versions += ' ' + package.filename().string();
+  for (const auto& package : entries(packages_beside(plugin), "nvidia_"))
+    versions += ' ' + package.filename().string();
   return versions;
 }
 

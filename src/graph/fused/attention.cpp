@@ -73,9 +73,6 @@ Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value,
 namespace graph {
 namespace {
 
-// Between [blocks, length, heads, width] and [blocks, heads, length, width].
-Tensor swap_heads(const Tensor& x) { return transpose(x, {0, 2, 1, 3}); }
-
 class Attention {
  public:
   Attention(const std::vector<Tensor>& operands, const Attributes& attributes)

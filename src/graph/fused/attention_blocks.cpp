@@ -26,6 +26,8 @@ Tensor join_heads(const Tensor& x) { return reshape(x, {x.dim(0), x.dim(1), x.di
 
 }  // namespace
 
+Tensor swap_heads(const Tensor& x) { return transpose(x, {0, 2, 1, 3}); }
+
 AttentionBlocks::AttentionBlocks(const std::vector<Tensor>& operands, const Attributes& attributes,
                                  std::int64_t step)
     : operands_(operands),

@@ -7,6 +7,9 @@
 
 namespace levin::graph {
 
+/// Between [blocks, length, heads, width] and [blocks, heads, length, width].
+Tensor swap_heads(const Tensor& x);
+
 /// What both forms of `attention` do around their products: the heads, the rotation, the mask and the blocks.
 ///
 /// With a window, a long row is cut into blocks that are at least as long, and these become rows of their

@@ -14,7 +14,6 @@ constexpr std::int64_t kMostBlocks = 65535;  // Of a CUDA grid.
 // cuDNN takes the largest score off all, and that would make NaN of a tile that is all minus infinity.
 constexpr double kHidden = -0x1p41;
 
-Tensor swap_heads(const Tensor& x) { return transpose(x, {0, 2, 1, 3}); }
 Tensor narrow(const Tensor& x) { return cast(x, DType::bf16); }
 double scale_of(const Tensor& query) { return 1 / std::sqrt(static_cast<double>(query.dim(3))); }
 

@@ -72,7 +72,10 @@ class FitLoop {
     publish();
     if (is_compiled && run_.group().size() > 1) run_.expect_same_model(*first);
     first.reset();
-    if (resume.empty()) return is_compiled ? check_validation() : void();
+    if (resume.empty()) {
+      if (is_compiled) check_validation();
+      return;
+    }
 
     // Only now are the arrays read: held any earlier, they would count against the check of memory.
     compiled_model_.import_state(join_state(read_checkpoint(resume)));
@@ -307,8 +310,7 @@ class FitLoop {
   Progress progress_;
   bool saved_ = false;  // Whether a checkpoint holds `progress_` as it is.
   std::optional<PendingStep> pending_;
-  bool is_behind_ =
-      false;  // Whether `pending_` is to be read, and perhaps logged, once the next step is queued.
+  bool is_behind_ = false;  // Whether `pending_` is to be read once the next step is queued.
   double learning_rate_ = 0;
   SpeedMeter speed_;
   NamedArrays best_weights_;  // Only where there is no checkpoint to read them from.
