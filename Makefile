@@ -13,7 +13,7 @@ SANITIZED := core graph cpu conformance nn train
 # Each step uses all the cores by itself, and they must run in order.
 .NOTPARALLEL:
 .PHONY: build configure deps pjrt peers-env demo install packages test test-peers test-launchers test-sanitizers test-threads fuzz \
-  lint format bench bench-jobs bench-inference bench-quality bench-pretraining bench-encoders bench-readers bench-xla soak check-targets check-arm clean help
+  lint format bench bench-images bench-jobs bench-inference bench-quality bench-pretraining bench-encoders bench-readers bench-xla soak check-targets check-arm clean help
 
 build: configure ## build build/levin, and install nothing
 	cmake --build --preset release -j $(JOBS) --target levin
@@ -48,6 +48,7 @@ test: pjrt configure ## install, build, then run the tests and examples
 
 test-peers: pjrt configure peers-env ## check against PyTorch, transformers, JAX, TensorBoard and Chromium
 	@scripts/deps browser
+	@scripts/deps images
 	cmake --build --preset release -j $(JOBS)
 	"$(PEERS)/bin/python" -m pytest $(PYTEST_FLAGS)
 
@@ -88,6 +89,10 @@ format: peers-env ## format all C++ and Python
 bench: pjrt configure peers-env ## time a step beside PyTorch and JAX; BENCH_FLAGS=--help lists options
 	cmake --build --preset release -j $(JOBS) --target levin_step
 	"$(PEERS)/bin/python" bench/compare.py $(BENCH_FLAGS)
+
+bench-images: pjrt configure peers-env ## time a convolutional network's step beside PyTorch's
+	cmake --build --preset release -j $(JOBS) --target levin_image_step
+	"$(PEERS)/bin/python" bench/images.py $(BENCH_FLAGS)
 
 bench-jobs: pjrt configure peers-env ## time fine-tuning, text and workers beside their peers
 	cmake --build --preset release -j $(JOBS) --target levin levin_scaling

@@ -1,4 +1,4 @@
-foreach(program levin_step levin_scaling)
+foreach(program levin_step levin_image_step levin_scaling)
   add_executable(${program} ${program}.cpp)
   levin_configure(${program})
   target_link_libraries(${program} PRIVATE levin::levin)

@@ -25,6 +25,7 @@ LEVIN_FLAGS = {
     "levin-xla": ["--accelerator", "xla-cpu"],
     "levin-bf16-mixed": ["--precision", "bf16-mixed"],
     "levin-bf16-true": ["--precision", "bf16-true"],
+    "levin-recompute": ["--recompute", "yes"],
 }
 WARM_UP_STEPS = 2
 # All of the peers together take some 15 GiB. Each group is timed beside the first contender.
@@ -53,7 +54,7 @@ class Contender:
         environment = os.environ | {"JAX_PLATFORMS": "cpu", "TPU_SKIP_MDS_QUERY": "1"}
         environment["OMP_NUM_THREADS"] = str(threads)
         # The native back end allocates nothing in a step. XLA does, under Levin as well.
-        if name in [*workload.TUNED_PEERS, "levin-xla"]:
+        if name.partition(" ")[0] in [*workload.TUNED_PEERS, "levin-xla"]:
             environment |= workload.TUNED_ALLOCATOR
         pipe = subprocess.PIPE
         self.process = stack.enter_context(
@@ -98,13 +99,11 @@ def command_for(name: str, size: str, rows: int, args: argparse.Namespace) -> li
     return [str(args.levin_step), *shape, *LEVIN_FLAGS[name], *cap, "--threads", str(args.threads)]
 
 
-def measure(names: list[str], size: str, rows: int, args: argparse.Namespace) -> list[Record]:
+def measure(commands: dict[str, list[str]], threads: int, rounds: int) -> list[Record]:
     with contextlib.ExitStack() as stack:
-        contenders = [
-            Contender(name, command_for(name, size, rows, args), args.threads, stack) for name in names
-        ]
-        print(f"{size}: all are warmed up, and the timing starts", file=sys.stderr, flush=True)
-        for index in range(args.rounds):
+        contenders = [Contender(name, command, threads, stack) for name, command in commands.items()]
+        print("all are warmed up, and the timing starts", file=sys.stderr, flush=True)
+        for index in range(rounds):
             for contender in contenders[:: -1 if index % 2 else 1]:
                 contender.record.seconds.append(contender.step())
         for contender in contenders:
@@ -112,13 +111,13 @@ def measure(names: list[str], size: str, rows: int, args: argparse.Namespace) ->
         return [contender.record for contender in contenders]
 
 
-def print_table(title: str, records: list[Record]) -> None:
+def print_table(title: str, records: list[Record], digits: int = 3) -> None:
     first = records[0]
     rows = [[title, "seconds a step", f"over {first.name}", "peak MiB", "last loss", "version"]]
     for record in records:
         ratio = "" if record is first else tables.ratios(record.seconds, first.seconds)
         trained = ["", ""] if record.name == "floor" else [str(record.peak_mib), f"{record.last_loss:.2f}"]
-        rows.append([record.name, tables.summary(record.seconds, 3), ratio, *trained, record.version])
+        rows.append([record.name, tables.summary(record.seconds, digits), ratio, *trained, record.version])
     tables.print_rows(rows)
 
 
@@ -174,7 +173,9 @@ def main() -> None:
         first, *others = args.contenders
         at_once = OTHERS_AT_ONCE.get(size, len(args.contenders))
         for start in range(0, max(len(others), 1), at_once):
-            records = measure([first, *others[start : start + at_once]], size, rows, args)
+            names = [first, *others[start : start + at_once]]
+            commands = {name: command_for(name, size, rows, args) for name in names}
+            records = measure(commands, args.threads, args.rounds)
             print_table(f"{size}, batch {rows}", records)
             results.setdefault(size, []).extend(asdict(record) for record in records[1 if start else 0 :])
         if args.json:

@@ -16,9 +16,10 @@
 namespace {
 
 constexpr const char* kUsage =
-    "usage: levin_step SIZE ROWS LENGTH [--accelerator NAME] [--threads N] [--precision NAME] [--isa avx2]";
+    "usage: levin_step SIZE ROWS LENGTH [--accelerator NAME] [--threads N] [--precision NAME] [--isa avx2] "
+    "[--recompute yes]";
 
-levin::RunOptions run_options_from(const std::vector<std::string>& arguments) {
+levin::RunOptions run_options_from(const std::vector<std::string>& arguments, levin::UpdateOptions& update) {
   levin::RunOptions run{.accelerator = {.kind = levin::AcceleratorKind::cpu, .devices = 1},
                         .precision = levin::precision_named("32")};
   for (std::size_t i = 3; i < arguments.size(); i += 2) {
@@ -30,6 +31,8 @@ levin::RunOptions run_options_from(const std::vector<std::string>& arguments) {
       run.precision = levin::precision_named(arguments[i + 1]);
     } else if (arguments[i] == "--isa" && arguments[i + 1] == "avx2") {
       hwy::DisableTargets(HWY_AVX2 - 1);  // better targets have lower bits
+    } else if (arguments[i] == "--recompute") {
+      update.recompute = true;
     } else {
       throw levin::InputError(kUsage);
     }
@@ -44,7 +47,9 @@ void serve(const std::vector<std::string>& arguments) {
   levin::Parameters parameters;
   const levin::tasks::PretrainingModel model(
       parameters.root(), levin::models::Config::of_size(arguments[0], bench::kVocabulary));
-  levin::TrainingStep step(model, bench::kOptimizer, run_options_from(arguments), {.clip_norm = 1});
+  levin::UpdateOptions update{.clip_norm = 1};
+  const levin::RunOptions run = run_options_from(arguments, update);
+  levin::TrainingStep step(model, bench::kOptimizer, run, update);
 
   const std::string& hardware = step.info().description;
   std::cout << "Levin " << levin::version() << " on " << hardware.substr(0, hardware.find(" because")) << '\n'

@@ -17,6 +17,7 @@ function(levin_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(levin_${name} STATIC ${sources})
   levin_configure(levin_${name})
+  target_compile_definitions(levin_${name} PRIVATE LEVIN_OWN_SOURCE)  # See SourceLine in tensor.hpp.
   list(TRANSFORM arg_USES PREPEND levin_)
   target_include_directories(levin_${name}
     PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE ${PROJECT_SOURCE_DIR}/src)

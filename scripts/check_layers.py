@@ -33,11 +33,11 @@ ENGINE = {"graph", "workers", "cpu", "pjrt", "devices", "nn", "train"}
 PUBLIC_HEADERS = {
     "core": "array environment error version",
     "text": "corpus token_store tokenizer",
-    "graph": "ops tensor",
+    "graph": "losses ops tensor",
     "workers": "workers",
     "devices": "accelerator",
     "nn": "data layers model optimizers parameters",
-    "train": "callback callbacks plan precision report run trainer",
+    "train": "callback callbacks inspect plan precision report run trainer",
     "hub": "hub",
     "check": "check",
     "bert": "levin",

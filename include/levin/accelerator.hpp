@@ -26,8 +26,10 @@ AcceleratorKind parse_accelerator_kind(std::string_view name);
 
 /// How several devices or workers share a step.
 enum class Strategy : std::uint8_t {
-  replicated,  ///< Each holds all weights and takes a share of the batch. The step sums their gradients.
-  sharded,     ///< The same, but each keeps and updates only its own part of the optimizer's state.
+  replicated,     ///< Each holds all weights and takes a share of the batch. The step sums their gradients.
+  sharded,        ///< The same, but each keeps and updates only its own part of the optimizer's state.
+  fully_sharded,  ///< It also keeps only its part of the weights and gradients, and gathers each layer's in
+                  ///< turn.
 };
 
 std::string_view to_string(Strategy strategy);

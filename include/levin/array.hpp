@@ -15,8 +15,8 @@
 
 namespace levin {
 
-/// `bf16` is a type for storage and for the inputs of products: arithmetic on it gives `f32`.
-enum class DType : std::uint8_t { f32, bf16, i32, u32, boolean };
+/// `bf16` and `f16` are types for storage and for the inputs of products: arithmetic on them gives `f32`.
+enum class DType : std::uint8_t { f32, bf16, i32, u32, boolean, f16 };
 
 std::size_t size_of(DType dtype);
 std::string_view to_string(DType dtype);
@@ -87,7 +87,7 @@ class Array {
   /// The value of an array that has just one.
   double item() const;
 
-  /// Rounds to nearest even for `bf16`, and toward zero for integers.
+  /// Rounds to nearest even for `bf16` and `f16`, and toward zero for integers.
   Array cast(DType dtype) const;
   Array reshape(Shape shape) const;
 

@@ -56,10 +56,10 @@ struct RunState {
   std::filesystem::path output;           ///< Empty if the run writes nothing.
   std::vector<ParameterInfo> parameters;  ///< In `fit`, from `on_start` on.
 
-  std::int64_t step = 0;  ///< Optimizer steps done, those before a resume included.
-  std::int64_t total_steps = 0;
-  std::int64_t epoch = 0;  ///< The pass over the training data that is under way, from zero.
-  std::int64_t steps_per_epoch = 0;
+  std::int64_t step = 0;             ///< Optimizer steps done, those before a resume included.
+  std::int64_t total_steps = 0;      ///< 0 for a stream without `max_steps`.
+  std::int64_t epoch = 0;            ///< The pass over the training data that is under way, from zero.
+  std::int64_t steps_per_epoch = 0;  ///< 0 for a stream.
 
   /// The last step that `on_log` was told of. A log drops what it holds of later steps in `on_start`: they
   /// come from a process that died after its last checkpoint, and will be logged again.
@@ -76,6 +76,11 @@ struct RunState {
   /// The first step since the run began or resumed whose loss or gradient was not finite. No such step
   /// changes the weights. The host learns of it no later than the next log or checkpoint.
   std::optional<std::int64_t> non_finite_step;
+  /// The operation with which that began, as in `Inspection`. Only a single process on the CPU looks for it.
+  std::string non_finite_cause;
+
+  /// On the learning rate, beside the schedule's. `Run::set_rate_factor` changes it.
+  double rate_factor = 1;
 };
 
 struct Result {
@@ -100,6 +105,9 @@ struct Result {
   std::int64_t examples = 0;
   /// After `validate` and `test`, what the model gave to `Step::track`, having seen those examples.
   std::map<std::string, std::shared_ptr<Metric>> tracked;
+
+  /// After `fit`: the rate that `TrainerOptions::find_rate` found.
+  std::optional<double> found_rate;
 };
 
 /// Is told of each kernel that ran, or of a whole program where the accelerator does not show its inside.
@@ -112,7 +120,8 @@ class Run {
  public:
   virtual const RunState& state() const = 0;
 
-  /// In `fit`, from `on_start` on: the weights as they are now. It waits for the device.
+  /// In `fit`, from `on_start` on: the weights as they are now. It waits for the device. If they are fully
+  /// sharded, all workers must ask.
   virtual NamedArrays weights() = 0;
 
   /// Ends the run with a checkpoint. Of several requests, the one earliest in `Status` counts.
@@ -126,6 +135,10 @@ class Run {
 
   /// Times the operations of the training steps from now on. An empty function ends that.
   virtual void time_operations(OperationTimer timer) = 0;
+
+  /// Multiplies the rate of the steps to come by `factor`, in place of the last one. Checkpoints keep it. All
+  /// workers must set the same.
+  virtual void set_rate_factor(double factor);
 
  protected:
   ~Run() = default;

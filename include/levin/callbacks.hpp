@@ -36,6 +36,20 @@ struct EarlyStopping {
 
 std::shared_ptr<Callback> stop_early(EarlyStopping rule);
 
+struct Plateau {
+  Monitor monitor;
+  /// The rate is multiplied by `factor` after this many validations in a row that fail to improve on the
+  /// best.
+  int patience = 3;
+  double factor = 0.1;
+  /// As in `EarlyStopping`.
+  double min_delta = 0;
+  /// The rate falls no lower than this share of what it would otherwise be.
+  double min_factor = 0;
+};
+
+std::shared_ptr<Callback> lower_rate_on_plateau(Plateau rule);
+
 /// Times each operation of the training steps after the first, and prints a table when the run ends. If
 /// `trace` is given, the first `traced_steps` of them are also written there as a Chrome trace.
 std::shared_ptr<Callback> profile(std::ostream& stream, std::filesystem::path trace = {},

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -69,6 +70,25 @@ class ExampleList : public Dataset {
   std::vector<Example> examples_;
 };
 
+/// Training data that can only be read in order, and whose length need not be known. Any shuffling is its own
+/// work. One thread at a time calls it, a few batches ahead of their use. Each worker reads all of it.
+class ExampleStream {
+ public:
+  virtual ~ExampleStream() = default;
+
+  /// Goes to the start of a pass. For a run to resume exactly, the same pass must give the same examples.
+  virtual void restart(const Pass& pass) = 0;
+
+  /// Nothing at the end of the pass, if it has one.
+  virtual std::optional<Example> next() = 0;
+
+  /// Follows `restart` in a resume. Override it if there is a quicker way than reading.
+  virtual void skip(std::int64_t count);
+
+  /// As in `Dataset`.
+  virtual std::uint64_t fingerprint() const { return 0; }
+};
+
 /// Examples as a model sees them: packed, and padded with zeros to one of a few shapes. `mean`, metrics and
 /// predictions leave the padding out by themselves.
 class Batch {
@@ -89,6 +109,9 @@ class Batch {
   Tensor first_tokens(const Tensor& x) const;
   Tensor at_targets(const Tensor& x) const;
   Tensor mean_over_tokens(const Tensor& x) const;
+
+  /// From [rows, length, ...] to [examples, ...].
+  Tensor last_tokens(const Tensor& x) const;
 
   /// From [rows, length, ...] to [examples, ...], and back: each token gets its example's row.
   Tensor sum_over_tokens(const Tensor& x) const;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "levin/model.hpp"
 
@@ -19,7 +20,7 @@ struct LinearOptions {
 struct Linear {
   Linear(const Scope& scope, std::int64_t inputs, std::int64_t outputs, const LinearOptions& options = {});
 
-  Tensor operator()(const Tensor& x) const { return linear(x, weight, bias); }
+  Tensor operator()(const TensorArg& x) const { return linear(x, weight, bias); }
 
   Tensor weight;  ///< [outputs, inputs]
   Tensor bias;    ///< [outputs], or no tensor
@@ -29,7 +30,8 @@ struct Embedding {
   Embedding(const Scope& scope, std::int64_t count, std::int64_t width,
             Init init = Init::truncated_normal(0.02));
 
-  Tensor operator()(const Tensor& ids) const { return take(weight, ids); }
+  /// A run refuses ids of the batch that are outside [0, count).
+  Tensor operator()(const TensorArg& ids) const;
 
   Tensor weight;  ///< [count, width]
 };
@@ -37,7 +39,7 @@ struct Embedding {
 struct LayerNorm {
   LayerNorm(const Scope& scope, std::int64_t width, double epsilon = 1e-5);
 
-  Tensor operator()(const Tensor& x) const { return layer_norm(x, weight, bias, epsilon); }
+  Tensor operator()(const TensorArg& x) const { return layer_norm(x, weight, bias, epsilon); }
 
   Tensor weight;
   Tensor bias;
@@ -56,14 +58,90 @@ struct SelfAttentionOptions {
 struct SelfAttention {
   SelfAttention(const Scope& scope, std::int64_t width, const SelfAttentionOptions& options);
 
-  /// `x` is [rows, length, width]. For a batch's tokens, pass `batch.segments()`.
-  Tensor operator()(const Step& step, const Tensor& x, const Tensor& segments) const;
+  /// `x` is [rows, length, width], and `segments` are as in `AttentionOptions`.
+  Tensor operator()(const Step& step, const TensorArg& x, const Tensor& segments = {}) const;
 
   Scope scope;
   SelfAttentionOptions options;
   Linear query;
   Linear key;
   Linear value;
+};
+
+/// The first four are those of `ConvolutionOptions`, and the others those of `LinearOptions`.
+struct ConvOptions {
+  PerAxis stride = 1;
+  PerAxis padding = 0;
+  PerAxis dilation = 1;
+  int groups = 1;
+  std::optional<Init> init;
+  bool bias = true;
+};
+
+struct Conv1d {
+  Conv1d(const Scope& scope, std::int64_t inputs, std::int64_t outputs, int kernel,
+         const ConvOptions& options = {});
+
+  Tensor operator()(const TensorArg& x) const { return conv1d(x, weight, bias, options); }
+
+  Tensor weight;  ///< [outputs, inputs / groups, kernel]
+  Tensor bias;    ///< [outputs], or no tensor
+  ConvolutionOptions options;
+};
+
+struct Conv2d {
+  Conv2d(const Scope& scope, std::int64_t inputs, std::int64_t outputs, PerAxis kernel,
+         const ConvOptions& options = {});
+
+  Tensor operator()(const TensorArg& x) const { return conv2d(x, weight, bias, options); }
+
+  Tensor weight;  ///< [outputs, inputs / groups, height, width]
+  Tensor bias;    ///< [outputs], or no tensor
+  ConvolutionOptions options;
+};
+
+struct BatchNormOptions {
+  double epsilon = 1e-5;
+  double momentum = 0.1;  ///< The weight of a batch in the running statistics.
+  int axis = 1;           ///< Of the channels. For a batch's tokens [rows, length, channels], it is -1.
+};
+
+/// In training it takes the statistics of the whole batch, over all devices and workers, so a batch cannot be
+/// computed in parts. Otherwise, and when it is frozen, it takes the running ones.
+struct BatchNorm {
+  BatchNorm(const Scope& scope, std::int64_t channels, const BatchNormOptions& options = {});
+
+  Tensor operator()(const Step& step, const TensorArg& x) const;
+
+  Tensor weight;
+  Tensor bias;
+  Tensor running_mean;  ///< These two are among the parameters, but the optimizer leaves them alone.
+  Tensor running_var;
+  BatchNormOptions options;
+};
+
+struct LSTMOptions {
+  int layers = 1;
+  bool bidirectional = false;
+};
+
+/// Each sequence starts from states of zero. Of a batch's tokens, each example is a sequence, and else each
+/// row.
+struct LSTM {
+  LSTM(const Scope& scope, std::int64_t inputs, std::int64_t width, const LSTMOptions& options = {});
+
+  /// From [rows, length, inputs] to the last layer's states [rows, length, directions * width].
+  Tensor operator()(const TensorArg& x) const;
+
+  /// Each has the input, forget, cell and output gates, one after another.
+  struct Direction {
+    Tensor weight_ih;  ///< [4 * width, inputs]
+    Tensor weight_hh;  ///< [4 * width, width]
+    Tensor bias_ih;
+    Tensor bias_hh;
+  };
+
+  std::vector<std::vector<Direction>> layers;
 };
 
 /// Dropout in training, and `x` otherwise.

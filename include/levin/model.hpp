@@ -37,11 +37,11 @@ Loss operator+(Loss a, const Loss& b);
 Loss operator*(double factor, Loss loss);
 inline Loss operator*(Loss loss, double factor) { return factor * std::move(loss); }
 
-/// The mean of all elements that are not padding.
+/// The mean of all elements that are neither padding, nor a loss or comparison at `kIgnoredLabel`.
 Loss mean(const Tensor& values);
 
 /// The same, with `weights` that broadcast to `values`. An element of weight zero may hold anything.
-Loss mean(const Tensor& values, const Tensor& weights);
+Loss mean(const TensorArg& values, const Tensor& weights);
 
 using MetricValues = std::map<std::string, double>;
 
@@ -91,6 +91,8 @@ class Step {
   }
 
  private:
+  friend struct nn::StepRecord;
+
   void add_metric(std::string name, std::function<std::unique_ptr<Metric>()> make,
                   std::vector<Tensor> tensors);
 
@@ -138,6 +140,8 @@ class Model {
   /// These throw if the object lacks the member.
   Loss loss(Step& step, const Batch& batch) const;
   std::vector<Tensor> forward(Step& step, const Batch& batch) const;
+
+  bool has_loss() const { return loss_ != nullptr; }
 
  private:
   std::function<Loss(Step&, const Batch&)> loss_;

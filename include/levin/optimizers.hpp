@@ -149,12 +149,36 @@ struct ParameterGroup {
   std::optional<double> weight_decay;
 };
 
+/// Keeps some parameters frozen for the first steps. Their optimizer state begins after those.
+struct Unfreezing {
+  std::string pattern;  ///< As `Parameters::freeze` takes it.
+  std::int64_t after_step = 0;
+};
+
 /// How a batch becomes an update.
 struct UpdateOptions {
+  /// For `accumulate`: the fewest parts that fit in memory.
+  static constexpr int kFewestParts = -1;
+
   int accumulate = 1;     ///< Compute the batch in this many parts, to save memory.
   double clip_norm = 0;   ///< Scale the gradients down to this global norm. 0 is no limit.
   double clip_value = 0;  ///< Then clamp each element to this size. 0 is no limit.
   std::vector<ParameterGroup> groups;
+
+  /// Keeps about one activation for each layer, and computes the others again in the backward pass.
+  bool recompute = false;
+
+  /// Patterns of parameters that this run does not train.
+  std::vector<std::string> freeze;
+  std::vector<Unfreezing> unfreeze;
+
+  /// If above 0, trains only the last layer, and an update of this rank to each hidden matrix (LoRA). The
+  /// model's parameters get the merged weights.
+  int lora_rank = 0;
+
+  /// If above 0, the decay of a moving average of the weights. It is what validation measures, and what the
+  /// model's parameters get.
+  double average_weights = 0;
 };
 
 /// The factor on the learning rate when `done` of `total` steps are done.

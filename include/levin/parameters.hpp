@@ -91,8 +91,8 @@ class Parameters {
   /// Writes a safetensors file, atomically.
   void save(const std::filesystem::path& file) const;
 
-  /// Sets the parameters that are among the tensors, so build the model first. If a shape differs, it throws
-  /// and sets none.
+  /// Sets the parameters that are among the tensors, so build the model first. If a shape differs or no name
+  /// matches, it throws and sets none.
   LoadReport load(const std::filesystem::path& file);
   LoadReport set_all(const NamedArrays& tensors);
 

@@ -31,7 +31,7 @@ struct PlanOptions {
 /// Bytes on each device.
 struct MemoryPlan {
   std::int64_t weights = 0;
-  std::int64_t optimizer = 0;
+  std::int64_t optimizer = 0;      ///< With the average of the weights, if there is one.
   std::int64_t gradient_sums = 0;  ///< Kept between the parts of an accumulated step.
   std::int64_t batch = 0;
   std::int64_t temporary = 0;  ///< The compiler's figure: activations, gradients, padding and code.
@@ -57,6 +57,9 @@ struct Plan {
   /// Within about 3% after a search, and else an estimate that errs low for a small batch. 0 if none fits.
   std::optional<std::int64_t> largest_batch;
   bool searched = false;
+
+  std::int64_t trained_parameters = 0;  ///< Low-rank updates included.
+  int parts = 1;                        ///< What `accumulate` came to.
 
   bool fits() const { return refusal.empty() && (!available || memory.total() <= *available); }
 };

@@ -10,7 +10,8 @@
 
 namespace levin {
 
-/// Each is `f32` or `bf16`. Sums, norms, losses and the optimizer's arithmetic are always in 32 bits.
+/// Each is `f32` or `bf16`, and products may be `f16`, with a dynamic scale on the loss. Sums, norms, losses
+/// and the optimizer's arithmetic are always in 32 bits.
 struct TypePolicy {
   DType products = DType::f32;  ///< The inputs of matrix products.
   DType storage = DType::f32;   ///< Weights and optimizer state. `bf16` is rounded stochastically.
@@ -40,7 +41,8 @@ class Precision {
   TypePolicy types_;
 };
 
-/// "32", "bf16-mixed", "bf16-true" or "int8". "auto" gives null, which leaves the choice to the run.
+/// "32", "bf16-mixed", "bf16-true", "16-mixed" or "int8". "auto" gives null, which leaves the choice to the
+/// run.
 std::shared_ptr<Precision> precision_named(std::string_view name);
 
 }  // namespace levin

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <memory>
 #include <type_traits>
@@ -45,6 +46,41 @@ class Tensor {
 
   std::shared_ptr<const graph::Node> node_;
   int result_ = 0;
+};
+
+/// A line of your program, for messages. The library's own lines are compiled as unknown.
+struct SourceLine {
+#ifdef LEVIN_OWN_SOURCE
+  static constexpr SourceLine here(const char* file = nullptr, int line = 0) { return {file, line}; }
+#else
+  static constexpr SourceLine here(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+    return {file, line};
+  }
+#endif
+
+  const char* file = nullptr;
+  int line = 0;
+};
+
+/// A tensor as an argument, which knows the line of the call. Pass a `Tensor` or a number. A layer of your
+/// own that takes one and hands it on makes errors name the line of its caller.
+struct TensorArg : Tensor {
+  TensorArg() = default;
+
+  template <std::convertible_to<Tensor> T>
+  TensorArg(const T& value, SourceLine caller = SourceLine::here())  // NOLINT(google-explicit-constructor)
+      : Tensor(value), caller(caller) {}
+
+  SourceLine caller;
+};
+
+/// The same for an axis. Pass an `int`.
+struct AxisArg {
+  AxisArg(int value, SourceLine caller = SourceLine::here())  // NOLINT(google-explicit-constructor)
+      : value(value), caller(caller) {}
+
+  int value;
+  SourceLine caller;
 };
 
 }  // namespace levin

@@ -31,6 +31,8 @@ struct CheckpointOptions {
   int keep = 2;
   /// Where they go, if not in "checkpoints" in the output folder.
   std::filesystem::path folder;
+  /// How many of the best ones stay, by `TrainerOptions::monitor`.
+  int keep_best = 1;
 };
 
 using Settings = std::map<std::string, std::variant<bool, std::int64_t, double, std::string>>;
@@ -114,6 +116,13 @@ struct TrainerOptions {
   bool handle_signals = false;
 
   std::vector<std::shared_ptr<Callback>> callbacks;
+
+  /// Takes the rate from a short range test before the first step, in place of the optimizer's.
+  bool find_rate = false;
+
+  /// More data that `fit` validates on, by name. The set "news" gives "val_news_loss" and so on. They must
+  /// outlive the calls of the `Trainer`.
+  std::map<std::string, const Dataset*> validation_sets;
 };
 
 /// Trains and evaluates any model on any dataset.
@@ -133,6 +142,12 @@ class Trainer {
   Result fit(const Model& model, const Optimizer& optimizer, const Dataset& train,
              const std::stop_token& stop = {}) const;
   Result fit(const Model& model, const Optimizer& optimizer, const Dataset& train, const Dataset& validation,
+             const std::stop_token& stop = {}) const;
+
+  /// The same on a stream. Unless `max_steps` is set, the schedule must not depend on the length of the run.
+  Result fit(const Model& model, const Optimizer& optimizer, ExampleStream& train,
+             const std::stop_token& stop = {}) const;
+  Result fit(const Model& model, const Optimizer& optimizer, ExampleStream& train, const Dataset& validation,
              const std::stop_token& stop = {}) const;
 
   /// The loss and metrics of the model as it is. The two differ only in the `Stage` that callbacks see.
@@ -162,6 +177,9 @@ std::shared_ptr<Precision> read_precision(const std::filesystem::path& output);
 
 /// The weights in the newest good checkpoint of the run in `output`, if any, for `Parameters::load`.
 std::optional<std::filesystem::path> latest_weights(const std::filesystem::path& output);
+
+/// The same for the checkpoints that are kept as its best, from the best down.
+std::vector<std::filesystem::path> best_weights(const std::filesystem::path& output);
 
 }  // namespace levin
 

@@ -121,6 +121,15 @@ Flag Flags::declare(FlagSpec spec) {
   return Flag(specs_.emplace_back(std::move(spec)));
 }
 
+Flag Flags::add_custom_list(std::string name, std::function<void(const std::vector<std::string>&)> read,
+                            std::string help) {
+  return declare({.name = std::move(name),
+                  .help = std::move(help),
+                  .kind = FlagSpec::Kind::list,
+                  .placeholder = "VALUE",
+                  .store = std::move(read)});
+}
+
 Flag Flags::add_custom(std::string name, std::function<void(const std::string&)> read, std::string help) {
   FlagSpec spec{.name = std::move(name), .help = std::move(help), .placeholder = "VALUE"};
   spec.store = [read = std::move(read)](const std::vector<std::string>& texts) { read(texts.back()); };

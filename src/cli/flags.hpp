@@ -94,6 +94,8 @@ class Flags {
 
   /// A flag of one value in a syntax of its own. `read` throws `InputError` for bad text.
   Flag add_custom(std::string name, std::function<void(const std::string&)> read, std::string help);
+  Flag add_custom_list(std::string name, std::function<void(const std::vector<std::string>&)> read,
+                       std::string help);
 
   /// The heading in the help of the flags declared from here on.
   void section(std::string title) { section_ = std::move(title); }

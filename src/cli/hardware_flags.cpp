@@ -4,7 +4,7 @@ namespace levin::cli {
 
 void add_hardware_flags(Flags& flags, Accelerator& accelerator, std::shared_ptr<Precision>& precision,
                         HardwareUse use) {
-  std::vector<std::string> precisions{"auto", "32", "bf16-mixed", "bf16-true"};
+  std::vector<std::string> precisions{"auto", "32", "bf16-mixed", "bf16-true", "16-mixed"};
   if (use == HardwareUse::inference) precisions.emplace_back("int8");
   accelerator.watchdog = std::chrono::minutes(5);
   flags.section("Hardware");
@@ -19,8 +19,10 @@ void add_hardware_flags(Flags& flags, Accelerator& accelerator, std::shared_ptr<
       .placeholder("FILE");
   flags.add("--devices", accelerator.devices, "devices to use (default: all)").at_least(1);
   flags.add_choice("--strategy", accelerator.strategy,
-                   {{"replicated", Strategy::replicated}, {"sharded", Strategy::sharded}},
-                   "sharded also divides the optimizer's state among devices and workers");
+                   {{"replicated", Strategy::replicated},
+                    {"sharded", Strategy::sharded},
+                    {"fully-sharded", Strategy::fully_sharded}},
+                   "what devices and workers divide: the batch; the optimizer's state too; the weights too");
   flags.add("--threads", accelerator.threads, "CPU threads (default: all usable cores)").at_least(1);
   flags
       .add_custom(

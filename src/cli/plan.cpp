@@ -10,6 +10,7 @@
 #include "cli/option_names.hpp"
 #include "cli/reporting.hpp"
 #include "cli/terminal.hpp"
+#include "cli/update_flags.hpp"
 
 namespace levin::cli {
 namespace {
@@ -22,7 +23,9 @@ Json to_json(const Plan& plan) {
                        {"devices", plan.run.devices},
                        {"precision", plan.run.precision},
                        {"parameters", plan.parameters},
+                       {"trained_parameters", plan.trained_parameters},
                        {"batch_size", plan.batch_size},
+                       {"accumulate", plan.parts},
                        {"operations", plan.operations},
                        {"memory", Json::object({{"weights", memory.weights},
                                                 {"optimizer", memory.optimizer},
@@ -56,13 +59,19 @@ void print_memory(const Plan& plan) {
 
 void print(const Plan& plan) {
   print_out("Plan for {}, in precision {}\n", plan.run.description, plan.run.precision);
-  print_out("{:.1f} million parameters, and {:.1f} GFLOP in the products of a step of {} sequences\n\n",
+  print_out("{:.1f} million parameters, and {:.1f} GFLOP in the products of a step of {} sequences\n",
             static_cast<double>(plan.parameters) / 1e6, static_cast<double>(plan.operations) / 1e9,
             plan.batch_size);
+  if (plan.trained_parameters != plan.parameters)
+    print_out("{:.2f} million weights are trained\n", static_cast<double>(plan.trained_parameters) / 1e6);
+  if (plan.parts > 1) print_out("A batch is computed in {} parts\n", plan.parts);
+  print_out("\n");
   print_memory(plan);
   if (!plan.refusal.empty()) print_out("\n{}\n", with_flags(plan.refusal));
   if (!plan.available) return print_out("\nThe plugin does not say how much memory its devices have.\n");
-  print_out("\n{}", plan.fits() ? "It fits." : "It does not fit: raise --accumulate, or lower --batch-size.");
+  print_out("\n{}", plan.fits()
+                        ? "It fits."
+                        : "It does not fit: raise --accumulate, add --recompute, or lower --batch-size.");
   if (plan.searched) return print_out(" The largest batch that fits is {}.\n", *plan.largest_batch);
   if (plan.largest_batch) print_out(" About {} sequences would fit.", *plan.largest_batch);
   print_out(" --search compiles until it has found the largest batch.\n");
@@ -94,7 +103,6 @@ int run(Flags& flags) {
   flags.add("--recipe", recipe, "BERT with AdamW, or ModernBERT with Muon").choices({"classic", "modern"});
   flags.add("--batch-size", batch_size, "sequences for one step, over all devices and parts").at_least(1);
   flags.add("--seq-length", length, "tokens in each").at_least(1);
-  flags.add("--accumulate", options.update.accumulate, "compute a batch in this many parts").at_least(1);
   flags.add("--vocab-size", vocabulary_size, "tokens in the vocabulary")
       .at_least(1)
       .alias("--vocabulary_size");
@@ -104,6 +112,7 @@ int run(Flags& flags) {
   flags.add("--dropout", dropout, "(default: the recipe's)").at_least(0);
   flags.add("--no-nsp", no_nsp, "without next-sentence prediction");
   add_hardware_flags(flags, options.run.accelerator, options.run.precision, HardwareUse::training);
+  add_update_flags(flags, options.update);
   flags.parse();
 
   tasks::PretrainingStep step = tasks::PretrainingStep::of_recipe(recipe, size, vocabulary_size);

@@ -23,17 +23,19 @@ hub::DownloadOptions download_with_progress() {
 }
 
 Json to_json(const Result& result) {
-  return Json::object({{"status", to_string(result.status)},
-                       {"accelerator", to_string(result.info.accelerator)},
-                       {"platform", result.info.platform},
-                       {"devices", result.info.devices},
-                       {"workers", result.info.workers},
-                       {"precision", result.info.precision},
-                       {"step", result.step},
-                       {"metrics", result.metrics},
-                       {"step_seconds", result.speed.step_seconds},
-                       {"tokens_per_second", result.speed.tokens_per_second},
-                       {"compiled", programs_compiled()}});
+  Json all = Json::object({{"status", to_string(result.status)},
+                           {"accelerator", to_string(result.info.accelerator)},
+                           {"platform", result.info.platform},
+                           {"devices", result.info.devices},
+                           {"workers", result.info.workers},
+                           {"precision", result.info.precision},
+                           {"step", result.step},
+                           {"metrics", result.metrics},
+                           {"step_seconds", result.speed.step_seconds},
+                           {"tokens_per_second", result.speed.tokens_per_second},
+                           {"compiled", programs_compiled()}});
+  if (result.found_rate) all.add("found_lr", *result.found_rate);
+  return all;
 }
 
 void print_result(const Result& result, const tasks::TrainingOptions& used) {

@@ -6,6 +6,7 @@
 #include "cli/hardware_flags.hpp"
 #include "cli/reporting.hpp"
 #include "cli/terminal.hpp"
+#include "cli/update_flags.hpp"
 #include "levin/callbacks.hpp"
 #include "levin/error.hpp"
 
@@ -39,8 +40,7 @@ TrainingFlags::TrainingFlags(Flags& flags, Rates rates, const Defaults& defaults
       .at_least(1);
   flags.add("--worker-timeout", worker_timeout_,
             "end the job if a worker stalls for this long (default: 10m)");
-  flags.add("--accumulate", options_.trainer.update.accumulate, "compute a batch in this many parts")
-      .at_least(1);
+  add_update_flags(flags, options_.trainer.update);
 }
 
 void TrainingFlags::add_recipe(Flags& flags, Rates rates, const Defaults& defaults) {
@@ -61,11 +61,13 @@ void TrainingFlags::add_recipe(Flags& flags, Rates rates, const Defaults& defaul
   flags.add("--seq-length", recipe.sequence_length, "the most tokens in a sequence")
       .shown_default(defaults.sequence_length)
       .at_least(1);
-  if (rates == Rates::one) {
-    flags.add("--lr", recipe.learning_rate, "the peak learning rate").shown_default(defaults.rate);
-  } else {
-    flags.add("--lr", rates_, "the peak learning rate; several run a search").shown_default(defaults.rate);
-  }
+  const auto read = [this](const std::vector<std::string>& texts) { read_rates(texts); };
+  const std::string help = "the peak learning rate, or auto for a range test";
+  const Flag rate = rates == Rates::one
+                        ? flags.add_custom(
+                              "--lr", [read](const std::string& text) { read({text}); }, help)
+                        : flags.add_custom_list("--lr", read, help + "; several run a search");
+  rate.shown_default(defaults.rate).placeholder("X");
   flags.add("--optimizer", recipe.optimizer, "the rule that updates the weights")
       .shown_default(defaults.optimizer)
       .choices({"adamw", "adam", "lamb", "muon", "sgd"});
@@ -85,6 +87,14 @@ void TrainingFlags::add_recipe(Flags& flags, Rates rates, const Defaults& defaul
       .at_least(0);
   flags.add("--seed", recipe.seed, "for weights, order, masks and dropout (default: 0)")
       .alias("--random_seed");
+}
+
+void TrainingFlags::read_rates(const std::vector<std::string>& texts) {
+  options_.trainer.find_rate = std::ranges::count(texts, "auto") > 0;
+  if (options_.trainer.find_rate && texts.size() > 1)
+    throw InputError("auto finds one rate, and takes no others");
+  rates_.resize(options_.trainer.find_rate ? 0 : texts.size());
+  for (std::size_t i = 0; i < rates_.size(); ++i) read_value(texts[i], rates_[i]);
 }
 
 void TrainingFlags::add_keeping(Flags& flags, const Defaults& defaults) {

@@ -43,6 +43,7 @@ class TrainingFlags {
 
  private:
   void add_recipe(Flags& flags, Rates rates, const Defaults& defaults);
+  void read_rates(const std::vector<std::string>& texts);
   void add_keeping(Flags& flags, const Defaults& defaults);
   tasks::TrainingOptions options_for(const Workers& workers) const;
 

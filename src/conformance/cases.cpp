@@ -159,7 +159,7 @@ std::vector<Case> differentiable_cases() {
   const Array a = uniform({3, 7}, 1, -3, 3);
   const Array b = uniform({3, 7}, 2, -3, 3);
   const Array positive = uniform({7}, 3, 0.5F, 4);
-  return {
+  std::vector<Case> cases{
       {"arithmetic",
        {a, b, positive},
        [](In x) -> Tensors {
@@ -212,6 +212,8 @@ std::vector<Case> differentiable_cases() {
       reduction_case({2, 3, 4}),
       moves_case(3, 2, 2),
   };
+  std::ranges::move(small_layer_cases(), std::back_inserter(cases));
+  return cases;
 }
 
 std::vector<Case> product_cases() {
@@ -300,6 +302,14 @@ std::vector<Case> exact_cases() {
                  transpose(narrow, {1, 0}),
                  where(x[0] > 0, narrow, full({}, 2, DType::bf16)),
                  graph::bitcast(x[1], DType::u32)};
+       }},
+      {"f16",
+       {floats,
+        Array(std::vector{1 + 0x1p-11F, -1 - 0x3p-11F, 0x3p-25F, 0x1p-25F, 65519.0F, -65520.0F, 3e38F, NAN})},
+       [](In x) -> Tensors {
+         const Tensor narrow = cast(x[0], DType::f16);
+         return {narrow, transpose(narrow, {1, 0}) + 0.0, cast(x[1], DType::f16),
+                 cast(cast(x[1], DType::f16), DType::f32), graph::after(x[1], x[0]) * 2.0};
        }},
       {"stochastic rounding",
        {floats, ties, Array(5U)},

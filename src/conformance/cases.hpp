@@ -49,6 +49,11 @@ std::vector<Case> product_cases();
 std::vector<Case> attention_cases();
 std::vector<Case> head_cases();
 std::vector<Case> row_cases();
+std::vector<Case> convolution_cases();
+std::vector<Case> layer_cases();  ///< Those, and pooling, recurrence and the largest elements.
+
+/// The part of `differentiable_cases` that has those operations.
+std::vector<Case> small_layer_cases();
 
 /// Such as cuDNN's kernel takes, in `bf16`.
 std::vector<Case> flash_attention_cases();

@@ -17,12 +17,14 @@ constexpr Tolerance kOneBf16Step{0, 0x1p-8};
 // Where a device rounds results and values on the way that the reference does not.
 constexpr Tolerance kSomeBf16Steps{0, 0x1p-6};
 
+constexpr Tolerance kSomeF16Steps{0, 0x1p-9};
+
 std::string failure_of(graph::Backend& backend, const Case& tried, Mode mode, Tolerance tolerance) try {
   Traced traced(tried);
   Tensors roots = roots_of(traced, mode);
   const auto expected = evaluate(roots, traced.inputs, traced.input_values);
   if (mode == Mode::with_rows_skipped) {
-    traced.outputs = graph::skip_unread_rows(traced.outputs);
+    traced.outputs = graph::skip_unread_rows(graph::keep_channels_last(traced.outputs));
     roots = roots_of(traced, mode);
   }
   const auto actual = Loaded(backend, {traced.inputs, roots}, tried.values).run();
@@ -54,6 +56,10 @@ std::vector<Case> bare_product_cases() {
 std::vector<Case> fused_product_cases() {
   const std::vector<Case> attention = attention_cases();
   return {attention[1], attention[3], attention[6], head_cases()[1]};
+}
+
+std::vector<Case> f16_cases() {
+  return {bare_product_cases()[0], attention_cases()[1], head_cases()[1], convolution_cases()[2]};
 }
 
 }  // namespace
@@ -97,6 +103,7 @@ std::vector<Array> Loaded::run() {
 Tensors roots_of(const Traced& traced, Mode mode) {
   Tensors roots = traced.outputs;
   if (mode != Mode::forward) std::ranges::copy(traced.gradients(), std::back_inserter(roots));
+  if (mode == Mode::with_f16_products) return graph::use_f16_products(roots);
   return mode == Mode::with_bf16_products ? graph::use_bf16_products(roots) : roots;
 }
 
@@ -125,6 +132,7 @@ std::vector<Group> groups() {
           {"products", product_cases, Mode::with_gradients, kRounding},
           {"attention", attention_cases, Mode::with_gradients, kRounding},
           {"rows and moves", row_cases, Mode::with_gradients, kRounding},
+          {"convolution and recurrence", layer_cases, Mode::with_rows_skipped, kRounding},
           {"exact operations", exact_cases, Mode::forward, {}},
           {"extreme values", extreme_cases, Mode::forward, {1e-6, 0}},
           // In two parts, which the tests run side by side.
@@ -134,6 +142,8 @@ std::vector<Group> groups() {
           {"the word head with gradients", head_cases, Mode::with_gradients, kRounding},
           {"products in bf16", bare_product_cases, Mode::with_bf16_products, kRounding},
           {"fused products in bf16", fused_product_cases, Mode::with_bf16_products, kOneBf16Step},
+          {"convolutions in bf16", convolution_cases, Mode::with_bf16_products, kRounding},
+          {"products in f16", f16_cases, Mode::with_f16_products, kSomeF16Steps},
           flash_attention_group()};
 }
 

@@ -37,7 +37,13 @@ class Loaded {
   std::vector<graph::BufferPtr> buffers_;
 };
 
-enum class Mode : std::uint8_t { forward, with_gradients, with_bf16_products, with_rows_skipped };
+enum class Mode : std::uint8_t {
+  forward,
+  with_gradients,
+  with_bf16_products,
+  with_rows_skipped,
+  with_f16_products
+};
 
 Tensors roots_of(const Traced& traced, Mode mode);
 

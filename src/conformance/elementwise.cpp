@@ -48,6 +48,7 @@ double convert(double x, DType from, DType to) {
   if (is_integer(from) && is_integer(to)) return from_bits(bits_of(x), to);
   switch (to) {
     case DType::bf16: return from_bf16(to_bf16(static_cast<float>(x)));
+    case DType::f16: return from_f16(to_f16(static_cast<float>(x)));
     case DType::i32: return saturate_to<std::int32_t>(x);
     case DType::u32: return saturate_to<std::uint32_t>(x);
     case DType::boolean: return x != 0 ? 1 : 0;

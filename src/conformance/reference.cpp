@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 
 #include "graph/rewrite.hpp"
 
@@ -59,6 +60,14 @@ double dot(const Node& node, const Operands& in, std::int64_t index) {
   return total;
 }
 
+double index_of_rank(const Values& x, std::int64_t width, const Shape& at) {
+  Shape order(width);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](std::int64_t index) { return x[at[0] * width + index]; });
+  return static_cast<double>(order[at[1]]);
+}
+
 // The element of the result at the flat `index`, whose coordinates `at` may be changed.
 double result_at(const Node& node, const Operands& in, std::int64_t index, Shape& at) {
   const graph::Attributes& attributes = node.attributes;
@@ -72,6 +81,7 @@ double result_at(const Node& node, const Operands& in, std::int64_t index, Shape
     case Op::iota: return static_cast<double>(index);
     case Op::reshape:
     case Op::stop_gradient:
+    case Op::after:
     case Op::all_reduce:
     case Op::reduce_scatter:
     case Op::all_gather:
@@ -93,6 +103,7 @@ double result_at(const Node& node, const Operands& in, std::int64_t index, Shape
     case Op::take: at[0] = clamped_row(node, (*in[1])[at[0]]); return read(0, at);
     case Op::reduce_sum:
     case Op::reduce_max: return reduce(node, *in[0], at);
+    case Op::top_indices: return index_of_rank(*in[0], node.operands[0].dim(1), at);
     case Op::matmul: return dot(node, in, index);
     default: return elementwise_result(node, own(0), own(1), own(2));
   }

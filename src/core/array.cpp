@@ -22,6 +22,7 @@ double load(DType dtype, std::byte* data, std::int64_t index) {
   switch (dtype) {
     case DType::f32: return element<float>(data, index);
     case DType::bf16: return from_bf16(element<std::uint16_t>(data, index));
+    case DType::f16: return from_f16(element<std::uint16_t>(data, index));
     case DType::i32: return element<std::int32_t>(data, index);
     case DType::u32: return element<std::uint32_t>(data, index);
     case DType::boolean: break;
@@ -33,6 +34,7 @@ void store(DType dtype, std::byte* data, std::int64_t index, double value) {
   switch (dtype) {
     case DType::f32: element<float>(data, index) = static_cast<float>(value); break;
     case DType::bf16: element<std::uint16_t>(data, index) = to_bf16(static_cast<float>(value)); break;
+    case DType::f16: element<std::uint16_t>(data, index) = to_f16(static_cast<float>(value)); break;
     case DType::i32: element<std::int32_t>(data, index) = saturate_to<std::int32_t>(value); break;
     case DType::u32: element<std::uint32_t>(data, index) = saturate_to<std::uint32_t>(value); break;
     case DType::boolean: element<bool>(data, index) = value != 0; break;
@@ -87,13 +89,14 @@ void release_pages(const Array& array) {
 
 std::size_t size_of(DType dtype) {
   if (dtype == DType::boolean) return 1;
-  return dtype == DType::bf16 ? 2 : 4;
+  return dtype == DType::bf16 || dtype == DType::f16 ? 2 : 4;
 }
 
 std::string_view to_string(DType dtype) {
   switch (dtype) {
     case DType::f32: return "f32";
     case DType::bf16: return "bf16";
+    case DType::f16: return "f16";
     case DType::i32: return "i32";
     case DType::u32: return "u32";
     case DType::boolean: break;

@@ -19,13 +19,16 @@ constexpr std::int64_t kCachedLanes = 6 << 10;
 constexpr std::int64_t kLeastTile = 512;
 constexpr std::int64_t kMostTile = 2048;
 
-bool fills_lane(DType dtype) { return dtype != DType::bf16 && dtype != DType::boolean; }
+bool fills_lane(DType dtype) { return size_of(dtype) == 4; }
 
 void read_lanes(DType dtype, const std::byte* array, std::int64_t first, std::int64_t count,
                 std::uint32_t* lanes) {
   if (dtype == DType::bf16) {
     simd::widen_bf16(reinterpret_cast<const std::uint16_t*>(array) + first, count,
                      reinterpret_cast<float*>(lanes));
+  } else if (dtype == DType::f16) {
+    const auto* from = reinterpret_cast<const std::uint16_t*>(array) + first;
+    std::transform(from, from + count, reinterpret_cast<float*>(lanes), from_f16);
   } else if (dtype == DType::boolean) {
     std::copy_n(reinterpret_cast<const std::uint8_t*>(array) + first, count, lanes);
   } else {
@@ -38,6 +41,9 @@ void write_lanes(DType dtype, const std::uint32_t* lanes, std::int64_t first, st
   if (dtype == DType::bf16) {
     simd::narrow_bf16(reinterpret_cast<const float*>(lanes), count,
                       reinterpret_cast<std::uint16_t*>(array) + first);
+  } else if (dtype == DType::f16) {
+    const auto* from = reinterpret_cast<const float*>(lanes);
+    std::transform(from, from + count, reinterpret_cast<std::uint16_t*>(array) + first, to_f16);
   } else if (dtype == DType::boolean) {
     std::copy_n(lanes, count, reinterpret_cast<std::uint8_t*>(array) + first);
   } else {
@@ -61,8 +67,7 @@ void read_repeated(DType dtype, const std::byte* array, std::int64_t repeat, std
 }
 
 std::uint32_t lane_bits(double value, DType dtype) {
-  if (dtype == DType::f32 || dtype == DType::bf16)
-    return std::bit_cast<std::uint32_t>(static_cast<float>(value));
+  if (graph::is_float(dtype)) return std::bit_cast<std::uint32_t>(static_cast<float>(value));
   return static_cast<std::uint32_t>(static_cast<std::int64_t>(value));
 }
 

@@ -127,7 +127,10 @@ Kernel reduce_kernel(const graph::Node& node, int threads);
 Kernel layer_norm_kernel(const graph::Node& node);
 Kernel layer_norm_gradient_kernel(const graph::Node& node, int threads);
 Kernel quantize_kernel(const graph::Node& node);
-/// These two serve the operation and its gradient.
+Kernel top_indices_kernel(const graph::Node& node);
+/// These four serve the operation and its gradient.
+Kernel max_pool_kernel(const graph::Node& node);
+Kernel lstm_kernel(const graph::Node& node);
 Kernel attention_kernel(const graph::Node& node);
 Kernel linear_cross_entropy_kernel(const graph::Node& node, int threads);
 
@@ -136,6 +139,8 @@ class FusedLoop;
 /// `epilogue` runs on each block of the product while that is still in cache.
 Kernel matmul_kernel(const graph::Node& node, const FusedLoop& epilogue, int threads);
 Kernel packed_product_kernel(const graph::Node& node, const FusedLoop& epilogue, int threads);
+/// Also for its gradients, of which the weight's has no epilogue.
+Kernel convolution_kernel(const graph::Node& node, const FusedLoop& epilogue, int threads);
 Kernel loop_kernel(const FusedLoop& loop);
 
 }  // namespace levin::cpu

@@ -1,40 +1,17 @@
 #include "cpu/onednn.hpp"
 
-#include <omp.h>
-
 #include <algorithm>
-#include <oneapi/dnnl/dnnl.hpp>
 
 #include "core/fail.hpp"
 #include "cpu/backend.hpp"
+#include "cpu/onednn_calls.hpp"
 #include "cpu/simd/quantize.hpp"
 
 namespace levin::cpu {
 namespace {
 
-// OpenMP's thread count belongs to the calling thread, which may be the host program's.
-class SingleThreaded {
- public:
-  SingleThreaded() { omp_set_num_threads(1); }
-  ~SingleThreaded() { omp_set_num_threads(earlier_); }
-  SingleThreaded(const SingleThreaded&) = delete;
-  SingleThreaded& operator=(const SingleThreaded&) = delete;
-
- private:
-  int earlier_ = omp_get_max_threads();
-};
-
-using DataType = dnnl::memory::data_type;
-using Tag = dnnl::memory::format_tag;
-
-const dnnl::engine& engine() {
-  static const dnnl::engine kEngine(dnnl::engine::kind::cpu, 0);
-  return kEngine;
-}
-
-dnnl::memory wrap(const dnnl::memory::desc& layout, const void* data) {
-  return {layout, engine(), const_cast<void*>(data)};
-}
+using namespace onednn;
+using onednn::wrap;
 
 dnnl::memory wrap(const Matrix& matrix, DataType type) {
   return wrap(
@@ -55,11 +32,7 @@ dnnl::matmul primitive_for(const dnnl::memory& a, const dnnl::memory& b, const d
 
 // oneDNN caches the primitive, so asking for it again is cheap.
 void multiply(const dnnl::memory& a, const dnnl::memory& b, const dnnl::memory& c) {
-  const dnnl::matmul product = primitive_for(a, b, c);
-  const SingleThreaded single_threaded;
-  dnnl::stream stream(engine());
-  product.execute(stream, {{DNNL_ARG_SRC, a}, {DNNL_ARG_WEIGHTS, b}, {DNNL_ARG_DST, c}});
-  stream.wait();
+  execute(primitive_for(a, b, c), {{DNNL_ARG_SRC, a}, {DNNL_ARG_WEIGHTS, b}, {DNNL_ARG_DST, c}});
 }
 
 bool has(dnnl::cpu_isa instructions) {

@@ -5,8 +5,10 @@
 
 #include "core/fail.hpp"
 #include "cpu/arena.hpp"
+#include "cpu/backend.hpp"
 #include "cpu/chain.hpp"
 #include "cpu/onednn.hpp"
+#include "graph/op_rules.hpp"
 #include "graph/rewrite.hpp"
 #include "levin/ops.hpp"
 
@@ -43,6 +45,14 @@ Kernel kernel_for(const StageIo& io, int threads, int replica) {
     case Op::int8_matmul:
       return packed_input_of(node.operands[1]) != nullptr ? packed_product_kernel(node, io.loop, threads)
                                                           : matmul_kernel(node, io.loop, threads);
+    case Op::convolution:
+    case Op::convolution_input_gradient:
+    case Op::convolution_weight_gradient: return convolution_kernel(node, io.loop, threads);
+    case Op::max_pool:
+    case Op::max_pool_gradient: return max_pool_kernel(node);
+    case Op::lstm:
+    case Op::lstm_gradient: return lstm_kernel(node);
+    case Op::top_indices: return top_indices_kernel(node);
     case Op::quantize: return quantize_kernel(node);
     case Op::all_reduce:
     case Op::reduce_scatter:
@@ -86,6 +96,22 @@ std::vector<Tensor> round_weights_in_products(std::span<const Tensor> roots) {
       return std::vector<Tensor>();
     }
     operands[1] = Tensor(weight.operands[0]);
+    return graph::reapply(*node, std::move(operands));
+  });
+}
+
+// A product in a type that there is no kernel for takes the rounded values as f32.
+std::vector<Tensor> widen_products(std::span<const Tensor> roots) {
+  const auto lacks_kernel = [](const graph::NodePtr& node) {
+    if (graph::rules_of(node->op).product_operands.empty()) return false;
+    const DType dtype = node->operands[0].dtype();
+    return dtype == DType::f16 || (dtype == DType::bf16 && is_convolution(node->op) && !computes_in_bf16());
+  };
+  if (std::ranges::none_of(graph::nodes_behind(roots), lacks_kernel)) return {roots.begin(), roots.end()};
+  return graph::rewrite(roots, [&](const graph::NodePtr& node, std::vector<Tensor> operands) {
+    if (!lacks_kernel(node)) return std::vector<Tensor>();
+    for (const int index : graph::rules_of(node->op).product_operands)
+      operands[index] = cast(operands[index], DType::f32);
     return graph::reapply(*node, std::move(operands));
   });
 }
@@ -252,7 +278,8 @@ class Planner {
 
 ExecutionPlan make_plan(const graph::Program& program, int threads, int replica, int replicas) {
   program.validate();
-  graph::Program simple = program.rewritten(graph::simplify).rewritten(copy_input_roots);
+  graph::Program simple =
+      program.rewritten(widen_products).rewritten(graph::simplify).rewritten(copy_input_roots);
   const auto is_int8 = [](const graph::NodePtr& node) { return node->op == Op::int8_matmul; };
   if (!simple.fixed_inputs.empty() || std::ranges::any_of(graph::nodes_behind(simple.roots()), is_int8))
     simple = simple.rewritten([&](std::span<const Tensor>) { return use_packed_weights(simple); });

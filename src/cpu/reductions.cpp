@@ -1,6 +1,9 @@
 // Reductions, and layer norm, whose gradient ends in one.
 
+#include <cmath>
 #include <limits>
+#include <numeric>
+#include <tuple>
 
 #include "cpu/kernel.hpp"
 #include "cpu/simd/rows.hpp"
@@ -88,6 +91,23 @@ Kernel reduce_kernel(const graph::Node& node, int threads) {
       }
     });
   }};
+}
+
+Kernel top_indices_kernel(const graph::Node& node) {
+  const std::int64_t width = node.operands[0].dim(1);
+  const std::int64_t count = node.results[0].shape[1];
+  const auto run_rows = [=](const Call& call, std::byte* scratch, const RowRange& rows) {
+    const std::span order(reinterpret_cast<std::int32_t*>(scratch), width);
+    for (std::int64_t row = rows.first; row < rows.first + rows.count; ++row) {
+      const auto rank = [x = call.read(0) + row * width](std::int32_t index) {
+        return std::tuple(std::isnan(x[index]), std::isnan(x[index]) ? 0 : x[index], -index);
+      };
+      std::iota(order.begin(), order.end(), 0);
+      std::ranges::partial_sort(order, order.begin() + count, std::greater(), rank);
+      std::copy_n(order.begin(), count, call.write<std::int32_t>(0) + row * count);
+    }
+  };
+  return row_kernel(run_rows, node.operands[0].dim(0), width, 4 * width);
 }
 
 Kernel layer_norm_kernel(const graph::Node& node) {

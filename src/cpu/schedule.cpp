@@ -1,6 +1,7 @@
 #include "cpu/schedule.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <memory>
 #include <optional>
@@ -15,7 +16,11 @@ using graph::node_of;
 using graph::NodePtr;
 using graph::Op;
 
-bool is_alias(Op op) { return op == Op::reshape; }
+bool is_alias(Op op) { return op == Op::reshape || op == Op::after; }
+
+bool takes_epilogue(Op op) {
+  return is_product(op) || op == Op::convolution || op == Op::convolution_input_gradient;
+}
 
 // A view exists if the axes that a broadcast keeps are neighbours.
 std::optional<OperandView> broadcast_view(const Node& node) {
@@ -74,9 +79,15 @@ std::vector<NodePtr> order_nodes(std::span<const Tensor> roots) {
   }
 
   const std::unordered_set<const Node*> sending = find_sending_nodes(nodes);
+  // A scatter holds a whole gradient until its own part is cut out, so only the last few stay under way.
+  constexpr std::size_t kOpenScatters = 3;
+  std::deque<graph::ValueId> scatters;
   std::size_t followed = order.size();
   for (const NodePtr& next : nodes) {
     for (place_if_ready(next); followed < order.size(); ++followed) {
+      if (order[followed]->op == Op::reduce_scatter) scatters.push_back({order[followed]->serial});
+      for (; scatters.size() > kOpenScatters; scatters.pop_front())
+        std::ranges::for_each(users[scatters.front()], place_if_ready);
       if (is_collective(order[followed]->op)) continue;
       for (const Tensor& result : graph::results_of(order[followed])) {
         const std::vector<NodePtr>& readers = users[graph::id_of(result)];
@@ -116,7 +127,7 @@ class Fuser {
     // A product that stayed open past other work would keep its operands alive.
     close(open_product_.lock());
     for (const Tensor& operand : node->operands) require(stored_value(operand));
-    if (is_product(node->op)) {
+    if (takes_epilogue(node->op)) {
       open_product_ = open_[node.get()] = std::make_shared<Stage>(Stage{node});
     } else {
       stages_.push_back({node});

@@ -25,14 +25,15 @@ AcceleratorKind parse_accelerator_kind(std::string_view name) {
 }
 
 std::string_view to_string(Strategy strategy) {
+  if (strategy == Strategy::fully_sharded) return "fully-sharded";
   return strategy == Strategy::sharded ? "sharded" : "replicated";
 }
 
 Strategy parse_strategy(std::string_view name) {
-  for (const Strategy strategy : {Strategy::replicated, Strategy::sharded}) {
+  for (const Strategy strategy : {Strategy::replicated, Strategy::sharded, Strategy::fully_sharded}) {
     if (name == to_string(strategy)) return strategy;
   }
-  refuse("Levin has no strategy '{}': use replicated or sharded", name);
+  refuse("Levin has no strategy '{}': use replicated, sharded or fully-sharded", name);
 }
 
 std::int64_t programs_compiled() { return pjrt::compile_counts().compiled; }

@@ -39,15 +39,6 @@ bool convert(std::string_view stored, Array& array) {
   return true;
 }
 
-float from_f16(std::uint16_t bits) {
-  // Moved into place, the exponent is 112 short. Scaling mends that, for subnormals too.
-  const std::uint32_t moved = (bits & 0x7fffU) << 13U;
-  const bool finite = (bits & 0x7c00U) != 0x7c00U;
-  const float size =
-      finite ? std::bit_cast<float>(moved) * 0x1p112F : std::bit_cast<float>(moved | 0x7f800000U);
-  return (bits & 0x8000U) != 0 ? -size : size;
-}
-
 bool widen_f16(std::string_view stored, Array& array) {
   const std::span values = array.mutable_values<float>();
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = from_f16(load<std::uint16_t>(&stored[2 * i]));
@@ -69,6 +60,7 @@ constexpr auto kTypes = std::to_array<StoredType>({
     {"U32", 4, DType::u32, copy},
     {"BOOL", 1, DType::boolean, convert<std::uint8_t, bool>},
     {"F16", 2, DType::f32, widen_f16},
+    {"F16", 2, DType::f16, copy},  // Only for writing: a name is read as its first type.
     {"F64", 8, DType::f32, convert<double, float>},
     {"I64", 8, DType::i32, convert<std::int64_t, std::int32_t>},
     {"U64", 8, DType::i32, convert<std::uint64_t, std::int32_t>},

@@ -5,23 +5,22 @@
 #include <set>
 
 #include "graph/op_rules.hpp"
+#include "graph/tracing.hpp"
 
 namespace levin::graph {
 namespace {
-
-bool is_float(const Tensor& x) { return x.dtype() == DType::f32 || x.dtype() == DType::bf16; }
 
 class ReversePass {
  public:
   ReversePass(const Tensor& objective, std::span<const Tensor> sources)
       : nodes_(nodes_behind({&objective, 1})) {
     for (const Tensor& source : sources) {
-      if (is_float(source)) varying_.insert(id_of(source));
+      if (is_float(source.dtype())) varying_.insert(id_of(source));
     }
     for (const NodePtr& node : nodes_) {
       const Tensor result = Access::tensor(node, 0);
       const auto varies = [this](const Tensor& operand) { return this->varies(operand); };
-      if (node->op != Op::stop_gradient && is_float(result) &&
+      if (node->op != Op::stop_gradient && is_float(result.dtype()) &&
           std::any_of(node->operands.begin(), node->operands.end(), varies)) {
         varying_.insert(id_of(result));
       }
@@ -42,9 +41,10 @@ class ReversePass {
     const Tensor y = Access::tensor(node, 0);
     const Tensor dy = cotangent(y);
     if (!dy.defined() || node->op == Op::stop_gradient) return;
+    const At at(*node);
     const OpRules& rules = rules_of(node->op);
     std::vector<Tensor> joint;
-    if (rules.joint_gradients != nullptr) joint = rules.joint_gradients(*node, dy);
+    if (rules.joint_gradients != nullptr) joint = rules.joint_gradients(*node, y, dy);
     for (int index = 0; index < std::ssize(node->operands); ++index) {
       const Tensor& x = node->operands[index];
       if (!varies(x)) continue;
@@ -69,6 +69,7 @@ class ReversePass {
 std::vector<Tensor> gradients(const Tensor& objective, std::span<const Tensor> sources) {
   if (type_of(objective) != Type{DType::f32, {}})
     refuse_operands("gradients", {objective}, "it needs an f32 scalar");
+  const Unwatched unwatched;
   const ReversePass pass(objective, sources);
   std::vector<Tensor> result;
   result.reserve(sources.size());

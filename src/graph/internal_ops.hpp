@@ -8,6 +8,10 @@
 /// Operations and checks that the layers above build on, but that are not public.
 namespace levin::graph {
 
+constexpr bool is_float(DType dtype) {
+  return dtype == DType::f32 || dtype == DType::bf16 || dtype == DType::f16;
+}
+
 /// An elementwise operation of one operand, from and to `f32`.
 Tensor float_function(Op op, const Tensor& x);
 
@@ -26,6 +30,15 @@ Tensor round_stochastically(const Tensor& x, const Tensor& seed);
 Tensor all_reduce(const Tensor& x);
 Tensor reduce_scatter(const Tensor& rows);
 Tensor all_gather(const Tensor& row, int replicas);
+
+/// `x`, for work that is to wait until `earlier` is made, and is not to be merged with work on `x` itself.
+Tensor after(const Tensor& earlier, const Tensor& x);
+
+/// The states that the `lstm` operation gives.
+Tensor lstm(const Tensor& gates, const Tensor& weight, const Tensor& segments, bool reversed);
+
+/// `shift`, within the `segments` that broadcast to `x`.
+Tensor shift_within(const Tensor& segments, const Tensor& x, int axis, std::int64_t places);
 
 /// The `matmul` primitive. The operands have one type and the same leading axes.
 Tensor product(const Tensor& a, const Tensor& b, bool transpose_a, bool transpose_b);
@@ -62,7 +75,8 @@ void check_linear(std::string_view operation, const Tensor& x, const Tensor& wei
 void check_labels(std::string_view operation, const Tensor& x, const Tensor& labels);
 void check_dropout(std::string_view operation, double rate, const Tensor& seed);
 
-/// Throws `InputError`: "<operation> cannot take f32[2, 3] and i32[4]: <rule>".
+/// Throws `InputError`: "<operation> cannot take f32[2, 3] and i32[4]: <rule>", with the parameter and the
+/// line.
 [[noreturn]] void refuse_operands(std::string_view operation, const std::vector<Tensor>& operands,
                                   std::string_view rule);
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "levin/tensor.hpp"
 
 /// Each example and each token of a batch has a `u32` key, made from its place in the global batch. Keys
@@ -24,5 +26,21 @@ int keyed_axes(const Tensor& x);
 
 /// Booleans of the shape of `x`, false at padding.
 Tensor is_real(const Tensor& x);
+
+/// `x`, with the keys of `model`, which must broadcast to it.
+Tensor with_keys_of(const Tensor& model, const Tensor& x);
+
+/// The largest of the operands' keys.
+Tensor keys_of_finest(std::span<const Tensor> operands);
+
+/// Whether the keys of `x` differ along `axis`.
+bool spans_batch(const Tensor& x, int axis);
+
+/// In a model that is being traced: `x` with `filler` at the padding along `axis`. A line that is all padding
+/// stays as it is, so that its softmax or mean is finite.
+Tensor fill_padding(const Tensor& x, int axis, const Tensor& filler);
+
+/// The same with zeros, and for all padding.
+Tensor zero_padding(const Tensor& x);
 
 }  // namespace levin::graph

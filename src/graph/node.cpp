@@ -8,6 +8,7 @@
 #include "core/fail.hpp"
 #include "graph/internal_ops.hpp"
 #include "graph/keys.hpp"
+#include "graph/tracing.hpp"
 
 namespace levin {
 
@@ -59,6 +60,8 @@ std::vector<Tensor> results_of(const NodePtr& node) {
 std::vector<Tensor> add_node(Node node) {
   static std::atomic<std::uint64_t> nodes_made = 0;
   if (!node.keys.defined()) node.keys = derive_keys(node);
+  node.place = At::current();
+  note_mixing(node);
   node.serial = ++nodes_made;
   return results_of(NodePtr(new Node(std::move(node)), destroy));
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <any>
+#include <array>
 #include <compare>
 #include <cstdint>
 #include <memory>
@@ -21,6 +22,18 @@ struct Type {
   bool operator==(const Type&) const = default;
 };
 
+/// The windows that a convolution or a pooling slides over an image. Each pair is for its height and width.
+struct Patches {
+  using Pair = std::array<int, 2>;
+
+  Pair image{}, size{}, stride{}, padding{}, dilation{};
+  int groups = 0;
+
+  int reach(int axis) const { return dilation[axis] * (size[axis] - 1) + 1; }
+  int count(int axis) const { return (image[axis] + 2 * padding[axis] - reach(axis)) / stride[axis] + 1; }
+  bool operator==(const Patches&) const = default;
+};
+
 /// op_table.inc says which of these an operation reads.
 struct Attributes {
   std::string name;
@@ -35,8 +48,17 @@ struct Attributes {
   int window = 0;
   bool coarse = false;
   Array literal;
+  Patches patches;
+  bool reversed = false;
 
   bool operator==(const Attributes&) const = default;
+};
+
+/// Where in the user's program a node was made.
+struct Place {
+  SourceLine line;
+  bool is_exact = false;  ///< Else the line is that of an earlier call.
+  Op gradient_of = Op::input;
 };
 
 struct Node {
@@ -53,6 +75,8 @@ struct Node {
 
   /// Of an input: whatever its maker attached, such as the parameter that feeds it.
   std::any source;
+
+  Place place;
 };
 
 using NodePtr = std::shared_ptr<const Node>;

@@ -35,7 +35,7 @@ struct OpRules {
 
   /// One of these two. The second is for a node that computes its first operands' gradients together.
   GradientRule gradient = nullptr;
-  std::vector<Tensor> (*joint_gradients)(const Node& node, const Tensor& dy) = nullptr;
+  std::vector<Tensor> (*joint_gradients)(const Node& node, const Tensor& y, const Tensor& dy) = nullptr;
 
   /// The result's keys (see keys.hpp). It is asked only if an operand has some.
   KeyRule keys = nullptr;
@@ -86,6 +86,8 @@ Tensor transpose_keys(const Node& node);
 Tensor slice_keys(const Node& node);
 Tensor concatenate_keys(const Node& node);
 Tensor take_keys(const Node& node);
+Tensor image_keys(const Node& node);
+Tensor top_indices_keys(const Node& node);
 Tensor reduce_keys(const Node& node);
 Tensor matmul_keys(const Node& node);
 
@@ -107,6 +109,13 @@ OpRules flash_attention_rules();
 OpRules flash_attention_gradient_rules();
 OpRules linear_cross_entropy_rules();
 OpRules linear_cross_entropy_gradient_rules();
+OpRules convolution_rules();
+OpRules convolution_input_gradient_rules();
+OpRules convolution_weight_gradient_rules();
+OpRules max_pool_rules();
+OpRules max_pool_gradient_rules();
+OpRules lstm_rules();
+OpRules lstm_gradient_rules();
 OpRules quantize_rules();
 OpRules int8_matmul_rules();
 

@@ -2,7 +2,7 @@
 // op.cpp a table of the rules, which op_rules.hpp explains.
 //
 // Operands are in parentheses, and attributes in brackets. Nothing broadcasts or converts by itself. `bf16`
-// appears only in leaves, `convert`, `select`, the moves, and the operands of products.
+// and `f16` appear only in leaves, `convert`, `select`, the moves, and the operands of products.
 
 LEVIN_OP(input, leaf())    // [name]
 LEVIN_OP(splat, leaf())    // [value] in every element
@@ -63,6 +63,8 @@ LEVIN_OP(slice, primitive(slice_gradient, slice_keys))                    // [ax
 LEVIN_OP(concatenate, primitive(concatenate_gradient, concatenate_keys))  // [axis]
 LEVIN_OP(take, primitive(take_gradient, take_keys))  // (table [n, w], i32 indices [k], clamped) -> [k, w]
 LEVIN_OP(stop_gradient, primitive(no_gradient, first_operand_keys))
+LEVIN_OP(after, primitive(no_gradient, no_keys))  // (x, what must be made first) -> x
+LEVIN_OP(top_indices, primitive(no_gradient, top_indices_keys))  // f32 [n, w] -> i32 [n, k]. NaN is largest.
 
 // Sums. A reduction, of f32 or i32, drops its [axis].
 LEVIN_OP(reduce_sum, primitive(sum_gradient, reduce_keys))
@@ -104,6 +106,18 @@ LEVIN_OP(flash_attention_gradient, flash_attention_gradient_rules())
 LEVIN_OP(linear_cross_entropy, linear_cross_entropy_rules())
 // (the same four, cotangent) -> loss, prediction, x's, weight's and bias's
 LEVIN_OP(linear_cross_entropy_gradient, linear_cross_entropy_gradient_rules())
+// (x [n, height, width, in], weight [out, in / groups, height, width]) [patches] -> [n, height, width, out]
+LEVIN_OP(convolution, convolution_rules())
+LEVIN_OP(convolution_input_gradient, convolution_input_gradient_rules())    // (cotangent, weight) [patches]
+LEVIN_OP(convolution_weight_gradient, convolution_weight_gradient_rules())  // (x, cotangent) [patches]
+LEVIN_OP(max_pool, max_pool_rules())                                        // (such an x) [patches]
+// (x, result, cotangent) [patches]. Of equal elements, the first gets it.
+LEVIN_OP(max_pool_gradient, max_pool_gradient_rules())
+// (the input's share of the gates [rows, length, 4 w], weight [4 w, w], segments) [reversed] -> states, cells,
+// and the gates after their activations
+LEVIN_OP(lstm, lstm_rules())
+// (those gates, weight, segments, cells, cotangent) [reversed] -> the first operand's
+LEVIN_OP(lstm_gradient, lstm_gradient_rules())
 // (x [n, k]) -> u32 [n, k / 4 in whole blocks] with four bytes in each, and their scales [n]. See int8.hpp.
 LEVIN_OP(quantize, quantize_rules())
 // (such bytes, f32 weight, their scales) [transpose_b] -> f32. The weight is quantized in the same way.

@@ -3,6 +3,7 @@
 #include "core/random.hpp"
 #include "graph/internal_ops.hpp"
 #include "graph/node.hpp"
+#include "graph/tracing.hpp"
 
 namespace levin {
 
@@ -12,7 +13,8 @@ using graph::Op;
 
 namespace {
 
-Tensor binary(Op op, const Tensor& a, const Tensor& b, DType operand_type, DType result_type) {
+Tensor binary(Op op, const TensorArg& a, const Tensor& b, DType operand_type, DType result_type) {
+  const graph::At at(a);
   const Shape shape = graph::common_shape(name_of(op), {a, b});
   return make(op, {broadcast_to(cast(a, operand_type), shape), broadcast_to(cast(b, operand_type), shape)},
               {result_type, shape});
@@ -22,15 +24,16 @@ DType number_type(const Tensor& a, const Tensor& b) {
   return graph::promote(graph::promote(a.dtype(), b.dtype()), DType::i32);
 }
 
-Tensor arithmetic(Op op, const Tensor& a, const Tensor& b) {
+Tensor arithmetic(Op op, const TensorArg& a, const Tensor& b) {
   return binary(op, a, b, number_type(a, b), number_type(a, b));
 }
 
-Tensor comparison(Op op, const Tensor& a, const Tensor& b) {
+Tensor comparison(Op op, const TensorArg& a, const Tensor& b) {
   return binary(op, a, b, number_type(a, b), DType::boolean);
 }
 
-Tensor bitwise(Op op, const Tensor& a, const Tensor& b) {
+Tensor bitwise(Op op, const TensorArg& a, const Tensor& b) {
+  const graph::At at(a);
   const DType dtype = graph::promote(a.dtype(), b.dtype());
   if (dtype == DType::f32) graph::refuse_operands(name_of(op), {a, b}, "it needs booleans or integers");
   return binary(op, a, b, dtype, dtype);
@@ -41,15 +44,16 @@ bool is_integer(DType dtype) { return dtype == DType::i32 || dtype == DType::u32
 }  // namespace
 
 Tensor operator-(const Tensor& x) { return x * -1; }
-Tensor operator+(const Tensor& a, const Tensor& b) { return arithmetic(Op::add, a, b); }
-Tensor operator-(const Tensor& a, const Tensor& b) { return arithmetic(Op::subtract, a, b); }
-Tensor operator*(const Tensor& a, const Tensor& b) { return arithmetic(Op::multiply, a, b); }
-Tensor operator/(const Tensor& a, const Tensor& b) {
+Tensor operator+(const TensorArg& a, const TensorArg& b) { return arithmetic(Op::add, a, b); }
+Tensor operator-(const TensorArg& a, const TensorArg& b) { return arithmetic(Op::subtract, a, b); }
+Tensor operator*(const TensorArg& a, const TensorArg& b) { return arithmetic(Op::multiply, a, b); }
+Tensor operator/(const TensorArg& a, const TensorArg& b) {
   return binary(Op::divide, a, b, DType::f32, DType::f32);
 }
 Tensor maximum(const Tensor& a, const Tensor& b) { return arithmetic(Op::maximum, a, b); }
 Tensor minimum(const Tensor& a, const Tensor& b) { return arithmetic(Op::minimum, a, b); }
-Tensor clamp(const Tensor& x, const Tensor& low, const Tensor& high) {
+Tensor clamp(const TensorArg& x, const Tensor& low, const Tensor& high) {
+  const graph::At at(x);
   return minimum(maximum(x, low), high);
 }
 
@@ -71,18 +75,32 @@ Tensor sigmoid(const Tensor& x) {
   return where(negative, decay, 1.0) / (decay + 1.0);
 }
 
+Tensor silu(const TensorArg& x) {
+  const graph::At at(x);
+  return x * sigmoid(x);
+}
+
+Tensor softplus(const TensorArg& x) {
+  const graph::At at(x);
+  const Tensor negative = x < 0.0;
+  return where(negative, 0.0, x) + log(exp(where(negative, x, -x)) + 1.0);
+}
+
+Tensor leaky_relu(const TensorArg& x, double slope) { return where(x > 0.0, x, x * slope); }
+
 Tensor equal(const Tensor& a, const Tensor& b) { return comparison(Op::equal, a, b); }
-Tensor operator<(const Tensor& a, const Tensor& b) { return comparison(Op::less, a, b); }
-Tensor operator<=(const Tensor& a, const Tensor& b) { return comparison(Op::less_equal, a, b); }
-Tensor operator>(const Tensor& a, const Tensor& b) { return b < a; }
-Tensor operator>=(const Tensor& a, const Tensor& b) { return b <= a; }
+Tensor operator<(const TensorArg& a, const TensorArg& b) { return comparison(Op::less, a, b); }
+Tensor operator<=(const TensorArg& a, const TensorArg& b) { return comparison(Op::less_equal, a, b); }
+Tensor operator>(const TensorArg& a, const TensorArg& b) { return b < a; }
+Tensor operator>=(const TensorArg& a, const TensorArg& b) { return b <= a; }
 Tensor is_finite(const Tensor& x) { return abs(x) < std::numeric_limits<double>::infinity(); }
-Tensor operator&(const Tensor& a, const Tensor& b) { return bitwise(Op::bit_and, a, b); }
-Tensor operator|(const Tensor& a, const Tensor& b) { return bitwise(Op::bit_or, a, b); }
-Tensor operator^(const Tensor& a, const Tensor& b) { return bitwise(Op::bit_xor, a, b); }
+Tensor operator&(const TensorArg& a, const TensorArg& b) { return bitwise(Op::bit_and, a, b); }
+Tensor operator|(const TensorArg& a, const TensorArg& b) { return bitwise(Op::bit_or, a, b); }
+Tensor operator^(const TensorArg& a, const TensorArg& b) { return bitwise(Op::bit_xor, a, b); }
 Tensor logical_not(const Tensor& x) { return cast(x, DType::boolean) ^ true; }
 
-Tensor where(const Tensor& condition, const Tensor& if_true, const Tensor& if_false) {
+Tensor where(const TensorArg& condition, const Tensor& if_true, const Tensor& if_false) {
+  const graph::At at(condition);
   const Shape shape = graph::common_shape("where", {condition, if_true, if_false});
   const DType dtype = if_true.dtype() == if_false.dtype() ? if_true.dtype()
                                                           : graph::promote(if_true.dtype(), if_false.dtype());
@@ -99,7 +117,8 @@ Tensor cast(const Tensor& x, DType dtype) {
   if (node.op == Op::splat && !(is_integer(from) && is_integer(dtype))) {
     return full(x.shape(), node.attributes.value, dtype);
   }
-  const bool direct = from == DType::f32 || dtype == DType::f32 || (from != DType::bf16 && is_integer(dtype));
+  const bool direct =
+      from == DType::f32 || dtype == DType::f32 || (!graph::is_float(from) && is_integer(dtype));
   return make(Op::convert, {direct ? x : cast(x, DType::f32)}, {dtype, x.shape()});
 }
 
@@ -108,8 +127,9 @@ Tensor stop_gradient(const Tensor& x) { return make(Op::stop_gradient, {x}, grap
 namespace graph {
 
 DType promote(DType a, DType b) {
-  for (const DType wide : {DType::f32, DType::bf16, DType::u32, DType::i32}) {
-    if (a == wide || b == wide) return wide == DType::bf16 ? DType::f32 : wide;
+  if (is_float(a) || is_float(b)) return DType::f32;
+  for (const DType wide : {DType::u32, DType::i32}) {
+    if (a == wide || b == wide) return wide;
   }
   return DType::boolean;
 }

@@ -1,5 +1,8 @@
 #include "graph/internal_ops.hpp"
+#include "graph/keys.hpp"
 #include "graph/node.hpp"
+#include "graph/tracing.hpp"
+#include "levin/losses.hpp"
 
 namespace levin {
 
@@ -44,11 +47,13 @@ Tensor graph::product(const Tensor& a, const Tensor& b, bool transpose_a, bool t
   Shape shape = a.shape();
   shape[a.rank() - 2] = a.dim(transpose_a ? -1 : -2);
   shape[a.rank() - 1] = b.dim(transpose_b ? -2 : -1);
-  return make(Op::matmul, {a, b}, {DType::f32, shape},
-              {.transpose_a = transpose_a, .transpose_b = transpose_b});
+  const auto summed = [](const Tensor& x, int axis) { return spans_batch(x, axis) ? zero_padding(x) : x; };
+  return make(Op::matmul, {summed(a, transpose_a ? -2 : -1), summed(b, transpose_b ? -1 : -2)},
+              {DType::f32, shape}, {.transpose_a = transpose_a, .transpose_b = transpose_b});
 }
 
-Tensor matmul(const Tensor& a, const Tensor& b) {
+Tensor matmul(const TensorArg& a, const Tensor& b) {
+  const graph::At at(a);
   if (a.rank() < 2 || b.rank() < 2 || a.dim(-1) != b.dim(-2)) {
     refuse_operands("matmul", {a, b}, "it needs [..., m, k] and [..., k, n]");
   }
@@ -63,16 +68,16 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   return graph::product(batched(a), batched(b), false, false);
 }
 
-Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+Tensor linear(const TensorArg& x, const Tensor& weight, const Tensor& bias) {
+  const graph::At at(x);
   check_linear("linear", x, weight, bias);
   const Tensor rows = graph::product(as_rows(x), cast(weight, DType::f32), false, true);
-  return with_leading_axes_of(x, bias.defined() ? rows + bias : rows);
+  return graph::note_layer("Linear", weight, with_leading_axes_of(x, bias.defined() ? rows + bias : rows));
 }
 
 Tensor cross_entropy(const Tensor& logits, const Tensor& labels) {
   check_labels("cross_entropy", logits, labels);
-  const Tensor is_label = equal(arange(logits.dim(-1)), expand_dims(labels, -1));
-  return sum(where(is_label, -log_softmax(logits), 0.0), -1);
+  return nll_loss(log_softmax(logits), labels);
 }
 
 }  // namespace levin

@@ -1,5 +1,9 @@
+#include <fmt/core.h>
+
 #include "graph/internal_ops.hpp"
+#include "graph/keys.hpp"
 #include "graph/node.hpp"
+#include "graph/tracing.hpp"
 
 namespace levin {
 
@@ -8,7 +12,11 @@ using graph::Op;
 
 namespace {
 
-Tensor reduce(Op op, std::string_view name, const Tensor& x, int axis) {
+// Finite, so that a gradient of zero times it is zero.
+constexpr double kLowest = -1e30;
+
+Tensor reduce(Op op, std::string_view name, const TensorArg& x, int axis) {
+  const graph::At at(x);
   axis = graph::checked_axis(name, x, axis);
   if (x.dtype() == DType::u32) graph::refuse_operands(name, {x}, "cast it to i32 or f32 first");
   if (op == Op::reduce_max && x.dim(axis) == 0) graph::refuse_operands(name, {x}, "the axis is empty");
@@ -16,7 +24,25 @@ Tensor reduce(Op op, std::string_view name, const Tensor& x, int axis) {
   Shape shape = x.shape();
   shape.erase(shape.begin() + axis);
   if (x.dim(axis) == 1) return reshape(cast(x, dtype), shape);
-  return make(op, {cast(x, dtype)}, {dtype, shape}, {.axis = axis});
+  Tensor values = cast(x, dtype);
+  if (graph::spans_batch(x, axis)) {
+    const bool is_whole_batch = graph::keys_of(x).size() == x.dim(axis);
+    values = op == Op::reduce_sum && is_whole_batch
+                 ? graph::zero_padding(values)
+                 : graph::fill_padding(values, axis, full({}, op == Op::reduce_sum ? 0 : kLowest, dtype));
+  }
+  return make(op, {values}, {dtype, shape}, {.axis = axis});
+}
+
+// What a softmax along `axis` takes in.
+Tensor scores_of(std::string_view name, const Tensor& x, int axis) {
+  return graph::fill_padding(x, graph::checked_axis(name, x, axis), kLowest);
+}
+
+// Of scores, whose padding adds nothing. A line that is all padding must not give zero.
+Tensor total_of(const Tensor& weights, int axis) {
+  const graph::Unwatched unwatched;
+  return sum(weights, axis);
 }
 
 // The shift keeps `exp` in range and cancels from every result, so it needs no gradient.
@@ -24,13 +50,24 @@ Tensor peak(const Tensor& x, int axis) { return expand_dims(max(stop_gradient(x)
 
 }  // namespace
 
-Tensor sum(const Tensor& x) { return sum(reshape(x, {x.size()}), 0); }
-Tensor sum(const Tensor& x, int axis) { return reduce(Op::reduce_sum, "sum", x, axis); }
-Tensor max(const Tensor& x, int axis) { return reduce(Op::reduce_max, "max", x, axis); }
+Tensor sum(const Tensor& x) {
+  return sum(reshape(x.size() == 1 ? graph::zero_padding(x) : x, {x.size()}), 0);
+}
+Tensor sum(const TensorArg& x, int axis) { return reduce(Op::reduce_sum, "sum", x, axis); }
+Tensor max(const TensorArg& x, int axis) { return reduce(Op::reduce_max, "max", x, axis); }
 
-Tensor mean(const Tensor& x, int axis) {
+Tensor min(const TensorArg& x, int axis) {
+  const graph::At at(x);
+  return -reduce(Op::reduce_max, "min", -x, axis);
+}
+
+Tensor mean(const TensorArg& x, int axis) {
+  const graph::At at(x);
   const Tensor total = sum(x, axis);
-  return total / x.dim(axis);
+  const Tensor ignored = graph::is_ignored(x);
+  if (!ignored.defined() && !graph::spans_batch(x, axis)) return total / x.dim(axis);
+  const Tensor counted = ignored.defined() ? logical_not(ignored) : full(x.shape(), 1);
+  return total / maximum(sum(graph::with_keys_of(x, cast(counted, DType::f32)), axis), 1.0);
 }
 
 // Counting down from the end makes the first peak the largest, and the last index the answer for NaN.
@@ -42,19 +79,32 @@ Tensor argmax(const Tensor& x, int axis) {
 }
 
 Tensor logsumexp(const Tensor& x, int axis) {
-  const Tensor shift = peak(x, axis);
-  const Tensor total = sum(exp(x - shift), axis);
-  return log(total) + reshape(shift, total.shape());
+  const Tensor scores = scores_of("logsumexp", x, axis);
+  const Tensor highest = peak(scores, axis);
+  const Tensor total = total_of(exp(scores - highest), axis);
+  return log(total) + reshape(highest, total.shape());
 }
 
 Tensor softmax(const Tensor& x, int axis) {
-  const Tensor weights = exp(x - peak(x, axis));
-  return weights * expand_dims(1.0 / sum(weights, axis), axis);
+  const Tensor scores = scores_of("softmax", x, axis);
+  const Tensor weights = exp(scores - peak(scores, axis));
+  return weights * expand_dims(1.0 / total_of(weights, axis), axis);
 }
 
 Tensor log_softmax(const Tensor& x, int axis) {
-  const Tensor shifted = x - peak(x, axis);
-  return shifted - expand_dims(log(sum(exp(shifted), axis)), axis);
+  const Tensor scores = scores_of("log_softmax", x, axis);
+  const Tensor shifted = scores - peak(scores, axis);
+  return shifted - expand_dims(log(total_of(exp(shifted), axis)), axis);
+}
+
+ValuesAndIndices top_k(const TensorArg& x, std::int64_t k) {
+  const graph::At at(x);
+  if (x.rank() == 0 || k < 1 || k > x.dim(-1))
+    graph::refuse_operands("top_k", {x}, fmt::format("its last axis does not have the {} largest", k));
+  const Tensor rows = graph::as_rows(scores_of("top_k", x, -1));
+  const Tensor indices = reshape(make(Op::top_indices, {rows}, {DType::i32, {rows.dim(0), k}}),
+                                 graph::resized(x.shape(), x.rank() - 1, k));
+  return {take_along_rows(x, indices), indices};
 }
 
 Tensor graph::all_reduce(const Tensor& x) {

@@ -4,7 +4,9 @@
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
 #include "graph/internal_ops.hpp"
+#include "graph/keys.hpp"
 #include "graph/node.hpp"
+#include "graph/tracing.hpp"
 
 namespace levin {
 
@@ -19,6 +21,7 @@ double representable(double value, DType dtype) {
   switch (dtype) {
     case DType::f32: break;
     case DType::bf16: return from_bf16(to_bf16(static_cast<float>(value)));
+    case DType::f16: return from_f16(to_f16(static_cast<float>(value)));
     case DType::i32: return saturate_to<std::int32_t>(value);
     case DType::u32: return saturate_to<std::uint32_t>(value);
     case DType::boolean: return value != 0 ? 1 : 0;
@@ -34,6 +37,24 @@ Shape taken_shape(std::string_view operation, const Tensor& table, const Tensor&
   Shape shape = indices.shape();
   shape.insert(shape.end(), table.shape().begin() + 1, table.shape().end());
   return shape;
+}
+
+// Sums over the tokens of each example are of that example, and those that no token went to are padding.
+Tensor keyed_by_segments(const Tensor& sums, const Tensor& places) {
+  const graph::TraceNotes* notes = graph::Tracing::notes();
+  if (notes == nullptr || notes->tokens.empty() || graph::keys_of(sums).defined()) return sums;
+  const Tensor segments = notes->tokens.front().segments;
+  const std::vector<Tensor> inputs = graph::inputs_behind({&places, 1});
+  if (inputs.size() != 1 || graph::id_of(inputs[0]) != graph::id_of(segments) ||
+      places.size() != segments.size())
+    return sums;
+  const graph::Unwatched unwatched;
+  const auto total = [&](const Tensor& x) {
+    return scatter_add(full({sums.dim(0)}, 0), places, reshape(x, {-1}));
+  };
+  const Tensor count = total(segments > 0);
+  const Tensor example = cast(total(segments) / maximum(count, 1.0) - 0.5, DType::i32);
+  return graph::with_keys(sums, where(count > 0.0, take(notes->example_keys, example), 0U));
 }
 
 }  // namespace
@@ -53,7 +74,8 @@ Tensor arange(std::int64_t count) {
   return make(Op::iota, {}, {DType::i32, {count}});
 }
 
-Tensor reshape(const Tensor& x, Shape shape) {
+Tensor reshape(const TensorArg& x, Shape shape) {
+  const graph::At at(x);
   const auto refuse_shape = [&, asked = shape] {
     refuse_operands("reshape", {x}, fmt::format("its elements do not make {}", to_string(asked)));
   };
@@ -63,10 +85,11 @@ Tensor reshape(const Tensor& x, Shape shape) {
     *rest = x.size() / element_count(shape);
   }
   if (element_count(shape) != x.size()) refuse_shape();
-  return shape == x.shape() ? x : make(Op::reshape, {x}, {x.dtype(), std::move(shape)});
+  return shape == x.shape() ? Tensor(x) : make(Op::reshape, {x}, {x.dtype(), std::move(shape)});
 }
 
-Tensor expand_dims(const Tensor& x, int axis) {
+Tensor expand_dims(const TensorArg& x, int axis) {
+  const graph::At at(x);
   const int place = axis < 0 ? axis + x.rank() + 1 : axis;
   if (place < 0 || place > x.rank())
     refuse_operands("expand_dims", {x}, fmt::format("no axis {} can be added", axis));
@@ -75,7 +98,8 @@ Tensor expand_dims(const Tensor& x, int axis) {
   return reshape(x, std::move(shape));
 }
 
-Tensor broadcast_to(const Tensor& x, const Shape& shape) {
+Tensor broadcast_to(const TensorArg& x, const Shape& shape) {
+  const graph::At at(x);
   if (x.shape() == shape) return x;
   Shape aligned = x.shape();
   if (aligned.size() < shape.size()) aligned.insert(aligned.begin(), shape.size() - aligned.size(), 1);
@@ -89,7 +113,8 @@ Tensor broadcast_to(const Tensor& x, const Shape& shape) {
   return aligned == shape ? source : make(Op::broadcast, {source}, {x.dtype(), shape});
 }
 
-Tensor transpose(const Tensor& x, std::vector<int> order) {
+Tensor transpose(const TensorArg& x, std::vector<int> order) {
+  const graph::At at(x);
   Shape shape;
   for (int& axis : order) {
     axis = graph::checked_axis("transpose", x, axis);
@@ -100,10 +125,12 @@ Tensor transpose(const Tensor& x, std::vector<int> order) {
   if (!std::is_permutation(order.begin(), order.end(), identity.begin(), identity.end())) {
     refuse_operands("transpose", {x}, "the order must name each axis once");
   }
-  return order == identity ? x : make(Op::transpose, {x}, {x.dtype(), shape}, {.order = std::move(order)});
+  return order == identity ? Tensor(x)
+                           : make(Op::transpose, {x}, {x.dtype(), shape}, {.order = std::move(order)});
 }
 
-Tensor slice(const Tensor& x, int axis, std::int64_t start, std::int64_t stop) {
+Tensor slice(const TensorArg& x, int axis, std::int64_t start, std::int64_t stop) {
+  const graph::At at(x);
   axis = graph::checked_axis("slice", x, axis);
   if (start < 0 || stop < start || stop > x.dim(axis)) {
     refuse_operands("slice", {x}, fmt::format("[{}, {}) is not within axis {}", start, stop, axis));
@@ -113,10 +140,11 @@ Tensor slice(const Tensor& x, int axis, std::int64_t start, std::int64_t stop) {
               {.axis = axis, .start = start});
 }
 
-Tensor concatenate(const std::vector<Tensor>& parts, int axis) {
+Tensor concatenate(const std::vector<Tensor>& parts, AxisArg along) {
+  const graph::At at(along.caller);
   if (parts.empty()) refuse("concatenate needs at least one tensor");
   const Tensor& first = parts.front();
-  axis = graph::checked_axis("concatenate", first, axis);
+  const int axis = graph::checked_axis("concatenate", first, along.value);
   graph::Type type{first.dtype(), graph::resized(first.shape(), axis, 0)};
   for (const Tensor& part : parts) {
     if (part.rank() != first.rank() || graph::resized(part.shape(), axis, first.dim(axis)) != first.shape()) {
@@ -133,25 +161,33 @@ Tensor concatenate(const std::vector<Tensor>& parts, int axis) {
   return make(Op::concatenate, std::move(operands), std::move(type), {.axis = axis});
 }
 
-Tensor take(const Tensor& table, const Tensor& indices) {
+Tensor take(const TensorArg& table, const Tensor& indices) {
+  const graph::At at(table);
   const Shape shape = taken_shape("take", table, indices);
   const std::int64_t width = table.size() / table.dim(0);
+  graph::TraceNotes* notes = graph::Tracing::notes();
+  if (notes != nullptr && graph::node_of(table).source.has_value() && !graph::source_name(indices).empty())
+    notes->choices.push_back({indices, table.dim(0), graph::source_name(table)});
   return reshape(make(Op::take, {reshape(table, {table.dim(0), width}), reshape(indices, {indices.size()})},
                       {table.dtype(), {indices.size(), width}}),
                  shape);
 }
 
-Tensor scatter_add(const Tensor& base, const Tensor& indices, const Tensor& rows) {
+Tensor scatter_add(const TensorArg& base, const Tensor& indices, const Tensor& rows) {
+  const graph::At at(base);
   if (taken_shape("scatter_add", base, indices) != rows.shape()) {
     refuse_operands("scatter_add", {base, indices, rows},
                     "it needs one row of the base's width for each index");
   }
   const Shape flat{base.dim(0), base.size() / base.dim(0)};
-  return reshape(make(Op::scatter_add,
-                      {reshape(cast(base, DType::f32), flat), reshape(indices, {indices.size()}),
-                       reshape(cast(rows, DType::f32), {indices.size(), flat[1]})},
-                      {DType::f32, flat}),
-                 base.shape());
+  const Tensor places = reshape(indices, {indices.size()});
+  Tensor added = reshape(cast(rows, DType::f32), {indices.size(), flat[1]});
+  if (graph::Tracing::notes() != nullptr && graph::keys_of(places).defined())
+    added = graph::with_keys_of(expand_dims(places, 1), added);
+  const Tensor sums =
+      make(Op::scatter_add, {reshape(cast(base, DType::f32), flat), places, graph::zero_padding(added)},
+           {DType::f32, flat});
+  return keyed_by_segments(reshape(sums, base.shape()), places);
 }
 
 namespace graph {
@@ -176,6 +212,8 @@ Shape common_shape(std::string_view operation, const std::vector<Tensor>& operan
   return shape;
 }
 
+Tensor after(const Tensor& earlier, const Tensor& x) { return make(Op::after, {x, earlier}, type_of(x)); }
+
 Shape resized(Shape shape, int axis, std::int64_t size) {
   shape[axis] = size;
   return shape;
@@ -193,7 +231,12 @@ void refuse_operands(std::string_view operation, const std::vector<Tensor>& oper
     if (!list.empty()) list += &operand == &operands.back() ? " and " : ", ";
     list += fmt::format("{}{}", to_string(operand.dtype()), to_string(operand.shape()));
   }
-  refuse("{} cannot take {}: {}", operation, list, rule);
+  std::string where = last_parameter(operands);
+  const auto is_it = [&](const Tensor& operand) { return source_name(operand) == where; };
+  if (!where.empty()) where.insert(0, std::ranges::any_of(operands, is_it) ? "with " : "after ");
+  const std::string line = describe(At::current());
+  where += (where.empty() || line.empty() ? "" : ", ") + line;
+  refuse("{} cannot take {}: {}{}", operation, list, rule, where.empty() ? "" : " (" + where + ')');
 }
 
 }  // namespace graph

@@ -7,6 +7,16 @@
 #include "graph/op_rules.hpp"
 
 namespace levin::graph {
+namespace {
+
+std::vector<Tensor> with_products_in(DType dtype, const Node& node, std::vector<Tensor> operands) {
+  const std::vector<int>& indices = rules_of(node.op).product_operands;
+  for (const int index : indices) operands[index] = cast(operands[index], dtype);
+  return indices.empty() ? std::vector<Tensor>() : reapply(node, std::move(operands));
+}
+
+}  // namespace
+
 // Nodes that do not change are made anew too, so that the graph keeps its order.
 std::vector<Tensor> rewrite(std::span<const Tensor> roots, const Rule& rule) {
   std::unordered_map<const Node*, std::vector<Tensor>> replacements;
@@ -68,9 +78,13 @@ std::vector<Tensor> use_bf16_products(std::span<const Tensor> roots) {
   return rewrite(roots, [](const NodePtr& node, std::vector<Tensor> operands) {
     if (node->op == Op::gelu || node->op == Op::gelu_gradient)
       return add_node({node->op, std::move(operands), node->results, {.coarse = true}});
-    const std::vector<int>& indices = rules_of(node->op).product_operands;
-    for (const int index : indices) operands[index] = cast(operands[index], DType::bf16);
-    return indices.empty() ? std::vector<Tensor>() : reapply(*node, std::move(operands));
+    return with_products_in(DType::bf16, *node, std::move(operands));
+  });
+}
+
+std::vector<Tensor> use_f16_products(std::span<const Tensor> roots) {
+  return rewrite(roots, [](const NodePtr& node, const std::vector<Tensor>& operands) {
+    return with_products_in(DType::f16, *node, operands);
   });
 }
 

@@ -35,6 +35,18 @@ std::vector<Tensor> substitute_after(std::uint64_t serial, std::span<const Tenso
 /// finer than such a product.
 std::vector<Tensor> use_bf16_products(std::span<const Tensor> roots);
 
+/// The same in `f16`, beside which GELU stays exact.
+std::vector<Tensor> use_f16_products(std::span<const Tensor> roots);
+
+/// Moves the transposes between convolutions through what lies between them, until they cancel. Apply it
+/// before `gradients`.
+std::vector<Tensor> keep_channels_last(std::span<const Tensor> roots);
+
+/// Makes `gradients` compute most activations of `objective` again, one stretch at a time. Activations are
+/// what depends both on `weights` and on other inputs.
+std::vector<Tensor> recompute_activations(std::span<const Tensor> gradients, const Tensor& objective,
+                                          std::span<const Tensor> weights);
+
 /// The right operand of a product of two matrices, where that is some rows of a fixed input, perhaps rounded.
 struct FixedFactor {
   Tensor input;

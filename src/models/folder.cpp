@@ -123,7 +123,13 @@ SavedModel load_with(const Tokenizer& tokenizer, const fs::path& folder) {
 
 LoadReport SavedModel::load_into(Parameters& parameters) const {
   const TensorNames& names = family_of(config).names;
+  const std::string words = names.word_embeddings.substr(names.encoder.size() + 1);
   for (const std::string& name : parameters.names()) {
+    if (name.ends_with(words) && !parameters.contains(names.word_embeddings)) {
+      refuse(
+          "the encoder has {}, where the model has {}: build it in encoder_scope(parameters.root(), config)",
+          name, names.word_embeddings);
+    }
     const auto stored = weights.find(name);
     if (stored != weights.end() && stored->second.shape() != parameters.shape(name)) {
       refuse("the model's tensor {} is {}, but its {} calls for {}", name, to_string(stored->second.shape()),

@@ -36,7 +36,7 @@ struct Embeddings {
   // A type that the table lacks counts as its last, so a model with one type takes any tokenizer's pairs.
   Tensor operator()(const Step& step, const Batch& batch) const {
     Tensor x = words(batch["input_ids"]);
-    if (types) x = x + (*types)(batch["token_type_ids"]);
+    if (types) x = x + (*types)(minimum(batch["token_type_ids"], types->weight.dim(0) - 1));
     x = x + positions(first_position == 0 ? batch.positions() : batch.positions() + first_position);
     x = dropout(step, scope / "dropout", norm(x), rate);
     return projection ? (*projection)(x) : x;

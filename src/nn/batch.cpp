@@ -29,6 +29,13 @@ Tensor BatchInputs::keyed(const Tensor& x, Per per) const {
   return graph::with_keys(x, extra(per == Per::token ? Extra::token_keys : Extra::target_keys));
 }
 
+void BatchInputs::announce() const {
+  graph::TraceNotes* notes = graph::Tracing::notes();
+  if (notes == nullptr) return;
+  if (!is_split) notes->example_keys = extra(Extra::example_keys);
+  if (layout.rows > 0) notes->tokens.push_back({extra(Extra::token_keys), extra(Extra::segments)});
+}
+
 }  // namespace nn
 
 namespace {
@@ -86,6 +93,12 @@ std::uint64_t ExampleList::fingerprint() const {
   return checksum.value();
 }
 
+void ExampleStream::skip(std::int64_t count) {
+  for (std::int64_t done = 0; done < count; ++done) {
+    if (!next()) refuse("the stream ended after {} examples, but the run had read {} of it", done, count);
+  }
+}
+
 Tensor Batch::operator[](std::string_view field) const {
   const auto& fields = inputs_->layout.fields;
   std::string names;
@@ -110,29 +123,42 @@ Tensor Batch::segments() const { return inputs_->keyed(inputs_->extra(Extra::seg
 Tensor Batch::positions() const { return inputs_->keyed(inputs_->extra(Extra::positions), Per::token); }
 
 Tensor Batch::first_tokens(const Tensor& x) const {
+  const graph::Unwatched unwatched;
   const Tensor rows = token_rows("first_tokens", *inputs_, x);
   return inputs_->keyed(take(rows, inputs_->extra(Extra::first_tokens)), Per::example);
 }
 
 Tensor Batch::at_targets(const Tensor& x) const {
+  const graph::Unwatched unwatched;
   const Tensor rows = token_rows("at_targets", *inputs_, x);
   return inputs_->keyed(take(rows, inputs_->extra(Extra::target_tokens)), Per::target);
 }
 
 Tensor Batch::mean_over_tokens(const Tensor& x) const {
+  const Tensor ignored = graph::is_ignored(x);
+  const graph::Unwatched unwatched;
   const Tensor rows = cast(token_rows("mean_over_tokens", *inputs_, x), DType::f32);
-  Shape ones(rows.shape().size(), 1);
-  ones[0] = rows.dim(0);
+  const Tensor counted = ignored.defined() ? reshape(logical_not(ignored), rows.shape())
+                                           : full(graph::resized(Shape(rows.rank(), 1), 0, rows.dim(0)), 1);
   const Tensor sums = sum_by_example(*inputs_, rows);
-  return inputs_->keyed(sums / maximum(sum_by_example(*inputs_, full(ones, 1)), 1.0), Per::example);
+  return inputs_->keyed(sums / maximum(sum_by_example(*inputs_, counted), 1.0), Per::example);
+}
+
+Tensor Batch::last_tokens(const Tensor& x) const {
+  const graph::Unwatched unwatched;
+  const Tensor rows = token_rows("last_tokens", *inputs_, x);
+  const Tensor lengths = cast(sum_by_example(*inputs_, full({rows.dim(0)}, 1)), DType::i32);
+  return inputs_->keyed(take(rows, inputs_->extra(Extra::first_tokens) + lengths - 1), Per::example);
 }
 
 Tensor Batch::sum_over_tokens(const Tensor& x) const {
+  const graph::Unwatched unwatched;
   const Tensor rows = cast(token_rows("sum_over_tokens", *inputs_, x), DType::f32);
   return inputs_->keyed(sum_by_example(*inputs_, rows), Per::example);
 }
 
 Tensor Batch::to_tokens(const Tensor& x) const {
+  const graph::Unwatched unwatched;
   expect_example_rows("to_tokens", *inputs_, x);
   return inputs_->keyed(take(x, inputs_->extra(Extra::segments) - 1), Per::token);
 }
@@ -146,6 +172,7 @@ Batch Batch::split(const Tensor& starts) const {
   expect_example_rows("split", *inputs_, starts);
   if (starts.rank() != 2 || starts.dtype() != DType::i32)
     graph::refuse_operands("split", {starts}, "it needs i32 [examples, sequences]");
+  std::optional<graph::Unwatched> unwatched(std::in_place);
   const auto count = static_cast<std::int32_t>(starts.dim(1));
   const Tensor segments = inputs_->extra(Extra::segments);
   const Tensor positions = inputs_->extra(Extra::positions);
@@ -169,6 +196,10 @@ Batch Batch::split(const Tensor& starts) const {
   };
   const Tensor has_tokens = equal(at_first(Extra::segments), arange(inputs->layout.examples) + 1);
   extra(Extra::example_keys) = where(has_tokens, at_first(Extra::token_keys), 0U);
+  // A node of its own, by which operations along the tokens tell the two batches apart.
+  extra(Extra::token_keys) = stop_gradient(extra(Extra::token_keys));
+  unwatched.reset();
+  inputs->announce();
 
   Batch sequences(*inputs);
   sequences.split_inputs_ = inputs;

@@ -20,19 +20,48 @@ Loss operator*(double factor, Loss loss) {
   return loss;
 }
 
+namespace {
+
+// Booleans of the shape of `values`, with the keys of `keyed`.
+Tensor counted_of(const Tensor& values, const Tensor& keyed) {
+  const Tensor ignored = graph::is_ignored(values);
+  const graph::Unwatched unwatched;
+  return ignored.defined() ? graph::is_real(keyed) & logical_not(ignored) : graph::is_real(keyed);
+}
+
+}  // namespace
+
+Loss nn::StepRecord::trace_loss(const Model& model, const BatchInputs& batch) {
+  const graph::Tracing tracing(&notes);
+  batch.announce();
+  Step step(*this);
+  return model.loss(step, Batch(batch));
+}
+
+std::vector<Tensor> nn::StepRecord::trace_forward(const Model& model, const BatchInputs& batch) {
+  const graph::Tracing tracing(&notes);
+  batch.announce();
+  Step step(*this);
+  return model.forward(step, Batch(batch));
+}
+
 // Both means select rather than multiply by zero, so that a NaN in the padding stays out of the sum.
 Loss mean(const Tensor& values) {
-  const Tensor real = graph::is_real(values);
+  const Tensor real = counted_of(values, values);
+  const graph::Unwatched unwatched;
   return {{{sum(where(real, cast(values, DType::f32), 0.0)), sum(cast(real, DType::f32))}}};
 }
 
-Loss mean(const Tensor& values, const Tensor& weights) {
+Loss mean(const TensorArg& values, const Tensor& weights) {
+  const graph::At at(values);
   const Tensor fixed = stop_gradient(cast(weights, DType::f32));
   const Tensor products = cast(values, DType::f32) * fixed;
   if (products.shape() != values.shape()) {
     graph::refuse_operands("mean", {values, weights}, "the weights must broadcast to the values");
   }
-  const Tensor counted = graph::is_real(products) & logical_not(equal(fixed, 0.0));
+  const Tensor real = counted_of(values, products);
+  const graph::Unwatched unwatched;
+  const Tensor counted = real & logical_not(equal(fixed, 0.0));
   return {{{sum(where(counted, products, 0.0)), sum(where(counted, fixed, 0.0))}}};
 }
 
@@ -49,6 +78,7 @@ Tensor Step::gather(const Batch& batch, const Tensor& x) {
   const Tensor places = batch.places();
   if (x.rank() == 0 || x.dim(0) != places.dim(0))
     graph::refuse_operands("gather", {x}, fmt::format("the batch has {} examples", places.dim(0)));
+  const graph::Unwatched unwatched;
   // Padding has the place -1, and falls into a row that is cut off.
   Shape shape = x.shape();
   shape[0] = batch.inputs_->layout.all_examples + 1;

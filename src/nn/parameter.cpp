@@ -9,6 +9,7 @@
 
 #include "core/fail.hpp"
 #include "core/random.hpp"
+#include "graph/internal_ops.hpp"
 #include "graph/node.hpp"
 
 namespace levin::nn {
@@ -67,7 +68,9 @@ Parameter::Parameter(std::string name, Shape shape, Init init, std::uint64_t see
       seed_(random::draw64(seed, random::hash_name(name_))) {}
 
 const Array& Parameter::own_values() {
-  if (lost_) fail("the values of {} were lost with the device that held them: load them from a file", name_);
+  if (lost_)
+    fail("the values of {} were lost with the device or the workers that held them: load them from a file",
+         name_);
   if (!values_) values_ = first_values(shape_, init_, seed_);
   return *values_;
 }
@@ -78,8 +81,7 @@ Array Parameter::get() {
 }
 
 void Parameter::check(const Array& values) const {
-  const bool is_float = values.dtype() == DType::f32 || values.dtype() == DType::bf16;
-  if (!is_float || values.shape() != shape_) {
+  if (!graph::is_float(values.dtype()) || values.shape() != shape_) {
     refuse("the parameter {} is f32{}, and cannot take {}{}", name_, to_string(shape_),
            to_string(values.dtype()), to_string(values.shape()));
   }

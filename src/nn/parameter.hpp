@@ -27,8 +27,14 @@ class Parameter {
   const std::string& name() const { return name_; }
   const Shape& shape() const { return shape_; }
 
+  Init init() const { return init_; }
+
   bool frozen() const { return frozen_; }
   void set_frozen(bool frozen) { frozen_ = frozen; }
+
+  /// A running statistic, which its layer updates in the optimizer's place.
+  bool is_statistic() const { return is_statistic_; }
+  void make_statistic() { is_statistic_ = true; }
 
   Array get();
   void set(const Array& values);
@@ -53,6 +59,7 @@ class Parameter {
   Init init_;
   std::uint64_t seed_;
   std::atomic<bool> frozen_ = false;
+  std::atomic<bool> is_statistic_ = false;
 
   mutable std::mutex mutex_;
   std::optional<Array> values_;

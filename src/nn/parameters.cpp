@@ -124,6 +124,11 @@ LoadReport Parameters::set_all(const NamedArrays& tensors) {
       report.unused.push_back(name);
     }
   }
+  if (!tensors.empty() && report.unused.size() == tensors.size()) {
+    const std::vector<std::string> own = names();
+    refuse("no parameter is named after any of the tensors, such as {}: {}", report.unused.front(),
+           own.empty() ? "build the model first" : "the parameters are such as " + own.front());
+  }
   for (const auto& parameter : registry_->all()) {
     if (const auto found = tensors.find(parameter->name()); found != tensors.end()) {
       parameter->set(found->second);

@@ -8,8 +8,10 @@
 #include <utility>
 #include <vector>
 
+#include "graph/tracing.hpp"
 #include "levin/model.hpp"
 #include "nn/packing.hpp"
+#include "nn/parameter.hpp"
 
 /// What stands behind the `Batch` and the `Step` that a model is traced with.
 namespace levin::nn {
@@ -21,6 +23,9 @@ struct BatchInputs {
 
   /// `x`, whose leading axes have a row for each example, token or target, with the keys of those.
   Tensor keyed(const Tensor& x, Per per) const;
+
+  /// Tells the trace that is under way of the batch's rows.
+  void announce() const;
 
   BatchLayout layout;
   /// One for each of `all_fields(layout)`.
@@ -43,9 +48,23 @@ struct StepRecord {
   /// For `Step::gather`: sums a tensor over the parts and replicas. A prediction has none.
   std::function<Tensor(const Tensor&)> sum_over_batch;
 
+  /// Whether the batch is computed in several parts.
+  bool is_in_parts = false;
+  /// Whether the run leaves a parameter as it is. Without it, the parameter says.
+  std::function<bool(const ParameterPtr&)> is_frozen;
+
   std::map<std::string, std::uint32_t> site_uses;
   std::map<std::string, Loss> logs;
   std::vector<TrackedMetric> metrics;
+  /// What a training step leaves in running statistics, by their paths.
+  std::map<std::string, Tensor> statistics;
+  graph::TraceNotes notes;
+
+  static StepRecord& of(const Step& step) { return *step.record_; }
+
+  /// These call the model, and leave here what it recorded.
+  Loss trace_loss(const Model& model, const BatchInputs& batch);
+  std::vector<Tensor> trace_forward(const Model& model, const BatchInputs& batch);
 };
 
 }  // namespace levin::nn

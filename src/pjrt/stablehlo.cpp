@@ -3,21 +3,17 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <array>
-#include <bit>
+#include <algorithm>
 #include <limits>
 #include <map>
-#include <numeric>
 
-#include "core/fail.hpp"
-#include "core/numbers.hpp"
-#include "graph/op_rules.hpp"
+#include "graph/internal_ops.hpp"
+#include "graph/recurrence.hpp"
 #include "graph/rewrite.hpp"
 #include "pjrt/cudnn.hpp"
+#include "pjrt/images.hpp"
 #include "pjrt/rewrites.hpp"
 
-// StableHLO's text has no promise of compatibility. So this keeps to a few long-standing operations, in the
-// generic form: "name"(operands) ({region}) {attributes} : (operand types) -> result type.
 namespace levin::pjrt {
 namespace {
 
@@ -25,82 +21,17 @@ using graph::Node;
 using graph::Op;
 using graph::Type;
 
-struct Value {
-  std::string name;
-  std::string type;
-};
-
-std::string_view element_text(DType dtype) {
-  switch (dtype) {
-    case DType::f32: return "f32";
-    case DType::bf16: return "bf16";
-    case DType::i32: return "i32";
-    case DType::u32: return "ui32";
-    case DType::boolean: break;
-  }
-  return "i1";
-}
-
-std::string tensor_text(std::string_view element, const Shape& shape) {
-  return fmt::format("tensor<{}{}{}>", fmt::join(shape, "x"), shape.empty() ? "" : "x", element);
-}
-
-std::string type_text(const Type& type) { return tensor_text(element_text(type.dtype), type.shape); }
-
-template <class Integers>
-std::string array_text(const Integers& values) {
-  return fmt::format("array<i64{}{}>", values.empty() ? "" : ": ", fmt::join(values, ", "));
-}
-
-// Floats go by their bits, which is exact and covers the infinities and NaN.
-std::string scalar_text(double value, DType dtype) {
-  switch (dtype) {
-    case DType::f32: return fmt::format("0x{:08X}", std::bit_cast<std::uint32_t>(static_cast<float>(value)));
-    case DType::bf16: return fmt::format("0x{:04X}", to_bf16(static_cast<float>(value)));
-    case DType::i32: return std::to_string(static_cast<std::int32_t>(static_cast<std::int64_t>(value)));
-    case DType::u32: return std::to_string(static_cast<std::uint32_t>(static_cast<std::int64_t>(value)));
-    case DType::boolean: break;
-  }
-  return value != 0 ? "true" : "false";
-}
-
-std::string joined(const std::vector<Value>& values, std::string Value::*part) {
-  std::string text;
-  for (const Value& value : values) text += (text.empty() ? "" : ", ") + value.*part;
-  return text;
-}
-
-Shape count_up(std::int64_t count) {
-  Shape numbers(count);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  return numbers;
-}
-
-std::string_view twin_of(Op op) {
-  const std::string_view name = graph::rules_of(op).stablehlo;
-  if (name.empty()) fail("the operation {} has no StableHLO form", graph::name_of(op));
-  return name;
-}
-
-class Emitter {
+class Emitter : MlirText {
  public:
   explicit Emitter(int replicas) : replicas_(replicas) {}
 
   std::string module(const graph::Program& program) {
     const std::string signature = arguments(program);
-    const std::vector<Tensor> roots = program.roots();
-    for (const auto& node : graph::nodes_behind(roots)) {
-      if (graph::is_fused(node->op)) {
-        call_cudnn(*node);
-      } else if (node->op != Op::input) {
-        values_[{node->serial}] = lower(*node, values_of(node->operands));
-      }
-    }
-    const std::vector<Value> results = values_of(roots);
+    const Values results = compute(program.roots());
     return fmt::format(
         "module @levin attributes {{mhlo.num_partitions = 1 : i32, mhlo.num_replicas = {0} : i32}} {{\n"
         "func.func public @main({1}\n) -> ({2}) {{\n{3}  \"func.return\"({4}) : ({2}) -> ()\n}}\n}}\n",
-        replicas_, signature, joined(results, &Value::type), body_, joined(results, &Value::name));
+        replicas_, signature, joined(results, &Value::type), text(), joined(results, &Value::name));
   }
 
  private:
@@ -130,6 +61,23 @@ class Emitter {
     return values;
   }
 
+  // Writes what is not yet written of the graph behind `roots`.
+  Values compute(const std::vector<Tensor>& roots) {
+    for (const auto& node : graph::nodes_behind(roots)) {
+      if (values_.contains({node->serial})) continue;
+      const Values results = lower_all(*node, values_of(node->operands));
+      for (int i = 0; i < std::ssize(results); ++i) values_[{node->serial, i}] = results[i];
+    }
+    return values_of(roots);
+  }
+
+  Values lower_all(const Node& node, const Values& in) {
+    if (node.op == Op::flash_attention || node.op == Op::flash_attention_gradient)
+      return call_cudnn(node, in);
+    if (node.op == Op::lstm || node.op == Op::lstm_gradient) return loop(node);
+    return {lower(node, in)};
+  }
+
   Value lower(const Node& node, const std::vector<Value>& in) {
     const Type& type = node.results[0];
     const auto& attributes = node.attributes;
@@ -151,6 +99,15 @@ class Emitter {
         return emit("stablehlo.concatenate", in, type, fmt::format("dimension = {} : i64", attributes.axis));
       case Op::take: return take(node, in);
       case Op::stop_gradient: return in[0];
+      case Op::after: return emit_several("stablehlo.optimization_barrier", in, {in[0].type, in[1].type})[0];
+      case Op::top_indices:
+        return emit_several("chlo.top_k", in, {type_text({DType::f32, type.shape}), type_text(type)},
+                            fmt::format("k = {} : i64", type.shape[1]))[1];
+      case Op::convolution:
+      case Op::convolution_input_gradient:
+      case Op::convolution_weight_gradient: return lower_convolution(*this, node, in);
+      case Op::max_pool:
+      case Op::max_pool_gradient: return lower_max_pool(*this, node, in);
       case Op::reduce_sum: return reduce(node, in[0], Op::add, 0);
       case Op::reduce_max:
         return reduce(node, in[0], Op::maximum,
@@ -165,62 +122,77 @@ class Emitter {
     }
   }
 
-  void call_cudnn(const Node& node) {
+  Values call_cudnn(const Node& node, const Values& operands) {
     const CudnnCall call = cudnn_call(node);
-    std::vector<Value> in;
+    Values in;
     in.reserve(call.operands.size());
-    for (const int index : call.operands) in.push_back(values_.at(graph::id_of(node.operands[index])));
-    const std::int64_t number = count_++;
-    std::vector<Value> out;
-    out.reserve(call.results.size());
-    for (const Type& type : call.results)
-      out.push_back({fmt::format("%{}#{}", number, out.size()), type_text(type)});
-    body_ += fmt::format("  %{}:{} = \"stablehlo.custom_call\"({}) {{{}}} : ({}) -> ({}, tensor<0xui8>)\n",
-                         number, out.size() + 1, joined(in, &Value::name), call.attributes,
-                         joined(in, &Value::type), joined(out, &Value::type));
-    for (int i = 0; i < std::ssize(out); ++i) {
-      const Type& type = node.results[i];
-      values_[{node.serial, i}] = type.shape.size() == 4 ? transpose(out[i], type, {0, 2, 1, 3}) : out[i];
+    for (const int index : call.operands) in.push_back(operands[index]);
+    std::vector<std::string> types(call.results.size() + 1, "tensor<0xui8>");  // The last is its workspace.
+    std::ranges::transform(call.results, types.begin(), type_text);
+    Values out = emit_several("stablehlo.custom_call", in, types, call.attributes);
+    out.pop_back();
+    for (std::size_t i = 0; i < out.size(); ++i) {
+      if (node.results[i].shape.size() == 4) out[i] = transpose(out[i], node.results[i], {0, 2, 1, 3});
     }
+    return out;
   }
 
-  Value transpose(const Value& x, const Type& type, const std::vector<int>& order) {
-    return emit("stablehlo.transpose", {x}, type, "permutation = " + array_text(order));
+  // The loop's state: its counter, the weight, the sequences, the results so far, and what is carried.
+  Values loop(const Node& node) {
+    const graph::Recurrence recurrence = graph::recurrence_of(node.op, node.operands, node.attributes);
+    const Type counter{DType::i32, {}};
+    const auto length = static_cast<double>(node.operands[0].dim(1));
+    Values state{splat(0, counter)};
+    const auto add = [&](const std::vector<Tensor>& tensors) {
+      std::ranges::copy(compute(tensors), std::back_inserter(state));
+    };
+    add({recurrence.weight});
+    add(recurrence.sequences);
+    const std::size_t first_result = state.size();
+    for (const Type& type : node.results) state.push_back(splat(0, type));
+    add(recurrence.carried);
+
+    const std::string condition = region(state, [&](const Values& now) {
+      return Values{compare("LT", {now[0], splat(length, counter)}, {DType::boolean, {}})};
+    });
+    const std::string body = region(state, [&](Values now) {
+      const Value zero = splat(0, counter);
+      const Value position = recurrence.reversed
+                                 ? emit("stablehlo.subtract", {splat(length - 1, counter), now[0]}, counter)
+                                 : now[0];
+      std::vector<Tensor> inputs;
+      for (const Tensor& sequence : recurrence.sequences) {
+        const Type type{sequence.dtype(), graph::resized(sequence.shape(), 1, 1)};
+        const Value own = emit("stablehlo.dynamic_slice", {now[2 + inputs.size()], zero, position, zero},
+                               type, "slice_sizes = " + array_text(type.shape));
+        inputs.push_back(flatten(standing_for(own, type)));
+      }
+      const std::span values = std::span(now).last(recurrence.carried.size());
+      std::vector<Tensor> carried;
+      for (const Value& value : values)
+        carried.push_back(standing_for(value, graph::type_of(recurrence.carried[carried.size()])));
+      const auto outputs =
+          recurrence.body(inputs, standing_for(now[1], graph::type_of(recurrence.weight)), carried);
+      for (std::size_t i = 0; i < outputs.size(); ++i) {
+        Value& result = now[first_result + i];
+        const Value own = compute({expand_dims(outputs[i], 1)})[0];
+        result = emit("stablehlo.dynamic_update_slice", {result, own, zero, position, zero}, result.type);
+      }
+      std::ranges::copy(compute(carried), values.begin());
+      now[0] = emit("stablehlo.add", {now[0], splat(1, counter)}, counter);
+      return now;
+    });
+    std::vector<std::string> types(state.size());
+    std::ranges::transform(state, types.begin(), &Value::type);
+    const Values last = emit_several("stablehlo.while", state, types, {}, condition + ", " + body);
+    const std::span results = std::span(last).subspan(first_result, node.results.size());
+    return {results.begin(), results.end()};
   }
 
-  Value emit(std::string_view operation, const std::vector<Value>& operands, std::string type,
-             std::string_view attributes = {}, std::string_view region = {}) {
-    Value result{fmt::format("%{}", count_++), std::move(type)};
-    body_ +=
-        fmt::format("  {} = \"{}\"({}){}", result.name, operation, joined(operands, &Value::name), region);
-    if (!attributes.empty()) body_ += fmt::format(" {{{}}}", attributes);
-    body_ += fmt::format(" : ({}) -> {}\n", joined(operands, &Value::type), result.type);
-    return result;
-  }
-
-  Value emit(std::string_view operation, const std::vector<Value>& operands, const Type& type,
-             std::string_view attributes = {}, std::string_view region = {}) {
-    return emit(operation, operands, type_text(type), attributes, region);
-  }
-
-  static std::string combiner(Op op, DType dtype) {
-    return fmt::format(
-        " ({{^bb0(%a: {0}, %b: {0}): %c = \"{1}\"(%a, %b) : ({0}, {0}) -> {0} "
-        "\"stablehlo.return\"(%c) : ({0}) -> ()}})",
-        type_text({dtype, {}}), twin_of(op));
-  }
-
-  Value constant(std::string_view elements, const std::string& type) {
-    return emit("stablehlo.constant", {}, type, fmt::format("value = dense<{}> : {}", elements, type));
-  }
-
-  Value broadcast(const Value& x, const Type& type, const Shape& axes) {
-    return emit("stablehlo.broadcast_in_dim", {x}, type, "broadcast_dimensions = " + array_text(axes));
-  }
-
-  Value splat(double value, const Type& type) {
-    const Value scalar = constant(scalar_text(value, type.dtype), type_text({type.dtype, {}}));
-    return type.shape.empty() ? scalar : broadcast(scalar, type, {});
+  Tensor standing_for(const Value& value, const Type& type) {
+    Tensor tensor = graph::input("", type);
+    values_[graph::id_of(tensor)] = value;
+    return tensor;
   }
 
   Value literal(const Array& array) {
@@ -230,11 +202,6 @@ class Emitter {
     if (type.dtype != DType::boolean) return constant(hex, type_text(type));
     // Versions of MLIR differ on whether raw booleans take a bit or a byte.
     return emit("stablehlo.convert", {constant(hex, tensor_text("ui8", type.shape))}, type);
-  }
-
-  Value compare(std::string_view direction, const std::vector<Value>& in, const Type& type) {
-    return emit("stablehlo.compare", in, type,
-                fmt::format("comparison_direction = #stablehlo<comparison_direction {}>", direction));
   }
 
   Value convert(Value x, const Type& from, const Type& to) {
@@ -300,23 +267,19 @@ class Emitter {
     return emit("stablehlo.reduce_scatter", {x}, type, "scatter_dimension = 0 : i64, " + groups, sum);
   }
 
-  // At the default precision, a TPU would round f32 operands to bf16, and a GPU to tf32.
   Value matmul(const Node& node, const std::vector<Value>& in) {
     const int leading = node.operands[0].rank() - 2;
     return emit(
         "stablehlo.dot_general", in, node.results[0],
         fmt::format("dot_dimension_numbers = #stablehlo.dot<lhs_batching_dimensions = [{0}], "
                     "rhs_batching_dimensions = [{0}], lhs_contracting_dimensions = [{1}], "
-                    "rhs_contracting_dimensions = [{2}]>, "
-                    "precision_config = [#stablehlo<precision {3}>, #stablehlo<precision {3}>]",
+                    "rhs_contracting_dimensions = [{2}]>, {3}",
                     fmt::join(count_up(leading), ", "), leading + (node.attributes.transpose_a ? 0 : 1),
                     leading + (node.attributes.transpose_b ? 1 : 0),
-                    node.operands[0].dtype() == DType::f32 ? "HIGHEST" : "DEFAULT"));
+                    precision_text(node.operands[0].dtype())));
   }
 
   int replicas_;
-  std::int64_t count_ = 0;
-  std::string body_;
   std::map<graph::ValueId, Value> values_;
 };
 
@@ -325,11 +288,15 @@ class Emitter {
 std::string to_stablehlo(const graph::Program& program, const graph::BackendTraits& traits) {
   program.validate();
   return Emitter(traits.replicas).module(program.rewritten([&](std::span<const Tensor> roots) {
-    constexpr std::array kOfCudnn{Op::flash_attention, Op::flash_attention_gradient};
+    std::vector kept{Op::convolution,  Op::convolution_input_gradient, Op::convolution_weight_gradient,
+                     Op::max_pool,     Op::max_pool_gradient,          Op::lstm,
+                     Op::lstm_gradient};
     std::vector<Tensor> lowered = flatten_rows(graph::simplify(roots));
-    lowered = traits.has_flash_attention
-                  ? graph::decompose_except(graph::use_flash_attention(lowered), kOfCudnn)
-                  : graph::decompose(lowered);
+    if (traits.has_flash_attention) {
+      lowered = graph::use_flash_attention(lowered);
+      kept.insert(kept.end(), {Op::flash_attention, Op::flash_attention_gradient});
+    }
+    lowered = graph::decompose_except(lowered, kept);
     // The second pass merges what a fused operation and its gradient both compute.
     lowered = graph::simplify(lowered);
     return traits.is_memory_bound ? graph::simplify(round_products(lowered)) : lowered;

@@ -1,6 +1,11 @@
 #include "tasks/run_settings.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <iterator>
+#include <sstream>
 
 #include "core/checksum.hpp"
 #include "core/fail.hpp"
@@ -13,6 +18,8 @@ namespace levin::tasks {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr double kAdapterRateFactor = 10;
 
 // What a refusal to resume calls each stored key.
 std::map<std::string, std::string> option_names() {
@@ -28,6 +35,10 @@ std::map<std::string, std::string> option_names() {
           {"--clip-norm", "`recipe.clip_norm`"},
           {"--dropout", "`recipe.dropout`"},
           {"--seed", "`recipe.seed`"},
+          {"range test (--lr)", "`find_rate`"},
+          {"--freeze", "`update.freeze`"},
+          {"--lora-rank", "`update.lora_rank`"},
+          {"--average-weights", "`update.average_weights`"},
           {"starting weights (--model)", "starting weights (`model`)"},
           {"--recipe", "`recipe`"},
           {"--model-size", "`model_size`"},
@@ -132,9 +143,31 @@ void RunSettings::resolve_length(const Recipe& defaults) {
   trainer().max_epochs = resolve("--epochs", given.epochs, defaults.epochs.value_or(0));
 }
 
+// These are recorded only if they are in use.
+void RunSettings::resolve_update() {
+  const auto inherit = [&]<class T>(const std::string& name, T& value) {
+    if (value == T()) value = earlier<T>(name).value_or(T());
+    if (value != T()) fix(name, static_cast<Stored<T>>(value));
+  };
+  UpdateOptions& update = trainer().update;
+  inherit("--lora-rank", update.lora_rank);
+  inherit("--average-weights", update.average_weights);
+  if (trainer().find_rate && options_.recipe.learning_rate) refuse("give `find_rate` or a rate, not both");
+  if (!options_.recipe.learning_rate) inherit("range test (--lr)", trainer().find_rate);
+  std::string patterns = fmt::format("{}", fmt::join(update.freeze, " "));
+  inherit("--freeze", patterns);
+  if (!update.freeze.empty()) return;
+  std::istringstream words(patterns);
+  update.freeze.assign(std::istream_iterator<std::string>(words), {});
+}
+
 Optimizer RunSettings::resolve_recipe(const Recipe& defaults) {
   const Recipe& given = options_.recipe;
   resolve_length(defaults);
+  resolve_update();
+  // Low-rank updates start at zero, and have few weights by which to get anywhere.
+  const double usual_rate =
+      defaults.learning_rate.value_or(0) * (trainer().update.lora_rank > 0 ? kAdapterRateFactor : 1);
   trainer().batch_size = resolve("--batch-size", given.batch_size, defaults.batch_size.value_or(0));
   trainer().seed = resolve("--seed", given.seed, defaults.seed.value_or(0));
   trainer().update.clip_norm = resolve("--clip-norm", given.clip_norm, defaults.clip_norm.value_or(1));
@@ -142,7 +175,7 @@ Optimizer RunSettings::resolve_recipe(const Recipe& defaults) {
       schedule_named(resolve("--schedule", given.schedule, defaults.schedule.value_or("linear")),
                      resolve("--warmup", given.warmup, defaults.warmup.value_or(0.1)));
   return optimizer_named(resolve("--optimizer", given.optimizer, defaults.optimizer.value_or("adamw")),
-                         resolve("--lr", given.learning_rate, defaults.learning_rate.value_or(0)),
+                         resolve("--lr", given.learning_rate, usual_rate),
                          resolve("--weight-decay", given.weight_decay, defaults.weight_decay.value_or(0.01)));
 }
 

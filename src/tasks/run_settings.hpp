@@ -75,6 +75,7 @@ class RunSettings {
   using Stored = std::conditional_t<std::is_integral_v<T> && !std::is_same_v<T, bool>, std::int64_t, T>;
 
   void resolve_length(const Recipe& defaults);
+  void resolve_update();
   void resolve_head_dropout(models::Config& config);
 
   TrainingOptions options_;

@@ -33,6 +33,19 @@ TEST_F(Accelerators, AShardedRunGivesTheSameLossesOnAnyNumberOfDevices) {
   EXPECT_THAT(losses("sharded"), Pointwise(DoubleNear(1e-3), native_losses()));
 }
 
+TEST_F(Accelerators, AFullyShardedRunThatRecomputesGivesThemToo) {
+  const std::string run =
+      "--output divided --precision 32 --accelerator xla-cpu --strategy fully-sharded --recompute ";
+  EXPECT_THAT(pretrain(run + "--max-time 0.001s --devices 3").err, HasSubstr("; fully-sharded;"));
+  result_of(pretrain(run + "--devices 2 --accumulate 2"));
+  EXPECT_THAT(losses("divided"), Pointwise(DoubleNear(1e-3), native_losses()));
+}
+
+TEST_F(Accelerators, APluginTrainsInF16) {
+  result_of(pretrain("--output half --precision 16-mixed --accelerator xla-cpu"));
+  EXPECT_THAT(losses("half"), Pointwise(DoubleNear(0.02), native_losses()));
+}
+
 TEST_F(Accelerators, WorkersServeAPluginsKeysAndAreRefusedIfItJoinsNoHosts) {
   const std::string plugin = machine.faulty_plugin("hosts").filename();
   EXPECT_THAT(failure({}, "--workers 2 --pjrt-plugin " + plugin, 2),

@@ -42,11 +42,10 @@ TEST(Gradients, MatchFiniteDifferences) {
 
 TEST(Gradients, AreCheckedForEveryOperationThatHasOne) {
   using graph::Op;
-  std::set<Op> seen{Op::bitcast,         Op::shift_right,
-                    Op::bit_and,         Op::bit_or,
-                    Op::bit_xor,         Op::less_equal,
-                    Op::quantize,        Op::int8_matmul,
-                    Op::flash_attention, Op::flash_attention_gradient};  // these have none
+  std::set<Op> seen{
+      Op::bitcast,    Op::shift_right, Op::bit_and,     Op::bit_or,          Op::bit_xor,
+      Op::less_equal, Op::quantize,    Op::int8_matmul, Op::flash_attention, Op::flash_attention_gradient,
+      Op::after};  // these have none
   for (const Case& tried : differentiable_cases()) {
     const Traced traced(tried);
     for (const Tensors& roots : {traced.outputs, traced.gradients()}) {

@@ -2,6 +2,7 @@
 
 // What the manual's C++ blocks take for granted. They are compiled and linked, but not run.
 
+#include <fstream>
 #include <iostream>
 #include <levin/levin.hpp>
 

@@ -1,17 +1,18 @@
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <algorithm>
 
 #include "graph/gradient.hpp"
 #include "graph/program.hpp"
 #include "graph/rewrite.hpp"
-#include "levin/ops.hpp"
+#include "levin/losses.hpp"
 #include "support/errors.hpp"
 
 namespace levin::graph {
 namespace {
 
 using testing::error_from;
+using ::testing::StartsWith;
 using Tensors = std::vector<Tensor>;
 
 Tensor floats(Shape shape) { return input("x", {DType::f32, std::move(shape)}); }
@@ -21,19 +22,21 @@ std::int64_t count(Op op, const Tensors& roots) {
 }
 
 TEST(Operations, NameThemselvesAndTheShapesWhenTheyRefuse) {
-  EXPECT_EQ(error_from<InputError>([] {
-              floats({2, 3}) + floats({4});
-            }),
-            "add cannot take f32[2, 3] and f32[4]: their shapes do not broadcast");
-  EXPECT_EQ(error_from<InputError>([] {
-              matmul(floats({2, 3}), floats({4, 5}));
-            }),
-            "matmul cannot take f32[2, 3] and f32[4, 5]: it needs [..., m, k] and [..., k, n]");
-  EXPECT_EQ(error_from<InputError>([] {
-              reshape(floats({6}), {4, -1});
-            }),
-            "reshape cannot take f32[6]: its elements do not make [4, -1]");
-  EXPECT_EQ(error_from<InputError>([] { sum(floats({6}), 1); }), "sum cannot take f32[6]: it has no axis 1");
+  EXPECT_THAT(error_from<InputError>([] {
+                floats({2, 3}) + floats({4});
+              }),
+              StartsWith("add cannot take f32[2, 3] and f32[4]: their shapes do not broadcast (at "));
+  EXPECT_THAT(
+      error_from<InputError>([] {
+        matmul(floats({2, 3}), floats({4, 5}));
+      }),
+      StartsWith("matmul cannot take f32[2, 3] and f32[4, 5]: it needs [..., m, k] and [..., k, n] (at "));
+  EXPECT_THAT(error_from<InputError>([] {
+                reshape(floats({6}), {4, -1});
+              }),
+              StartsWith("reshape cannot take f32[6]: its elements do not make [4, -1] (at "));
+  EXPECT_THAT(error_from<InputError>([] { sum(floats({6}), 1); }),
+              StartsWith("sum cannot take f32[6]: it has no axis 1 (at "));
 }
 
 TEST(Operations, RefuseWrongArguments) {
@@ -51,6 +54,14 @@ TEST(Operations, RefuseWrongArguments) {
   EXPECT_THROW(attention(x, x, x, {.rotary_base = 10, .positions = arange(2)}), InputError);
   EXPECT_THROW(attention(x, x, x, {.heads = 2, .dropout = 0.1}), InputError);
   EXPECT_THROW(cross_entropy(x, arange(2)), InputError);
+  EXPECT_THROW(mse_loss(floats({4, 1}), floats({4})), InputError);
+  EXPECT_THROW(top_k(x, 7), InputError);
+  EXPECT_THROW(pad(x, 1, -1, 0), InputError);
+  EXPECT_THROW(conv1d(x, floats({3, 5, 2})), InputError);
+  EXPECT_THROW(conv1d(x, floats({3, 4, 7})), InputError);
+  EXPECT_THROW(conv1d(x, floats({3, 4, 2}), {}, {.stride = 0}), InputError);
+  EXPECT_THROW(conv2d(x, floats({3, 4, 2})), InputError);
+  EXPECT_THROW(max_pool1d(x, 2, {.padding = 2}), InputError);
 }
 
 TEST(Operations, PromoteTypes) {
@@ -94,6 +105,17 @@ TEST(Simplify, LeavesStoredBf16AsItIsForProducts) {
   const Tensor weight = cast(input("weight", {DType::bf16, {4, 4}}), DType::f32);
   const Tensors roots = simplify(use_bf16_products(Tensors{matmul(weight, weight)}));
   EXPECT_EQ(count(Op::convert, roots), 0);
+}
+
+TEST(KeepChannelsLast, LeavesNoTransposeBetweenConvolutions) {
+  const Tensor weight = floats({4, 4, 3, 3});
+  Tensor x = conv2d(floats({2, 4, 8, 8}), weight, {}, {.padding = 1});
+  x = max_pool2d(relu(x * floats({4, 1, 1}) + conv2d(gelu(x), weight, {}, {.padding = 1})), 2);
+  const Tensors roots = keep_channels_last(Tensors{mean(mean(conv2d(x, weight), 3), 2)});
+  const auto moves_data = [](const NodePtr& node) {
+    return node->op == Op::transpose && node->operands[0].size() > 4;
+  };
+  EXPECT_EQ(std::ranges::count_if(nodes_behind(roots), moves_data), 1);  // That of the input.
 }
 
 TEST(Program, RefusesAnInputThatNothingFeeds) {

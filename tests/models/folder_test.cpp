@@ -130,6 +130,18 @@ TEST_F(Folder, UnusedAndNewTensorsAreListed) {
                                                        "Tensors newly made: cls.seq_relationship.bias"));
 }
 
+TEST_F(Folder, LoadingNothingOrAnEncoderInAnotherScopeIsAnError) {
+  Parameters parameters;
+  EXPECT_THAT(error_from<InputError>([&] { original_.load_into(parameters); }),
+              HasSubstr("build the model first"));
+  const Encoder encoder(parameters.root() / "text", original_.config);
+  EXPECT_THAT(error_from<InputError>([&] { parameters.set_all(original_.weights); }),
+              HasSubstr("the parameters are such as text.embeddings."));
+  const Pooler pooler(encoder_scope(parameters.root(), original_.config), original_.config);
+  EXPECT_THAT(error_from<InputError>([&] { original_.load_into(parameters); }),
+              HasSubstr("has text.embeddings.word_embeddings.weight, where the model has bert.embeddings."));
+}
+
 TEST_F(Folder, WeightsMustFitTheConfiguration) {
   edit("config.json", R"("num_hidden_layers": 2)", R"("num_hidden_layers": 3)");
   EXPECT_THAT(refusal(), HasSubstr("lack bert.encoder.layer.2."));

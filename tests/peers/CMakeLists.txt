@@ -1,3 +1,5 @@
-add_executable(model_outputs model_outputs.cpp)
-levin_configure_test(model_outputs)
-target_link_libraries(model_outputs PRIVATE levin_tasks)
+foreach(program model_outputs layer_outputs)
+  add_executable(${program} ${program}.cpp)
+  levin_configure_test(${program})
+  target_link_libraries(${program} PRIVATE levin_tasks)
+endforeach()

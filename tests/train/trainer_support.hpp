@@ -42,6 +42,26 @@ class Points : public Dataset {
   std::uint64_t source_;
 };
 
+/// The same points, one after another.
+class PointStream : public ExampleStream {
+ public:
+  explicit PointStream(std::int64_t size) : points_(size) {}
+
+  void restart(const Pass& pass) override {
+    pass_ = pass;
+    next_ = 0;
+  }
+
+  std::optional<Example> next() override {
+    return next_ < points_.size() ? std::optional(points_.get(next_++, pass_)) : std::nullopt;
+  }
+
+ private:
+  Points points_;
+  Pass pass_;
+  std::int64_t next_ = 0;
+};
+
 struct PointClassifier {
   Scope scope;
   std::int64_t width = 8;

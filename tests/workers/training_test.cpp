@@ -126,7 +126,52 @@ TEST_P(Strategies, ResumeToTheSameBytesAndOnAnyOtherNumberOfWorkers) {
   EXPECT_EQ(logged_rows(dir / "elastic").size(), logged_rows(dir / "same").size());
 }
 
-INSTANTIATE_TEST_SUITE_P(Workers, Strategies, ::testing::Values(Strategy::replicated, Strategy::sharded));
+TEST_P(Strategies, GoWithEachWayToFitALargeModel) {
+  const std::vector<UpdateOptions> updates{{.recompute = true, .freeze = {"words"}, .average_weights = 0.7},
+                                           {.accumulate = 2, .unfreeze = {{"norm", 3}}, .lora_rank = 2},
+                                           {.accumulate = UpdateOptions::kFewestParts}};
+  for (const UpdateOptions& update : updates) {
+    TrainerOptions options = twenty_steps(GetParam());
+    options.max_steps = 6;
+    options.update = update;
+    const SGD descent{.learning_rate = 0.1, .momentum = 0.5};
+    const NamedArrays weights = fit_encoder(options, descent).weights;
+    EXPECT_LT(largest_difference(weights, fit_encoder(alone(options), descent).weights), 1e-5);
+    expect_identical_replicas(weights);
+    for (const char* precision : {"bf16-true", "16-mixed"}) {
+      options.precision = precision_named(precision);
+      EXPECT_THAT(fit_encoder(options, descent).losses,
+                  Pointwise(DoubleNear(0.05), fit_encoder(alone(options), descent).losses));
+    }
+  }
+}
+
+TEST_P(Strategies, ShareBatchNormsStatisticsAndAStream) {
+  struct Normalized {
+    Scope scope;
+    Conv1d first{scope / "first", 1, 3, 2, {.padding = 1}};
+    BatchNorm norm{scope / "norm", 3};
+    Linear head{scope / "head", 9, 2};
+
+    Loss loss(Step& step, const Batch& batch) const {
+      return mean(cross_entropy(head(flatten(tanh(norm(step, first(expand_dims(batch["point"], 1)))))),
+                                batch["label"]));
+    }
+  };
+  const auto fit = [](const TrainerOptions& options) {
+    Parameters parameters;
+    PointStream stream(23);
+    Trainer(options).fit(Normalized{parameters.root()}, SGD{.learning_rate = 0.1}, stream, Points(5));
+    return parameters.get_all();
+  };
+  const NamedArrays weights = fit(twenty_steps(GetParam()));
+  EXPECT_LT(weights.at("norm.running_var").at(0), 0.5);
+  EXPECT_LT(largest_difference(weights, fit(alone(twenty_steps()))), 1e-5);
+  expect_identical_replicas(weights);
+}
+
+INSTANTIATE_TEST_SUITE_P(Workers, Strategies,
+                         ::testing::Values(Strategy::replicated, Strategy::sharded, Strategy::fully_sharded));
 
 TEST(Sharding, RoundsStoredBf16AsTheWholeTensorWouldBeRounded) {
   const auto trained = [](Strategy strategy) {

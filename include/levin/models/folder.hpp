@@ -62,7 +62,8 @@ struct SavedModel {
   static SavedModel map(const std::filesystem::path& folder);
 
   /// Sets the parameters of a model that was built from `config`, and says what did not match. A head may be
-  /// newly made. An encoder with a tensor missing, or a tensor of another shape, is an `InputError`.
+  /// newly made. An encoder with a tensor missing, with one of another shape, or in another scope than
+  /// `encoder_scope`, is an `InputError`.
   LoadReport load_into(Parameters& parameters) const;
 
   /// Writes a folder that transformers opens as it is. Each file is whole or absent, and `config.json` comes

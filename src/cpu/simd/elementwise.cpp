@@ -153,7 +153,18 @@ void arithmetic(Tag tag, Op op, const Operands& in) {
   }
 }
 
+// Beside a number 2^13 times as large, a float has just the digits of an f16.
+HWY_INLINE Floats round_to_f16(Floats x) {
+  const Floats size = hn::Abs(x);
+  const Floats power = hn::BitCast(kF32, hn::And(hn::BitCast(kU32, size), hn::Set(kU32, 0x7f800000)));
+  const Floats large = hn::Mul(hn::Max(power, splat(0x1p-14F)), splat(0x1p13F));
+  const Floats rounded = hn::Sub(hn::Add(size, large), large);
+  return hn::CopySign(hn::IfThenElse(hn::Ge(size, splat(65520)), splat(kInfinity), rounded), x);
+}
+
 void convert(DType from, DType to, const Operands& in) {
+  if (from == DType::f32 && to == DType::f16)
+    return in.map<1>(kF32, [](Floats x) HWY_ATTR { return round_to_f16(x); });
   if (from == DType::f32 && to == DType::bf16)
     return in.map<1>(kF32, [](Floats x) HWY_ATTR { return round_to_bf16(x); });
   if (from == DType::f32 && to == DType::boolean) {

@@ -8,7 +8,7 @@
 #include "levin/array.hpp"
 
 /// Elementwise operations on registers: short arrays of 32-bit lanes that stay in the first-level cache.
-/// A lane holds a boolean as 0 or 1, and a `bf16` as the `f32` of the same value.
+/// A lane holds a boolean as 0 or 1, and a `bf16` or `f16` as the `f32` of the same value.
 namespace levin::cpu::simd {
 
 struct Register {

@@ -7,6 +7,7 @@
 #include "graph/fused/attention_blocks.hpp"
 #include "graph/keys.hpp"
 #include "graph/op_rules.hpp"
+#include "graph/tracing.hpp"
 
 namespace levin {
 
@@ -44,8 +45,9 @@ Tensor rotation_of(const Tensor& query, const AttentionOptions& options) {
 
 }  // namespace
 
-Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value,
+Tensor attention(const TensorArg& query, const Tensor& key, const Tensor& value,
                  const AttentionOptions& options) {
+  const graph::At at(query);
   if (query.rank() != 3 || key.shape() != query.shape() || value.shape() != query.shape()) {
     graph::refuse_operands("attention", {query, key, value}, "all must be [rows, length, width]");
   }
@@ -54,7 +56,7 @@ Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value,
                            fmt::format("its width does not divide into {} heads", options.heads));
   }
   const Shape tokens{query.dim(0), query.dim(1)};
-  const Tensor segments = options.segments.defined() ? options.segments : full(tokens, 1, DType::i32);
+  const Tensor segments = options.segments.defined() ? options.segments : graph::sequences_of(query);
   if (graph::type_of(segments) != graph::Type{DType::i32, tokens}) {
     graph::refuse_operands("attention", {query, segments}, "segments must be i32 [rows, length]");
   }
@@ -144,7 +146,7 @@ std::vector<Tensor> backward(const std::vector<Tensor>& operands, const Attribut
   return Attention(operands, attributes).gradients(operands[8]);
 }
 
-std::vector<Tensor> gradients(const Node& node, const Tensor& dy) {
+std::vector<Tensor> gradients(const Node& node, const Tensor& /*y*/, const Tensor& dy) {
   std::vector<Tensor> operands = node.operands;
   operands.push_back(dy);
   const Type of_tokens{DType::f32, node.operands[0].shape()};

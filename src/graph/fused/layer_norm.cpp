@@ -1,16 +1,19 @@
 #include "graph/op_rules.hpp"
+#include "graph/tracing.hpp"
 
 namespace levin {
 
-Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon) {
+Tensor layer_norm(const TensorArg& x, const Tensor& weight, const Tensor& bias, double epsilon) {
+  const graph::At at(x);
   if (x.rank() == 0 || weight.shape() != Shape{x.dim(-1)} || bias.shape() != weight.shape()) {
     graph::refuse_operands("layer_norm", {x, weight, bias},
                            "it needs an input [..., w], a weight [w] and a bias [w]");
   }
   const Tensor rows = graph::as_rows(x);
-  return reshape(graph::make(graph::Op::layer_norm, {rows, cast(weight, DType::f32), cast(bias, DType::f32)},
-                             graph::type_of(rows), {.value = epsilon}),
-                 x.shape());
+  const Tensor y =
+      graph::make(graph::Op::layer_norm, {rows, cast(weight, DType::f32), cast(bias, DType::f32)},
+                  graph::type_of(rows), {.value = epsilon});
+  return graph::note_layer("LayerNorm", weight, reshape(y, x.shape()));
 }
 
 namespace graph {
@@ -42,7 +45,7 @@ std::vector<Tensor> backward(const std::vector<Tensor>& operands, const Attribut
           sum(dy * x.values, 0), sum(dy, 0)};
 }
 
-std::vector<Tensor> gradients(const Node& node, const Tensor& dy) {
+std::vector<Tensor> gradients(const Node& node, const Tensor& /*y*/, const Tensor& dy) {
   return add_gradient_node(Op::layer_norm_gradient, node, {node.operands[0], node.operands[1], dy});
 }
 

@@ -1,10 +1,12 @@
 #include "graph/keys.hpp"
 #include "graph/op_rules.hpp"
+#include "graph/tracing.hpp"
 
 namespace levin {
 
-LossAndPrediction linear_cross_entropy(const Tensor& x, const Tensor& weight, const Tensor& bias,
+LossAndPrediction linear_cross_entropy(const TensorArg& x, const Tensor& weight, const Tensor& bias,
                                        const Tensor& labels) {
+  const graph::At at(x);
   graph::check_linear("linear_cross_entropy", x, weight, bias);
   graph::check_labels("linear_cross_entropy", x, labels);
   if (weight.size() == 0) graph::refuse_operands("linear_cross_entropy", {weight}, "the weight is empty");
@@ -14,7 +16,8 @@ LossAndPrediction linear_cross_entropy(const Tensor& x, const Tensor& weight, co
        {graph::as_rows(x), cast(weight, DType::f32),
         bias.defined() ? cast(bias, DType::f32) : full({weight.dim(0)}, 0), reshape(labels, rows)},
        {{DType::f32, rows}, {DType::i32, rows}}});
-  return {reshape(results[0], labels.shape()), reshape(results[1], labels.shape())};
+  return {graph::note_labels(labels, weight.dim(0), reshape(results[0], labels.shape())),
+          reshape(results[1], labels.shape())};
 }
 
 namespace graph {
@@ -39,7 +42,7 @@ std::vector<Tensor> forward_and_backward(const std::vector<Tensor>& operands,
   return results;
 }
 
-std::vector<Tensor> gradients(const Node& node, const Tensor& dy) {
+std::vector<Tensor> gradients(const Node& node, const Tensor& /*y*/, const Tensor& dy) {
   std::vector<Tensor> operands = node.operands;
   operands.push_back(dy);
   return add_gradient_node(Op::linear_cross_entropy_gradient, node, std::move(operands), node.results);

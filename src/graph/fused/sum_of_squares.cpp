@@ -1,9 +1,10 @@
+#include "graph/keys.hpp"
 #include "graph/op_rules.hpp"
 
 namespace levin {
 
 Tensor sum_of_squares(const Tensor& x) {
-  return graph::make(graph::Op::sum_of_squares, {cast(x, DType::f32)}, {DType::f32, {}});
+  return graph::make(graph::Op::sum_of_squares, {graph::zero_padding(cast(x, DType::f32))}, {DType::f32, {}});
 }
 
 namespace graph {

@@ -22,6 +22,7 @@ PJRT_Buffer_Type buffer_type(DType dtype) {
   switch (dtype) {
     case DType::f32: return PJRT_Buffer_Type_F32;
     case DType::bf16: return PJRT_Buffer_Type_BF16;
+    case DType::f16: return PJRT_Buffer_Type_F16;
     case DType::i32: return PJRT_Buffer_Type_S32;
     case DType::u32: return PJRT_Buffer_Type_U32;
     case DType::boolean: break;

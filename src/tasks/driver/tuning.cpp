@@ -110,6 +110,14 @@ TrainerOptions Tuning::refitting_trainer(Seconds max_time) const {
   trainer.max_time = max_time;
   trainer.monitor.reset();
   trainer.restore_best = false;
+  // The rate that was validated serves again.
+  trainer.find_rate = false;
+  if (result_.found_rate) {
+    trainer.schedule = [factor = *result_.found_rate / optimizer_.learning_rate(),
+                        schedule = trainer.schedule](std::int64_t done, std::int64_t total) {
+      return factor * schedule(done, total);
+    };
+  }
   trainer.record.title += ", on all rows";
   trainer.record.files.clear();
   trainer.record.fixed[kFirstRunSetting] = to_hex(fingerprint_);

@@ -4,11 +4,8 @@
 #include <optional>
 
 #include "core/fail.hpp"
-#include "formats/json.hpp"
-#include "levin/callbacks.hpp"
 #include "levin/report.hpp"
 #include "train/files/logs.hpp"
-#include "train/loop/monitor.hpp"
 
 namespace levin::train {
 namespace {
@@ -41,13 +38,16 @@ class NonFiniteGuard : public BuiltIn {
   void look(Run& run) {
     const std::optional<std::int64_t> step = run.state().non_finite_step;
     if (!step || std::exchange(told_, true)) return;
+    const std::string& cause = run.state().non_finite_cause;
     const std::string news =
-        fmt::format("the loss or its gradient was not finite at step {}, so that step made no update", *step);
+        fmt::format("the loss or its gradient was not finite at step {}, so that step made no update{}",
+                    *step, cause.empty() ? "" : " (first, " + cause + ')');
     if (!stops_) return run.warn(news + "; later steps of the kind are skipped without a word");
-    fail(
-        "{}. {}Try a lower learning rate, a longer warm-up or 32-bit precision, and look for bad values in "
-        "the data",
-        news, run.state().output.empty() ? "" : "Any checkpoints from before it are kept. ");
+    // Before the first update, the rate has had no part in it.
+    fail("{}. {}{}", news, run.state().output.empty() ? "" : "Any checkpoints from before it are kept. ",
+         *step == 1 ? "Look for bad values in the data, and at what the model does with them"
+                    : "Try a lower learning rate, a longer warm-up or 32-bit precision, and look for bad "
+                      "values in the data");
   }
 
   bool stops_;
@@ -117,46 +117,6 @@ class Reporter : public BuiltIn {
   Stopwatch since_last_;
 };
 
-class EarlyStopper : public BuiltIn {
- public:
-  explicit EarlyStopper(EarlyStopping rule) : rule_(std::move(rule)) {}
-
-  void setup(Run& /*run*/) override {
-    best_.reset();
-    failures_ = 0;
-  }
-
-  void on_validation_end(Run& run, const MetricValues& metrics) override {
-    const double value = monitored_value(rule_.monitor, metrics);
-    if (improves(rule_.monitor, value, best_, rule_.min_delta)) {
-      best_ = value;
-      failures_ = 0;
-    } else if (++failures_ >= rule_.patience) {
-      run.say(fmt::format("stopping early: {} has not improved in the last {} of the validations",
-                          rule_.monitor.metric, failures_));
-      run.request_stop(Status::early_stopped);
-    }
-  }
-
-  std::string state_name() const override { return "early stopping on " + rule_.monitor.metric; }
-
-  std::string save_state() const override {
-    return fmt::format(R"({{"best": {}, "failures": {}}})", best_ ? fmt::format("{}", *best_) : "null",
-                       failures_);
-  }
-
-  void load_state(const std::string& state) override {
-    const auto object = formats::JsonObject::parse(state, "the state of " + state_name());
-    if (object.has("best")) best_ = object.get<double>("best");
-    failures_ = object.get<int>("failures");
-  }
-
- private:
-  EarlyStopping rule_;
-  std::optional<double> best_;
-  int failures_ = 0;
-};
-
 }  // namespace
 
 std::vector<std::shared_ptr<Callback>> callbacks_for_fit(const TrainerOptions& options) {
@@ -173,14 +133,3 @@ std::vector<std::shared_ptr<Callback>> callbacks_for_fit(const TrainerOptions& o
 }
 
 }  // namespace levin::train
-
-namespace levin {
-
-std::shared_ptr<Callback> stop_early(EarlyStopping rule) {
-  if (rule.patience < 1) refuse("the patience of early stopping must be at least 1, not {}", rule.patience);
-  if (!(rule.min_delta >= 0))
-    refuse("the min_delta of early stopping must be at least 0, not {}", rule.min_delta);
-  return std::make_shared<train::EarlyStopper>(std::move(rule));
-}
-
-}  // namespace levin

@@ -31,7 +31,8 @@ std::string describe_speed(const Speed& speed) {
 }
 
 std::string describe_step(const RunState& state) {
-  std::string text = fmt::format("step {}/{}", state.step, state.total_steps);
+  std::string text = fmt::format("step {}", state.step);
+  if (state.total_steps > 0) text += fmt::format("/{}", state.total_steps);
   if (const auto loss = state.metrics.find("loss"); loss != state.metrics.end())
     text += list_metrics({*loss});
   text += describe_speed(state.speed);
@@ -110,7 +111,9 @@ class ProgressPrinter : public Callback {
   }
 
   void draw_bar(std::int64_t done, std::int64_t total, const std::string& text) {
-    bar_.draw(static_cast<double>(done) / static_cast<double>(total), text);
+    bar_.draw(
+        total > 0 ? std::optional(static_cast<double>(done) / static_cast<double>(total)) : std::nullopt,
+        text);
     last_output_ = Clock::now();
   }
 

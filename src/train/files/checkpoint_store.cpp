@@ -107,7 +107,8 @@ void CheckpointStore::check_space(std::int64_t bytes, std::int64_t count) const 
       folder_.string(), format_bytes(static_cast<std::int64_t>(space.available)), more, format_bytes(bytes));
 }
 
-void CheckpointStore::save(std::int64_t step, Checkpoint checkpoint, std::optional<std::int64_t> best_step) {
+void CheckpointStore::save(std::int64_t step, Checkpoint checkpoint,
+                           const std::set<std::int64_t>& best_steps) {
   wait();
   // If the system has no thread to spare, the save happens at the next `poll` or `wait`.
   saving_ = std::async(std::launch::async | std::launch::deferred,
@@ -123,7 +124,7 @@ void CheckpointStore::save(std::int64_t step, Checkpoint checkpoint, std::option
                                 step, error.what());
                          }
                          trim_heap();  // The copy of the state has left holes all over it.
-                         prune(step, best_step);
+                         prune(step, best_steps);
                        });
 }
 
@@ -144,14 +145,14 @@ void CheckpointStore::remove_all() {
   damaged_.clear();
 }
 
-void CheckpointStore::prune(std::int64_t saved_step, std::optional<std::int64_t> best_step) const {
+void CheckpointStore::prune(std::int64_t saved_step, const std::set<std::int64_t>& best_steps) const {
   std::set<std::int64_t> kept;
   for (const Entry& entry : newest_first(folder_)) {
     const fs::path path = folder_ / entry.name();
     const bool committed = is_committed(path);
     // A damaged checkpoint stays until the run has passed it, in case its owner can mend it.
     if (committed && entry.step > saved_step) continue;
-    const bool wanted = std::ssize(kept) < keep_ || entry.step == best_step;
+    const bool wanted = std::ssize(kept) < keep_ || best_steps.contains(entry.step);
     if (committed && wanted && !damaged_.contains(path) && kept.insert(entry.step).second) continue;
     remove_checkpoint(path);
   }

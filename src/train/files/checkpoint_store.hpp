@@ -33,8 +33,8 @@ class CheckpointStore {
   void check_space(std::int64_t bytes, std::int64_t count) const;
 
   /// Waits for the save before, then starts this one. Only once it is whole are older ones pruned, and
-  /// `best_step` is spared.
-  void save(std::int64_t step, Checkpoint checkpoint, std::optional<std::int64_t> best_step);
+  /// `best_steps` are spared.
+  void save(std::int64_t step, Checkpoint checkpoint, const std::set<std::int64_t>& best_steps);
 
   /// Throws the error of a save that has failed. `poll` does not wait for one that is under way.
   void poll();
@@ -43,7 +43,7 @@ class CheckpointStore {
   void remove_all();
 
  private:
-  void prune(std::int64_t saved_step, std::optional<std::int64_t> best_step) const;
+  void prune(std::int64_t saved_step, const std::set<std::int64_t>& best_steps) const;
 
   std::filesystem::path folder_;
   int keep_;

@@ -82,9 +82,9 @@ Json to_json(const std::optional<Result::Best>& best) {
   return best ? Json{{"step", best->step}, {"value", best->value}} : Json();
 }
 
-std::optional<Result::Best> read_best(const JsonObject& parent) {
-  if (!parent.has("best")) return std::nullopt;
-  const auto best = parent.get<JsonObject>("best");
+std::optional<Result::Best> read_best(const JsonObject& parent, const std::string& key = "best") {
+  if (!parent.has(key)) return std::nullopt;
+  const auto best = parent.get<JsonObject>(key);
   return Result::Best{.step = best.get<std::int64_t>("step"), .value = best.get<double>("value")};
 }
 
@@ -150,7 +150,39 @@ Result read_result(const JsonObject& object) {
           .best = read_best(object)};
 }
 
+std::string runner_up_key(std::size_t index) { return fmt::format("best_{}", index + 2); }
+
+// A run that has no use for one of these leaves it out.
+void add_optional_progress(const Progress& progress, Json& object) {
+  for (std::size_t i = 0; i < progress.runners_up.size(); ++i)
+    object[runner_up_key(i)] = to_json(progress.runners_up[i]);
+  if (progress.rate_factor != 1) object["rate_factor"] = progress.rate_factor;
+  if (progress.found_rate) object["found_rate"] = *progress.found_rate;
+  if (progress.found_parts) object["found_parts"] = *progress.found_parts;
+  if (const auto& place = progress.stream)
+    object["stream"] = {
+        {"epoch", place->epoch}, {"examples", place->examples}, {"ends_epoch", place->ends_epoch}};
+}
+
+void read_optional_progress(const JsonObject& object, Progress& progress) {
+  while (const auto next = read_best(object, runner_up_key(progress.runners_up.size())))
+    progress.runners_up.push_back(*next);
+  progress.rate_factor = object.get("rate_factor", 1.0);
+  if (object.has("found_rate")) progress.found_rate = object.get<double>("found_rate");
+  if (object.has("found_parts")) progress.found_parts = std::max(object.get<int>("found_parts"), 1);
+  if (!object.has("stream")) return;
+  const auto place = object.get<JsonObject>("stream");
+  progress.stream = {place.get<std::int64_t>("epoch"), place.get<std::int64_t>("examples"),
+                     place.get<bool>("ends_epoch")};
+}
+
 }  // namespace
+
+std::vector<Result::Best> Progress::ranking() const {
+  std::vector<Result::Best> all = runners_up;
+  if (best) all.insert(all.begin(), *best);
+  return all;
+}
 
 std::optional<RunFile> read_run_file(const fs::path& folder) {
   const fs::path path = folder / kRunFile;
@@ -182,18 +214,19 @@ void write_run_file(const fs::path& folder, const RunFile& file) {
 
 std::string encode_state(const SavedState& state) {
   const Progress& progress = state.progress;
-  const Json object = {{"run", to_json(state.description)},
-                       {"step", progress.step},
-                       {"logged_step", progress.logged_step},
-                       {"step_concluded", progress.step_concluded},
-                       {"completed", progress.completed ? Json(to_string(*progress.completed)) : Json()},
-                       {"step_metrics", to_json(progress.step_metrics)},
-                       {"step_details", to_json(progress.step_details)},
-                       {"validation_metrics", to_json(progress.validation_metrics)},
-                       {"best", to_json(progress.best)},
-                       {"best_metrics", to_json(progress.best_metrics)},
-                       {"speed", to_json(progress.speed)},
-                       {"callbacks", progress.callback_states}};
+  Json object = {{"run", to_json(state.description)},
+                 {"step", progress.step},
+                 {"logged_step", progress.logged_step},
+                 {"step_concluded", progress.step_concluded},
+                 {"completed", progress.completed ? Json(to_string(*progress.completed)) : Json()},
+                 {"step_metrics", to_json(progress.step_metrics)},
+                 {"step_details", to_json(progress.step_details)},
+                 {"validation_metrics", to_json(progress.validation_metrics)},
+                 {"best", to_json(progress.best)},
+                 {"best_metrics", to_json(progress.best_metrics)},
+                 {"speed", to_json(progress.speed)},
+                 {"callbacks", progress.callback_states}};
+  add_optional_progress(progress, object);
   return formats::to_text(object, 2) + '\n';
 }
 
@@ -210,6 +243,7 @@ SavedState decode_state(std::string_view text, std::string source) {
                     .speed = read_speed(object.get<JsonObject>("speed"))};
   if (progress.step < 0) refuse("{}: the step is negative", object.source());
   if (object.has("completed")) progress.completed = read_status(object, "completed");
+  read_optional_progress(object, progress);
   const auto callbacks = object.get<JsonObject>("callbacks");
   for (const std::string& name : callbacks.keys())
     progress.callback_states[name] = callbacks.get<std::string>(name);

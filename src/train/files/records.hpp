@@ -26,6 +26,13 @@ struct RunDescription {
   std::string parameters;
 };
 
+/// Where a stream stands after a step.
+struct StreamPlace {
+  std::int64_t epoch = 0;
+  std::int64_t examples = 0;  ///< Those of that epoch that have been trained on.
+  bool ends_epoch = false;
+};
+
 /// How far a run has come. With the weights and the optimizer's state, it is all that a resume needs.
 struct Progress {
   std::int64_t step = 0;
@@ -42,6 +49,15 @@ struct Progress {
   MetricValues best_metrics;
   Speed speed;
   CallbackStates callback_states;
+
+  std::vector<Result::Best> runners_up;  ///< The next best, whose checkpoints are kept too.
+  double rate_factor = 1;
+  std::optional<double> found_rate;
+  std::optional<int> found_parts;
+  std::optional<StreamPlace> stream;
+
+  /// From the best down.
+  std::vector<Result::Best> ranking() const;
 };
 
 struct RunFile {

@@ -22,7 +22,8 @@ bool has_checkpoints(const fs::path& folder) { return !CheckpointStore(folder, 1
 // Those that are kept, the one being written and the best, unless the run is too short to write so many.
 std::int64_t most_checkpoints(const TrainerOptions& options, std::int64_t steps_left) {
   const std::int64_t saves = steps_left / std::max<std::int64_t>(options.checkpoints.every_steps, 1);
-  return std::min<std::int64_t>(options.checkpoints.keep, saves) + (options.monitor ? 2 : 1);
+  return std::min<std::int64_t>(options.checkpoints.keep, saves) +
+         (options.monitor ? std::min<std::int64_t>(options.checkpoints.keep_best, steps_left + 1) : 0) + 1;
 }
 
 }  // namespace
@@ -84,8 +85,9 @@ void RunFolder::begin(std::int64_t checkpoint_bytes, std::int64_t steps_left) {
 void RunFolder::save(const Progress& progress, const NamedArrays& arrays) {
   Checkpoint checkpoint = split_state(arrays);
   checkpoint.state = encode_state({description_, progress});
-  checkpoints_.save(progress.step, std::move(checkpoint),
-                    progress.best ? std::optional(progress.best->step) : std::nullopt);
+  std::set<std::int64_t> best_steps;
+  for (const Result::Best& best : progress.ranking()) best_steps.insert(best.step);
+  checkpoints_.save(progress.step, std::move(checkpoint), best_steps);
 }
 
 void RunFolder::record(const Result& result) {
@@ -156,6 +158,16 @@ std::optional<std::filesystem::path> latest_weights(const std::filesystem::path&
   train::CheckpointStore store(train::checkpoint_folder(output, file->description.checkpoint_folder), 1);
   const auto folder = store.find_newest([](const std::string& /*message*/) {});
   return folder ? std::optional(*folder / train::kWeightsFile) : std::nullopt;
+}
+
+std::vector<std::filesystem::path> best_weights(const std::filesystem::path& output) {
+  const auto latest = latest_weights(output);
+  if (!latest) return {};
+  const train::CheckpointStore store(latest->parent_path().parent_path(), 1);
+  std::vector<std::filesystem::path> files;
+  for (const Result::Best& best : train::read_state(latest->parent_path()).progress.ranking())
+    files.push_back(store.find_step(best.step) / train::kWeightsFile);
+  return files;
 }
 
 }  // namespace levin

@@ -30,6 +30,11 @@ class RunFolder {
   /// Takes in what has become known in setting up the run, and compares that too.
   void complete_description(const RunState& state);
 
+  /// Records a setting that the run has found for itself. It must come before `begin`.
+  void note(const std::string& name, const Settings::mapped_type& value) {
+    description_.changeable[name] = value;
+  }
+
   /// Checks the disk, clears the earlier run if asked to, and records this one.
   void begin(std::int64_t checkpoint_bytes, std::int64_t steps_left);
 

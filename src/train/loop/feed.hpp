@@ -1,41 +1,65 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <limits>
+#include <utility>
 #include <variant>
 #include <vector>
 
 #include "train/loop/batches.hpp"
 #include "train/loop/prefetch.hpp"
+#include "train/loop/stream_reader.hpp"
 #include "train/step/compiled_model.hpp"
 
 namespace levin::train {
 
-/// The batches at [first, end), made ready ahead of their use.
+/// Batches that are made ready ahead of their use. Workers must agree on a batch's shapes before they pack
+/// it, and can do so only on the caller's thread. So among workers, only the reading is done ahead.
 class Feed {
  public:
-  /// Workers must agree on a batch's shapes before they pack it, and can do so only on the caller's thread.
-  /// So `among_workers`, only the reading is done ahead.
+  /// Those at [first, end).
   Feed(const CompiledModel& compiled_model, const Batches& batches, std::int64_t first, std::int64_t end,
        bool among_workers)
-      : compiled_model_(compiled_model),
-        ahead_(first, end, [&compiled_model, batches, among_workers](std::int64_t position) -> Item {
-          std::vector<Example> examples =
-              batches.at(position, compiled_model.own_examples(batches.size_at(position)));
-          if (among_workers) return examples;
-          return compiled_model.prepare(examples);
+      : Feed(compiled_model, first, end, among_workers, [&compiled_model, batches](std::int64_t position) {
+          return StreamReader::Read{
+              batches.at(position, compiled_model.own_examples(batches.size_at(position)))};
         }) {}
+
+  /// All that `reader` gives.
+  Feed(const CompiledModel& compiled_model, StreamReader reader, bool among_workers)
+      : Feed(compiled_model, 0, std::numeric_limits<std::int64_t>::max(), among_workers,
+             [reader = std::move(reader)](std::int64_t /*position*/) mutable { return reader.next(); }) {}
 
   PreparedBatch next() {
     Item item = ahead_.next();
-    const auto* examples = std::get_if<std::vector<Example>>(&item);
+    place_ = item.place;
+    const auto* examples = std::get_if<std::vector<Example>>(&item.batch);
     return examples != nullptr ? compiled_model_.prepare(*examples)
-                               : std::get<PreparedBatch>(std::move(item));
+                               : std::get<PreparedBatch>(std::move(item.batch));
   }
 
+  /// Of a stream, after the batch that `next` gave last.
+  const StreamPlace& place() const { return place_; }
+
  private:
-  using Item = std::variant<std::vector<Example>, PreparedBatch>;
+  struct Item {
+    std::variant<std::vector<Example>, PreparedBatch> batch;
+    StreamPlace place;
+  };
+
+  Feed(const CompiledModel& compiled_model, std::int64_t first, std::int64_t end, bool among_workers,
+       std::function<StreamReader::Read(std::int64_t)> read)
+      : compiled_model_(compiled_model),
+        ahead_(first, end,
+               [&compiled_model, among_workers, read = std::move(read)](std::int64_t position) -> Item {
+                 auto [examples, place] = read(position);
+                 if (among_workers || examples.empty()) return {std::move(examples), place};
+                 return {compiled_model.prepare(examples), place};
+               }) {}
 
   const CompiledModel& compiled_model_;
+  StreamPlace place_;
   Prefetch<Item> ahead_;
 };
 

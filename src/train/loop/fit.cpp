@@ -7,6 +7,7 @@
 #include "train/callbacks/built_in.hpp"
 #include "train/files/run_folder.hpp"
 #include "train/loop/monitor.hpp"
+#include "train/loop/range_test.hpp"
 #include "train/loop/speed_meter.hpp"
 #include "train/loop/trainer_run.hpp"
 #include "train/step/agreement.hpp"
@@ -16,10 +17,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-MetricValues with_validation_names(const MetricValues& metrics) {
-  MetricValues renamed;
-  for (const auto& [name, value] : metrics) renamed["val_" + name] = value;
-  return renamed;
+void add_validation(const std::string& set, const Tally& tally, MetricValues& metrics) {
+  for (const auto& [name, value] : tally.compute()) {
+    const std::string full = set.empty() ? "val_" + name : fmt::format("val_{}_{}", set, name);
+    if (!metrics.emplace(full, value).second) refuse("two validation sets give \"{}\": rename one", full);
+  }
 }
 
 MetricValues joined(MetricValues first, const MetricValues& second) {
@@ -42,7 +44,8 @@ class FitLoop {
         options_(inputs.options),
         run_(run),
         compiled_model_(run.compiled_model()),
-        folder_(folder) {}
+        folder_(folder),
+        data_(inputs, run, progress_) {}
 
   Result fit() {
     start_or_resume();
@@ -51,6 +54,8 @@ class FitLoop {
     result.best = progress_.best;
     if (progress_.completed && options_.restore_best && restore_best())
       result.metrics = progress_.best_metrics;
+    result.found_rate = progress_.found_rate;
+    compiled_model_.gather_weights();
     if (folder_ != nullptr) folder_->record(result);
     return result;
   }
@@ -62,8 +67,11 @@ class FitLoop {
     const fs::path resume = shared_checkpoint(folder_ != nullptr ? folder_->find_resume(warn) : "");
     if (!resume.empty()) progress_ = read_state(resume).progress;
 
-    const std::int64_t position = progress_.step % inputs_.total_steps;
-    std::optional first = run_.feed(inputs_.train, position, position + 1).next();
+    run_.mutable_state().rate_factor = progress_.rate_factor;
+    compiled_model_.enter(progress_.step);
+    if (options_.update.accumulate == UpdateOptions::kFewestParts) choose_parts();
+
+    std::optional first = data_.first_batch();
     expect_batches();
     const bool is_compiled = run_.await_compile(Purpose::train, *first);
     is_compiled ? compiled_model_.start(*first) : compiled_model_.start_to_save(*first);
@@ -84,14 +92,34 @@ class FitLoop {
     run_.say(
         progress_.completed
             ? fmt::format("the run in {} was completed at step {}", options_.output.string(), progress_.step)
-            : fmt::format("resuming from step {} of {}", progress_.step, inputs_.total_steps));
+            : fmt::format("resuming from step {}{}", progress_.step,
+                          inputs_.total_steps > 0 ? fmt::format(" of {}", inputs_.total_steps) : ""));
+  }
+
+  // A resumed run keeps its number if that still fits, and so its bytes.
+  void choose_parts() {
+    compiled_model_.choose_parts(data_.largest_batch(), progress_.found_parts.value_or(1));
+    const int parts = *(progress_.found_parts = compiled_model_.parts());
+    if (folder_ != nullptr) folder_->note("found_accumulate", parts);
+    run_.say(parts == 1 ? "a whole batch fits in memory"
+                        : fmt::format("a batch fits in memory in {} parts", parts));
+  }
+
+  void find_rate() {
+    if (!progress_.found_rate) {
+      run_.say("trying learning rates");
+      progress_.found_rate = run_range_test(run_, data_);
+      if (!progress_.found_rate) return;
+      run_.say(fmt::format("the learning rate is {}", *progress_.found_rate));
+    }
+    if (folder_ != nullptr) folder_->note("found_learning_rate", *progress_.found_rate);
   }
 
   void expect_batches() {
     if (progress_.completed) return;
-    if (inputs_.validation)
-      run_.expect(Purpose::evaluate, *inputs_.validation, 0, inputs_.validation->per_epoch());
-    run_.expect(Purpose::train, inputs_.train, progress_.step + 1, inputs_.total_steps);
+    for (const auto& [name, batches] : inputs_.validation)
+      run_.expect(Purpose::evaluate, batches, 0, batches.per_epoch());
+    if (inputs_.train) run_.expect(Purpose::train, *inputs_.train, progress_.step + 1, inputs_.total_steps);
   }
 
   // The checkpoint that the first worker has chosen, if any. The others read it, and touch nothing else.
@@ -104,39 +132,47 @@ class FitLoop {
   }
 
   void check_validation() {
-    if (!inputs_.validation || options_.sanity_batches == 0) return;
-    Tally tally;
-    const std::int64_t batches = std::min(options_.sanity_batches, inputs_.validation->per_epoch());
-    Feed upcoming = run_.feed(*inputs_.validation, 0, batches);
-    for (std::int64_t i = 0; i < batches; ++i) {
-      const PreparedBatch batch = upcoming.next();
-      if (!run_.await_compile(Purpose::evaluate, batch)) return;
-      compiled_model_.evaluate(batch, tally);
+    if (options_.sanity_batches == 0) return;
+    MetricValues metrics;
+    for (const auto& [name, all] : inputs_.validation) {
+      Tally tally;
+      const std::int64_t batches = std::min(options_.sanity_batches, all.per_epoch());
+      Feed upcoming = run_.feed(all, 0, batches);
+      for (std::int64_t i = 0; i < batches; ++i) {
+        const PreparedBatch batch = upcoming.next();
+        if (!run_.await_compile(Purpose::evaluate, batch)) return;
+        compiled_model_.evaluate(batch, tally);
+      }
+      if (options_.monitor) add_validation(name, tally, metrics);
     }
-    if (options_.monitor) monitored_value(*options_.monitor, with_validation_names(tally.compute()));
+    if (options_.monitor) monitored_value(*options_.monitor, metrics);
   }
 
   Status train() {
+    if (options_.find_rate) find_rate();
     if (folder_ != nullptr)
-      folder_->begin(compiled_model_.state_bytes(), inputs_.total_steps - progress_.step);
-    Feed upcoming = run_.feed(inputs_.train, progress_.step, inputs_.total_steps);
+      folder_->begin(compiled_model_.state_bytes(),
+                     inputs_.total_steps > 0 ? inputs_.total_steps - progress_.step : INT32_MAX);
+    Feed upcoming = data_.feed();
     run_.notify(&Callback::on_start);
     while (true) {
       if (!progress_.step_concluded) conclude_step();
       if (const auto status = handle_requests()) return *status;
       // A wait that is cut short leaves a request to stop.
       if (const PreparedBatch batch = upcoming.next(); run_.await_compile(Purpose::train, batch))
-        take_step(batch);
+        take_step(batch, upcoming.place());
     }
   }
 
-  void take_step(const PreparedBatch& batch) {
-    const std::int64_t epoch = run_.mutable_state().epoch = progress_.step / inputs_.train.per_epoch();
-    if (progress_.step % inputs_.train.per_epoch() == 0) run_.notify(&Callback::on_epoch_start);
+  void take_step(const PreparedBatch& batch, const StreamPlace& place) {
+    const std::int64_t epoch = run_.mutable_state().epoch =
+        data_.epoch() + (progress_.step > 0 && data_.ends_epoch() ? 1 : 0);
+    if (data_.starts_epoch()) run_.notify(&Callback::on_epoch_start);
     run_.notify(&Callback::on_step_start);
 
-    const double rate =
-        inputs_.optimizer.learning_rate() * options_.schedule(progress_.step, inputs_.total_steps);
+    const double rate = progress_.found_rate.value_or(inputs_.optimizer.learning_rate()) *
+                        inputs_.scheduled(progress_.step) * run_.state().rate_factor;
+    compiled_model_.enter(progress_.step + 1);
     PendingStep step = compiled_model_.train(batch, progress_.step + 1, rate);
     catch_up();
     run_.mutable_state().epoch = epoch;
@@ -145,9 +181,12 @@ class FitLoop {
     speed_.step_started(batch.examples, batch.tokens);
     run_.mutable_state().step = ++progress_.step;
     progress_.step_concluded = false;
+    if (inputs_.stream != nullptr) progress_.stream = place;
 
     if (compiled_model_.traits().runs_synchronously) {
       wait_for_step();
+      if (run_.state().non_finite_step == progress_.step)
+        run_.mutable_state().non_finite_cause = compiled_model_.find_non_finite(batch, progress_.step);
     } else if (log_is_due() || !speed_.running()) {
       is_behind_ = run_.callbacks().allow_late_logs() && !validation_is_due() && !is_last_step();
       if (!is_behind_) wait_for_step();
@@ -168,7 +207,7 @@ class FitLoop {
       validation = progress_.validation_metrics;
     }
     if (log_is_due() ? !is_behind_ : completes(run_.stop_request())) log(validation);
-    if (ends_epoch()) run_.notify(&Callback::on_epoch_end);
+    if (data_.ends_epoch() || is_last_step()) run_.notify(&Callback::on_epoch_end);
     progress_.step_concluded = true;
     if (is_last_step()) run_.request_stop(Status::finished);
   }
@@ -187,13 +226,12 @@ class FitLoop {
     return stop;
   }
 
-  bool is_last_step() const { return progress_.step == inputs_.total_steps; }
-  bool ends_epoch() const { return progress_.step % inputs_.train.per_epoch() == 0 || is_last_step(); }
+  bool is_last_step() const { return data_.is_last_step(); }
 
   bool validation_is_due() const {
-    const std::int64_t every =
-        options_.validate_every > 0 ? options_.validate_every : inputs_.train.per_epoch();
-    return inputs_.validation && (progress_.step % every == 0 || is_last_step());
+    const bool is_time =
+        options_.validate_every > 0 ? progress_.step % options_.validate_every == 0 : data_.ends_epoch();
+    return !inputs_.validation.empty() && (is_time || is_last_step());
   }
 
   bool log_is_due() const {
@@ -209,6 +247,7 @@ class FitLoop {
     progress_.speed = speed_.overall().value_or(progress_.speed);
     progress_.step_metrics = outcome.metrics;
     progress_.step_details = {{"gradient_norm", outcome.gradient_norm}, {"learning_rate", learning_rate_}};
+    if (outcome.loss_scale) progress_.step_details["loss_scale"] = *outcome.loss_scale;
     run_.mutable_state().non_finite_step = outcome.first_skipped_step;
     publish();
   }
@@ -216,12 +255,15 @@ class FitLoop {
   // Returns false if the run was interrupted first.
   bool validate() {
     run_.notify(&Callback::on_validation_start);
-    Tally tally;
-    if (!run_.for_each_batch(*inputs_.validation,
-                             [&](const PreparedBatch& batch) { compiled_model_.evaluate(batch, tally); })) {
-      return false;
+    MetricValues metrics;
+    for (const auto& [name, batches] : inputs_.validation) {
+      Tally tally;
+      if (!run_.for_each_batch(batches,
+                               [&](const PreparedBatch& batch) { compiled_model_.evaluate(batch, tally); }))
+        return false;
+      add_validation(name, tally, metrics);
     }
-    progress_.validation_metrics = with_validation_names(tally.compute());
+    progress_.validation_metrics = std::move(metrics);
     publish();
     if (options_.monitor) keep_if_best(*options_.monitor);
     run_.notify(&Callback::on_validation_end, progress_.validation_metrics);
@@ -231,27 +273,29 @@ class FitLoop {
 
   void keep_if_best(const Monitor& monitor) {
     const double value = monitored_value(monitor, progress_.validation_metrics);
-    if (!improves(monitor, value, progress_.best ? std::optional(progress_.best->value) : std::nullopt))
-      return;
-    progress_.best = {.step = progress_.step, .value = value};
-    progress_.best_metrics = run_.state().metrics;
+    std::vector<Result::Best> ranking = progress_.ranking();
+    const auto beaten = std::ranges::find_if(
+        ranking, [&](const Result::Best& other) { return improves(monitor, value, other.value); });
+    if (!std::isfinite(value) || beaten - ranking.begin() >= options_.checkpoints.keep_best) return;
+    ranking.insert(beaten, {.step = progress_.step, .value = value});
+    ranking.resize(std::min<std::size_t>(ranking.size(), options_.checkpoints.keep_best));
+    progress_.best = ranking.front();
+    progress_.runners_up.assign(ranking.begin() + 1, ranking.end());
     run_.request_checkpoint();
+    if (progress_.best->step != progress_.step) return;
+    progress_.best_metrics = run_.state().metrics;
     if (options_.output.empty() && options_.restore_best) best_weights_ = run_.weights();
   }
 
   bool restore_best() {
     if (!progress_.best) return false;
     if (progress_.best->step == progress_.step) return true;
-    Checkpoint state;
-    if (options_.output.empty()) {
-      state.weights = std::move(best_weights_);
-    } else {
+    if (!options_.output.empty()) {
       const fs::path best = shared_checkpoint(find_best());
       if (best.empty()) return false;
-      state.weights = read_checkpoint(best).weights;
+      best_weights_ = read_checkpoint(best).weights;
     }
-    state.optimizer = split_state(compiled_model_.export_state()).optimizer;
-    compiled_model_.import_state(join_state(state));
+    compiled_model_.import_weights(std::exchange(best_weights_, {}));
     return true;
   }
 
@@ -267,7 +311,7 @@ class FitLoop {
   void log(const MetricValues& validation) {
     wait_for_step();
     MetricValues row = joined(joined(progress_.step_metrics, progress_.step_details), validation);
-    row["epoch"] = static_cast<double>(progress_.step) / static_cast<double>(inputs_.train.per_epoch());
+    row["epoch"] = data_.epochs_done();
     if (const auto lap = speed_.take_lap()) {
       row["examples_per_second"] = lap->examples_per_second;
       if (lap->tokens_per_second > 0) row["tokens_per_second"] = lap->tokens_per_second;
@@ -281,6 +325,7 @@ class FitLoop {
     // The save before ends first, so that the host holds one copy of the state at most.
     if (folder_ != nullptr) folder_->checkpoints().wait();
     run_.notify(&Callback::on_checkpoint);
+    progress_.rate_factor = run_.state().rate_factor;
     progress_.callback_states = run_.callbacks().save_states();
     if (const NamedArrays state = compiled_model_.export_state(folder_ != nullptr); folder_ != nullptr) {
       folder_->save(progress_, state);
@@ -295,7 +340,7 @@ class FitLoop {
   void publish() {
     RunState& state = run_.mutable_state();
     state.step = progress_.step;
-    state.epoch = std::max<std::int64_t>(progress_.step - 1, 0) / inputs_.train.per_epoch();
+    state.epoch = data_.epoch();
     state.logged_step = progress_.logged_step;
     state.metrics = joined(progress_.step_metrics, progress_.validation_metrics);
     state.speed = progress_.speed;
@@ -308,6 +353,7 @@ class FitLoop {
   RunFolder* folder_;  // Null if the run writes nothing, and on all workers but the first.
 
   Progress progress_;
+  TrainingData data_;
   bool saved_ = false;  // Whether a checkpoint holds `progress_` as it is.
   std::optional<PendingStep> pending_;
   bool is_behind_ = false;  // Whether `pending_` is to be read once the next step is queued.
@@ -332,7 +378,7 @@ Result fit_in(workers::MpiGroup* group, const Model& model, const FitInputs& inp
   TrainerRun run(Stage::fit, options, model, inputs.optimizer, stop, group);
   take_folder(run.group().leads());
   run.mutable_state().total_steps = inputs.total_steps;
-  run.mutable_state().steps_per_epoch = inputs.train.per_epoch();
+  run.mutable_state().steps_per_epoch = inputs.train ? inputs.train->per_epoch() : 0;
   return run.execute(callbacks_for_fit(inputs.options),
                      [&] { return FitLoop(inputs, run, folder ? &*folder : nullptr).fit(); });
 }

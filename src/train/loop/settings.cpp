@@ -3,6 +3,9 @@
 
 #include "train/loop/settings.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <limits>
 
@@ -19,6 +22,34 @@ std::int64_t count_steps(const TrainerOptions& options, std::int64_t steps_per_e
   }
   const std::int64_t steps = options.max_epochs * steps_per_epoch;
   return options.max_steps > 0 ? std::min(steps, options.max_steps) : steps;
+}
+
+// What a schedule is given for the length of a run that has none.
+constexpr std::int64_t kEndless = std::numeric_limits<std::int32_t>::max();
+
+void expect_no_length(const Schedule& schedule) {
+  constexpr std::int64_t kShort = 1000;
+  for (std::int64_t done = 0; done < kShort; done += 37) {
+    if (schedule(done, kShort) == schedule(done, kEndless)) continue;
+    refuse(
+        "the schedule depends on the length of the run, which a stream does not tell: set max_steps, or use "
+        "constant_schedule with its warm-up in steps");
+  }
+}
+
+std::map<std::string, Batches> validation_batches(const TrainerOptions& options, const Dataset* own) {
+  std::map<std::string, const Dataset*> sets = options.validation_sets;
+  if (sets.contains("")) refuse("each of TrainerOptions::validation_sets needs a name");
+  if (own != nullptr) sets[""] = own;
+  if (sets.empty() && options.monitor)
+    refuse("there is no validation data to measure \"{}\" on", options.monitor->metric);
+  std::map<std::string, Batches> batches;
+  for (const auto& [name, data] : sets) {
+    if (data == nullptr || data->size() <= 0)
+      refuse("the validation data {}has no examples", name.empty() ? "" : '"' + name + "\" ");
+    batches.emplace(name, Batches::for_evaluation(*data, options));
+  }
+  return batches;
 }
 
 // A schedule is any function, so it is known by its values. They are rounded, since the last bits of a cosine
@@ -46,6 +77,17 @@ void add_update_settings(const UpdateOptions& update, Settings& settings) {
         fmt::format("{}: rate x {}{}", group.pattern, group.rate_factor,
                     group.weight_decay ? fmt::format(", decay {}", *group.weight_decay) : "");
   }
+  if (!update.freeze.empty()) settings["freeze"] = fmt::format("{}", fmt::join(update.freeze, " "));
+  for (std::size_t i = 0; i < update.unfreeze.size(); ++i) {
+    settings[fmt::format("unfreeze_{}", i + 1)] =
+        fmt::format("{} after step {}", update.unfreeze[i].pattern, update.unfreeze[i].after_step);
+  }
+  if (update.lora_rank > 0) settings["lora_rank"] = update.lora_rank;
+  if (update.average_weights > 0) settings["average_weights"] = update.average_weights;
+}
+
+std::string describe_stream(const ExampleStream& stream) {
+  return stream.fingerprint() == 0 ? "a stream" : "a stream, hash " + to_hex(stream.fingerprint());
 }
 
 Settings fixed_settings(const FitInputs& inputs) {
@@ -57,10 +99,15 @@ Settings fixed_settings(const FitInputs& inputs) {
                     {"drop_last", options.drop_last},
                     {"learning_rate", inputs.optimizer.learning_rate()},
                     {"optimizer", inputs.optimizer.describe()},
-                    {"schedule", describe_schedule(options.schedule, inputs.total_steps)},
-                    {"training_data", describe_data(inputs.train.data())}};
+                    {"schedule", describe_schedule(options.schedule,
+                                                   inputs.total_steps > 0 ? inputs.total_steps : kEndless)},
+                    {"training_data",
+                     inputs.train ? describe_data(inputs.train->data()) : describe_stream(*inputs.stream)}};
+  if (!inputs.train) settings["epochs"] = options.max_epochs;
+  if (options.find_rate) settings["learning_rate"] = std::string("auto");
   add_update_settings(options.update, settings);
-  if (inputs.validation) settings["validation_data"] = describe_data(inputs.validation->data());
+  for (const auto& [name, batches] : inputs.validation)
+    settings[name.empty() ? "validation_data" : "validation_data_" + name] = describe_data(batches.data());
   if (options.limit_train_batches > 0) settings["limit_train_batches"] = options.limit_train_batches;
   if (options.limit_evaluation_batches > 0)
     settings["limit_evaluation_batches"] = options.limit_evaluation_batches;
@@ -84,7 +131,11 @@ Settings changeable_settings(const TrainerOptions& options) {
   if (options.validate_every > 0) settings["validate_every"] = options.validate_every;
   if (options.evaluation_batch_size > 0) settings["evaluation_batch_size"] = options.evaluation_batch_size;
   if (options.max_time.count() > 0) settings["max_seconds"] = options.max_time.count();
-  if (options.accelerator.strategy == Strategy::sharded) settings["strategy"] = std::string("sharded");
+  if (options.update.accumulate == UpdateOptions::kFewestParts) settings["accumulate"] = std::string("auto");
+  if (options.update.recompute) settings["recompute"] = true;
+  if (options.checkpoints.keep_best > 1) settings["keep_best"] = options.checkpoints.keep_best;
+  if (options.accelerator.strategy != Strategy::replicated)
+    settings["strategy"] = std::string(to_string(options.accelerator.strategy));
   if (options.accelerator.deterministic) settings["deterministic"] = true;
   return settings;
 }
@@ -100,13 +151,22 @@ FitInputs::FitInputs(const TrainerOptions& options, const Optimizer& optimizer, 
                      const Dataset* validation)
     : options(options), optimizer(optimizer), train(Batches::for_training(train, options)) {
   if (train.size() <= 0) refuse("the training data has no examples");
-  if (validation != nullptr) {
-    if (validation->size() <= 0) refuse("the validation data has no examples");
-    this->validation = Batches::for_evaluation(*validation, options);
-  } else if (options.monitor) {
-    refuse("there is no validation data to measure \"{}\" on", options.monitor->metric);
-  }
-  total_steps = count_steps(options, this->train.per_epoch());
+  this->validation = validation_batches(options, validation);
+  total_steps = count_steps(options, this->train->per_epoch());
+}
+
+FitInputs::FitInputs(const TrainerOptions& options, const Optimizer& optimizer, ExampleStream& train,
+                     const Dataset* validation)
+    : options(options),
+      optimizer(optimizer),
+      stream(&train),
+      validation(validation_batches(options, validation)),
+      total_steps(options.max_steps) {
+  if (total_steps == 0) expect_no_length(options.schedule);
+}
+
+double FitInputs::scheduled(std::int64_t done) const {
+  return options.schedule(done, total_steps > 0 ? total_steps : kEndless);
 }
 
 RunDescription describe(const FitInputs& inputs) {

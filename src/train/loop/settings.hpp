@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -17,12 +18,18 @@ namespace levin::train {
 struct FitInputs {
   FitInputs(const TrainerOptions& options, const Optimizer& optimizer, const Dataset& train,
             const Dataset* validation);
+  FitInputs(const TrainerOptions& options, const Optimizer& optimizer, ExampleStream& train,
+            const Dataset* validation);
+
+  /// The schedule's factor.
+  double scheduled(std::int64_t done) const;
 
   const TrainerOptions& options;
   const Optimizer& optimizer;
-  Batches train;
-  std::optional<Batches> validation;
-  std::int64_t total_steps = 0;
+  std::optional<Batches> train;  ///< Or else there is a `stream`.
+  ExampleStream* stream = nullptr;
+  std::map<std::string, Batches> validation;  ///< By name. That of `fit`'s argument is empty.
+  std::int64_t total_steps = 0;               ///< 0 if it is not known.
 };
 
 /// All but what is known only once the run is set up.

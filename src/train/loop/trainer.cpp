@@ -30,11 +30,14 @@ void check(const TrainerOptions& options) {
   expect_at_least(0, options.checkpoints.every_steps, "checkpoints.every_steps");
   expect_at_least(0, options.checkpoints.every_time.count(), "checkpoints.every_time");
   expect_at_least(1, options.checkpoints.keep, "checkpoints.keep");
+  expect_at_least(1, options.checkpoints.keep_best, "checkpoints.keep_best");
   if (!options.schedule)
     refuse("TrainerOptions::schedule is empty; use constant_schedule() for a fixed rate");
   if (options.restore_best && !options.monitor) {
     refuse("TrainerOptions::restore_best needs a monitor, to say which validation is best");
   }
+  if (options.checkpoints.keep_best > 1 && !options.monitor)
+    refuse("TrainerOptions::checkpoints.keep_best needs a monitor, to say which validations are best");
   if (options.output.empty() && !options.checkpoints.folder.empty()) {
     refuse(
         "a folder for checkpoints (`checkpoints.folder`) needs an output folder (`output`) too: without one, "
@@ -45,6 +48,7 @@ void check(const TrainerOptions& options) {
 void reduce_to_trial(TrainerOptions& options) {
   options.max_steps = options.limit_evaluation_batches = 1;
   options.sanity_batches = 0;
+  options.find_rate = false;
   options.output.clear();
   options.checkpoints.folder.clear();
 }
@@ -102,6 +106,8 @@ std::string_view to_string(Status status) {
   return "unknown";
 }
 
+void Run::set_rate_factor(double /*factor*/) { refuse("only a run of Trainer::fit has a rate to change"); }
+
 Trainer::Trainer(TrainerOptions options) : options_(std::move(options)) {
   check(options_);
   if (options_.trial_run) reduce_to_trial(options_);
@@ -113,6 +119,16 @@ Result Trainer::fit(const Model& model, const Optimizer& optimizer, const Datase
 }
 
 Result Trainer::fit(const Model& model, const Optimizer& optimizer, const Dataset& train,
+                    const Dataset& validation, const std::stop_token& stop) const {
+  return train::fit(model, {options_, optimizer, train, &validation}, stop);
+}
+
+Result Trainer::fit(const Model& model, const Optimizer& optimizer, ExampleStream& train,
+                    const std::stop_token& stop) const {
+  return train::fit(model, {options_, optimizer, train, nullptr}, stop);
+}
+
+Result Trainer::fit(const Model& model, const Optimizer& optimizer, ExampleStream& train,
                     const Dataset& validation, const std::stop_token& stop) const {
   return train::fit(model, {options_, optimizer, train, &validation}, stop);
 }

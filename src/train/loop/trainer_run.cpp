@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/checksum.hpp"
+#include "core/fail.hpp"
 #include "levin/version.hpp"
 #include "levin/workers.hpp"
 #include "train/files/differences.hpp"
@@ -53,6 +55,7 @@ void TrainerRun::expect_same_workers(const TrainerOptions& options, Settings set
                    {"seed", static_cast<std::int64_t>(options.seed)},
                    {"batch_size", options.batch_size},
                    {"accumulate", options.update.accumulate},
+                   {"recompute", options.update.recompute},
                    {"evaluation_batch_size", options.evaluation_batch_size},
                    {"limit_evaluation_batches", options.limit_evaluation_batches}});
   settings["the instruction set"] = compiled_model().traits().instruction_set;
@@ -125,6 +128,12 @@ Result TrainerRun::result(Status status) const {
 
 void TrainerRun::request_stop(Status status) {
   stop_requested_ = std::min(stop_requested_.value_or(status), status);
+}
+
+void TrainerRun::set_rate_factor(double factor) {
+  if (state_.stage != Stage::fit) Run::set_rate_factor(factor);
+  if (!std::isfinite(factor) || factor < 0) refuse("a factor on the rate must be 0 or more, not {}", factor);
+  state_.rate_factor = factor;
 }
 
 devices::Partners partners_for(const TrainerOptions& options, workers::MpiGroup* group) {

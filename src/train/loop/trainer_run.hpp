@@ -74,6 +74,7 @@ class TrainerRun final : public Run {
   void say(const std::string& message) override { callbacks_.call(&Callback::on_message, message); }
   void warn(const std::string& warning) override { callbacks_.call(&Callback::on_warning, warning); }
   void time_operations(OperationTimer timer) override { compiled_model().set_profile(std::move(timer)); }
+  void set_rate_factor(double factor) override;
 
  private:
   int signal() const { return shared_signal_ == 0 && signals_ ? signals_->received() : shared_signal_; }

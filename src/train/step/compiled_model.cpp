@@ -12,6 +12,7 @@
 #include "core/model_turn.hpp"
 #include "core/random.hpp"
 #include "train/step/agreement.hpp"
+#include "train/step/examination.hpp"
 #include "train/step/program_cache.hpp"
 #include "train/step/rows.hpp"
 
@@ -43,6 +44,7 @@ StepOutcome PendingStep::fetch() const {
                       .gradient_norm = backend_->download(*outputs_[1], 0).item()};
   const auto skipped = static_cast<std::int64_t>(backend_->download(*outputs_[2], 0).item());
   if (skipped > 0) outcome.first_skipped_step = skipped - 1;
+  if (outputs_.size() > 3) outcome.loss_scale = backend_->download(*outputs_[3], 0).item();
   return outcome;
 }
 
@@ -50,7 +52,7 @@ struct CompiledModel::Impl {
   Impl(graph::Backend& device, Model model, StepSettings settings)
       : backend(&device),
         seed(static_cast<std::uint32_t>(random::draw64(settings.seed, 0))),
-        parts(settings.update.accumulate),
+        parts(std::max(settings.update.accumulate, 1)),
         group(settings.group),
         slots(device),
         programs(device, slots, ProgramBuilder(std::move(model), std::move(settings), device.traits())) {}
@@ -58,6 +60,17 @@ struct CompiledModel::Impl {
   std::vector<ProgramCall> calls(Purpose purpose, const PreparedBatch& batch) {
     if (finished) fail("this run has finished");
     return programs.calls(purpose, batch);
+  }
+
+  /// The same for a batch that is about to run.
+  std::vector<ProgramCall> checked_calls(Purpose purpose, const PreparedBatch& batch) {
+    std::vector<ProgramCall> all = calls(purpose, batch);
+    programs.check_ranges(all, batch);
+    return all;
+  }
+
+  std::uint32_t seed_of(std::int64_t step) const {
+    return random::draw(seed, static_cast<std::uint32_t>(step));
   }
 
   /// The caller holds the slots' mutex.
@@ -93,6 +106,17 @@ CompiledModel::~CompiledModel() = default;
 
 const graph::BackendTraits& CompiledModel::traits() const { return impl_->backend->traits(); }
 
+int CompiledModel::parts() const { return impl_->parts; }
+
+void CompiledModel::choose_parts(std::span<const Example> examples, int least) {
+  int& parts = impl_->parts = impl_->programs.fewest_parts(nn::inspect(examples), least);
+  if (traits().hosts == 1) return;
+  for (const std::string& other : impl_->group->gather(std::to_string(parts), workers::Patience::endless))
+    parts = std::max(parts, std::stoi(other));
+}
+
+void CompiledModel::enter(std::int64_t step) { impl_->programs.enter(step); }
+
 std::vector<bool> CompiledModel::own_examples(std::int64_t count) const {
   const graph::BackendTraits& traits = impl_->backend->traits();
   const int first = traits.first_local_replica();
@@ -103,21 +127,23 @@ PreparedBatch CompiledModel::prepare(std::span<const Example> examples) const {
   graph::Backend& backend = *impl_->backend;
   const graph::BackendTraits& traits = backend.traits();
   const std::vector<bool> own = own_examples(std::ssize(examples));
-  PreparedBatch batch{.contents = nn::inspect(examples, own), .examples = std::ssize(examples)};
+  PreparedBatch batch{.sources = {examples.begin(), examples.end()},
+                      .contents = nn::inspect(examples, own),
+                      .examples = std::ssize(examples)};
   // All replicas must run one program, whose shapes suit the largest share.
   if (traits.hosts > 1) batch.contents = join_contents(*impl_->group, batch.contents, own);
   for (const nn::ExampleSize& size : batch.contents.sizes) batch.tokens += size.tokens;
 
   for (nn::PartPlan& plan : nn::plan_parts(batch.contents, split_for(traits, impl_->parts))) {
+    std::vector<std::vector<Array>> by_replica;
     std::vector<std::vector<Array>> by_field;
     for (const nn::PartPlan::Share& share :
          std::span(plan.shares).subspan(traits.first_local_replica(), traits.local_replicas())) {
-      std::vector<Array> arrays = nn::pack(examples, plan.layout, share);
+      const std::vector<Array>& arrays = by_replica.emplace_back(nn::pack(examples, plan.layout, share));
       by_field.resize(arrays.size());
-      for (std::size_t field = 0; field < arrays.size(); ++field)
-        by_field[field].push_back(std::move(arrays[field]));
+      for (std::size_t field = 0; field < arrays.size(); ++field) by_field[field].push_back(arrays[field]);
     }
-    batch.parts.push_back({std::move(plan)});
+    batch.parts.push_back({std::move(plan), {}, std::move(by_replica)});
     for (const std::vector<Array>& arrays : by_field)
       batch.parts.back().buffers.push_back(backend.upload(arrays));
   }
@@ -152,11 +178,11 @@ PendingStep CompiledModel::train(const PreparedBatch& batch, std::int64_t step, 
     refuse("the learning rate of step {} is {}, but must be 0 or more", step, learning_rate);
   }
   if (step < 0 || step >= std::numeric_limits<std::int32_t>::max()) refuse("step {} is out of range", step);
-  const std::vector<ProgramCall> calls = impl_->calls(Purpose::train, batch);
+  const std::vector<ProgramCall> calls = impl_->checked_calls(Purpose::train, batch);
 
   Slots& slots = impl_->slots;
   const std::lock_guard lock(slots.mutex());
-  slots.fill(slot::kSeed, random::draw(impl_->seed, static_cast<std::uint32_t>(step)));
+  slots.fill(slot::kSeed, impl_->seed_of(step));
   slots.fill(slot::kStep, static_cast<std::int32_t>(step));
   slots.fill(slot::kRate, static_cast<float>(learning_rate));
   std::vector<graph::BufferPtr> outputs;
@@ -167,9 +193,24 @@ PendingStep CompiledModel::train(const PreparedBatch& batch, std::int64_t step, 
   return {*impl_->backend, calls.back().compiled->names, std::move(outputs)};
 }
 
+void CompiledModel::forget_skipped_steps() {
+  const std::lock_guard lock(impl_->slots.mutex());
+  impl_->slots.fill(slot::kFirstSkipped, 0);
+}
+
+std::string CompiledModel::find_non_finite(const PreparedBatch& batch, std::int64_t step) {
+  if (!traits().runs_synchronously || traits().replicas > 1) return {};
+  for (const PreparedBatch::Part& part : batch.parts) {
+    const Examination examination(impl_->programs.model(), HostBatch(batch.sources, part.plan), true,
+                                  impl_->seed_of(step));
+    if (std::string cause = examination.first_non_finite(*impl_->backend); !cause.empty()) return cause;
+  }
+  return {};
+}
+
 void CompiledModel::evaluate(const PreparedBatch& batch, Tally& tally) {
   std::unique_lock gathering(impl_->gathering, std::defer_lock);
-  for (const ProgramCall& call : impl_->calls(Purpose::evaluate, batch)) {
+  for (const ProgramCall& call : impl_->checked_calls(Purpose::evaluate, batch)) {
     if (call.compiled->kind == ProgramKind::gather_to_evaluate) {
       if (!gathering) gathering.lock();
       const std::lock_guard lock(impl_->slots.mutex());
@@ -198,7 +239,7 @@ void CompiledModel::evaluate(const PreparedBatch& batch, Tally& tally) {
 
 std::vector<Prediction> CompiledModel::predict(const PreparedBatch& batch) {
   std::vector<Prediction> predictions(batch.examples);
-  for (const ProgramCall& call : impl_->calls(Purpose::predict, batch)) {
+  for (const ProgramCall& call : impl_->checked_calls(Purpose::predict, batch)) {
     ModelTurn::wait();
     const auto results = download_everywhere(impl_->group, *impl_->backend, impl_->run_reading(call, batch));
     const auto& shares = batch.parts[call.part].plan.shares;
@@ -218,6 +259,10 @@ std::vector<Prediction> CompiledModel::predict(const PreparedBatch& batch) {
 NamedArrays CompiledModel::export_state(bool keep) const { return impl_->slots.export_state(keep); }
 
 NamedArrays CompiledModel::export_weights() const { return impl_->slots.export_weights(); }
+
+void CompiledModel::import_weights(const NamedArrays& weights) { impl_->slots.import_weights(weights); }
+
+void CompiledModel::gather_weights() { impl_->slots.gather_weights(); }
 
 std::uint64_t CompiledModel::fingerprint(Purpose purpose, const PreparedBatch& batch) {
   impl_->calls(purpose, batch);
@@ -242,6 +287,7 @@ void CompiledModel::finish() {
 StepPlan plan_step(const graph::BackendTraits& traits, const Model& model, const StepSettings& settings,
                    std::span<const Example> examples) {
   ProgramBuilder builder(model, settings, traits);
+  builder.enter(std::numeric_limits<std::int64_t>::max());  // With all that will be unfrozen.
   const auto parts = nn::plan_parts(nn::inspect(examples), split_for(traits, settings.update.accumulate));
   StepPlan plan{.parts = static_cast<int>(parts.size())};
   const nn::BatchLayout* largest = &parts.front().layout;
@@ -262,11 +308,13 @@ StepPlan plan_step(const graph::BackendTraits& traits, const Model& model, const
       const std::int64_t bytes = graph::type_of(input).byte_size();
       if (name.starts_with(slot::kOptimizer)) plan.optimizer_bytes += bytes;
       if (name.starts_with(slot::kGradientSums)) plan.gradient_sum_bytes += bytes;
-      if (name.starts_with(slot::kWeights)) {
-        plan.weight_bytes += bytes;
-        plan.parameter_count += input.size();
-      }
+      if (name.starts_with(slot::kWeights)) plan.weight_bytes += bytes;
     }
+  }
+  for (const ParameterInfo& parameter : builder.summary()) {
+    const bool is_adapter = builder.weight_in(std::string(slot::kWeights) + parameter.name)->is_adapter;
+    if (!is_adapter) plan.parameter_count += element_count(parameter.shape);
+    if (parameter.trained) plan.trained_count += element_count(parameter.shape);
   }
   return plan;
 }

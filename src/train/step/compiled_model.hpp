@@ -38,9 +38,11 @@ struct PreparedBatch {
   struct Part {
     nn::PartPlan plan;
     std::vector<graph::BufferPtr> buffers;
+    std::vector<std::vector<Array>> arrays;  ///< What those were made from, for each local replica.
   };
 
   std::vector<Part> parts;
+  std::vector<Example> sources;  ///< Those of other processes may be empty.
   nn::BatchContents contents;
   std::int64_t examples = 0;
   /// Without padding.
@@ -57,6 +59,8 @@ struct StepOutcome {
   /// The first step of this compiled_model, up to this one, that had a non-finite loss or norm and so no
   /// update.
   std::optional<std::int64_t> first_skipped_step;
+  /// That of the step, if its precision has one. An overflow that lowers it does not count as a skipped step.
+  std::optional<double> loss_scale;
 };
 
 /// A step that may still be running. It can be dropped unread, and must not outlive the back end.
@@ -90,6 +94,16 @@ class CompiledModel {
 
   const graph::BackendTraits& traits() const;
 
+  /// The number of parts that batches are split into.
+  int parts() const;
+
+  /// Makes that the fewest, from `least` on, in which all workers can train on a batch like `examples`, of
+  /// which all are read. No batch may be in preparation.
+  void choose_parts(std::span<const Example> examples, int least = 1);
+
+  /// Unfreezes what is due in `step`. The state is then that of a run whose last step this was.
+  void enter(std::int64_t step);
+
   /// Which examples of a global batch of `count` go to this process.
   std::vector<bool> own_examples(std::int64_t count) const;
 
@@ -118,6 +132,13 @@ class CompiledModel {
   /// `first_skipped_step`. `learning_rate` is the optimizer's rate times the schedule's factor.
   PendingStep train(const PreparedBatch& batch, std::int64_t step, double learning_rate);
 
+  /// Lets `first_skipped_step` start afresh.
+  void forget_skipped_steps();
+
+  /// For a batch that made `step` be skipped: as `Inspection::first_non_finite`. It is empty unless this
+  /// process is one replica that runs synchronously.
+  std::string find_non_finite(const PreparedBatch& batch, std::int64_t step);
+
   /// Adds the batch's loss, logged means and metrics to `tally`.
   void evaluate(const PreparedBatch& batch, Tally& tally);
 
@@ -129,8 +150,15 @@ class CompiledModel {
   /// its parts to the others, and can leave out `keep`.
   NamedArrays export_state(bool keep = true) const;
 
-  /// By their paths. No other worker takes part.
+  /// By their paths, averaged and merged as the parameters will have them. Other workers take part only if
+  /// the weights are divided.
   NamedArrays export_weights() const;
+
+  /// Takes what that gave, for a run that has taken its last step.
+  void import_weights(const NamedArrays& weights);
+
+  /// After the last step: gives each worker the whole of weights that are divided, for its `Parameters`.
+  void gather_weights();
 
   /// A hash of the weights that such a run of `batch` reads.
   std::uint64_t fingerprint(Purpose purpose, const PreparedBatch& batch);
@@ -166,6 +194,7 @@ struct StepPlan {
   std::vector<graph::Program> programs;
   int parts = 1;
   std::int64_t parameter_count = 0;
+  std::int64_t trained_count = 0;
 
   /// Bytes on each replica. `Executable::memory` has the temporary ones.
   std::int64_t weight_bytes = 0;

@@ -16,7 +16,9 @@
 #include "graph/node.hpp"
 #include "graph/program.hpp"
 #include "nn/trace.hpp"
+#include "train/step/range_checks.hpp"
 #include "train/step/tally.hpp"
+#include "train/step/weights.hpp"
 
 namespace levin::train {
 
@@ -27,6 +29,7 @@ namespace slot {
 inline constexpr std::string_view kWeights = "weights/";        // and a parameter's path
 inline constexpr std::string_view kOptimizer = "optimizer/";    // and a state's name, a slash and the path
 inline constexpr std::string_view kGradientSums = "gradient/";  // and the path
+inline constexpr std::string_view kAverage = "optimizer/average of weights/";  // and the path
 inline constexpr std::string_view kUpdateCount = "optimizer/count";
 inline constexpr std::string_view kFirstSkipped = "first skipped";  // the step plus one, or 0
 inline constexpr std::string_view kLossWeights = "loss weights";
@@ -64,6 +67,10 @@ struct BuiltProgram {
   std::shared_ptr<const MeanNames> names;
   /// Only the number of each one's tensors is kept.
   std::vector<nn::TrackedMetric> metrics;
+
+  RangeChecks range_checks;
+  /// Whether the model has operations that could make its result depend on the batch's layout.
+  bool mixes_rows = false;
 };
 
 /// Where the optimizer's update is in a program, for the passes of passes.hpp.
@@ -81,6 +88,10 @@ struct TracedUpdate {
   std::vector<Slots> slots;
 
   Tensor squared_norm;
+  Tensor is_sound;  ///< Whether the step changes anything.
+
+  /// The other slots that the update writes, of which each replica has the whole.
+  std::vector<std::string> whole_slots;
 };
 
 /// A program in the making.
@@ -102,6 +113,26 @@ class Draft {
   /// The slot must have been read.
   void write(std::string_view name, const Tensor& value) {
     result.program.updates.push_back({index_of(name), value});
+  }
+
+  /// In an update.
+  void write_whole(std::string_view name, const Tensor& value) {
+    write(name, value);
+    update->whole_slots.emplace_back(name);
+  }
+
+  /// A weight as `f32`, or with `averaged` its average if it has one.
+  Tensor read_weight(const Weight& weight, bool averaged = false) {
+    const graph::Type type{DType::f32, weight.parameter->shape()};
+    std::string name = std::string(slot::kWeights) + weight.parameter->name();
+    if (weight.storage != DType::f32) storage_slots.insert(name);
+    if (weight.is_divided) divided_slots.insert(name);
+    if (weight.is_averaged) averaged_paths.insert(weight.parameter->name());
+    Tensor own = read(name, type);  // An average starts as a copy of this slot, which must so come first.
+    if (!averaged || !weight.is_averaged) return own;
+    name = std::string(slot::kAverage) + weight.parameter->name();
+    if (weight.is_divided) divided_slots.insert(name);
+    return read(name, type);
   }
 
   /// For passes, on a slot that has been read.
@@ -136,6 +167,10 @@ class Draft {
 
   /// The slots whose type is the precision's to choose.
   std::set<std::string> storage_slots;
+
+  /// Those that the strategy is to divide among the replicas, and the weights that have an average.
+  std::set<std::string> divided_slots;
+  std::set<std::string> averaged_paths;
 
  private:
   int index_of(std::string_view name) const { return indices_.at(std::string(name)); }

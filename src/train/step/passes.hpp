@@ -11,6 +11,13 @@ namespace levin::train {
 /// Sums the gradients over the replicas, and shares the update among them as `strategy` says.
 void apply_strategy(Draft& draft, Strategy strategy);
 
+/// Adds a part's gradients to the slots `names`, in the form that `apply_strategy` has the update read.
+void accumulate_gradients(Draft& draft, Strategy strategy, std::span<const std::string> names,
+                          std::vector<Tensor> gradients);
+
+/// Has a training program keep the moving average of each weight that has one.
+void apply_averaging(Draft& draft, double decay);
+
 /// Narrows the weights and the optimizer's state, and the operands of products.
 void apply_precision(Draft& draft, const TypePolicy& types);
 

@@ -5,8 +5,10 @@
 
 #include "core/fail.hpp"
 #include "core/files.hpp"
+#include "core/numbers.hpp"
 #include "devices/target.hpp"
 #include "pjrt/stablehlo.hpp"
+#include "train/step/program_cache.hpp"
 #include "train/step/run_resources.hpp"
 
 namespace levin {
@@ -57,6 +59,19 @@ class Planner {
   Planner(Site site, const Model& model, train::StepSettings settings, const Example& example)
       : site_(std::move(site)), model_(model), settings_(std::move(settings)), example_(example) {}
 
+  /// Settles `accumulate`, if that is to be found.
+  void choose_parts(std::int64_t batch_size) {
+    int& parts = settings_.update.accumulate;
+    if (parts != UpdateOptions::kFewestParts) return;
+    parts = train::fewest_that_fit(
+        1, static_cast<int>(divide_up(batch_size, site_.traits.replicas)), [&](int tried) {
+          parts = tried;
+          const Plan plan = compile(batch_size);
+          return plan.fits() &&
+                 (!plan.available || plan.memory.total() <= train::usable_share(*plan.available));
+        });
+  }
+
   /// The step in rows, as a plugin gets it. The CPU's one long row would count attention between examples.
   train::StepPlan in_rows(std::int64_t batch_size) const { return step(traits_in_rows(), batch_size); }
 
@@ -74,7 +89,9 @@ class Planner {
                          .optimizer = planned.optimizer_bytes,
                          .gradient_sums = planned.gradient_sum_bytes,
                          .batch = planned.batch_bytes},
-              .available = site_.memory};
+              .available = site_.memory,
+              .trained_parameters = planned.trained_count,
+              .parts = planned.parts};
     const std::int64_t kept = plan.memory.total();
     try {
       for (const auto& program : planned.programs) {
@@ -142,7 +159,7 @@ Plan plan_training(const Model& model, const Optimizer& optimizer, const Example
   if (batch_size < 1 || batch_size > kLargestBatch) {
     refuse("cannot plan a batch of {} examples: give 1 to {}", batch_size, kLargestBatch);
   }
-  if (options.update.accumulate < 1) refuse("cannot compute a batch in {} parts", options.update.accumulate);
+  train::check_settings(options.update);
   const Accelerator& accelerator = options.run.accelerator;
   Site site = options.target.empty() ? this_machine(accelerator) : elsewhere(options.target, accelerator);
   const auto precision =
@@ -151,13 +168,14 @@ Plan plan_training(const Model& model, const Optimizer& optimizer, const Example
   site.info.precision = precision->name();
   site.info.platform = site.traits.platform;
   const int replicas = site.info.devices = site.traits.replicas;
-  const Planner planner(std::move(site), model,
-                        {.types = precision->types(),
-                         .optimizer = optimizer,
-                         .update = options.update,
-                         .strategy = accelerator.strategy},
-                        largest);
+  Planner planner(std::move(site), model,
+                  {.types = precision->types(),
+                   .optimizer = optimizer,
+                   .update = options.update,
+                   .strategy = accelerator.strategy},
+                  largest);
 
+  planner.choose_parts(batch_size);
   const train::StepPlan step = planner.in_rows(batch_size);
   if (!options.stablehlo.empty()) write_stablehlo(options.stablehlo, step, planner.traits_in_rows());
   Plan plan = planner.compile(batch_size);

@@ -67,6 +67,7 @@ void apply_precision(Draft& draft, const TypePolicy& types) {
         [&](std::span<const Tensor> roots) { return graph::use_int8_products(roots, program.fixed_inputs); });
   }
   if (types.products == DType::bf16) program = program.rewritten(graph::use_bf16_products);
+  if (types.products == DType::f16) program = program.rewritten(graph::use_f16_products);
 }
 
 }  // namespace levin::train

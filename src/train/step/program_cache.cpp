@@ -8,6 +8,8 @@
 #include "core/fail.hpp"
 #include "core/memory.hpp"
 #include "core/numbers.hpp"
+#include "cpu/backend.hpp"
+#include "pjrt/backend.hpp"
 
 namespace levin::train {
 namespace {
@@ -20,6 +22,12 @@ constexpr std::size_t kMostTightPredictions = 32;
 
 const std::string& name_of(const Tensor& input) { return graph::node_of(input).attributes.name; }
 
+// Each part of a batch goes through one such program.
+bool reads_part_last(ProgramKind kind) {
+  return kind != ProgramKind::gather && kind != ProgramKind::gather_to_evaluate &&
+         kind != ProgramKind::loss_weights && kind != ProgramKind::gathered_gradient;
+}
+
 std::int64_t working_bytes(const CompiledProgram& program) {
   const graph::MemoryUse use = program.executable->memory();
   return use.temporary + use.outputs + use.packed;
@@ -31,6 +39,17 @@ nn::Split split_for(const graph::BackendTraits& traits, int parts) {
   return {.parts = parts, .replicas = traits.replicas, .tight = traits.prefers_tight_shapes};
 }
 
+int fewest_that_fit(int least, int most, const std::function<bool(int)>& fits) {
+  int failing = least - 1;
+  int fitting = least;
+  for (; fitting < most && !fits(fitting); fitting = std::min(2 * fitting, most)) failing = fitting;
+  while (fitting - failing > 1) {
+    const int middle = (failing + fitting) / 2;
+    (fits(middle) ? fitting : failing) = middle;
+  }
+  return fitting;
+}
+
 std::vector<nn::BatchLayout> layouts_for(const nn::BatchContents& contents,
                                          const graph::BackendTraits& traits, int parts) {
   std::vector<nn::BatchLayout> layouts;
@@ -40,17 +59,63 @@ std::vector<nn::BatchLayout> layouts_for(const nn::BatchContents& contents,
 }
 
 ProgramCache::ProgramCache(graph::Backend& backend, Slots& slots, ProgramBuilder builder)
-    : backend_(&backend), slots_(&slots), builder_(std::move(builder)) {}
+    : backend_(&backend), slots_(&slots), builder_(std::move(builder)), host_(cpu::make_backend(1)) {}
 
 std::vector<ProgramCall> ProgramCache::calls(Purpose purpose, const PreparedBatch& batch) {
   const std::lock_guard lock(mutex_);
   std::vector<ProgramCall> calls = compile_all(purpose, batch.layouts());
+  check_layout(purpose, batch, calls);
   if (std::all_of(calls.begin(), calls.end(), [](const ProgramCall& call) { return call.compiled->ready; })) {
     return calls;
   }
   check_memory(purpose, batch, calls);
   for (const ProgramCall& call : calls) make_ready(*call.compiled);
   return calls;
+}
+
+void ProgramCache::check_layout(Purpose purpose, const PreparedBatch& batch,
+                                std::span<const ProgramCall> calls) {
+  LayoutUse use{.purpose = purpose, .is_split = batch.parts.size() > 1 || backend_->traits().replicas > 1};
+  bool is_doubtful =
+      std::ranges::any_of(calls, [](const ProgramCall& call) { return call.compiled->mixes_rows; });
+  for (const PreparedBatch::Part& part : batch.parts) {
+    const std::int64_t room = part.plan.layout.examples;
+    // In the trace of one example, nothing shows what examples would do to each other.
+    is_doubtful = is_doubtful || (use.is_split && room == 1);
+    for (const nn::PartPlan::Share& share : part.plan.shares)
+      use.is_padded = use.is_padded || std::ssize(share.offsets) < room;
+  }
+  if (!is_doubtful || checked_layouts_.contains(use)) return;
+  expect_same_in_any_layout(*host_, builder_.model(), batch.sources, use);
+  checked_layouts_.insert(use);
+}
+
+void ProgramCache::check_ranges(std::span<const ProgramCall> calls, const PreparedBatch& batch) const {
+  for (const auto& [program, part] : calls) {
+    if (!program->range_checks) continue;
+    for (const std::vector<Array>& arrays : batch.parts[part].arrays)
+      expect_in_range(*host_, *program->range_checks, program->complaints, arrays);
+  }
+}
+
+void ProgramCache::enter(std::int64_t step) {
+  const std::lock_guard lock(mutex_);
+  if (builder_.enter(step))
+    std::erase_if(programs_, [](const auto& own) { return is_for_training(own.first.kind); });
+}
+
+int ProgramCache::fewest_parts(const nn::BatchContents& contents, int least) {
+  const std::lock_guard lock(mutex_);
+  const std::optional<std::int64_t> free = backend_->free_memory();
+  const auto most = static_cast<int>(divide_up(std::ssize(contents.sizes), backend_->traits().replicas));
+  return fewest_that_fit(least, most, [&](int parts) {
+    try {
+      const auto calls = compile_all(Purpose::train, layouts_for(contents, backend_->traits(), parts));
+      return !free || more_bytes_for(calls) <= usable_share(*free);
+    } catch (const pjrt::OutOfMemory&) {
+      return false;
+    }
+  });
 }
 
 void ProgramCache::start_compiling(Purpose purpose, std::span<const nn::BatchLayout> layouts) {
@@ -88,12 +153,16 @@ std::shared_ptr<CompiledProgram> ProgramCache::compiled(ProgramKind kind, const 
     BuiltProgram built = builder_.build(kind, layout);
     const std::vector<Tensor>& inputs = built.program.inputs;
     const bool is_slow = backend_->traits().compiles_slowly;
+    const bool checks = !built.range_checks.complaints.empty() && reads_part_last(kind);
     auto program = std::make_shared<CompiledProgram>(CompiledProgram{
         .kind = kind,
         .executable = is_slow ? nullptr : backend_->compile(built.program),
         .compilation = is_slow ? backend_->start_compile(built.program) : nullptr,
         .names = std::move(built.names),
         .metrics = std::move(built.metrics),
+        .range_checks = checks ? host_->compile(built.range_checks.program) : nullptr,
+        .complaints = std::move(built.range_checks.complaints),
+        .mixes_rows = built.mixes_rows,
         .slot_inputs = {inputs.begin() + static_cast<std::ptrdiff_t>(built.batch_inputs), inputs.end()}});
     ++compiles_;
     const bool is_cheap = kind == ProgramKind::predict && backend_->traits().prefers_tight_shapes;
@@ -156,7 +225,7 @@ std::int64_t ProgramCache::more_bytes_for(std::span<const ProgramCall> calls) co
       if (slots_->contains(name) || !counted.insert(name).second) continue;
       const Weight* weight = builder_.weight_in(name);
       const bool is_there = shares_host_memory && weight != nullptr && weight->parameter->is_made() &&
-                            (weight->trainable || weight->storage == DType::f32);
+                            (weight->is_lent() || weight->storage == DType::f32);
       if (!is_there) slot_bytes += graph::type_of(input).byte_size();
     }
   }

@@ -5,15 +5,23 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <span>
 #include <vector>
 
+#include "train/step/layout_check.hpp"
 #include "train/step/programs.hpp"
 #include "train/step/slots.hpp"
 
 namespace levin::train {
 
 nn::Split split_for(const graph::BackendTraits& traits, int parts);
+
+/// The first number of parts from `least` on that `fits`, in few tries; or else `most`.
+int fewest_that_fit(int least, int most, const std::function<bool(int)>& fits);
+
+/// What a choice of parts may count on. The rest is for a longer batch, and for a checkpoint on its way.
+constexpr std::int64_t usable_share(std::int64_t free_bytes) { return free_bytes / 10 * 9; }
 
 std::vector<nn::BatchLayout> layouts_for(const nn::BatchContents& contents,
                                          const graph::BackendTraits& traits, int parts);
@@ -25,6 +33,11 @@ struct CompiledProgram {
   std::unique_ptr<graph::Compilation> compilation;
   std::shared_ptr<const MeanNames> names;
   std::vector<nn::TrackedMetric> metrics;
+
+  /// As in `BuiltProgram`. The first is on the host, and null if there is nothing to check.
+  std::unique_ptr<graph::Executable> range_checks;
+  std::vector<RangeChecks::Complaint> complaints;
+  bool mixes_rows = false;
 
   /// The inputs after those of the batch, and once the program is known to fit, their buffers.
   std::vector<Tensor> slot_inputs;
@@ -49,6 +62,16 @@ class ProgramCache {
   /// What to run for a batch, in order. All of its slots exist.
   std::vector<ProgramCall> calls(Purpose purpose, const PreparedBatch& batch);
 
+  /// Throws `InputError` for a label or an id of the batch that is out of range.
+  void check_ranges(std::span<const ProgramCall> calls, const PreparedBatch& batch) const;
+
+  /// Drops the training programs, if this step needs others.
+  void enter(std::int64_t step);
+
+  /// The fewest parts, from `least` on, in which such a batch can be trained. If none fits, the most there
+  /// can be.
+  int fewest_parts(const nn::BatchContents& contents, int least);
+
   /// Starts to compile for parts of these layouts, in the background where the back end can.
   void start_compiling(Purpose purpose, std::span<const nn::BatchLayout> layouts);
 
@@ -58,6 +81,7 @@ class ProgramCache {
   /// Makes the batch's slots exist, without waiting for its programs and so without a check of memory.
   void open_slots(Purpose purpose, const PreparedBatch& batch);
 
+  const Model& model() const { return builder_.model(); }
   std::vector<ParameterInfo> summary() const;
   int compiles() const;
 
@@ -74,15 +98,18 @@ class ProgramCache {
   std::vector<ProgramCall> compile_all(Purpose purpose, std::span<const nn::BatchLayout> layouts);
   std::int64_t more_bytes_for(std::span<const ProgramCall> calls) const;
   void check_memory(Purpose purpose, const PreparedBatch& batch, std::span<const ProgramCall> calls);
+  void check_layout(Purpose purpose, const PreparedBatch& batch, std::span<const ProgramCall> calls);
   void open_slots(CompiledProgram& program);
   void make_ready(CompiledProgram& program);
 
   graph::Backend* backend_;
   Slots* slots_;
   ProgramBuilder builder_;
+  std::unique_ptr<graph::Backend> host_;  // For the checks.
 
   mutable std::mutex mutex_;
   std::map<Key, std::shared_ptr<CompiledProgram>> programs_;
+  std::set<LayoutUse> checked_layouts_;
   std::uint64_t uses_ = 0;
   int compiles_ = 0;
   /// The most that a program in use needs beyond its inputs.

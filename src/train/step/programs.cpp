@@ -6,8 +6,9 @@
 #include "core/fail.hpp"
 #include "graph/gradient.hpp"
 #include "graph/rewrite.hpp"
-#include "train/step/hidden_matrices.hpp"
+#include "train/step/loss_scale.hpp"
 #include "train/step/passes.hpp"
+#include "train/step/roles.hpp"
 #include "train/step/rows.hpp"
 
 namespace levin::train {
@@ -42,6 +43,15 @@ std::string gathered_slot(std::string_view kind, std::size_t number, const Tenso
   return fmt::format("{}{} {}", kind, number, to_string(rows.shape()));
 }
 
+std::string gradient_slot(const TrainedParameter& trained) {
+  return std::string(slot::kGradientSums) + trained.weight.parameter->name();
+}
+
+void note_hazards(Draft& draft, const graph::TraceNotes& notes, std::span<const Tensor> totals) {
+  draft.result.range_checks = RangeChecks(notes, draft.batch, totals);
+  draft.result.mixes_rows = !notes.mixing.empty();
+}
+
 void expect_no_gathered_input(const Tensor& rows) {
   for (const Tensor& input : graph::inputs_behind({&rows, 1})) {
     if (graph::node_of(input).attributes.name.starts_with(slot::kGathered))
@@ -52,14 +62,17 @@ void expect_no_gathered_input(const Tensor& rows) {
 }  // namespace
 
 struct ProgramBuilder::Traced {
-  /// Of a loss, the totals as scalars come first, and `own_rows` last.
+  /// Of a loss, the totals as scalars come first, then the tracked tensors or `statistics`, and `own_rows`
+  /// last.
   std::vector<Tensor> roots;
-  std::vector<nn::ParameterPtr> parameters;
-  /// The `f32` tensor that stands for each parameter.
+  std::vector<const Weight*> weights;
+  /// The `f32` tensor that stands for each weight.
   std::vector<Tensor> values;
   std::shared_ptr<const MeanNames> names;
   /// The slots that a part reads for `Step::gather`.
   std::vector<Tensor> gathered;
+  /// The paths of the running statistics that the step replaces.
+  std::vector<std::string> statistics;
 
   /// What the part adds to each.
   std::span<const Tensor> own_rows() const { return std::span(roots).last(gathered.size()); }
@@ -87,7 +100,10 @@ struct ProgramBuilder::Traced {
 };
 
 ProgramBuilder::ProgramBuilder(Model model, StepSettings settings, graph::BackendTraits traits)
-    : model_(std::move(model)), settings_(std::move(settings)), traits_(std::move(traits)) {
+    : model_(std::move(model)),
+      settings_(std::move(settings)),
+      traits_(std::move(traits)),
+      weights_(settings_, traits_.replicas) {
   check_settings(settings_.update);
 }
 
@@ -107,6 +123,7 @@ BuiltProgram ProgramBuilder::build(ProgramKind kind, const nn::BatchLayout& layo
     case ProgramKind::predict: add_prediction(draft); break;
   }
   apply_strategy(draft, settings_.strategy);
+  if (is_for_training(kind)) apply_averaging(draft, settings_.update.average_weights);
   apply_precision(draft, settings_.types);
   return std::move(draft.result);
 }
@@ -120,34 +137,26 @@ bool ProgramBuilder::gathers(const nn::BatchLayout& layout, bool training) {
   return gathers_.at(training);
 }
 
+bool ProgramBuilder::enter(std::int64_t step) {
+  if (!weights_.enter(step)) return false;
+  names_.reset();
+  return true;
+}
+
 const Weight* ProgramBuilder::weight_in(std::string_view slot_name) const {
-  if (!slot_name.starts_with(slot::kWeights)) return nullptr;
-  const auto found = weights_.find(slot_name.substr(slot::kWeights.size()));
-  return found == weights_.end() ? nullptr : &found->second;
+  return slot_name.starts_with(slot::kWeights) ? weights_.named(slot_name.substr(slot::kWeights.size()))
+                                               : nullptr;
 }
 
-const Weight& ProgramBuilder::weight_for(const nn::ParameterPtr& parameter) {
-  // A frozen parameter is never rounded, so that it comes out of a run as it went in.
-  const bool frozen = parameter->frozen();
-  const Weight seen{parameter, frozen ? DType::f32 : settings_.types.storage, settings_.optimizer && !frozen};
-  const Weight& weight = weights_.emplace(parameter->name(), seen).first->second;
-  if (weight.parameter != parameter) {
-    refuse("the model has two parameters named {}, of different Parameters: put them in different scopes",
-           parameter->name());
-  }
-  return weight;
-}
-
-ProgramBuilder::Traced ProgramBuilder::bind_weights(Draft& draft, std::span<const Tensor> roots) {
-  Traced traced{.roots = graph::skip_unread_rows(roots)};
+ProgramBuilder::Traced ProgramBuilder::bind_weights(Draft& draft, std::span<const Tensor> roots,
+                                                    bool training) {
+  Traced traced{.roots = weights_.adapt(graph::skip_unread_rows(graph::keep_channels_last(roots)))};
   std::vector<std::pair<Tensor, Tensor>> replacements;
   for (const Tensor& input : graph::inputs_behind(traced.roots)) {
     const nn::ParameterPtr parameter = nn::parameter_of(input);
     if (!parameter) continue;
-    const std::string name = std::string(slot::kWeights) + parameter->name();
-    if (weight_for(parameter).storage != DType::f32) draft.storage_slots.insert(name);
-    traced.parameters.push_back(parameter);
-    traced.values.push_back(draft.read(name, {DType::f32, input.shape()}));
+    traced.weights.push_back(&weights_.of(parameter));
+    traced.values.push_back(draft.read_weight(*traced.weights.back(), !training));
     replacements.emplace_back(input, traced.values.back());
   }
   traced.roots = graph::substitute(traced.roots, replacements);
@@ -160,20 +169,29 @@ ProgramBuilder::Traced ProgramBuilder::trace_loss(Draft& draft, ProgramKind kind
   if (training) record.seed = draft.read(slot::kSeed, {DType::u32});
   std::vector<Tensor> own_rows;
   std::vector<Tensor> gathered;
+  record.is_in_parts = kind != ProgramKind::whole_step && kind != ProgramKind::evaluate;
+  record.is_frozen = [&](const nn::ParameterPtr& parameter) {
+    return !weights_.changes(weights_.of(parameter));
+  };
   record.sum_over_batch = [&](const Tensor& rows) {
-    if (kind == ProgramKind::whole_step || kind == ProgramKind::evaluate) return draft.across_replicas(rows);
+    if (!record.is_in_parts) return draft.across_replicas(rows);
     expect_no_gathered_input(rows);
     own_rows.push_back(rows);
     return gathered.emplace_back(
         draft.read(gathered_slot(slot::kGathered, gathered.size(), rows), graph::type_of(rows)));
   };
-  Step step(record);
-  const Loss loss = model_.loss(step, Batch(draft.batch));
+  const Loss loss = record.trace_loss(model_, draft.batch);
 
   auto names = std::make_shared<MeanNames>();
   std::vector<Tensor> roots;
   add_terms(kLoss, loss, *names, roots);
   for (const auto& [name, value] : record.logs) add_terms(name, value, *names, roots);
+  note_hazards(draft, record.notes, roots);
+  std::vector<std::string> statistics;
+  for (const auto& [path, value] : record.statistics) {
+    statistics.push_back(path);
+    roots.push_back(value);
+  }
   if (!training) {
     for (nn::TrackedMetric& metric : record.metrics) {
       add_rows(metric.tensors, fmt::format("a tensor of the metric \"{}\"", metric.name), roots);
@@ -182,48 +200,72 @@ ProgramBuilder::Traced ProgramBuilder::trace_loss(Draft& draft, ProgramKind kind
     draft.result.metrics = std::move(record.metrics);
   }
   roots.insert(roots.end(), own_rows.begin(), own_rows.end());
-  Traced traced = bind_weights(draft, roots);
+  Traced traced = bind_weights(draft, roots, training);
+  traced.statistics = std::move(statistics);
   traced.gathered = std::move(gathered);
   draft.result.names = traced.names = std::move(names);
   return traced;
 }
 
-std::vector<Tensor> ProgramBuilder::gradients_of(const Traced& traced, const Tensor& objective) {
-  std::vector<Tensor> sources;
-  for (std::size_t i = 0; i < traced.parameters.size(); ++i) {
-    if (weight_for(traced.parameters[i]).trainable) sources.push_back(traced.values[i]);
-  }
+std::vector<Tensor> ProgramBuilder::differentiate(Draft& draft, const Traced& traced, Tensor objective,
+                                                  std::span<const Tensor> sources) const {
+  const Tensor scale = settings_.types.products == DType::f16 ? loss_scale(draft) : Tensor();
+  const Tensor inverse = scale.defined() ? 1.0 / scale : Tensor();
+  if (scale.defined()) objective = objective * scale;
   std::vector<Tensor> gradients = graph::gradients(objective, sources);
+  std::vector<Tensor> found;
+  for (const Tensor& gradient : gradients) {
+    if (gradient.defined()) found.push_back(scale.defined() ? gradient * inverse : gradient);
+  }
+  if (settings_.update.recompute) found = graph::recompute_activations(found, objective, traced.values);
+  auto next = found.begin();
+  for (Tensor& gradient : gradients) {
+    if (gradient.defined()) gradient = *next++;
+  }
+  return gradients;
+}
+
+std::vector<Tensor> ProgramBuilder::gradients_of(Draft& draft, const Traced& traced,
+                                                 const Tensor& objective) {
+  const auto is_trained = [&](const Weight& weight) {
+    return weights_.changes(weight) && !weight.parameter->is_statistic();
+  };
+  std::vector<Tensor> sources;
+  for (std::size_t i = 0; i < traced.weights.size(); ++i) {
+    if (is_trained(*traced.weights[i])) sources.push_back(traced.values[i]);
+  }
+  std::vector<Tensor> gradients = differentiate(draft, traced, objective, sources);
 
   std::vector<ParameterInfo> summary;
+  std::vector<bool> has_gradient;
   std::size_t next = 0;
-  for (const nn::ParameterPtr& parameter : traced.parameters) {
-    const bool trained = weight_for(parameter).trainable && gradients[next++].defined();
-    summary.push_back({parameter->name(), parameter->shape(), trained});
+  for (const Weight* weight : traced.weights) {
+    has_gradient.push_back(is_trained(*weight) && gradients[next++].defined());
+    const bool is_unfrozen = weight->changes_after > 0 && !weight->parameter->is_statistic();
+    summary.push_back(
+        {weight->parameter->name(), weight->parameter->shape(), has_gradient.back() || is_unfrozen});
   }
-  expect_same_as_before(traced, std::move(summary));
+  expect_same_as_before(traced, std::move(summary), has_gradient);
   std::erase_if(gradients, [](const Tensor& gradient) { return !gradient.defined(); });
   return gradients;
 }
 
-void ProgramBuilder::expect_same_as_before(const Traced& traced, std::vector<ParameterInfo> summary) {
+void ProgramBuilder::expect_same_as_before(const Traced& traced, std::vector<ParameterInfo> summary,
+                                           const std::vector<bool>& has_gradient) {
   if (names_) {
     if (*traced.names == *names_ && summary == summary_) return;
     refuse("a model must have the same parameters, loss terms and logs for every batch");
   }
-  const std::vector<bool> is_hidden = find_hidden_matrices(traced.roots, traced.values);
+  const std::vector<ParameterRole> roles = find_roles(traced.roots, traced.values);
   std::vector<TrainedParameter> trained;
   for (std::size_t i = 0; i < summary.size(); ++i) {
-    if (summary[i].trained) trained.push_back({summary[i].name, summary[i].shape, is_hidden[i]});
+    const Weight& weight = *traced.weights[i];
+    if (has_gradient[i])
+      trained.push_back({weight, roles[i] == ParameterRole::hidden_matrix && !weight.is_adapter});
   }
   if (trained.empty())
     refuse("there is nothing to train: the loss depends on no parameter that is not frozen");
-  for (const ParameterGroup& group : settings_.update.groups) {
-    const auto in_group = [&](const ParameterInfo& other) { return nn::matches(group.pattern, other.name); };
-    if (std::none_of(summary.begin(), summary.end(), in_group)) {
-      refuse("no parameter of the model matches the group \"{}\"", group.pattern);
-    }
-  }
+  weights_.expect_matches();
   summary_ = std::move(summary);
   trained_ = std::move(trained);
   names_ = traced.names;
@@ -232,8 +274,13 @@ void ProgramBuilder::expect_same_as_before(const Traced& traced, std::vector<Par
 void ProgramBuilder::add_whole_step(Draft& draft) {
   const Traced traced = trace_loss(draft, ProgramKind::whole_step);
   std::vector<Tensor> gradients =
-      gradients_of(traced, traced.objective(draft.across_replicas(traced.loss_weights())));
+      gradients_of(draft, traced, traced.objective(draft.across_replicas(traced.loss_weights())));
   add_update(draft, settings_, trained_, std::move(gradients), traced.totals());
+  auto next = traced.roots.begin() + 2 * std::ssize(*traced.names);
+  for (const std::string& path : traced.statistics) {
+    const std::string name = std::string(slot::kWeights) + path;
+    draft.write_whole(name, where(draft.update->is_sound, *next++, draft.input(name)));
+  }
 }
 
 void ProgramBuilder::add_loss_weights(Draft& draft) {
@@ -251,7 +298,8 @@ void ProgramBuilder::add_gather(Draft& draft, ProgramKind kind) {
 
 void ProgramBuilder::add_gathered_gradient(Draft& draft) {
   const Traced traced = trace_loss(draft, ProgramKind::gathered_gradient);
-  const std::vector<Tensor> gradients = graph::gradients(traced.part_objective(draft), traced.gathered);
+  const std::vector<Tensor> gradients =
+      differentiate(draft, traced, traced.part_objective(draft), traced.gathered);
   for (std::size_t i = 0; i < gradients.size(); ++i) {
     const Tensor& rows = traced.gathered[i];
     draft.accumulate(gathered_slot(slot::kGatheredGradient, i, rows),
@@ -267,20 +315,18 @@ void ProgramBuilder::add_part_gradient(Draft& draft) {
     objective = objective +
                 sum(rows * draft.read(gathered_slot(slot::kGatheredGradient, i, rows), graph::type_of(rows)));
   }
-  const std::vector<Tensor> gradients = gradients_of(traced, objective);
-  for (std::size_t i = 0; i < gradients.size(); ++i) {
-    draft.accumulate(std::string(slot::kGradientSums) + trained_[i].name, gradients[i]);
-  }
+  std::vector<Tensor> gradients = gradients_of(draft, traced, objective);
+  std::vector<std::string> names(trained_.size());
+  std::ranges::transform(trained_, names.begin(), gradient_slot);
+  accumulate_gradients(draft, settings_.strategy, names, std::move(gradients));
   draft.accumulate(slot::kTotals, traced.totals());
 }
 
 void ProgramBuilder::add_accumulated_update(Draft& draft) {
   std::vector<Tensor> gradients;
   gradients.reserve(trained_.size());
-  for (const TrainedParameter& parameter : trained_) {
-    gradients.push_back(
-        draft.read(std::string(slot::kGradientSums) + parameter.name, {DType::f32, parameter.shape}));
-  }
+  for (const TrainedParameter& trained : trained_)
+    gradients.push_back(draft.read(gradient_slot(trained), {DType::f32, trained.weight.parameter->shape()}));
   draft.result.names = names_;
   add_update(draft, settings_, trained_, std::move(gradients),
              draft.read(slot::kTotals, {DType::f32, {2 * std::ssize(*names_)}}));
@@ -296,11 +342,11 @@ void ProgramBuilder::add_evaluation(Draft& draft, ProgramKind kind) {
 
 void ProgramBuilder::add_prediction(Draft& draft) {
   nn::StepRecord record{.seed = static_cast<std::uint32_t>(settings_.seed)};
-  Step step(record);
   std::vector<Tensor> roots;
-  add_rows(model_.forward(step, Batch(draft.batch)), "a result of forward()", roots);
+  add_rows(record.trace_forward(model_, draft.batch), "a result of forward()", roots);
   if (roots.empty()) refuse("the model's forward() returned no tensor");
-  draft.result.program.outputs = bind_weights(draft, roots).roots;
+  note_hazards(draft, record.notes, {});
+  draft.result.program.outputs = bind_weights(draft, roots, false).roots;
 }
 
 }  // namespace levin::train

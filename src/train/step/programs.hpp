@@ -8,7 +8,6 @@
 #include <string_view>
 #include <vector>
 
-#include "nn/parameter.hpp"
 #include "train/step/compiled_model.hpp"
 #include "train/step/draft.hpp"
 #include "train/step/update.hpp"
@@ -20,7 +19,7 @@ enum class ProgramKind : std::uint8_t {
   whole_step,     // -> as `update`
   loss_weights,   // Adds a part's to their slot.
   part_gradient,  // Adds a part's gradients and totals to their slots.
-  update,         // -> totals, gradient norm, first skipped step. It takes no batch.
+  update,         // -> as `add_update` has it. It takes no batch.
   evaluate,       // -> totals, then the values and row keys of each tracked tensor
   predict,        // -> the values and row keys of each result
 
@@ -37,13 +36,6 @@ constexpr bool is_for_training(ProgramKind kind) {
          kind != ProgramKind::gather_to_evaluate && kind != ProgramKind::evaluate_part;
 }
 
-/// A parameter as one run sees it.
-struct Weight {
-  nn::ParameterPtr parameter;
-  DType storage = DType::f32;
-  bool trainable = false;
-};
-
 /// Traces a model and makes programs of it. It needs no device.
 class ProgramBuilder {
  public:
@@ -55,6 +47,11 @@ class ProgramBuilder {
   /// Whether the loss calls `Step::gather`.
   bool gathers(const nn::BatchLayout& layout, bool training);
 
+  /// Returns whether training programs for this step differ from those that were built before.
+  bool enter(std::int64_t step);
+
+  const Model& model() const { return model_; }
+
   /// The weight that a slot holds, or null.
   const Weight* weight_in(std::string_view slot_name) const;
 
@@ -65,10 +62,12 @@ class ProgramBuilder {
   struct Traced;
 
   Traced trace_loss(Draft& draft, ProgramKind kind);
-  Traced bind_weights(Draft& draft, std::span<const Tensor> roots);
-  const Weight& weight_for(const nn::ParameterPtr& parameter);
-  std::vector<Tensor> gradients_of(const Traced& traced, const Tensor& objective);
-  void expect_same_as_before(const Traced& traced, std::vector<ParameterInfo> summary);
+  Traced bind_weights(Draft& draft, std::span<const Tensor> roots, bool training);
+  std::vector<Tensor> differentiate(Draft& draft, const Traced& traced, Tensor objective,
+                                    std::span<const Tensor> sources) const;
+  std::vector<Tensor> gradients_of(Draft& draft, const Traced& traced, const Tensor& objective);
+  void expect_same_as_before(const Traced& traced, std::vector<ParameterInfo> summary,
+                             const std::vector<bool>& has_gradient);
 
   void add_whole_step(Draft& draft);
   void add_loss_weights(Draft& draft);
@@ -82,7 +81,7 @@ class ProgramBuilder {
   Model model_;
   StepSettings settings_;
   graph::BackendTraits traits_;
-  std::map<std::string, Weight, std::less<>> weights_;
+  Weights weights_;
   std::map<bool, bool> gathers_;  // By whether it is in training.
 
   // The first training trace settles these, and those for other shapes must agree.

@@ -11,9 +11,11 @@ namespace levin {
 struct TrainingStep::State {
   State(Model model, Optimizer optimizer, const RunOptions& run, UpdateOptions update)
       : learning_rate(optimizer.learning_rate()),
+        chooses_parts(update.accumulate == UpdateOptions::kFewestParts),
         resources(run, std::move(model), std::move(optimizer), std::move(update)) {}
 
   double learning_rate;
+  bool chooses_parts;
   train::RunResources resources;
   std::int64_t steps = 0;
   std::optional<train::PendingStep> last;
@@ -34,6 +36,8 @@ TrainingStep::State& TrainingStep::state() const {
 void TrainingStep::operator()(std::span<const Example> batch, double rate_factor) {
   State& run = state();
   train::CompiledModel& compiled_model = run.resources.compiled_model();
+  if (run.chooses_parts && run.steps == 0) compiled_model.choose_parts(batch);
+  compiled_model.enter(run.steps + 1);
   run.last =
       compiled_model.train(compiled_model.prepare(batch), run.steps + 1, run.learning_rate * rate_factor);
   ++run.steps;
@@ -44,6 +48,7 @@ MetricValues TrainingStep::metrics() const {
   if (!last) refuse("there are no metrics before the first step");
   train::StepOutcome outcome = last->fetch();
   outcome.metrics.emplace("gradient_norm", outcome.gradient_norm);
+  if (outcome.loss_scale) outcome.metrics.emplace("loss_scale", *outcome.loss_scale);
   return std::move(outcome.metrics);
 }
 

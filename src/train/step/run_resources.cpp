@@ -57,11 +57,12 @@ RunResources::RunResources(const RunOptions& options, Model model, std::optional
     info_.workers = group().size();
     info_.rank = group().rank();
     const Strategy strategy = options.accelerator.strategy;
-    info_.description =
-        fmt::format("{}{}{}; precision {}{}{}", accelerator_->describe(),
-                    info_.workers > 1 ? fmt::format("; {} such workers", info_.workers) : "",
-                    strategy == Strategy::sharded && backend.traits().replicas > 1 ? "; sharded" : "",
-                    info_.precision, chosen.reason.empty() ? "" : " because ", chosen.reason);
+    info_.description = fmt::format("{}{}{}; precision {}{}{}", accelerator_->describe(),
+                                    info_.workers > 1 ? fmt::format("; {} such workers", info_.workers) : "",
+                                    strategy != Strategy::replicated && backend.traits().replicas > 1
+                                        ? fmt::format("; {}", to_string(strategy))
+                                        : "",
+                                    info_.precision, chosen.reason.empty() ? "" : " because ", chosen.reason);
 
     compiled_model_.emplace(
         backend, std::move(model),

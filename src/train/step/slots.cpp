@@ -12,6 +12,14 @@
 #include "train/step/shards.hpp"
 
 namespace levin::train {
+namespace {
+
+constexpr const char* kOwnWeights = "optimizer/own weights/";  // and the path
+
+std::string weight_slot(const std::string& path) { return std::string(slot::kWeights) + path; }
+std::string average_slot(const std::string& path) { return std::string(slot::kAverage) + path; }
+
+}  // namespace
 
 Slots::~Slots() {
   try {
@@ -23,19 +31,6 @@ Slots::~Slots() {
 graph::BufferPtr Slots::upload(const Array& values, DType dtype) const {
   const Array stored = values.cast(dtype);
   return backend_->upload({&stored, 1});
-}
-
-nn::Parameter::Loan Slots::loan_of(Slot& slot) {
-  return {.read =
-              [this, &slot] {
-                const std::shared_lock lock(mutex_);
-                return backend_->download(*slot.buffer, 0);
-              },
-          .write =
-              [this, &slot](const Array& values) {
-                const std::lock_guard lock(mutex_);
-                slot.buffer = upload(values, slot.weight.storage);
-              }};
 }
 
 graph::BufferPtr Slots::upload_parts(const Array& values, const graph::Type& part) const {
@@ -63,35 +58,93 @@ Array Slots::download_whole(const Slot& slot) const {
   return backend_->download(*gatherer->run(std::array{slot.buffer.get()}, {}).front(), 0);
 }
 
+void Slots::assign(Slot& slot, const Array& values) const {
+  const graph::Type part{slot.whole.dtype, {1, part_length(slot.whole.shape, backend_->traits().replicas)}};
+  slot.buffer = slot.is_sharded ? upload_parts(values, part) : upload(values, slot.whole.dtype);
+  slot.gathered.reset();
+}
+
+const Slots::Slot& Slots::result_slot(const std::string& path) const {
+  const auto average = slots_.find(average_slot(path));
+  return average != slots_.end() ? average->second : slots_.at(weight_slot(path));
+}
+
+// What the model's parameter is to have: the average if there is one, with its adapter merged in.
+Array Slots::result_of(const std::string& path) const {
+  Array values = download_whole(result_slot(path));
+  if (!slots_.at(weight_slot(path)).weight.has_adapter || !contains(weight_slot(Adapter::up_name(path))))
+    return values;
+  return merged(std::move(values), result_of(Adapter::down_name(path)), result_of(Adapter::up_name(path)));
+}
+
+void Slots::set_result(const std::string& path, const Array& values) {
+  for (const std::string& name : {weight_slot(path), average_slot(path)}) {
+    if (contains(name)) assign(slots_.at(name), values);
+  }
+  const auto up = slots_.find(weight_slot(Adapter::up_name(path)));
+  if (up != slots_.end()) set_result(Adapter::up_name(path), Array(DType::f32, up->second.whole.shape));
+}
+
+nn::Parameter::Loan Slots::loan_of(Slot& slot) {
+  const std::string& path = slot.weight.parameter->name();
+  return {.read =
+              [this, &slot, path] {
+                const std::shared_lock lock(mutex_);
+                if (slot.gathered) return *slot.gathered;
+                if (slot.is_sharded && backend_->traits().hosts > 1) {
+                  refuse(
+                      "{} is divided among the workers until the run ends: before that, all of them must ask "
+                      "Run::weights for it",
+                      path);
+                }
+                return result_of(path);
+              },
+          .write =
+              [this, path](const Array& values) {
+                const std::lock_guard lock(mutex_);
+                set_result(path, values);
+              }};
+}
+
+graph::BufferPtr Slots::first_contents(const std::string& name, const graph::Type& type,
+                                       const Weight* weight) const {
+  if (weight != nullptr) return upload(weight->parameter->get(), type.dtype);
+  if (name == slot::kReplica) {
+    std::vector<std::int32_t> numbers(backend_->traits().replicas);
+    std::iota(numbers.begin(), numbers.end(), 0);
+    return upload_parts(numbers, type);
+  }
+  if (!name.starts_with(slot::kAverage)) return upload(Array(type.dtype, type.shape), type.dtype);
+  const std::shared_lock lock(mutex_);
+  const Slot& own = slots_.at(weight_slot(name.substr(slot::kAverage.size())));
+  std::vector<Array> copies(backend_->traits().local_replicas());
+  for (int local = 0; local < std::ssize(copies); ++local)
+    copies[local] = backend_->download(*own.buffer, local).cast(type.dtype);
+  return backend_->upload(copies);
+}
+
 graph::BufferPtr& Slots::open(const Tensor& input, const Weight* weight) {
   const graph::Node& node = graph::node_of(input);
+  const std::string& name = node.attributes.name;
+  if (contains(name)) return slots_.at(name).buffer;
   const graph::Type& type = node.results[0];
-  const auto [entry, is_new] = slots_.try_emplace(node.attributes.name);
-  Slot& slot = entry->second;
-  if (!is_new) return slot.buffer;
-  try {
-    const auto* part = std::any_cast<slot::PartOf>(&node.source);
-    slot.is_sharded = part != nullptr;
-    slot.whole = {type.dtype, slot.is_sharded ? part->whole : type.shape};
-    if (weight != nullptr) slot.weight = *weight;
-    if (slot.weight.trainable) {
-      slot.weight.parameter->lend([&](const Array& values) {
-        slot.buffer = upload(values, type.dtype);
-        return loan_of(slot);
-      });
-    } else if (entry->first == slot::kReplica) {
-      std::vector<std::int32_t> numbers(backend_->traits().replicas);
-      std::iota(numbers.begin(), numbers.end(), 0);
-      slot.buffer = upload_parts(numbers, type);
-    } else {
-      slot.buffer =
-          upload(weight != nullptr ? weight->parameter->get() : Array(type.dtype, type.shape), type.dtype);
-    }
-  } catch (...) {
-    slots_.erase(entry);
-    throw;
+  const auto* part = std::any_cast<slot::PartOf>(&node.source);
+  Slot slot{.weight = weight != nullptr ? *weight : Weight(),
+            .whole = {type.dtype, part != nullptr ? part->whole : type.shape},
+            .is_sharded = part != nullptr};
+  const auto insert = [&]() -> Slot& {
+    const std::lock_guard lock(mutex_);
+    return slots_.emplace(name, std::move(slot)).first->second;
+  };
+  if (!slot.weight.is_lent()) {
+    slot.buffer = first_contents(name, type, weight);
+    return insert().buffer;
   }
-  return slot.buffer;
+  weight->parameter->lend([&](const Array& values) {
+    assign(slot, values);
+    return loan_of(insert());
+  });
+  return slots_.at(name).buffer;
 }
 
 void Slots::fill(std::string_view name, const Array& values) {
@@ -100,14 +153,48 @@ void Slots::fill(std::string_view name, const Array& values) {
   }
 }
 
+// A checkpoint's "weights/" are the model's results. What training goes on from is beside the optimizer's
+// state.
+std::map<std::string, std::string> Slots::slots_by_saved_name() const {
+  std::map<std::string, std::string> slots;
+  for (const std::string& name : state_names_) {
+    const bool is_average = name.starts_with(slot::kAverage);
+    const std::string path = name.substr(is_average ? slot::kAverage.size() : name.find('/') + 1);
+    std::string saved = name;
+    if (is_average || name.starts_with(slot::kWeights)) {
+      const Weight& weight = slots_.at(weight_slot(path)).weight;
+      if (is_average && !weight.is_adapter) saved = weight_slot(path);
+      if (!is_average && (weight.is_averaged || weight.has_adapter || weight.is_adapter))
+        saved = kOwnWeights + path;
+    }
+    slots.emplace(std::move(saved), name);
+  }
+  return slots;
+}
+
+std::vector<std::string> Slots::model_paths() const {
+  std::vector<std::string> paths;
+  for (const std::string& name : state_names_) {
+    const Weight& weight = slots_.at(name).weight;
+    if (weight.parameter && !weight.is_adapter) paths.push_back(weight.parameter->name());
+  }
+  return paths;
+}
+
 NamedArrays Slots::export_state(bool keep) const {
   const std::shared_lock lock(mutex_);
   NamedArrays state;
-  for (const std::string& name : state_names_) {
+  for (const auto& [saved, name] : slots_by_saved_name()) {
     const Slot& slot = slots_.at(name);
     if (!keep && !slot.is_sharded) continue;
     Array values = download_whole(slot);
-    if (keep) state.emplace(name, std::move(values));
+    if (!keep) continue;
+    if (slot.weight.has_adapter) {
+      const std::string& path = slot.weight.parameter->name();
+      state[weight_slot(path)] =
+          merged(values, result_of(Adapter::down_name(path)), result_of(Adapter::up_name(path)));
+    }
+    state.emplace(saved, std::move(values));
   }
   return state;
 }
@@ -115,11 +202,22 @@ NamedArrays Slots::export_state(bool keep) const {
 NamedArrays Slots::export_weights() const {
   const std::shared_lock lock(mutex_);
   NamedArrays weights;
-  for (const std::string& name : state_names_) {
-    if (name.starts_with(slot::kWeights))
-      weights.emplace(name.substr(slot::kWeights.size()), download_whole(slots_.at(name)));
-  }
+  for (const std::string& path : model_paths()) weights.emplace(path, result_of(path));
   return weights;
+}
+
+void Slots::import_weights(const NamedArrays& weights) {
+  const std::lock_guard lock(mutex_);
+  for (const std::string& path : model_paths()) {
+    if (slots_.at(weight_slot(path)).weight.is_lent()) set_result(path, weights.at(path));
+  }
+}
+
+void Slots::gather_weights() {
+  const std::lock_guard lock(mutex_);
+  for (auto& [name, slot] : slots_) {
+    if (slot.is_sharded && slot.weight.parameter) slot.gathered = result_of(slot.weight.parameter->name());
+  }
 }
 
 std::uint64_t Slots::fingerprint() const {
@@ -132,14 +230,15 @@ std::uint64_t Slots::fingerprint() const {
 }
 
 void Slots::check_state(const NamedArrays& state) const {
+  const std::map<std::string, std::string> wanted = slots_by_saved_name();
   for (const auto& [name, values] : state) {
-    if (!state_names_.contains(name))
+    if (!wanted.contains(name) && !state_names_.contains(name))
       refuse("the saved state has {}, which this model and optimizer lack", name);
   }
-  for (const std::string& name : state_names_) {
+  for (const auto& [name, own] : wanted) {
     const auto found = state.find(name);
     if (found == state.end()) refuse("the saved state lacks {}, which this model and optimizer have", name);
-    const graph::Type& type = slots_.at(name).whole;
+    const graph::Type& type = slots_.at(own).whole;
     const Array& values = found->second;
     const auto widened = [](DType dtype) { return dtype == DType::bf16 ? DType::f32 : dtype; };
     if (values.shape() != type.shape || widened(values.dtype()) != widened(type.dtype)) {
@@ -151,20 +250,22 @@ void Slots::check_state(const NamedArrays& state) const {
 
 void Slots::import_state(NamedArrays state) {
   check_state(state);
-  for (auto& [name, saved] : state) {
-    const Array values = std::exchange(saved, {});  // so that the whole state is never held twice
+  for (const auto& [saved, name] : slots_by_saved_name()) {
+    const Array values = std::exchange(state.at(saved), {});  // so that the whole state is never held twice
     Slot& slot = slots_.at(name);
-    if (slot.weight.parameter && !slot.weight.trainable) slot.weight.parameter->set(values);
+    if (slot.weight.parameter && !slot.weight.is_lent()) slot.weight.parameter->set(values);
     const std::lock_guard lock(mutex_);
-    slot.buffer =
-        slot.is_sharded ? upload_parts(values, slot.buffer->type()) : upload(values, slot.whole.dtype);
+    assign(slot, values);
   }
 }
 
 std::int64_t Slots::state_bytes() const {
   const std::shared_lock lock(mutex_);
   std::int64_t bytes = 0;
-  for (const std::string& name : state_names_) bytes += slots_.at(name).whole.byte_size();
+  for (const std::string& name : state_names_) {
+    const Slot& slot = slots_.at(name);
+    bytes += slot.whole.byte_size() * (slot.weight.has_adapter ? 2 : 1);
+  }
   return bytes;
 }
 
@@ -173,14 +274,17 @@ void Slots::mark_state(const std::string& name) {
 }
 
 void Slots::give_back() {
+  // The optimizer's state goes first, to make room for the weights.
+  for (auto& [name, slot] : slots_) {
+    if (!slot.weight.parameter && !name.starts_with(slot::kAverage)) slot.buffer.reset();
+  }
   std::exception_ptr first;
   for (auto& [name, slot] : slots_) {
     try {
-      if (slot.weight.trainable) slot.weight.parameter->take_back();
+      if (slot.weight.is_lent()) slot.weight.parameter->take_back();
     } catch (...) {
       if (!first) first = std::current_exception();
     }
-    slot.buffer.reset();
   }
   slots_.clear();
   state_names_.clear();

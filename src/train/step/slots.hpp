@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <shared_mutex>
 #include <string>
@@ -39,9 +40,11 @@ class Slots {
   NamedArrays export_weights() const;
   std::uint64_t fingerprint() const;
   void import_state(NamedArrays state);
+  void import_weights(const NamedArrays& weights);
+  void gather_weights();
   std::int64_t state_bytes() const;
 
-  /// Ends the loan of each trainable parameter and frees all slots. Then throws the first error, if any.
+  /// Ends the loan of each parameter and frees all slots. Then throws the first error, if any.
   void give_back();
 
   /// `Parameters` reaches into the slots from any thread. So hold this to run a program: shared, unless the
@@ -54,12 +57,21 @@ class Slots {
     Weight weight;      ///< Without a parameter in other slots.
     graph::Type whole;  ///< Of all replicas' parts together, if the slot is sharded.
     bool is_sharded = false;
+    std::optional<Array> gathered;  ///< The last result of `gather_weights`.
   };
 
   graph::BufferPtr upload(const Array& values, DType dtype) const;
   graph::BufferPtr upload_parts(const Array& values, const graph::Type& part) const;
   Array download_whole(const Slot& slot) const;
+  graph::BufferPtr first_contents(const std::string& name, const graph::Type& type,
+                                  const Weight* weight) const;
+  void assign(Slot& slot, const Array& values) const;
+  const Slot& result_slot(const std::string& path) const;
+  Array result_of(const std::string& path) const;
+  void set_result(const std::string& path, const Array& values);
   nn::Parameter::Loan loan_of(Slot& slot);
+  std::map<std::string, std::string> slots_by_saved_name() const;
+  std::vector<std::string> model_paths() const;
   void check_state(const NamedArrays& state) const;
 
   graph::Backend* backend_;

@@ -10,8 +10,7 @@
 namespace levin::train {
 
 struct TrainedParameter {
-  std::string name;
-  Shape shape;
+  Weight weight;
   bool is_hidden = false;  ///< As in `Update`.
 };
 
@@ -19,7 +18,8 @@ struct TrainedParameter {
 void check_settings(const UpdateOptions& options);
 
 /// Ends a training program. It clips `gradients`, of which there is one for each of `trained`, and applies
-/// the optimizer, unless the loss or the norm is not finite.
+/// the optimizer, unless the loss or the norm is not finite. The outputs are the totals, the norm, the first
+/// step that was skipped, and the loss scale if there is one.
 void add_update(Draft& draft, const StepSettings& settings, std::span<const TrainedParameter> trained,
                 std::vector<Tensor> gradients, const Tensor& own_totals);
 
