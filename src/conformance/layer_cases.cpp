@@ -57,6 +57,18 @@ Case order_case(std::int64_t rows, std::int64_t width, std::int64_t count) {
       }};
 }
 
+// As batch norm has them: short rows that repeat, a mask for many of them, and sums of products down the
+// rows.
+Case channels_case(std::int64_t images, std::int64_t pixels, std::int64_t channels) {
+  return {fmt::format("channels {}x{}x{}", images, pixels, channels),
+          {uniform({images, pixels, channels}, 1), uniform({channels}, 2), uniform({images, 1, 1}, 3)},
+          [](In x) -> Tensors {
+            const Tensor masked = where(x[2] > -0.5, x[0] - x[1], 0.0);
+            return {sum(masked * x[0], 1), sum(square(reshape(masked, {-1, x[1].size()})), 0), masked * x[1],
+                    cast(cast(broadcast_to(x[1], x[0].shape()), DType::bf16), DType::f32) > 0.1};
+          }};
+}
+
 }  // namespace
 
 std::vector<Case> small_layer_cases() {
@@ -82,7 +94,8 @@ std::vector<Case> layer_cases() {
   cases.insert(cases.end(), {pooling_case({3, 19, 7, 6}, 2, {}),
                              pooling_case({2, 32, 5, 5}, {3, 2}, {.stride = 1, .padding = 1}), network_case(),
                              lstm_case({1}, 1, 1), lstm_case({1, 1, 1, 1, 1, 0, 0, 0, 0, 0}, 2, 35),
-                             lstm_case(many, 25, 3), order_case(1, 1, 1), order_case(7, 70, 9)});
+                             lstm_case(many, 25, 3), channels_case(3, 70, 32), channels_case(5, 9, 64),
+                             channels_case(2, 300, 5), order_case(1, 1, 1), order_case(7, 70, 9)});
   return cases;
 }
 

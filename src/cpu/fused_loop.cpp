@@ -19,6 +19,11 @@ constexpr std::int64_t kCachedLanes = 6 << 10;
 constexpr std::int64_t kLeastTile = 512;
 constexpr std::int64_t kMostTile = 2048;
 
+// A row so short, as that of an image's channels, is read in a ring. Tiles can then have longer ones.
+bool is_ring(std::int64_t period) {
+  return period == kWidestVector || period == 2 * kWidestVector || period == 4 * kWidestVector;
+}
+
 bool fills_lane(DType dtype) { return size_of(dtype) == 4; }
 
 void read_lanes(DType dtype, const std::byte* array, std::int64_t first, std::int64_t count,
@@ -154,7 +159,8 @@ class FusedLoop::Builder {
                             view.period};
     (view.is_broadcast && view.period == 1 ? loop_.scalars_ : loop_.loads_).push_back(transfer);
     const std::int64_t row = view.repeat > 1 ? view.repeat : view.period;
-    if (view.is_broadcast && view.period > 1 && row % kWidestVector == 0) loop_.row_ = row;
+    if (view.is_broadcast && view.period > 1 && row % kWidestVector == 0)
+      loop_.row_ = view.repeat == 1 && is_ring(row) ? kLeastTile : row;
     sources_.push_back(view);
   }
 
@@ -210,11 +216,17 @@ simd::Register FusedLoop::load(const Transfer& source, const std::byte* array, c
     const std::int64_t index = tile.corner < period ? tile.corner : tile.corner % period;
     if (index + (tile.rows - 1) * tile.row_stride + tile.pitch <= period)
       return {lanes + index, -1, tile.row_stride};
+    if (is_ring(period) && index == 0 && tile.row_stride % period == 0) return {lanes, period - 1, 0};
     if (tile.row_stride == period && index + tile.pitch <= period) return {lanes + index, -1, 0};
   }
   const bool is_by_row =
       repeat > 1 && tile.row_stride == repeat && tile.corner % repeat + tile.width <= repeat;
   std::uint32_t* lanes = own_lanes(scratch, reg);
+  if (repeat > 1 && tile.corner % repeat + (tile.rows - 1) * tile.row_stride + tile.width <= repeat) {
+    read_repeated(dtype, array, repeat, period, tile.corner, {lanes, 1});
+    simd::fill(lanes[0], kWidestVector, lanes);
+    return {lanes, 0, 0};
+  }
   for (std::int64_t row = 0; row < tile.rows; ++row) {
     read_repeated(dtype, array, repeat, period, tile.corner + row * tile.row_stride,
                   {lanes + row * tile.pitch,

@@ -122,7 +122,8 @@ Kernel take_kernel(const graph::Node& node);
 Kernel scatter_add_kernel(const graph::Node& node);
 /// Puts the operand where the collective wants it in its result, on which it then works in place.
 Kernel collective_kernel(const graph::Node& node, int replica);
-/// For `reduce_sum`, `reduce_max` and `sum_of_squares`.
+/// For `reduce_sum`, `reduce_max` and `sum_of_squares`. A sum that leaves rows may be of two operands'
+/// products.
 Kernel reduce_kernel(const graph::Node& node, int threads);
 Kernel layer_norm_kernel(const graph::Node& node);
 Kernel layer_norm_gradient_kernel(const graph::Node& node, int threads);

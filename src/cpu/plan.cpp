@@ -5,12 +5,8 @@
 
 #include "core/fail.hpp"
 #include "cpu/arena.hpp"
-#include "cpu/backend.hpp"
 #include "cpu/chain.hpp"
-#include "cpu/onednn.hpp"
-#include "graph/op_rules.hpp"
-#include "graph/rewrite.hpp"
-#include "levin/ops.hpp"
+#include "cpu/rewrites.hpp"
 
 namespace levin::cpu {
 namespace {
@@ -72,57 +68,6 @@ std::string name_for(const StageIo& io) {
   const graph::Node& node = *io.stage.operation;
   const bool bf16_product = node.op == Op::matmul && node.operands[0].dtype() == DType::bf16;
   return bf16_product ? "matmul_bf16" : std::string(name_of(node.op));
-}
-
-// A root that is an input is copied, since an update may overwrite the input before the root is read.
-std::vector<Tensor> copy_input_roots(std::span<const Tensor> roots) {
-  std::vector<Tensor> result(roots.begin(), roots.end());
-  for (Tensor& root : result) {
-    if (node_of(stored_value(root)).op == Op::input)
-      root = graph::make(Op::convert, {root}, graph::type_of(root));
-  }
-  return result;
-}
-
-// Packing in pairs rounds on the way, so a weight needs no copy in bf16.
-std::vector<Tensor> round_weights_in_products(std::span<const Tensor> roots) {
-  return graph::rewrite(roots, [](const graph::NodePtr& node, std::vector<Tensor> operands) {
-    const bool is_head =
-        node->op == Op::linear_cross_entropy || node->op == Op::linear_cross_entropy_gradient;
-    if (!is_head && (node->op != Op::matmul || has_matrix_unit())) return std::vector<Tensor>();
-    const graph::Node& weight = node_of(operands[1]);
-    if (weight.op != Op::convert || operands[1].dtype() != DType::bf16 ||
-        weight.operands[0].dtype() != DType::f32 || node_of(weight.operands[0]).op != Op::input) {
-      return std::vector<Tensor>();
-    }
-    operands[1] = Tensor(weight.operands[0]);
-    return graph::reapply(*node, std::move(operands));
-  });
-}
-
-// A product in a type that there is no kernel for takes the rounded values as f32.
-std::vector<Tensor> widen_products(std::span<const Tensor> roots) {
-  const auto lacks_kernel = [](const graph::NodePtr& node) {
-    if (graph::rules_of(node->op).product_operands.empty()) return false;
-    const DType dtype = node->operands[0].dtype();
-    return dtype == DType::f16 || (dtype == DType::bf16 && is_convolution(node->op) && !computes_in_bf16());
-  };
-  if (std::ranges::none_of(graph::nodes_behind(roots), lacks_kernel)) return {roots.begin(), roots.end()};
-  return graph::rewrite(roots, [&](const graph::NodePtr& node, std::vector<Tensor> operands) {
-    if (!lacks_kernel(node)) return std::vector<Tensor>();
-    for (const int index : graph::rules_of(node->op).product_operands)
-      operands[index] = cast(operands[index], DType::f32);
-    return graph::reapply(*node, std::move(operands));
-  });
-}
-
-// MPI scatters in place, so here the operation keeps its operand's shape, and has its result in the first
-// row.
-std::vector<Tensor> scatter_in_place(std::span<const Tensor> roots) {
-  return graph::rewrite(roots, [](const graph::NodePtr& node, const std::vector<Tensor>& operands) {
-    if (node->op != Op::reduce_scatter) return std::vector<Tensor>();
-    return std::vector{slice(graph::make(node->op, operands, graph::type_of(operands[0])), 0, 0, 1)};
-  });
 }
 
 workers::Collective collective_of(Op op) {
@@ -278,14 +223,7 @@ class Planner {
 
 ExecutionPlan make_plan(const graph::Program& program, int threads, int replica, int replicas) {
   program.validate();
-  graph::Program simple =
-      program.rewritten(widen_products).rewritten(graph::simplify).rewritten(copy_input_roots);
-  const auto is_int8 = [](const graph::NodePtr& node) { return node->op == Op::int8_matmul; };
-  if (!simple.fixed_inputs.empty() || std::ranges::any_of(graph::nodes_behind(simple.roots()), is_int8))
-    simple = simple.rewritten([&](std::span<const Tensor>) { return use_packed_weights(simple); });
-  if (simple.fixed_inputs.empty() && simd::multiplies_in_pairs(DType::bf16))
-    simple = simple.rewritten(round_weights_in_products);
-  if (replicas > 1) simple = simple.rewritten(scatter_in_place);
+  const graph::Program simple = suited_to_kernels(program, replicas);
   return Planner(simple, threads, replica, replicas).finish();
 }
 

@@ -20,6 +20,11 @@ struct Reduction {
   std::int64_t outer = 1;
   std::int64_t length = 1;
   std::int64_t inner = 1;
+  bool is_of_products = false;  // Of two operands.
+
+  const float* factors(const Call& call, std::int64_t start) const {
+    return is_of_products ? call.read(1) + start : nullptr;
+  }
 };
 
 Reduction reduction_of(const graph::Node& node) {
@@ -27,16 +32,18 @@ Reduction reduction_of(const graph::Node& node) {
   if (node.op == Op::sum_of_squares) return {Fold::sum_of_squares, 1, x.size(), 1};
   const auto axis = x.shape().begin() + node.attributes.axis;
   return {node.op == Op::reduce_max ? Fold::max : Fold::sum, element_count({x.shape().begin(), axis}), *axis,
-          element_count({axis + 1, x.shape().end()})};
+          element_count({axis + 1, x.shape().end()}), node.operands.size() == 2};
 }
 
 // [rows, width] to [width].
-void fold_rows(Fold fold, const float* x, std::int64_t rows, std::int64_t width, float* result) {
+void fold_rows(Fold fold, const float* x, std::int64_t rows, std::int64_t width, float* result,
+               const float* factors = nullptr) {
   if (width == 1) {
     *result = simd::fold_row(fold, x, rows);
     return;
   }
   std::fill_n(result, width, fold == Fold::max ? -std::numeric_limits<float>::infinity() : 0);
+  if (fold == Fold::sum) return simd::add_rows(x, factors, rows, width, result);
   for (std::int64_t row = 0; row < rows; ++row) simd::fold_into(fold, x + row * width, width, result);
 }
 
@@ -68,7 +75,7 @@ Kernel split_kernel(const Reduction& shape, int threads) {
       for (std::int64_t part = first; part < last; ++part) {
         const std::int64_t row = shape.length * part / parts;
         fold_rows(shape.fold, call.read(0) + row * shape.inner, shape.length * (part + 1) / parts - row,
-                  shape.inner, partials + part * shape.inner);
+                  shape.inner, partials + part * shape.inner, shape.factors(call, row * shape.inner));
       }
     });
     fold_rows(shape.fold == Fold::max ? Fold::max : Fold::sum, partials, parts, shape.inner, call.write(0));
@@ -87,7 +94,7 @@ Kernel reduce_kernel(const graph::Node& node, int threads) {
     call.for_ranges(shape.outer, slab, [&](std::int64_t first, std::int64_t last, std::byte*) {
       for (std::int64_t i = first; i < last; ++i) {
         fold_rows(shape.fold, call.read(0) + i * slab, shape.length, shape.inner,
-                  call.write(0) + i * shape.inner);
+                  call.write(0) + i * shape.inner, shape.factors(call, i * slab));
       }
     });
   }};

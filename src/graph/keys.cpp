@@ -37,15 +37,32 @@ Tensor distinct_keys(const Tensor& x) {
   return repeats == 1 ? keys : reshape(split_keys(once, arange(repeats)), keys.shape());
 }
 
-// For pairs of rows, as in a matrix of similarities. A pair is padding if either row is. The first of each
-// line keeps its row's key, for what is reduced from that line.
+// The `source` of the keys of pairs of rows, as in a matrix of similarities.
+struct Pairing {
+  Tensor rows;
+  Tensor columns;
+};
+
+const Pairing* pairing_of(const Tensor& keys) { return std::any_cast<Pairing>(&node_of(keys).source); }
+
+// A pair is padding if either row is. Where `columns` tell nothing more apart, there are no pairs.
 Tensor paired(const Tensor& rows, const Tensor& columns) {
   for (int axis = 0; rows.defined() && columns.defined() && axis < rows.rank(); ++axis) {
     if (rows.dim(axis) > 1 || columns.dim(axis) == 1) continue;
-    const Tensor is_first = equal(indices_along(columns.shape(), axis), 0);
-    return where(equal(columns, 0U), 0U, where(is_first, rows, split_keys(rows, columns)));
+    const Tensor keys = where(equal(columns, 0U), 0U, split_keys(rows, columns));
+    return add_node({.op = Op::reshape,
+                     .operands = {keys},
+                     .results = {type_of(keys)},
+                     .source = Pairing{rows, columns}})
+        .front();
   }
   return rows.defined() ? rows : columns;
+}
+
+// One for each line along `axis`, which is padding only if all of the line is.
+Tensor keys_of_lines(const Tensor& keys, int axis) {
+  const Tensor positive = cast(shift_right(keys, 1) | (keys > 0U), DType::i32);
+  return cast(expand_dims(max(positive, axis), axis), DType::u32);
 }
 
 // The keys of `x` without `axis`, which is about to be summed away. There are none if they differ along it
@@ -53,7 +70,11 @@ Tensor paired(const Tensor& rows, const Tensor& columns) {
 Tensor keys_across(const Tensor& x, int axis) {
   Tensor keys = keys_of(x);
   if (!keys.defined() || keys.dim(axis) == 1) return keys;
-  return keys.size() > keys.dim(axis) ? slice(keys, axis, 0, 1) : Tensor();
+  if (const Pairing* pairing = pairing_of(keys)) {
+    if (pairing->rows.dim(axis) == 1) return pairing->rows;
+    if (pairing->columns.dim(axis) == 1) return pairing->columns;
+  }
+  return keys.size() > keys.dim(axis) ? keys_of_lines(keys, axis) : Tensor();
 }
 
 }  // namespace
@@ -100,6 +121,8 @@ Tensor reshape_keys(const Node& node) {
 Tensor transpose_keys(const Node& node) {
   const Tensor& x = node.operands[0];
   const std::vector<int>& order = node.attributes.order;
+  if (const Pairing* pairing = pairing_of(keys_of(x)))
+    return paired(transpose(pairing->rows, order), transpose(pairing->columns, order));
   bool moves_keys = false;
   for (int axis = 0; axis < keyed_axes(x); ++axis) moves_keys = moves_keys || order[axis] != axis;
   return moves_keys ? transpose(distinct_keys(x), order) : keys_of(x);
@@ -218,8 +241,7 @@ bool spans_batch(const Tensor& x, int axis) { return keys_of(x).defined() && key
 Tensor fill_padding(const Tensor& x, int axis, const Tensor& filler) {
   if (Tracing::notes() == nullptr || !spans_batch(x, axis)) return x;
   const Unwatched unwatched;
-  // Padding comes last, so a line that starts with it has nothing else.
-  return where((keys_of(x) > 0U) | equal(slice(keys_of(x), axis, 0, 1), 0U), x, filler);
+  return where((keys_of(x) > 0U) | equal(keys_of_lines(keys_of(x), axis), 0U), x, filler);
 }
 
 Tensor zero_padding(const Tensor& x) {

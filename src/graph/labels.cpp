@@ -1,5 +1,6 @@
 // Follows ignored labels from a loss to the mean that must leave them out.
 
+#include <algorithm>
 #include <map>
 
 #include "graph/tracing.hpp"
@@ -8,7 +9,7 @@
 namespace levin::graph {
 namespace {
 
-// An element is ignored if an ignored label makes it zero.
+// An element is ignored if it comes from the loss at an ignored label, and from no other term.
 class IgnoredElements {
  public:
   explicit IgnoredElements(const TraceNotes& notes) {
@@ -29,17 +30,42 @@ class IgnoredElements {
     const std::vector<Tensor>& in = node.operands;
     switch (node.op) {
       case Op::divide:
+      case Op::abs:
+      case Op::sqrt:
+      case Op::tanh:
       case Op::stop_gradient: return of(in[0]);
-      case Op::reshape: return of(in[0]).defined() ? reshape(of(in[0]), node.results[0].shape) : Tensor();
+      case Op::reshape:
+      case Op::broadcast:
+      case Op::transpose:
+      case Op::slice:
+      case Op::concatenate: return moved(node, in.size());
+      case Op::take: return moved(node, 1);
       case Op::multiply: return either(of(in[0]), of(in[1]));
       case Op::add:
       case Op::subtract: return both(of(in[0]), of(in[1]));
+      case Op::minimum:
+      case Op::maximum:
+        return is_constant(in[1]) ? of(in[0]) : is_constant(in[0]) ? of(in[1]) : both(of(in[0]), of(in[1]));
       case Op::select:
-        return of(in[1]).defined() && of(in[2]).defined() ? where(in[0], of(in[1]), of(in[2]))
-                                                          : either(of(in[1]), of(in[2]));
+        if (is_constant(in[1]) || is_constant(in[2])) return either(of(in[1]), of(in[2]));
+        return of(in[1]).defined() || of(in[2]).defined() ? where(in[0], or_none(in[1]), or_none(in[2]))
+                                                          : Tensor();
       default: return {};
     }
   }
+
+  // The same move of the masks of the first `count` operands.
+  Tensor moved(const Node& node, std::size_t count) {
+    std::vector<Tensor> operands = node.operands;
+    const std::span values = std::span(operands).first(count);
+    if (std::ranges::none_of(values, [&](const Tensor& x) { return of(x).defined(); })) return {};
+    for (Tensor& x : values) x = or_none(x);
+    return make(node.op, std::move(operands), {DType::boolean, node.results[0].shape}, node.attributes);
+  }
+
+  Tensor or_none(const Tensor& x) { return of(x).defined() ? of(x) : full(x.shape(), 0, DType::boolean); }
+
+  static bool is_constant(const Tensor& x) { return node_of(x).op == Op::splat; }
 
   static Tensor both(const Tensor& a, const Tensor& b) {
     return a.defined() && b.defined() ? a & b : Tensor();

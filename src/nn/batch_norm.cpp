@@ -37,20 +37,24 @@ Tensor by_batch_statistics(const BatchNorm& norm, nn::StepRecord& record, const 
         "memory, use `update.recompute`, or freeze that layer",
         graph::source_name(norm.weight));
   }
-  const auto total = [&](const Tensor& by_row) {
-    return record.sum_over_batch(sum(where(graph::is_real(by_row), by_row, 0.0), 0));
-  };
-  const Tensor sums = total(pad(sum(x, 1), 1, 0, 1, static_cast<double>(x.dim(1))));
-  const Tensor count = stop_gradient(slice(sums, 0, x.dim(2), x.dim(2) + 1));
-  const Tensor average = slice(sums, 0, 0, x.dim(2)) / count;
-  // The variance has no slope along the mean. So the mean's gradient can go by the bias, which spares a pass.
-  const Tensor centred = x - stop_gradient(average);
-  const Tensor squares = total(sum(square(centred), 1));
-  blend(record, norm.running_mean, average, norm.options.momentum);
-  blend(record, norm.running_var, squares / maximum(count - 1.0, 1.0), norm.options.momentum);
-  const Tensor scale = norm.weight / sqrt(squares / count + norm.options.epsilon);
-  const Tensor offset = norm.bias - (average - stop_gradient(average)) * scale;
-  return centred * scale + offset;
+  const std::int64_t channels = x.dim(2);
+  const Tensor by_row = pad(sum(stop_gradient(x), 1), 1, 0, 1, static_cast<double>(x.dim(1)));
+  const Tensor sums = record.sum_over_batch(sum(where(graph::is_real(by_row), by_row, 0.0), 0));
+  const Tensor count = slice(sums, 0, channels, channels + 1);
+  const Tensor estimate = slice(sums, 0, 0, channels) / count;
+
+  // The mean's gradient goes by what that estimate misses, and its share of the result by the bias.
+  const Tensor centred = where(graph::is_real(x), x - estimate, 0.0);
+  const Tensor rows = reshape(centred, {-1, channels});
+  const Tensor first_sums = sum(rows, 0);
+  const Tensor moments = record.sum_over_batch(concatenate({first_sums, sum(square(rows), 0)}, 0)) / count;
+  const Tensor missed = slice(moments, 0, 0, channels);
+  const Tensor variance = maximum(slice(moments, 0, channels, 2 * channels) - square(missed), 0.0);
+  blend(record, norm.running_mean, estimate + missed, norm.options.momentum);
+  blend(record, norm.running_var, variance * count / maximum(count - 1.0, 1.0), norm.options.momentum);
+  const Tensor scale = norm.weight / sqrt(variance + norm.options.epsilon);
+  const Tensor offset = norm.bias - missed * scale;
+  return reshape(rows * scale + offset, x.shape());
 }
 
 }  // namespace
@@ -77,8 +81,7 @@ Tensor BatchNorm::operator()(const Step& step, const TensorArg& x) const {
   std::rotate(back.begin() + axis, back.end() - 1, back.end());
 
   nn::StepRecord& record = nn::StepRecord::of(step);
-  const nn::ParameterPtr running = nn::parameter_of(running_mean);
-  const bool learns = step.training() && !(record.is_frozen ? record.is_frozen(running) : running->frozen());
+  const bool learns = step.training() && !record.is_frozen(nn::parameter_of(running_mean));
   Tensor y = transpose(cast(x, DType::f32), to_last);
   {
     const graph::Unwatched unwatched;

@@ -50,8 +50,8 @@ struct StepRecord {
 
   /// Whether the batch is computed in several parts.
   bool is_in_parts = false;
-  /// Whether the run leaves a parameter as it is. Without it, the parameter says.
-  std::function<bool(const ParameterPtr&)> is_frozen;
+  /// Whether the step leaves a parameter as it is.
+  std::function<bool(const ParameterPtr&)> is_frozen = &Parameter::frozen;
 
   std::map<std::string, std::uint32_t> site_uses;
   std::map<std::string, Loss> logs;

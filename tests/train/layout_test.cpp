@@ -112,8 +112,10 @@ TEST(Layout, AModelThatMasksWhatItMixesIsNotRefused) {
     const Tensor ids = in.batch.segments();
     const Tensor scores = matmul(x, transpose(x, {0, 2, 1}));
     const Tensor weights = softmax(where(equal(expand_dims(ids, 2), expand_dims(ids, 1)), scores, -1e9));
-    return in.classify(in.batch.first_tokens(matmul(weights, x)));
+    return in.classify(in.batch.first_tokens(matmul(dropout(in.step, in.scope, weights, 0.3), x)));
   });
+  expect_same_everywhere([](const Context& in) { return mean(square(0.1 * sum(sum(in.words(), 0), 0))); },
+                         std::span(kLayouts).first(2));
 }
 
 TEST(Layout, AttentionWithoutSegmentsStaysInsideEachExample) {
@@ -298,7 +300,11 @@ TEST(Ranges, AnIgnoredLabelIsLeftOutOfTheMean) {
     return mean(0.5 * loss + smoothed_cross_entropy(x, in.batch["label"], 0.1)) +
            mean(equal(prediction, in.batch["label"]));
   };
-  for (const LossOf& loss : {LossOf(plain_loss), fused}) {
+  const LossOf moved = [](const Context& in) {
+    const Tensor losses = cross_entropy(in.batch.first_tokens(in.words()), in.batch["label"]);
+    return mean(slice(expand_dims(clamp(losses, 0.1, 10.0), 1) * in.weight("factors", {3}), 1, 0, 2));
+  };
+  for (const LossOf& loss : {LossOf(plain_loss), fused, moved}) {
     const Stepped expected = step_in(kLayouts[0], loss, labelled({0, 1, 1}));
     for (const Layout& layout : kLayouts) {
       const Stepped stepped = step_in(layout, loss, labelled({0, 1, 1, kIgnoredLabel, kIgnoredLabel}));
@@ -306,6 +312,15 @@ TEST(Ranges, AnIgnoredLabelIsLeftOutOfTheMean) {
       EXPECT_LT(largest_difference(stepped.weights, expected.weights), 1e-6);
     }
   }
+}
+
+TEST(Ranges, AnExampleWithAnIgnoredLabelCountsIfItHasAnotherLoss) {
+  const LossOf either = [](const Context& in) {
+    const Tensor x = in.batch.first_tokens(in.words());
+    return mean(where(in.batch["label"] >= 0, cross_entropy(x, in.batch["label"]), sum(x * 0.0, 1) + 9.0));
+  };
+  EXPECT_NEAR(step_in(kLayouts[1], either, labelled({1, kIgnoredLabel})).loss,
+              (step_in(kLayouts[0], either, labelled({1})).loss + 9) / 2, 1e-6);
 }
 
 TEST(Ranges, ALabelThatTheModelGivesNoWeightMayBeAnything) {

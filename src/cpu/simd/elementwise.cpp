@@ -182,7 +182,7 @@ void convert(DType from, DType to, const Operands& in) {
 }
 
 void round_and_narrow(const Operands& in) {
-  const bool has_instruction = kLanes == kWidestVector && in.a.index_mask != 0 && has_pair_instruction();
+  const bool has_instruction = kLanes == kWidestVector && in.a.index_mask == -1 && has_pair_instruction();
   for (std::int64_t row = 0; row < in.rows; ++row) {
     const auto* from = reinterpret_cast<const float*>(in.a.lanes + row * in.a.row_stride);
     auto* to = reinterpret_cast<std::uint16_t*>(in.result.lanes) + row * in.result.row_stride;

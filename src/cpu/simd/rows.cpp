@@ -141,6 +141,16 @@ float fold_row(Fold fold, const float* row, std::int64_t width) {
                            : fold_row_with<Fold::sum_of_squares>(row, width);
 }
 
+void add_rows(const float* x, const float* factors, std::int64_t rows, std::int64_t width, float* totals) {
+  for (std::int64_t start = 0; start < rows * width; start += width) {
+    for_chunks(width, [&](auto chunk) HWY_ATTR {
+      const Floats own = chunk.read(x + start);
+      const Floats term = factors == nullptr ? own : hn::Mul(own, chunk.read(factors + start));
+      chunk.write(hn::Add(chunk.read(totals), term), totals);
+    });
+  }
+}
+
 void fold_into(Fold fold, const float* row, std::int64_t width, float* totals) {
   if (fold == Fold::sum) return fold_into_with<Fold::sum>(row, width, totals);
   if (fold == Fold::max) return fold_into_with<Fold::max>(row, width, totals);
@@ -188,6 +198,7 @@ namespace levin::cpu::simd {
 
 HWY_EXPORT(fold_row);
 HWY_EXPORT(fold_into);
+HWY_EXPORT(add_rows);
 HWY_EXPORT(layer_norm);
 HWY_EXPORT(layer_norm_gradient);
 HWY_EXPORT(rotate);
@@ -198,6 +209,10 @@ float fold_row(Fold fold, const float* row, std::int64_t width) {
 
 void fold_into(Fold fold, const float* row, std::int64_t width, float* totals) {
   HWY_DYNAMIC_DISPATCH(fold_into)(fold, row, width, totals);
+}
+
+void add_rows(const float* x, const float* factors, std::int64_t rows, std::int64_t width, float* totals) {
+  HWY_DYNAMIC_DISPATCH(add_rows)(x, factors, rows, width, totals);
 }
 
 void layer_norm(const NormRows& in, const float* bias, float* y) {

@@ -13,6 +13,9 @@ float fold_row(Fold fold, const float* row, std::int64_t width);
 /// Folds `row` into `totals`, element by element.
 void fold_into(Fold fold, const float* row, std::int64_t width, float* totals);
 
+/// Adds each of `rows` rows to `totals`, after multiplying it by that of `factors` if there are any.
+void add_rows(const float* x, const float* factors, std::int64_t rows, std::int64_t width, float* totals);
+
 struct NormRows {
   const float* x;
   const float* weight;

@@ -68,8 +68,8 @@ class FitLoop {
     if (!resume.empty()) progress_ = read_state(resume).progress;
 
     run_.mutable_state().rate_factor = progress_.rate_factor;
-    compiled_model_.enter(progress_.step);
     if (options_.update.accumulate == UpdateOptions::kFewestParts) choose_parts();
+    compiled_model_.enter(progress_.step);
 
     std::optional first = data_.first_batch();
     expect_batches();
@@ -98,7 +98,8 @@ class FitLoop {
 
   // A resumed run keeps its number if that still fits, and so its bytes.
   void choose_parts() {
-    compiled_model_.choose_parts(data_.largest_batch(), progress_.found_parts.value_or(1));
+    compiled_model_.choose_parts(data_.largest_batch(), progress_.found_parts.value_or(1),
+                                 options_.find_rate && !progress_.found_rate);
     const int parts = *(progress_.found_parts = compiled_model_.parts());
     if (folder_ != nullptr) folder_->note("found_accumulate", parts);
     run_.say(parts == 1 ? "a whole batch fits in memory"
@@ -209,6 +210,9 @@ class FitLoop {
     if (log_is_due() ? !is_behind_ : completes(run_.stop_request())) log(validation);
     if (data_.ends_epoch() || is_last_step()) run_.notify(&Callback::on_epoch_end);
     progress_.step_concluded = true;
+    // The next step may need more memory than there is.
+    if (std::ranges::count(options_.update.unfreeze, progress_.step, &Unfreezing::after_step) > 0)
+      run_.request_checkpoint();
     if (is_last_step()) run_.request_stop(Status::finished);
   }
 

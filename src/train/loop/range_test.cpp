@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "core/fail.hpp"
+#include "core/machine.hpp"
+#include "core/memory.hpp"
 
 namespace levin::train {
 namespace {
@@ -55,6 +57,9 @@ bool has_diverged(std::span<const double> losses) {
 
 std::optional<double> run_range_test(TrainerRun& run, TrainingData& data) {
   CompiledModel& model = run.compiled_model();
+  if (available_memory() < model.state_bytes())
+    refuse("`find_rate` needs {} of memory for a copy of the state: give a rate instead",
+           format_bytes(model.state_bytes()));
   NamedArrays before = model.export_state();
   std::vector<double> losses;
   bool is_interrupted = false;
@@ -72,10 +77,8 @@ std::optional<double> run_range_test(TrainerRun& run, TrainingData& data) {
   if (is_interrupted) return std::nullopt;
   if (std::ssize(losses) < kWindow)
     fail("no rate can be found, since the loss is not finite at the lowest ones");
-  if (getenv("RANGE_DEBUG"))
-    for (int i = 0; i < std::ssize(losses); ++i) fprintf(stderr, "%.1e %.3f\n", rate_at(i), losses[i]);
   // A rate that a few steps survive is too high for a whole run.
-  const double rate = rate_at(last_good_window(losses) - kStepsToTenfold);
+  const double rate = rate_at(last_good_window(losses) + kWindow - 1 - kStepsToTenfold);
   return std::stod(fmt::format("{:.2g}", rate));
 }
 

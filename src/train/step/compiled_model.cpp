@@ -108,8 +108,9 @@ const graph::BackendTraits& CompiledModel::traits() const { return impl_->backen
 
 int CompiledModel::parts() const { return impl_->parts; }
 
-void CompiledModel::choose_parts(std::span<const Example> examples, int least) {
-  int& parts = impl_->parts = impl_->programs.fewest_parts(nn::inspect(examples), least);
+void CompiledModel::choose_parts(std::span<const Example> examples, int least, bool copies_state) {
+  enter(std::numeric_limits<std::int64_t>::max());
+  int& parts = impl_->parts = impl_->programs.fewest_parts(nn::inspect(examples), least, copies_state);
   if (traits().hosts == 1) return;
   for (const std::string& other : impl_->group->gather(std::to_string(parts), workers::Patience::endless))
     parts = std::max(parts, std::stoi(other));
@@ -200,9 +201,14 @@ void CompiledModel::forget_skipped_steps() {
 
 std::string CompiledModel::find_non_finite(const PreparedBatch& batch, std::int64_t step) {
   if (!traits().runs_synchronously || traits().replicas > 1) return {};
+  const nn::StepRecord record{
+      .training = true, .seed = impl_->seed_of(step), .is_frozen = [&](const nn::ParameterPtr& own) {
+        return impl_->programs.is_frozen(own);
+      }};
+  const auto in_training = [&](nn::Parameter& own) { return impl_->slots.weight_in_training(own); };
   for (const PreparedBatch::Part& part : batch.parts) {
-    const Examination examination(impl_->programs.model(), HostBatch(batch.sources, part.plan), true,
-                                  impl_->seed_of(step));
+    const Examination examination(impl_->programs.model(), HostBatch(batch.sources, part.plan), record,
+                                  in_training);
     if (std::string cause = examination.first_non_finite(*impl_->backend); !cause.empty()) return cause;
   }
   return {};

@@ -98,8 +98,9 @@ class CompiledModel {
   int parts() const;
 
   /// Makes that the fewest, from `least` on, in which all workers can train on a batch like `examples`, of
-  /// which all are read. No batch may be in preparation.
-  void choose_parts(std::span<const Example> examples, int least = 1);
+  /// which all are read, once all is unfrozen. `copies_state` leaves room for what `export_state` gives. No
+  /// batch may be in preparation, and `enter` must follow.
+  void choose_parts(std::span<const Example> examples, int least = 1, bool copies_state = false);
 
   /// Unfreezes what is due in `step`. The state is then that of a run whose last step this was.
   void enter(std::int64_t step);

@@ -35,6 +35,11 @@ inline constexpr std::string_view kFirstSkipped = "first skipped";  // the step 
 inline constexpr std::string_view kLossWeights = "loss weights";
 inline constexpr std::string_view kTotals = "totals";
 
+/// Whether a checkpoint holds it.
+inline bool is_state(std::string_view name) {
+  return name.starts_with(kWeights) || name.starts_with(kOptimizer);
+}
+
 // These two go on with a number and a shape.
 inline constexpr std::string_view kGathered = "gathered/";
 inline constexpr std::string_view kGatheredGradient = "gathered gradient/";

@@ -22,7 +22,8 @@ enum class Health : std::uint8_t { finite, infinite, nan };
 class HealthChart {
  public:
   // Each value is summed up as soon as it is made, so that it need not be kept.
-  HealthChart(graph::Backend& backend, const HostBatch& batch, const std::vector<Tensor>& roots) {
+  HealthChart(const std::vector<Tensor>& roots,
+              const std::function<std::vector<Array>(const std::vector<Tensor>&)>& compute) {
     std::vector<graph::ValueId> ids;
     std::vector<Tensor> worst;
     graph::rewrite(roots, [&](const graph::NodePtr& node, const std::vector<Tensor>& operands) {
@@ -36,7 +37,7 @@ class HealthChart {
       }
       return results;
     });
-    const std::vector<Array> found = batch.compute(backend, worst);
+    const std::vector<Array> found = compute(worst);
     for (std::size_t i = 0; i < ids.size(); ++i)
       health_[ids[i]] = static_cast<Health>(static_cast<int>(found[i].item()));
   }
@@ -84,10 +85,10 @@ std::string describe_origin(const Tensor& x, Health health) {
 
 }  // namespace
 
-Examination::Examination(const Model& model, HostBatch batch, bool training, std::uint32_t seed)
-    : batch_(std::move(batch)), has_loss_(model.has_loss()) {
-  nn::StepRecord record{
-      .training = training, .seed = seed, .sum_over_batch = [](const Tensor& own) { return own; }};
+Examination::Examination(const Model& model, HostBatch batch, nn::StepRecord record,
+                         HostBatch::WeightSource weights)
+    : batch_(std::move(batch)), weights_(std::move(weights)), has_loss_(model.has_loss()) {
+  record.sum_over_batch = [](const Tensor& own) { return own; };
   if (has_loss_) {
     Tensor loss = 0.0;
     for (const Loss::Term& term : record.trace_loss(model, batch_.inputs()).terms)
@@ -104,16 +105,17 @@ Examination::Examination(const Model& model, HostBatch batch, bool training, std
   }
   parameters_ = graph::inputs_behind(results_);
   std::erase_if(parameters_, [](const Tensor& input) { return !nn::parameter_of(input); });
+  std::ranges::copy_if(parameters_, std::back_inserter(trained_),
+                       [&](const Tensor& input) { return !record.is_frozen(nn::parameter_of(input)); });
 }
 
 std::string Examination::first_non_finite(graph::Backend& backend) const {
   std::vector<Tensor> roots = results_;
-  if (has_loss_) {
-    std::vector<Tensor> trained = parameters_;
-    std::erase_if(trained, [](const Tensor& input) { return nn::parameter_of(input)->frozen(); });
-    std::ranges::copy_if(graph::gradients(results_[0], trained), std::back_inserter(roots), &Tensor::defined);
-  }
-  const HealthChart chart(backend, batch_, roots);
+  if (has_loss_)
+    std::ranges::copy_if(graph::gradients(results_[0], trained_), std::back_inserter(roots),
+                         &Tensor::defined);
+  const HealthChart chart(
+      roots, [&](const std::vector<Tensor>& wanted) { return batch_.compute(backend, wanted, weights_); });
   for (const Tensor& root : roots) {
     if (chart.of(root) == Health::finite) continue;
     const Tensor origin = chart.origin_of(root);
@@ -143,7 +145,7 @@ void Examination::read_values(graph::Backend& backend, Inspection& inspection) c
     const std::vector<Tensor> gradients = graph::gradients(results_[0], sources);
     for (std::size_t i = 0; i < sources.size(); ++i) read(inspection.gradients, names[i], gradients[i]);
   }
-  std::vector<Array> arrays = batch_.compute(backend, roots);
+  std::vector<Array> arrays = batch_.compute(backend, roots, weights_);
   for (std::size_t i = 0; i < arrays.size(); ++i) *places[i] = std::move(arrays[i]);
 }
 

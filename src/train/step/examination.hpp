@@ -12,7 +12,10 @@ namespace levin::train {
 /// A model's loss on one batch, or its results if it has none, traced so that each value can be read.
 class Examination {
  public:
-  Examination(const Model& model, HostBatch batch, bool training, std::uint32_t seed);
+  /// Of `record`, whether it trains, its seed and what is frozen count. `weights` are as `HostBatch` takes
+  /// them.
+  Examination(const Model& model, HostBatch batch, nn::StepRecord record,
+              HostBatch::WeightSource weights = {});
 
   const std::vector<graph::TraceNotes::Watched>& watched() const { return watched_; }
   const std::vector<Tensor>& parameters() const { return parameters_; }
@@ -23,10 +26,12 @@ class Examination {
 
  private:
   HostBatch batch_;
+  HostBatch::WeightSource weights_;
   bool has_loss_;
   std::vector<Tensor> results_;  // The loss alone, if there is one.
   std::vector<graph::TraceNotes::Watched> watched_;
   std::vector<Tensor> parameters_;
+  std::vector<Tensor> trained_;
 };
 
 }  // namespace levin::train

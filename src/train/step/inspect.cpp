@@ -37,8 +37,8 @@ std::string table_of(const std::vector<Row>& rows) {
 
 Inspection inspect_model(const Model& model, std::span<const Example> examples,
                          const InspectOptions& options) {
-  const train::Examination examination(model, batch_of(examples), options.training,
-                                       static_cast<std::uint32_t>(options.seed));
+  const train::Examination examination(model, batch_of(examples),
+                                       {options.training, static_cast<std::uint32_t>(options.seed)});
   const std::unique_ptr<graph::Backend> backend = cpu::make_backend(usable_cores());
   Inspection inspection{.first_non_finite = examination.first_non_finite(*backend)};
   examination.read_values(*backend, inspection);
@@ -46,7 +46,7 @@ Inspection inspect_model(const Model& model, std::span<const Example> examples,
 }
 
 std::string summarize_model(const Model& model, const Example& example) {
-  const train::Examination examination(model, batch_of({&example, 1}), false, 0);
+  const train::Examination examination(model, batch_of({&example, 1}), {false, 0U});
   const auto weights_in = [&](const std::string& scope) {
     std::int64_t count = 0;
     for (const Tensor& parameter : examination.parameters()) {

@@ -28,6 +28,14 @@ bool reads_part_last(ProgramKind kind) {
          kind != ProgramKind::loss_weights && kind != ProgramKind::gathered_gradient;
 }
 
+std::int64_t state_bytes(const CompiledProgram& program) {
+  std::int64_t bytes = 0;
+  for (const Tensor& input : program.slot_inputs) {
+    if (slot::is_state(name_of(input))) bytes += graph::type_of(input).byte_size();
+  }
+  return bytes;
+}
+
 std::int64_t working_bytes(const CompiledProgram& program) {
   const graph::MemoryUse use = program.executable->memory();
   return use.temporary + use.outputs + use.packed;
@@ -104,14 +112,16 @@ void ProgramCache::enter(std::int64_t step) {
     std::erase_if(programs_, [](const auto& own) { return is_for_training(own.first.kind); });
 }
 
-int ProgramCache::fewest_parts(const nn::BatchContents& contents, int least) {
+int ProgramCache::fewest_parts(const nn::BatchContents& contents, int least, bool copies_state) {
   const std::lock_guard lock(mutex_);
   const std::optional<std::int64_t> free = backend_->free_memory();
   const auto most = static_cast<int>(divide_up(std::ssize(contents.sizes), backend_->traits().replicas));
   return fewest_that_fit(least, most, [&](int parts) {
     try {
       const auto calls = compile_all(Purpose::train, layouts_for(contents, backend_->traits(), parts));
-      return !free || more_bytes_for(calls) <= usable_share(*free);
+      const std::int64_t copy =
+          copies_state && backend_->traits().shares_host_memory ? state_bytes(*calls.back().compiled) : 0;
+      return !free || more_bytes_for(calls) + copy <= usable_share(*free);
     } catch (const pjrt::OutOfMemory&) {
       return false;
     }
@@ -134,6 +144,11 @@ bool ProgramCache::wait_for(Purpose purpose, std::span<const nn::BatchLayout> la
 void ProgramCache::open_slots(Purpose purpose, const PreparedBatch& batch) {
   const std::lock_guard lock(mutex_);
   for (const ProgramCall& call : start_all(purpose, batch.layouts())) open_slots(*call.compiled);
+}
+
+bool ProgramCache::is_frozen(const nn::ParameterPtr& parameter) {
+  const std::lock_guard lock(mutex_);
+  return builder_.is_frozen(parameter);
 }
 
 std::vector<ParameterInfo> ProgramCache::summary() const {

@@ -70,7 +70,7 @@ class ProgramCache {
 
   /// The fewest parts, from `least` on, in which such a batch can be trained. If none fits, the most there
   /// can be.
-  int fewest_parts(const nn::BatchContents& contents, int least);
+  int fewest_parts(const nn::BatchContents& contents, int least, bool copies_state);
 
   /// Starts to compile for parts of these layouts, in the background where the back end can.
   void start_compiling(Purpose purpose, std::span<const nn::BatchLayout> layouts);
@@ -82,6 +82,7 @@ class ProgramCache {
   void open_slots(Purpose purpose, const PreparedBatch& batch);
 
   const Model& model() const { return builder_.model(); }
+  bool is_frozen(const nn::ParameterPtr& parameter);
   std::vector<ParameterInfo> summary() const;
   int compiles() const;
 

@@ -170,9 +170,7 @@ ProgramBuilder::Traced ProgramBuilder::trace_loss(Draft& draft, ProgramKind kind
   std::vector<Tensor> own_rows;
   std::vector<Tensor> gathered;
   record.is_in_parts = kind != ProgramKind::whole_step && kind != ProgramKind::evaluate;
-  record.is_frozen = [&](const nn::ParameterPtr& parameter) {
-    return !weights_.changes(weights_.of(parameter));
-  };
+  record.is_frozen = [&](const nn::ParameterPtr& parameter) { return is_frozen(parameter); };
   record.sum_over_batch = [&](const Tensor& rows) {
     if (!record.is_in_parts) return draft.across_replicas(rows);
     expect_no_gathered_input(rows);

@@ -52,6 +52,9 @@ class ProgramBuilder {
 
   const Model& model() const { return model_; }
 
+  /// In the step that was entered last.
+  bool is_frozen(const nn::ParameterPtr& parameter) { return !weights_.changes(weights_.of(parameter)); }
+
   /// The weight that a slot holds, or null.
   const Weight* weight_in(std::string_view slot_name) const;
 

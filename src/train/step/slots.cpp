@@ -64,17 +64,20 @@ void Slots::assign(Slot& slot, const Array& values) const {
   slot.gathered.reset();
 }
 
-const Slots::Slot& Slots::result_slot(const std::string& path) const {
-  const auto average = slots_.find(average_slot(path));
-  return average != slots_.end() ? average->second : slots_.at(weight_slot(path));
+// With its adapter merged in. The model's parameter is to have the average, if there is one.
+Array Slots::result_of(const std::string& path, bool averaged) const {
+  const Slot& own = slots_.at(weight_slot(path));
+  Array values =
+      download_whole(averaged && contains(average_slot(path)) ? slots_.at(average_slot(path)) : own);
+  if (!own.weight.has_adapter || !contains(weight_slot(Adapter::up_name(path)))) return values;
+  return merged(std::move(values), result_of(Adapter::down_name(path), averaged),
+                result_of(Adapter::up_name(path), averaged));
 }
 
-// What the model's parameter is to have: the average if there is one, with its adapter merged in.
-Array Slots::result_of(const std::string& path) const {
-  Array values = download_whole(result_slot(path));
-  if (!slots_.at(weight_slot(path)).weight.has_adapter || !contains(weight_slot(Adapter::up_name(path))))
-    return values;
-  return merged(std::move(values), result_of(Adapter::down_name(path)), result_of(Adapter::up_name(path)));
+Array Slots::weight_in_training(nn::Parameter& parameter) const {
+  if (!contains(weight_slot(parameter.name()))) return parameter.get();
+  const std::shared_lock lock(mutex_);
+  return result_of(parameter.name(), false).cast(DType::f32);
 }
 
 void Slots::set_result(const std::string& path, const Array& values) {
@@ -270,7 +273,7 @@ std::int64_t Slots::state_bytes() const {
 }
 
 void Slots::mark_state(const std::string& name) {
-  if (name.starts_with(slot::kWeights) || name.starts_with(slot::kOptimizer)) state_names_.insert(name);
+  if (slot::is_state(name)) state_names_.insert(name);
 }
 
 void Slots::give_back() {

@@ -44,6 +44,9 @@ class Slots {
   void gather_weights();
   std::int64_t state_bytes() const;
 
+  /// What the next training step reads, rather than its average.
+  Array weight_in_training(nn::Parameter& parameter) const;
+
   /// Ends the loan of each parameter and frees all slots. Then throws the first error, if any.
   void give_back();
 
@@ -66,8 +69,7 @@ class Slots {
   graph::BufferPtr first_contents(const std::string& name, const graph::Type& type,
                                   const Weight* weight) const;
   void assign(Slot& slot, const Array& values) const;
-  const Slot& result_slot(const std::string& path) const;
-  Array result_of(const std::string& path) const;
+  Array result_of(const std::string& path, bool averaged = true) const;
   void set_result(const std::string& path, const Array& values);
   nn::Parameter::Loan loan_of(Slot& slot);
   std::map<std::string, std::string> slots_by_saved_name() const;
