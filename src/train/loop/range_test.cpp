@@ -39,7 +39,8 @@ double noise_of(std::span<const double> losses) {
 std::int64_t last_good_window(std::span<const double> losses) {
   std::vector<double> means(losses.size() - kWindow + 1);
   for (std::int64_t first = 0; first < std::ssize(means); ++first) means[first] = mean_from(losses, first);
-  const double limit = std::ranges::min(means) + 2 * noise_of(losses);
+  // The best of so many is itself about two standard errors too good.
+  const double limit = std::ranges::min(means) + 5 * noise_of(losses);
   return means.rend() -
          std::find_if(means.rbegin(), means.rend(), [&](double mean) { return mean <= limit; }) - 1;
 }

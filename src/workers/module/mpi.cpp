@@ -93,15 +93,14 @@ class Library final : public Mpi {
   };
 
   // Open MPI's non-blocking one sums everything on one worker first, which sends twice as much as this.
+  // In place, it needs no second copy of a large gradient.
   Poll reduce_scatter(MPI_Comm all, float* data, int count) const {
-    const std::shared_ptr<float[]> parts(new float[static_cast<std::size_t>(count) * size_]);
     MPI_Request request = MPI_REQUEST_NULL;
-    MPI_Ialltoall(data, count, MPI_FLOAT, parts.get(), count, MPI_FLOAT, all, &request);
+    MPI_Ialltoall(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, data, count, MPI_FLOAT, all, &request);
     return [=, size = size_]() mutable {
       if (!is_done(request)) return false;
-      std::copy_n(parts.get(), count, data);
       for (std::int64_t worker = 1; worker < size; ++worker)
-        std::transform(data, data + count, parts.get() + worker * count, data, std::plus());
+        std::transform(data, data + count, data + worker * count, data, std::plus());
       return true;
     };
   }
