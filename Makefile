@@ -12,8 +12,8 @@ SANITIZED := core graph cpu conformance nn train
 
 # Each step uses all the cores by itself, and they must run in order.
 .NOTPARALLEL:
-.PHONY: build configure deps pjrt peers-env demo install packages test test-peers test-launchers test-sanitizers test-threads fuzz \
-  lint format bench bench-images bench-jobs bench-inference bench-quality bench-pretraining bench-encoders bench-readers bench-xla soak check-targets check-arm clean help
+.PHONY: build configure deps pjrt peers-env demo install packages wheel test test-peers test-wheel test-launchers test-sanitizers test-threads fuzz \
+  lint format bench bench-images bench-jobs bench-inference bench-serving bench-quality bench-pretraining bench-encoders bench-readers bench-xla soak check-targets check-arm clean help
 
 build: configure ## build build/levin, and install nothing
 	cmake --build --preset release -j $(JOBS) --target levin
@@ -42,6 +42,9 @@ packages: pjrt build ## make a .deb and a relocatable tarball in build/packages
 	cpack --config build/CPackConfig.cmake
 	packaging/make-tarball
 
+wheel: pjrt peers-env ## make a wheel in build/packages; PYTHON=python3.11 makes one for an older Python
+	CMAKE_FLAGS="$(CMAKE_FLAGS)" packaging/make-wheel "$(PEERS)" $(PYTHON)
+
 test: pjrt configure ## install, build, then run the tests and examples
 	cmake --build --preset release -j $(JOBS)
 	ctest --preset release -j $(JOBS)
@@ -51,6 +54,9 @@ test-peers: pjrt configure peers-env ## check against PyTorch, transformers, JAX
 	@scripts/deps images
 	cmake --build --preset release -j $(JOBS)
 	"$(PEERS)/bin/python" -m pytest $(PYTEST_FLAGS)
+
+test-wheel: wheel ## install the wheel, and use it from scripts and a notebook
+	"$(PEERS)/bin/python" -m pytest tests/python $(PYTEST_FLAGS)
 
 test-launchers: pjrt build peers-env ## run workers under Open MPI 4 and 5 and a one-node Slurm, as root
 	scripts/test-launchers "$(PEERS)/bin/python" $(PYTEST_FLAGS)
@@ -79,7 +85,7 @@ lint: pjrt configure peers-env ## check layers, formatting, ruff, mypy and clang
 	"$(PEERS)/bin/ruff" format --check
 	"$(PEERS)/bin/ruff" check
 	"$(PEERS)/bin/mypy"
-	JOBS=$(JOBS) scripts/tidy
+	JOBS=$(JOBS) PEERS="$(PEERS)" scripts/tidy
 
 format: peers-env ## format all C++ and Python
 	@scripts/deps lint
@@ -101,6 +107,10 @@ bench-jobs: pjrt configure peers-env ## time fine-tuning, text and workers besid
 bench-inference: pjrt build peers-env ## time `embed` beside ONNX Runtime, OpenVINO and llama.cpp
 	"$(PEERS)/bin/python" -m pip install -q -r bench/requirements.txt -c tests/peers/requirements.txt
 	"$(PEERS)/bin/python" bench/inference.py --data $(or $(LEVIN_TEST_DATA),../shared/data) $(BENCH_FLAGS)
+
+bench-serving: wheel build ## load `serve` beside sentence-transformers behind FastAPI; BENCH_FLAGS=soak overloads it
+	"$(PEERS)/bin/python" -m pip install -q -r bench/requirements.txt -c tests/peers/requirements.txt
+	"$(PEERS)/bin/python" bench/serving.py --data $(or $(LEVIN_TEST_DATA),../shared/data) $(BENCH_FLAGS)
 
 bench-xla: pjrt build peers-env ## compile the step for an H100 from Levin and from JAX, and compare the counts
 	"$(PEERS)/bin/python" bench/xla_counts.py $(BENCH_FLAGS) \

@@ -23,5 +23,6 @@ dependencies:
   - fmt
   - nlohmann_json
   - tomlplusplus
+  - libboost-headers
   - gtest
   - gmock

@@ -1,4 +1,7 @@
-"""PyTorch as a contender of images.py: image_peer.py NETWORK PRECISION BATCH STEPS [channels-last] [compiled]."""
+"""PyTorch as a contender of images.py.
+
+image_peer.py NETWORK PRECISION BATCH STEPS [channels-last] [compiled]
+"""
 
 import sys
 

@@ -43,8 +43,9 @@ PUBLIC_HEADERS = {
     "bert": "levin",
 }
 
-# Written as a user would write them: with the public headers, and those of their own folder.
-CLIENTS = ["src/cli", "examples", "bench"]
+# Written as a user would write them: with the public headers, those of their own folder, and those listed.
+FRONT_ENDS = {"server": [], "cli": ["server"], "python": ["cli"]}
+CLIENTS = [*(f"src/{name}" for name in FRONT_ENDS), "examples", "bench"]
 KERNEL_BENCHMARKS = ["bench/products.cpp"]
 
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
@@ -57,7 +58,7 @@ def reach(layer: str) -> set[str]:
 
 def layer_of(header: str) -> str | None:
     folder = header.removeprefix("levin/").partition("/")[0]
-    return folder if folder in USES or folder == "cli" else OWNERS.get(header)
+    return folder if folder in USES or folder in FRONT_ENDS else OWNERS.get(header)
 
 
 def objection(file: str, header: str) -> str | None:
@@ -67,7 +68,8 @@ def objection(file: str, header: str) -> str | None:
     used = layer_of(header)
     is_public = header.startswith("levin/")
     if file.startswith(tuple(CLIENTS)):
-        is_own = file.startswith(f"src/{used}/") or file in KERNEL_BENCHMARKS
+        folder = file.split("/")[1]
+        is_own = used in [folder, *FRONT_ENDS.get(folder, [])] or file in KERNEL_BENCHMARKS
         return None if is_public or used is None or is_own else "only public headers may be used here"
     if file.startswith("include/") and not is_public and not re.fullmatch(r"[a-z_]+", header):
         return "a public header may include only public and standard headers"

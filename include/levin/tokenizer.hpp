@@ -78,6 +78,9 @@ struct ModelInput {
   bool truncated = false;
 };
 
+/// The end of a text that is cut off when it is too long.
+enum class TruncationSide : std::uint8_t { left, right };
+
 /// Cuts text into the ids that Hugging Face's tokenizers give, in any locale. `models::load_tokenizer` reads
 /// a model's, be it WordPiece, BPE or Unigram. Text is UTF-8; other bytes are left out. Copies are cheap, and
 /// threads may share one.
@@ -103,10 +106,11 @@ class Tokenizer {
   std::vector<Token> encode_with_offsets(std::string_view text) const;
 
   /// Puts the ids of one text or two into the tokenizer's template. To fit `max_length`, the longer is cut
-  /// first.
+  /// first, at the tokenizer's own side unless one is given.
   ModelInput model_input(std::span<const std::int32_t> first,
                          std::optional<std::span<const std::int32_t>> second = std::nullopt,
-                         int max_length = std::numeric_limits<int>::max()) const;
+                         int max_length = std::numeric_limits<int>::max(),
+                         std::optional<TruncationSide> side = std::nullopt) const;
 
   /// The text that `ids` spell. WordPiece puts a space between each two words.
   std::string decode(std::span<const std::int32_t> ids) const;

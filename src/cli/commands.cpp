@@ -18,6 +18,7 @@ Command devices_command();
 Command plan_command();
 Command embed_command();
 Command rerank_command();
+Command serve_command();
 Command check_command();
 
 std::span<const Command> commands() {
@@ -37,6 +38,7 @@ std::span<const Command> commands() {
       check_command(),
       embed_command(),
       rerank_command(),
+      serve_command(),
   };
   // clang-format on
   return all;

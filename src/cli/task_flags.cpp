@@ -85,6 +85,13 @@ models::SavedModel InferenceFlags::load(models::ModelUse use) const {
   return models::SavedModel::map(models::find_model(model_, download_with_progress(), use));
 }
 
+tasks::InferenceOptions InferenceFlags::silent_options() const {
+  tasks::InferenceOptions options = options_;
+  options.on_message = options.on_warning = nullptr;
+  options.progress = nullptr;
+  return options;
+}
+
 void print_classes(const tasks::Evaluation& evaluation, std::size_t most) {
   constexpr std::size_t kMostColumns = 12;  // A wider matrix is left to --json and the report.
   std::vector<tasks::ClassFigures> classes = evaluation.classes;

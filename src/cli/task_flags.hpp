@@ -7,7 +7,7 @@
 #include "cli/json.hpp"
 #include "levin/tasks/finetuning.hpp"
 
-/// The flags and results that `finetune`, `evaluate`, `predict`, `embed` and `rerank` share.
+/// The flags and results that `finetune`, `evaluate`, `predict`, `embed`, `rerank` and `serve` share.
 namespace levin::cli {
 
 /// Declares `--text-column` and `--no-header`, in a section that a command may add to.
@@ -44,8 +44,13 @@ class InferenceFlags {
 
   models::SavedModel load(models::ModelUse use) const;
 
+  const std::string& model() const { return model_; }
+
   /// Their messages go to standard error.
   const tasks::InferenceOptions& options() const { return options_; }
+
+  /// The same, for work that prints nothing.
+  tasks::InferenceOptions silent_options() const;
 
  private:
   Flags& flags_;

@@ -1,5 +1,6 @@
 #include "core/machine.hpp"
 
+#include <dlfcn.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -112,6 +113,14 @@ std::string host_name() {
   std::array<char, 256> name{};
   gethostname(name.data(), name.size() - 1);
   return name.data();
+}
+
+std::filesystem::path own_folder() {
+  Dl_info file{};
+  dladdr(reinterpret_cast<void*>(&own_folder), &file);
+  const bool is_library = file.dli_fname != nullptr && std::filesystem::path(file.dli_fname).is_absolute();
+  std::error_code ignored;
+  return std::filesystem::canonical(is_library ? file.dli_fname : "/proc/self/exe", ignored).parent_path();
 }
 
 }  // namespace levin

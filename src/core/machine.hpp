@@ -20,4 +20,7 @@ std::int64_t available_memory();
 
 std::string host_name();
 
+/// The folder of the shared library or, where Levin is linked statically, of the program.
+std::filesystem::path own_folder();
+
 }  // namespace levin

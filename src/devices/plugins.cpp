@@ -50,6 +50,10 @@ Paths python_prefixes() {
 
 Paths package_folders() {
   Paths folders = absolute_folders_in("PYTHONPATH");
+  // The wheel's library lies in levin/lib, and its extras beside it, in an environment that need not be
+  // active.
+  if (const fs::path package = own_folder().parent_path(); is_present(package / "py.typed"))
+    folders.push_back(package.parent_path());
   for (const auto& prefix : python_prefixes()) {
     const Paths versions = entries(prefix / "lib", "python3");
     for (auto newest = versions.rbegin(); newest != versions.rend(); ++newest) {

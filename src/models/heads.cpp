@@ -70,6 +70,11 @@ bool has_next_sentence_head(const SavedModel& model) {
   return build != nullptr && missing_tensor(model, build).empty();
 }
 
+bool has_word_head(const SavedModel& model) {
+  const auto build = family_of(model.config).word_head;
+  return build != nullptr && missing_tensor(model, build).empty();
+}
+
 void expect_word_head(const SavedModel& model) {
   const auto build = family_of(model.config).word_head;
   const std::string missing = build == nullptr ? "its family has none" : missing_tensor(model, build);

@@ -35,6 +35,7 @@ NamedArrays take_scope(SavedModel& model, const std::string& scope);
 HeadInfo labelled_head(const SavedModel& model, const std::string& scope);
 
 bool has_next_sentence_head(const SavedModel& model);
+bool has_word_head(const SavedModel& model);
 
 /// Throws `InputError` unless the model can predict masked words.
 void expect_word_head(const SavedModel& model);

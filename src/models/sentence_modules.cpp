@@ -119,6 +119,11 @@ class ModuleReader {
     if (!has(kSentenceSettingsFile)) return;
     const JsonObject config = JsonObject::read(folder_ / kSentenceSettingsFile);
     modules_.kept_width = config.get("truncate_dim", 0);
+    if (config.has("prompts")) {
+      const auto prompts = config.get<JsonObject>("prompts");
+      for (const std::string& name : prompts.keys())
+        modules_.prompts[name] = prompts.get<std::string>(name, "");
+    }
     if (config.has("default_prompt_name"))
       modules_.prompt =
           config.get<JsonObject>("prompts").get<std::string>(config.get<std::string>("default_prompt_name"));
@@ -204,6 +209,7 @@ std::shared_ptr<const SentenceModules> SentenceModules::for_pooling(Pool pool, i
   Json prompts{{"similarity_fn_name", "cosine"}};
   if (earlier.refusal.empty()) {
     modules->prompt = earlier.prompt;
+    modules->prompts = earlier.prompts;
     modules->lower_case = earlier.lower_case;
     const auto file = earlier.files.find(kSentenceSettingsFile);
     const Json config =
@@ -231,6 +237,13 @@ std::shared_ptr<const SentenceModules> SentenceModules::for_pooling(Pool pool, i
   add("1_Pooling/config.json", pooling);
   add("sentence_bert_config.json", {{"max_seq_length", max_length}, {"do_lower_case", modules->lower_case}});
   return modules;
+}
+
+std::string SentenceModules::pooling_name() const {
+  std::string names;
+  for (const Pool pool : pools)
+    names.append(names.empty() ? "" : "+").append(std::ranges::find(kPools, pool, &PoolName::pool)->name);
+  return names;
 }
 
 void SentenceModules::save(const fs::path& folder) const {

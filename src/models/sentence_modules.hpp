@@ -36,6 +36,7 @@ struct SentenceModules {
   int max_length = 0;  ///< 0 if it is not stated.
   bool lower_case = false;
   std::string prompt;
+  std::map<std::string, std::string> prompts;  ///< By name.
 
   /// Why Levin cannot follow the modules, if it cannot. The encoder serves other jobs all the same.
   std::string refusal;
@@ -51,6 +52,9 @@ struct SentenceModules {
   /// has the prompts of `earlier`.
   static std::shared_ptr<const SentenceModules> for_pooling(Pool pool, int width, int max_length,
                                                             const SentenceModules& earlier);
+
+  /// Such as "mean", or "cls+max".
+  std::string pooling_name() const;
 
   void save(const std::filesystem::path& folder) const;
 };

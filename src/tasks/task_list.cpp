@@ -23,7 +23,7 @@ const std::vector<TaskKind>& task_kinds() {
   return all;
 }
 
-const TaskKind* task_of(const models::SavedModel& model) {
+const TaskKind* kind_of(const models::SavedModel& model) {
   for (const TaskKind& kind : task_kinds()) {
     if (kind.accepts(model)) return &kind;
   }
@@ -68,11 +68,18 @@ const TaskKind& task_named(const std::string& name) {
          name, quoted_list(known));
 }
 
-bool Pipeline::accepts(const models::SavedModel& model) { return task_of(model) != nullptr; }
+bool Pipeline::accepts(const models::SavedModel& model) { return kind_of(model) != nullptr; }
+
+std::string Pipeline::task_of(const models::SavedModel& model) {
+  const TaskKind* kind = kind_of(model);
+  if (kind == nullptr) return {};
+  const std::string& problem = model.head.problem_type;
+  return std::ranges::count(kind->names, problem) > 0 ? problem : kind->names.front();
+}
 
 // For a model that no task accepts, the default one says what it lacks.
 std::unique_ptr<Pipeline> Pipeline::open(const models::SavedModel& model, const InferenceOptions& options) {
-  const TaskKind* kind = task_of(model);
+  const TaskKind* kind = kind_of(model);
   return (kind != nullptr ? *kind : task_kinds().front()).open(model, options);
 }
 

@@ -9,11 +9,12 @@
 
 namespace levin::tasks {
 
-EncodedText encode(const Text& text, const Tokenizer& tokenizer, int sequence_length) {
+EncodedText encode(const Text& text, const Tokenizer& tokenizer, int sequence_length,
+                   std::optional<TruncationSide> side) {
   const std::vector<std::int32_t> first = tokenizer.encode(text.first);
   const std::vector<std::int32_t> second = tokenizer.encode(text.second.value_or(""));
   ModelInput input = tokenizer.model_input(
-      first, text.second ? std::optional(std::span(second)) : std::nullopt, sequence_length);
+      first, text.second ? std::optional(std::span(second)) : std::nullopt, sequence_length, side);
   // A blank text, and a template that adds nothing.
   if (input.ids.empty()) input = {.ids = {std::max(tokenizer.special().pad, 0)}, .types = {0}};
   return {models::make_example(input), input.truncated};
@@ -58,12 +59,13 @@ void run_examples(const Predictor& predictor, const InferenceOptions& options,
 }
 
 void run_texts(const Predictor& predictor, const Tokenizer& tokenizer, const InferenceOptions& options,
-               std::span<const Text> texts, const std::function<void(std::span<const float>, bool)>& sink) {
+               std::span<const Text> texts, const std::function<void(std::span<const float>, bool)>& sink,
+               std::optional<TruncationSide> side) {
   while (!texts.empty()) {
     std::vector<Example> batch;
     std::vector<bool> truncated;
     for (const Text& text : texts.first(std::min<std::size_t>(texts.size(), options.batch_size))) {
-      EncodedText encoded = encode(text, tokenizer, options.sequence_length);
+      EncodedText encoded = encode(text, tokenizer, options.sequence_length, side);
       batch.push_back(std::move(encoded.example));
       truncated.push_back(encoded.truncated);
     }
@@ -71,6 +73,17 @@ void run_texts(const Predictor& predictor, const Tokenizer& tokenizer, const Inf
                  [&](std::size_t index, std::span<const float> output) { sink(output, truncated[index]); });
     texts = texts.subspan(batch.size());
   }
+}
+
+std::vector<Logits> logits_of(const Predictor& predictor, const Tokenizer& tokenizer,
+                              const InferenceOptions& options, std::span<const Text> texts,
+                              std::optional<TruncationSide> side) {
+  std::vector<Logits> all;
+  const auto keep = [&](std::span<const float> output, bool truncated) {
+    all.push_back({{output.begin(), output.end()}, truncated});
+  };
+  run_texts(predictor, tokenizer, options, texts, keep, side);
+  return all;
 }
 
 }  // namespace levin::tasks

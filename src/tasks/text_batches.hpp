@@ -13,7 +13,8 @@ struct EncodedText {
   bool truncated = false;
 };
 
-EncodedText encode(const Text& text, const Tokenizer& tokenizer, int sequence_length);
+EncodedText encode(const Text& text, const Tokenizer& tokenizer, int sequence_length,
+                   std::optional<TruncationSide> side = std::nullopt);
 
 /// Checks the options, and takes the model's own length where they name none.
 InferenceOptions resolved(InferenceOptions options, const models::SavedModel& model);
@@ -29,6 +30,11 @@ void run_examples(const Predictor& predictor, const InferenceOptions& options,
 /// Gives `sink` the model's first output for each text, in order, and whether the text was truncated.
 void run_texts(const Predictor& predictor, const Tokenizer& tokenizer, const InferenceOptions& options,
                std::span<const Text> texts,
-               const std::function<void(std::span<const float> output, bool truncated)>& sink);
+               const std::function<void(std::span<const float> output, bool truncated)>& sink,
+               std::optional<TruncationSide> side = std::nullopt);
+
+std::vector<Logits> logits_of(const Predictor& predictor, const Tokenizer& tokenizer,
+                              const InferenceOptions& options, std::span<const Text> texts,
+                              std::optional<TruncationSide> side);
 
 }  // namespace levin::tasks

@@ -70,7 +70,8 @@ std::vector<Token> Tokenizer::encode_with_offsets(std::string_view text) const {
 }
 
 ModelInput Tokenizer::model_input(std::span<const std::int32_t> first,
-                                  std::optional<std::span<const std::int32_t>> second, int max_length) const {
+                                  std::optional<std::span<const std::int32_t>> second, int max_length,
+                                  std::optional<TruncationSide> side) const {
   const int overhead = pipeline_->input_template().overhead(second.has_value());
   if (max_length < overhead)
     refuse("{} tokens leave no room beside the {} special ones", max_length, overhead);
@@ -78,8 +79,9 @@ ModelInput Tokenizer::model_input(std::span<const std::int32_t> first,
   std::span<const std::int32_t> other = second.value_or(first.first(0));
   const bool truncated = first.size() + other.size() > room;
 
+  const bool cuts_left = side ? side == TruncationSide::left : pipeline_->description().truncates_left;
   const auto keep = [&](std::span<const std::int32_t>& ids, std::size_t most) {
-    if (ids.size() > most) ids = pipeline_->description().truncates_left ? ids.last(most) : ids.first(most);
+    if (ids.size() > most) ids = cuts_left ? ids.last(most) : ids.first(most);
   };
   auto& shorter = first.size() > other.size() ? other : first;
   auto& longer = first.size() > other.size() ? first : other;

@@ -8,6 +8,7 @@
 #include "core/environment.hpp"
 #include "core/fail.hpp"
 #include "core/files.hpp"
+#include "core/machine.hpp"
 #include "levin/version.hpp"
 
 #ifndef LEVIN_MPIRUN_OF_BUILD
@@ -15,20 +16,8 @@
 #endif
 
 namespace levin::workers {
-namespace {
 
 namespace fs = std::filesystem;
-
-// The folder of the shared library or, where Levin is linked statically, of the program.
-fs::path own_folder() {
-  Dl_info file{};
-  dladdr(reinterpret_cast<void*>(&own_folder), &file);
-  const bool is_library = file.dli_fname != nullptr && fs::path(file.dli_fname).is_absolute();
-  std::error_code ignored;
-  return fs::canonical(is_library ? file.dli_fname : "/proc/self/exe", ignored).parent_path();
-}
-
-}  // namespace
 
 fs::path find_module() {
   fs::path file = own_folder() / "levin" / fmt::format("mpi-{}.so", version());

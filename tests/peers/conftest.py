@@ -1,11 +1,16 @@
 """Fixtures for the checks against the live Python libraries (`make test-peers`)."""
 
+import contextlib
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+from selenium import webdriver
+
+from servers import Server
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -64,6 +69,25 @@ def data():
     if not folder.is_dir():
         pytest.skip(f"no data sets in {folder}; LEVIN_TEST_DATA names another folder")
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    driver = shutil.which("chromedriver")
+    if driver is None:
+        pytest.skip("no chromedriver; `scripts/deps browser` installs it")
+    options = webdriver.ChromeOptions()
+    for flag in ("--headless", "--no-sandbox", "--disable-dev-shm-usage", "--disable-background-networking"):
+        options.add_argument(flag)
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
+        yield chrome
+
+
+@pytest.fixture
+def serve(levin):
+    """Starts `levin serve` on a free port of loopback: `serve(model, "--threads", 1).post("/embed", ...)`."""
+    with contextlib.ExitStack() as servers:
+        yield lambda *arguments, **options: servers.enter_context(Server(levin.path, *arguments, **options))
 
 
 @pytest.hookimpl(wrapper=True)

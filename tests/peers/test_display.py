@@ -5,13 +5,11 @@ import os
 import pty
 import random
 import re
-import shutil
 import string
 import subprocess
 from pathlib import Path
 
 import pytest
-from selenium import webdriver
 from selenium.webdriver.common.by import By
 
 TINY = Path(__file__).parents[1] / "fixtures" / "bert"
@@ -38,18 +36,6 @@ def run(levin, tmp_path_factory):
         "finetune", "--model", TINY, "--train", folder / "table.csv", "--output", folder, "--seq-length", 16
     )
     return folder
-
-
-@pytest.fixture(scope="module")
-def browser():
-    driver = shutil.which("chromedriver")
-    if driver is None:
-        pytest.skip("no chromedriver; `scripts/deps browser` installs it")
-    options = webdriver.ChromeOptions()
-    for flag in ("--headless", "--no-sandbox", "--disable-dev-shm-usage", "--disable-background-networking"):
-        options.add_argument(flag)
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
-        yield chrome
 
 
 def table_in(browser, title):

@@ -33,6 +33,9 @@ class Classifier {
   std::vector<Answer> operator()(std::span<const Text> texts) const;
   Answer operator()(const Text& text) const { return (*this)({&text, 1}).front(); }
 
+  std::vector<Logits> logits(std::span<const Text> texts,
+                             std::optional<TruncationSide> side = std::nullopt) const;
+
   bool is_regression() const { return head_.labels.size() == 1; }
   const models::HeadInfo& head() const { return head_; }
   const Tokenizer& tokenizer() const { return tokenizer_; }

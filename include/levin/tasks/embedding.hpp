@@ -31,6 +31,17 @@ struct EmbeddingOptions {
   bool normalize = false;
 };
 
+/// What one call may choose. Whatever is not set follows the model's folder, as in sentence-transformers.
+struct VectorOptions {
+  std::optional<std::string> prompt;
+  std::optional<std::string> prompt_name;  ///< One of the folder's prompts, such as "query".
+  std::optional<bool> normalize;
+  int dimensions = 0;  ///< If above 0, only the first values are kept, before any normalizing.
+  std::optional<TruncationSide> truncation_side;
+
+  friend bool operator==(const VectorOptions&, const VectorOptions&) = default;
+};
+
 /// The encoder of any model, which gives a vector for a text. Threads may share one.
 class Embedder {
  public:
@@ -40,6 +51,13 @@ class Embedder {
   explicit Embedder(const models::SavedModel& model, Pooling pooling, InferenceOptions options = {});
 
   std::vector<TextVector> operator()(std::span<const Text> texts) const;
+
+  /// Unlike the call above, it also follows a folder that normalizes its vectors.
+  std::vector<TextVector> encode(std::span<const Text> texts, const VectorOptions& options = {}) const;
+
+  /// Streams those of `encode` to `sink`, a batch at a time, and then warns of what the model did not see.
+  void embed_texts(std::span<const Text> texts, const std::function<void(std::span<const TextVector>)>& sink,
+                   const VectorOptions& options = {}) const;
 
   /// Streams a vector for each line of a file, or of standard input for "-", to `sink`, a batch at a time.
   /// It does not wait for more input to fill a batch.
@@ -54,6 +72,9 @@ class Embedder {
 
   /// The number of values in a vector.
   std::int64_t width() const { return width_; }
+
+  /// As sentence-transformers names it, such as "mean". Several are joined by "+".
+  std::string pooling() const;
 
   const Tokenizer& tokenizer() const { return tokenizer_; }
   const InferenceOptions& options() const { return options_; }

@@ -26,6 +26,8 @@ class MaskFiller {
   /// Throws `InputError` if the model has no masked-word head.
   explicit MaskFiller(const models::SavedModel& model, const RunOptions& run = {});
 
+  static bool accepts(const models::SavedModel& model);
+
   /// For each "[MASK]", the `count` likeliest tokens, best first. Throws `InputError` if the text has no
   /// mask, or more tokens than the model has positions.
   std::vector<std::vector<Guess>> operator()(std::string_view text, int count = 5) const;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <stop_token>
 #include <string>
+#include <vector>
 
 #include "levin/error.hpp"
 #include "levin/models/folder.hpp"
@@ -20,6 +21,12 @@ namespace levin::tasks {
 struct Text {
   std::string first;
   std::optional<std::string> second;
+};
+
+/// A head's outputs for a text, before any softmax or sigmoid.
+struct Logits {
+  std::vector<float> values;
+  bool truncated = false;
 };
 
 struct InferenceOptions {

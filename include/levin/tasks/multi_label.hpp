@@ -27,6 +27,9 @@ class MultiLabelClassifier {
   std::vector<LabelSet> operator()(std::span<const Text> texts) const;
   LabelSet operator()(const Text& text) const { return (*this)({&text, 1}).front(); }
 
+  std::vector<Logits> logits(std::span<const Text> texts,
+                             std::optional<TruncationSide> side = std::nullopt) const;
+
   /// It has a threshold for each label.
   const models::HeadInfo& head() const { return head_; }
   const Tokenizer& tokenizer() const { return tokenizer_; }

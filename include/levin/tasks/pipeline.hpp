@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "levin/tasks/inference.hpp"
@@ -13,11 +14,14 @@
 
 namespace levin::tasks {
 
-/// A fine-tuned model at work on files, for whichever task it was trained.
+/// A fine-tuned model at work, for whichever task it was trained.
 class Pipeline {
  public:
   /// Whether the model has the head of some task.
   static bool accepts(const models::SavedModel& model);
+
+  /// That task, as `FinetuneOptions::task` names it; or nothing.
+  static std::string task_of(const models::SavedModel& model);
 
   /// Throws `InputError` if it has none.
   static std::unique_ptr<Pipeline> open(const models::SavedModel& model,
@@ -34,6 +38,10 @@ class Pipeline {
   virtual void predict(const std::filesystem::path& table,
                        const std::function<void(std::string_view lines)>& sink, const TableFormat& format,
                        const PredictionLayout& layout) const = 0;
+
+  /// The same for texts in memory. `top` is that of a `PredictionLayout`.
+  virtual void predict_texts(std::span<const Text> texts,
+                             const std::function<void(std::string_view lines)>& sink, int top) const = 0;
 
   /// Writes the rows as CSV, with their answers. It throws `InputError` for a task whose answers fit no cell.
   virtual void write_predictions(const std::filesystem::path& table, const std::filesystem::path& output,

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -24,6 +25,10 @@ struct RerankingOptions {
   std::string label;
 };
 
+/// The output of a model for pairs that says how well a text fits a query. Throws `InputError` if there is
+/// none.
+int reranking_output(const models::HeadInfo& head, const RerankingOptions& options = {});
+
 /// A cross-encoder, which reads a query together with each text. Threads may share one.
 ///
 /// With one output, the score is what sentence-transformers gives: the output itself where the folder says so
@@ -41,6 +46,10 @@ class Reranker {
   /// The same for the rows of a table. A `.txt` file or standard input ("-") may hold one text a line.
   std::vector<RankedText> rank_rows(const std::string& query, const std::filesystem::path& table,
                                     const TableFormat& format = {}, int top = 0) const;
+
+  /// Streams the texts' scores to `sink` in their own order, a batch at a time.
+  void score_texts(const std::string& query, std::span<const std::string> texts,
+                   const std::function<void(std::span<const double>)>& sink) const;
 
   const RunInfo& info() const { return classifier_.info(); }
 

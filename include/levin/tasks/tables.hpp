@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <string>
 #include <vector>
 
+#include "levin/error.hpp"
 #include "levin/model.hpp"
 
 #pragma GCC visibility push(default)
@@ -30,6 +32,11 @@ struct TableFormat {
   std::vector<std::string> label_columns;
   std::string label_separator;
 };
+
+/// All of a table's column of texts, which is guessed unless `format` names it. A `.txt` file may hold one
+/// text a line.
+std::vector<std::string> read_texts(const std::filesystem::path& table, const TableFormat& format = {},
+                                    const WarningSink& on_warning = {});
 
 struct ClassFigures {
   std::string name;

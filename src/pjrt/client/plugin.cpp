@@ -61,7 +61,7 @@ void describe(const Option& option, PJRT_NamedValue& named) {
 
 std::string missing_support() { return {}; }
 
-fs::path cpu_plugin_of_build() { return LEVIN_PJRT_DIR "/xla_cpu_pjrt.so"; }
+fs::path cpu_plugin_of_build() { return LEVIN_CPU_PLUGIN; }
 
 const Plugin& Plugin::load(const fs::path& file) {
   static std::mutex mutex;

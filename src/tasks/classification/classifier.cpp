@@ -56,4 +56,9 @@ std::vector<Answer> Classifier::operator()(std::span<const Text> texts) const {
   return answers;
 }
 
+std::vector<Logits> Classifier::logits(std::span<const Text> texts,
+                                       std::optional<TruncationSide> side) const {
+  return logits_of(predictor_, tokenizer_, options_, texts, side);
+}
+
 }  // namespace levin::tasks

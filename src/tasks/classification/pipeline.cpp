@@ -28,6 +28,11 @@ class ClassifierPipeline final : public Pipeline {
     predict_as_json(classifier_, table, sink, format, layout);
   }
 
+  void predict_texts(std::span<const Text> texts, const std::function<void(std::string_view)>& sink,
+                     int top) const override {
+    predict_as_json(classifier_, texts, sink, top);
+  }
+
   void write_predictions(const fs::path& table, const fs::path& output, const TableFormat& format,
                          const PredictionLayout& layout) const override {
     tasks::write_predictions(classifier_, table, output, format, layout);

@@ -14,10 +14,21 @@ namespace {
 namespace fs = std::filesystem;
 using formats::Cells;
 
+void expect_classes_for(int top, const Classifier& classifier) {
+  if (top > 0 && classifier.is_regression()) refuse("`top` ranks classes, and this model gives a value");
+}
+
+auto members_for(const Classifier& classifier, int top) {
+  return [&classifier, top, labels = quoted_for_json(classifier.head().labels)](const Answer& answer) {
+    if (classifier.is_regression()) return R"("value": )" + shown(answer.value);
+    return fmt::format(R"("label": {}, "scores": {})", labels[answer.label],
+                       scores_as_json(answer.scores, labels, top));
+  };
+}
+
 TextRows open_to_predict(const Classifier& classifier, const fs::path& table, const TableFormat& format,
                          const PredictionLayout& layout) {
-  if (layout.top > 0 && classifier.is_regression())
-    refuse("`top` ranks classes, and this model gives a value");
+  expect_classes_for(layout.top, classifier);
   return rows_to_answer(table, format, classifier.head(), layout);
 }
 
@@ -35,13 +46,14 @@ void predict_as_json(const Classifier& classifier, const fs::path& table,
                      const PredictionLayout& layout) {
   TextRows rows = open_to_predict(classifier, table, format, layout);
   const Cells own = classifier.is_regression() ? Cells{"value"} : Cells{"label", "scores"};
-  const Cells labels = quoted_for_json(classifier.head().labels);
-  const auto members_of = [&](const Answer& answer) {
-    if (classifier.is_regression()) return R"("value": )" + shown(answer.value);
-    return fmt::format(R"("label": {}, "scores": {})", labels[answer.label],
-                       scores_as_json(answer.scores, labels, layout.top));
-  };
-  print_answers(classifier, rows, layout, own, members_of, sink);
+  print_answers(classifier, rows, layout, own, members_for(classifier, layout.top), sink);
+}
+
+void predict_as_json(const Classifier& classifier, std::span<const Text> texts,
+                     const std::function<void(std::string_view)>& sink, int top) {
+  expect_classes_for(top, classifier);
+  expect_trained_texts(texts, classifier.head());
+  print_answers(classifier, texts, members_for(classifier, top), sink);
 }
 
 void write_predictions(const Classifier& classifier, const fs::path& table, const fs::path& output,

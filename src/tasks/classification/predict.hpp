@@ -11,6 +11,8 @@ namespace levin::tasks {
 void predict_as_json(const Classifier& classifier, const std::filesystem::path& table,
                      const std::function<void(std::string_view lines)>& sink, const TableFormat& format,
                      const PredictionLayout& layout);
+void predict_as_json(const Classifier& classifier, std::span<const Text> texts,
+                     const std::function<void(std::string_view)>& sink, int top);
 
 /// Writes the predictions for a test set in the form that the benchmark's site takes.
 void write_submission(const Classifier& classifier, TextRows rows, const std::filesystem::path& file);

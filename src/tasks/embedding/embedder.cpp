@@ -2,12 +2,14 @@
 #include <functional>
 #include <utility>
 
+#include "core/fail.hpp"
 #include "formats/table_start.hpp"
 #include "levin/models/encoder.hpp"
 #include "levin/tasks/embedding.hpp"
 #include "models/folder_files.hpp"
 #include "models/mean_head.hpp"
 #include "tasks/embedding/pooling.hpp"
+#include "tasks/tables/labels.hpp"
 #include "tasks/tables/rows.hpp"
 #include "tasks/text_batches.hpp"
 
@@ -41,16 +43,38 @@ InferenceOptions with_length(InferenceOptions options, const SentenceModules& mo
 
 // The usual kinds of pooling are left to the device, which then sends back one row for a text.
 bool pools_on_device(const SentenceModules& modules) {
-  return (modules.pools_prompt || modules.prompt.empty()) &&
+  return modules.pools_prompt &&
          (modules.pools == std::vector{Pool::mean} || modules.pools == std::vector{Pool::cls});
 }
 
 // The prompt's tokens and the special ones before them, if the pooling leaves those out.
-std::int64_t unpooled_tokens(const SentenceModules& modules, const Tokenizer& tokenizer) {
-  if (modules.pools_prompt || modules.prompt.empty()) return 0;
-  const std::vector<std::int32_t> ids = tokenizer.model_input(tokenizer.encode(modules.prompt)).ids;
+std::int64_t unpooled_tokens(const SentenceModules& modules, const std::string& prompt,
+                             const Tokenizer& tokenizer) {
+  if (modules.pools_prompt || prompt.empty()) return 0;
+  const std::vector<std::int32_t> ids = tokenizer.model_input(tokenizer.encode(prompt)).ids;
   return std::ssize(ids) - (!ids.empty() && tokenizer.special().contains(ids.back()) ? 1 : 0);
 }
+
+std::string prompt_for(const VectorOptions& options, const SentenceModules& modules) {
+  if (!options.prompt_name) return options.prompt.value_or(modules.prompt);
+  if (options.prompt) refuse("give a prompt or its name, not both");
+  if (modules.prompts.contains(*options.prompt_name)) return modules.prompts.at(*options.prompt_name);
+  std::vector<std::string> names;
+  for (const auto& [name, text] : modules.prompts) names.push_back(name);
+  refuse("the model has no prompt of that name; it has {}", names.empty() ? "none" : quoted_list(names));
+}
+
+/// An embedder under one call's options, as `answer_all` takes a model.
+struct EmbedderCall {
+  const Embedder& embedder;
+  const VectorOptions& chosen;
+
+  std::vector<TextVector> operator()(std::span<const Text> texts) const {
+    return embedder.encode(texts, chosen);
+  }
+  const InferenceOptions& options() const { return embedder.options(); }
+  const Tokenizer& tokenizer() const { return embedder.tokenizer(); }
+};
 
 struct PooledEncoder {
   models::Encoder encoder;
@@ -91,20 +115,42 @@ Embedder::Embedder(const models::SavedModel& model, const EmbeddingOptions& embe
 Embedder::Embedder(const models::SavedModel& model, Pooling pooling, InferenceOptions options)
     : Embedder(model, EmbeddingOptions{.pooling = pooling}, std::move(options)) {}
 
+std::string Embedder::pooling() const { return modules_->pooling_name(); }
+
 std::vector<TextVector> Embedder::operator()(std::span<const Text> texts) const {
+  return encode(texts, {.normalize = normalize_});
+}
+
+std::vector<TextVector> Embedder::encode(std::span<const Text> texts, const VectorOptions& options) const {
+  if (options.dimensions < 0 || options.dimensions > width_)
+    refuse("the model's vectors have {} dimensions, so {} cannot be kept", width_, options.dimensions);
+  const bool normalizes = options.normalize.value_or(normalize_ || modules_->normalizes);
+  // sentence-transformers cuts a vector to the folder's own width after its last module.
+  const bool cuts_last = !options.normalize && !normalize_ && options.dimensions == 0;
+  const std::string prompt = prompt_for(options, *modules_);
   std::vector<Text> prompted(texts.begin(), texts.end());
-  for (Text& text : prompted) text.first.insert(0, modules_->prompt);
-  const std::int64_t skipped = unpooled_tokens(*modules_, tokenizer_);
+  for (Text& text : prompted) text.first.insert(0, prompt);
+  const std::int64_t skipped = unpooled_tokens(*modules_, prompt, tokenizer_);
   std::vector<TextVector> vectors;
-  run_texts(predictor_, tokenizer_, options_, prompted, [&](std::span<const float> output, bool truncated) {
+  const auto finish = [&](std::span<const float> output, bool truncated) {
     std::vector<float> values = pools_on_device(*modules_) ? std::vector(output.begin(), output.end())
                                                            : pool(*modules_, output, state_width_, skipped);
     transform(*modules_, values);
     expect_finite(values);
-    if (normalize_) normalize(values);
+    if (normalizes && cuts_last) normalize(values);
+    values.resize(options.dimensions > 0 ? options.dimensions : width_);
+    if (normalizes && !cuts_last) normalize(values);
     vectors.push_back({std::move(values), truncated});
-  });
+  };
+  run_texts(predictor_, tokenizer_, options_, prompted, finish, options.truncation_side);
   return vectors;
+}
+
+void Embedder::embed_texts(std::span<const Text> texts,
+                           const std::function<void(std::span<const TextVector>)>& sink,
+                           const VectorOptions& options) const {
+  warn(options_, answer_all(EmbedderCall{*this, options}, source_of(texts, std::identity()),
+                            [&](const auto& /*texts*/, const auto& vectors) { sink(vectors); }));
 }
 
 void Embedder::embed_lines(const std::filesystem::path& file,

@@ -78,7 +78,6 @@ void transform(const SentenceModules& modules, std::vector<float>& values) {
       values = dense(stage, values);
     }
   }
-  if (modules.kept_width > 0 && modules.kept_width < std::ssize(values)) values.resize(modules.kept_width);
 }
 
 void normalize(std::vector<float>& values) {

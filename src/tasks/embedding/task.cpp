@@ -134,6 +134,11 @@ class EmbeddingPipeline final : public RowPipeline<Embedder> {
     refuse_to_predict();
   }
 
+  void predict_texts(std::span<const Text> /*texts*/, const std::function<void(std::string_view)>& /*sink*/,
+                     int /*top*/) const override {
+    refuse_to_predict();
+  }
+
   void write_predictions(const fs::path& /*table*/, const fs::path& /*output*/, const TableFormat& /*format*/,
                          const PredictionLayout& /*layout*/) const override {
     refuse_to_predict();

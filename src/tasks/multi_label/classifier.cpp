@@ -46,4 +46,9 @@ std::vector<LabelSet> MultiLabelClassifier::operator()(std::span<const Text> tex
   return answers;
 }
 
+std::vector<Logits> MultiLabelClassifier::logits(std::span<const Text> texts,
+                                                 std::optional<TruncationSide> side) const {
+  return logits_of(predictor_, tokenizer_, options_, texts, side);
+}
+
 }  // namespace levin::tasks

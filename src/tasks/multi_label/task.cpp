@@ -197,12 +197,13 @@ class MultiLabelPipeline final : public RowPipeline<MultiLabelClassifier> {
   void predict(const fs::path& table, const std::function<void(std::string_view)>& sink,
                const TableFormat& format, const PredictionLayout& layout) const override {
     TextRows rows = rows_to_answer(table, format, model().head(), layout);
-    const Cells labels = quoted_for_json(model().head().labels);
-    const auto members_of = [&](const LabelSet& answer) {
-      return fmt::format(R"("labels": [{}], "scores": {})", joined(answer, labels, ", "),
-                         scores_as_json(answer.scores, labels, layout.top));
-    };
-    print_answers(model(), rows, layout, {"labels", "scores"}, members_of, sink);
+    print_answers(model(), rows, layout, {"labels", "scores"}, members_for(layout.top), sink);
+  }
+
+  void predict_texts(std::span<const Text> texts, const std::function<void(std::string_view)>& sink,
+                     int top) const override {
+    expect_trained_texts(texts, model().head());
+    print_answers(model(), texts, members_for(top), sink);
   }
 
   void write_predictions(const fs::path& table, const fs::path& output, const TableFormat& format,
@@ -222,6 +223,13 @@ class MultiLabelPipeline final : public RowPipeline<MultiLabelClassifier> {
   }
 
  private:
+  std::function<std::string(const LabelSet&)> members_for(int top) const {
+    return [top, labels = quoted_for_json(model().head().labels)](const LabelSet& answer) {
+      return fmt::format(R"("labels": [{}], "scores": {})", joined(answer, labels, ", "),
+                         scores_as_json(answer.scores, labels, top));
+    };
+  }
+
   static std::string joined(const LabelSet& answer, const Cells& labels, const std::string& separator) {
     Cells names;
     for (const int id : answer.labels) names.push_back(labels[id]);

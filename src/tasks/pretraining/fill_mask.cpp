@@ -51,6 +51,8 @@ std::string with_own_masks(std::string text, const Tokenizer& tokenizer) {
 
 }  // namespace
 
+bool MaskFiller::accepts(const models::SavedModel& model) { return has_word_head(model); }
+
 MaskFiller::MaskFiller(const models::SavedModel& model, const RunOptions& run)
     : tokenizer_(model.tokenizer),
       max_length_(model.config.max_positions),

@@ -179,14 +179,15 @@ class AnsweringPipeline final : public RowPipeline<QuestionAnswerer> {
 
   void predict(const fs::path& table, const std::function<void(std::string_view)>& sink,
                const TableFormat& format, const PredictionLayout& layout) const override {
-    const auto members_of = [](const AnswerSpan& answer) {
-      return fmt::format(R"("answer": {}, "start": {}, "end": {}, "score": {})",
-                         formats::quoted_for_json(answer.text), answer.start, answer.end,
-                         shown(answer.score));
-    };
     const RecordFile file(table, format.encoding, RecordFile::Pipes::stream);
     TextRows rows = open(file, format, layout);
     print_answers(model(), rows, layout, names(), members_of, sink);
+  }
+
+  void predict_texts(std::span<const Text> texts, const std::function<void(std::string_view)>& sink,
+                     int top) const override {
+    expect_no_top(top);
+    print_answers(model(), texts, members_of, sink);
   }
 
   void write_predictions(const fs::path& table, const fs::path& output, const TableFormat& format,
@@ -204,8 +205,17 @@ class AnsweringPipeline final : public RowPipeline<QuestionAnswerer> {
  private:
   static Cells names() { return {"answer", "start", "end", "score"}; }
 
+  static std::string members_of(const AnswerSpan& answer) {
+    return fmt::format(R"("answer": {}, "start": {}, "end": {}, "score": {})",
+                       formats::quoted_for_json(answer.text), answer.start, answer.end, shown(answer.score));
+  }
+
+  static void expect_no_top(int top) {
+    if (top != 0) refuse("`top` ranks classes, and this model finds an answer");
+  }
+
   TextRows open(const RecordFile& file, const TableFormat& format, const PredictionLayout& layout) const {
-    if (layout.top != 0) refuse("`top` ranks classes, and this model finds an answer");
+    expect_no_top(layout.top);
     const auto options = file.adapted(table_options(format, {.text_columns = {"question", "context"}},
                                                     RowUse::unlabelled, formats::TableForm::automatic));
     return {file.path(), options, [&](const formats::TableReader& table) {

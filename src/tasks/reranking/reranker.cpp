@@ -20,8 +20,6 @@ Classifier cross_encoder(const models::SavedModel& model, InferenceOptions optio
         "the model has no head that scores a pair of texts. Use a cross-encoder, such as "
         "cross-encoder/ms-marco-MiniLM-L6-v2, or fine-tune one on pairs");
   }
-  if (model.head.text_columns.size() == 1)
-    refuse("the model was trained on single texts, and reranking needs one for pairs");
   return Classifier(model, std::move(options));
 }
 
@@ -74,10 +72,16 @@ void expect_query(const std::string& query) {
 
 }  // namespace
 
+int reranking_output(const models::HeadInfo& head, const RerankingOptions& options) {
+  if (head.text_columns.size() == 1)
+    refuse("the model was trained on single texts, and reranking needs one for pairs");
+  return label_for(head.labels, options.label);
+}
+
 Reranker::Reranker(const models::SavedModel& model, const RerankingOptions& reranking,
                    InferenceOptions options)
     : classifier_(cross_encoder(model, std::move(options))),
-      label_(label_for(classifier_.head().labels, reranking.label)),
+      label_(reranking_output(classifier_.head(), reranking)),
       applies_sigmoid_(classifier_.is_regression() && applies_sigmoid(model)) {}
 
 double Reranker::score_of(const Answer& answer) const {
@@ -85,14 +89,24 @@ double Reranker::score_of(const Answer& answer) const {
   return applies_sigmoid_ ? 1 / (1 + std::exp(-answer.value)) : answer.value;
 }
 
+void Reranker::score_texts(const std::string& query, std::span<const std::string> texts,
+                           const std::function<void(std::span<const double>)>& sink) const {
+  expect_query(query);
+  const auto pair_with = [&](const std::string& text) { return Text{query, text}; };
+  const auto pass_on = [&](const auto& /*texts*/, const std::vector<Answer>& answers) {
+    std::vector<double> scores(answers.size());
+    std::ranges::transform(answers, scores.begin(), std::bind_front(&Reranker::score_of, this));
+    sink(scores);
+  };
+  warn(classifier_.options(), answer_all(classifier_, source_of(texts, pair_with), pass_on));
+}
+
 std::vector<RankedText> Reranker::operator()(const std::string& query, std::span<const std::string> texts,
                                              int top) const {
-  expect_query(query);
-  std::vector<Text> pairs;
-  for (const std::string& text : texts) pairs.push_back({query, text});
   std::vector<RankedText> ranked;
-  for (const Answer& answer : classifier_(pairs))
-    ranked.push_back({std::ssize(ranked), score_of(answer), texts[ranked.size()]});
+  score_texts(query, texts, [&](std::span<const double> scores) {
+    for (const double score : scores) ranked.push_back({std::ssize(ranked), score, texts[ranked.size()]});
+  });
   keep_best(ranked, top);
   return ranked;
 }
@@ -102,12 +116,7 @@ std::vector<RankedText> Reranker::rank_rows(const std::string& query, const std:
   expect_query(query);
   if (format.text_columns.size() > 1)
     refuse("the query is the first text of each pair, so `text_columns` must name one column");
-  const auto choose = [&](const formats::TableReader& reader) {
-    const auto usual = first_column(reader, {"text", "passage", "document", "context", "answer"});
-    if (usual && format.text_columns.empty()) return Columns{{*usual}};
-    return choose_columns(reader, format, {.text_columns = {"text"}}, RowUse::unlabelled);
-  };
-  TextRows rows(table, table_options(format, {}, RowUse::unlabelled, form_to_answer(format)), choose);
+  TextRows rows = rows_of_texts(table, format);
   say(classifier_.options(), rows.notes());
   ItemSource<formats::Row> source = rows.source();
   source.text_of = [&](const formats::Row& row) { return Text{query, rows.text_of(row).first}; };

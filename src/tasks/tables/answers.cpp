@@ -30,9 +30,18 @@ void expect_trained_columns(const TableFormat& format, const models::HeadInfo& t
          count == 1 ? "one column" : "two columns");
 }
 
+void expect_trained_texts(std::span<const Text> texts, const models::HeadInfo& trained) {
+  const std::size_t count = trained.text_columns.size();
+  for (const Text& text : texts) {
+    if (count == 1 && text.second) refuse("the model was trained on single texts, and was given a pair");
+    if (count == 2 && !text.second) refuse("the model was trained on pairs, and was given a single text");
+  }
+}
+
 std::string shown(double number) { return fmt::format("{}", static_cast<float>(number)); }
 
 std::vector<int> best_of(std::span<const double> scores, int top) {
+  if (top < 0) refuse("`top` must be at least 1, not {}", top);
   std::vector<int> ids(scores.size());
   std::iota(ids.begin(), ids.end(), 0);
   if (top == 0) return ids;

@@ -22,6 +22,9 @@ TextRows rows_to_answer(const std::filesystem::path& table, const TableFormat& f
 /// Throws `InputError` unless `format` names as many text columns as the model was trained on, or none.
 void expect_trained_columns(const TableFormat& format, const models::HeadInfo& trained);
 
+/// The same of each of `texts`.
+void expect_trained_texts(std::span<const Text> texts, const models::HeadInfo& trained);
+
 /// The model computes in 32 bits, and more digits would only be noise.
 std::string shown(double number);
 
@@ -72,7 +75,19 @@ void print_answers(const TextModel& model, TextRows& rows, const PredictionLayou
   });
 }
 
-/// The same as CSV, after `prepare_output`.
+/// The same for texts in memory.
+template <class TextModel, class MembersOf>
+void print_answers(const TextModel& model, std::span<const Text> texts, const MembersOf& members_of,
+                   const std::function<void(std::string_view)>& sink) {
+  const auto print = [&](const auto& /*texts*/, const auto& answers) {
+    std::string lines;
+    for (const auto& answer : answers) lines += '{' + members_of(answer) + "}\n";
+    sink(lines);
+  };
+  warn(model.options(), answer_all(model, source_of(texts, std::identity()), print));
+}
+
+/// The rows' answers as CSV, after `prepare_output`.
 template <class TextModel, class CellsOf>
 void write_answers(const TextModel& model, TextRows& rows, const PredictionLayout& layout,
                    const formats::Cells& own_names, const CellsOf& cells_of,

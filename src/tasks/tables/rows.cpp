@@ -174,4 +174,23 @@ std::vector<std::string> TextRows::warnings() const {
   return warnings;
 }
 
+TextRows rows_of_texts(const std::filesystem::path& table, const TableFormat& format) {
+  const auto choose = [&](const formats::TableReader& reader) {
+    const auto usual = first_column(reader, {"text", "passage", "document", "context", "answer"});
+    if (usual && format.text_columns.empty()) return Columns{{*usual}};
+    return choose_columns(reader, format, {.text_columns = {"text"}}, RowUse::unlabelled);
+  };
+  return {table, table_options(format, {}, RowUse::unlabelled, form_to_answer(format)), choose};
+}
+
+std::vector<std::string> read_texts(const std::filesystem::path& table, const TableFormat& format,
+                                    const WarningSink& on_warning) {
+  if (format.text_columns.size() > 1) refuse("`text_columns` must name one column");
+  TextRows rows = rows_of_texts(table, format);
+  std::vector<std::string> texts;
+  while (const std::optional<formats::Row> row = rows.next()) texts.push_back(rows.text_of(*row).first);
+  if (on_warning) std::ranges::for_each(rows.warnings(), on_warning);
+  return texts;
+}
+
 }  // namespace levin::tasks

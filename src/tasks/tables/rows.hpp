@@ -24,6 +24,11 @@ formats::TableForm form_to_answer(const TableFormat& format);
 formats::TableOptions table_options(const TableFormat& format, const models::HeadInfo& trained, RowUse use,
                                     formats::TableForm form);
 
+class TextRows;
+
+/// The rows of a table of single texts that no model was trained on, or of a list of texts.
+TextRows rows_of_texts(const std::filesystem::path& table, const TableFormat& format);
+
 /// The rows of a table, as texts and targets.
 class TextRows {
  public:

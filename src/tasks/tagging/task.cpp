@@ -214,7 +214,7 @@ class TaggingPipeline final : public RowPipeline<Tagger> {
 
   void predict(const fs::path& table, const std::function<void(std::string_view)>& sink,
                const TableFormat& format, const PredictionLayout& layout) const override {
-    if (layout.top != 0) refuse("`top` ranks classes, and this model finds entities");
+    expect_no_top(layout.top);
     if (const auto sentences = read_sentences({table, format})) {
       if (!layout.kept_columns.empty())
         refuse("`kept_columns` is for a table of texts, and {} has words", table.string());
@@ -228,6 +228,17 @@ class TaggingPipeline final : public RowPipeline<Tagger> {
     if (trained.text_columns.empty()) trained.text_columns = {"text"};
     TextRows rows = rows_to_answer(table, format, trained, layout);
     print_answers(model(), rows, layout, {"entities"}, members_of, sink);
+  }
+
+  void predict_texts(std::span<const Text> texts, const std::function<void(std::string_view)>& sink,
+                     int top) const override {
+    expect_no_top(top);
+    print_answers(model(), texts, members_of, sink);
+  }
+
+ private:
+  static void expect_no_top(int top) {
+    if (top != 0) refuse("`top` ranks classes, and this model finds entities");
   }
 };
 

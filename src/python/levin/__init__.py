@@ -1,0 +1,29 @@
+"""Fine-tunes, pretrains and runs text encoders.
+
+>>> result = levin.finetune(train="tickets.csv", output="runs/tickets")
+>>> levin.load("runs/tickets").predict(["My card has not come."])
+"""
+
+from levin._core import version as _version
+from levin._messages import Error, InputError, LevinWarning
+from levin._model import Model, load
+from levin._results import Entity, Guess, Prediction, RankedText, Result
+from levin._training import evaluate, finetune, pretrain
+
+__version__: str = _version()
+
+__all__ = [
+    "Entity",
+    "Error",
+    "Guess",
+    "InputError",
+    "LevinWarning",
+    "Model",
+    "Prediction",
+    "RankedText",
+    "Result",
+    "evaluate",
+    "finetune",
+    "load",
+    "pretrain",
+]

@@ -1,0 +1,3 @@
+from levin._program import main
+
+main()

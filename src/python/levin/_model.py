@@ -1,0 +1,239 @@
+"""A model at work, in this process."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, overload
+
+from levin import _core
+from levin._flags import as_flags, words
+from levin._messages import InputError
+from levin._progress import Counter
+from levin._results import Guess, Prediction, RankedText
+from levin._tables import File, Table, as_files, listed
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Columns: TypeAlias = str | int | Sequence[str | int] | None
+Texts: TypeAlias = Iterable[str] | Iterable[tuple[str, str]] | Table | os.PathLike[str]
+
+TABLE_SUFFIXES = {".csv", ".tsv", ".jsonl", ".json", ".txt", ".conll", ".gz", ".zst"}
+
+
+def _checked(text: object, name: str) -> str:
+    if not isinstance(text, str):
+        raise InputError(f"{name} is {text!r:.40}, not a text")
+    try:
+        text.encode()
+    except UnicodeEncodeError as fault:
+        raise InputError(f"{name} has half of a surrogate pair, at {fault.start}") from None
+    return text
+
+
+def _pairs(items: list[Any]) -> list[tuple[str, str | None]]:
+    pairs: list[tuple[str, str | None]] = []
+    for index, item in enumerate(items):
+        name = f"item {index}"
+        if isinstance(item, (tuple, list)) and len(item) == 2:
+            pairs.append((_checked(item[0], name), _checked(item[1], name)))
+        else:
+            pairs.append((_checked(item, name), None))
+    return pairs
+
+
+@contextmanager
+def _opened(texts: Any, has_columns: bool) -> Iterator[Path | list[Any]]:
+    """A table's file, or else a list of texts and pairs."""
+    if isinstance(texts, os.PathLike):
+        yield Path(texts)
+        return
+    # A string may come from a stranger, so it never opens a file.
+    if isinstance(texts, str) and Path(texts).suffix in TABLE_SUFFIXES and os.path.isfile(texts):  # noqa: PTH113
+        raise InputError(f"{texts!r} is a text and a file; give Path({texts!r}) or [{texts!r}]")
+    items = [texts] if isinstance(texts, str) else listed(texts)
+    if isinstance(items, list) and not (items and (has_columns or isinstance(items[0], Mapping))):
+        yield items
+    elif len(items) == 0:
+        yield []
+    else:
+        with as_files({"texts": items}) as files:
+            yield files["texts"]
+
+
+def _read(texts: Any, text_column: Columns, no_header: bool, encoding: str) -> list[Any]:
+    with _opened(texts, text_column is not None) as source:
+        return (
+            source
+            if isinstance(source, list)
+            else _core.read_texts(source, (words(text_column), not no_header, encoding))
+        )
+
+
+def _count(value: int | None, name: str) -> int:
+    if value is not None and value < 1:
+        raise InputError(f"`{name}` must be at least 1, not {value}")
+    return min(int(value or 0), 2**31 - 1)
+
+
+class Model:
+    """What `load` gives. Threads may share one, and no method holds the GIL while it computes.
+
+    Each method takes a list of texts or of dicts, a pandas series or frame, or a file's `pathlib.Path`.
+    """
+
+    __module__ = "levin"
+
+    def __init__(self, name: File, options: Mapping[str, Any] | None = None) -> None:
+        self.name = str(Path(name).absolute()) if Path(name).is_dir() else os.fspath(name)
+        self.options = dict(options or {})
+        flags = [os.fsencode(flag) for flag in as_flags({**self.options, "model": self.name})]
+        with Counter() as counter:
+            self._loaded = _core.LoadedModel(
+                flags, lambda file, done, total: counter.update(f"Bytes of {file!a}", done, total)
+            )
+
+    def __repr__(self) -> str:
+        return f"<levin.Model {self.name!r}, for {self.task}. {self._loaded.description()}>"
+
+    def __reduce__(self) -> tuple[type[Model], tuple[str, dict[str, Any]]]:
+        return Model, (self.name, self.options)
+
+    @property
+    def task(self) -> str:
+        """One that `finetune` takes, or "fill-mask" for a pretrained model."""
+        return self._loaded.task
+
+    @property
+    def labels(self) -> list[str]:
+        """The names of its classes or tags."""
+        return self._loaded.labels
+
+    @overload
+    def predict(self, texts: str, *, top: int | None = None) -> Prediction: ...  # type: ignore[overload-overlap]
+    @overload
+    def predict(
+        self,
+        texts: Texts,
+        *,
+        top: int | None = None,
+        text_column: Columns = None,
+        keep_column: Columns = None,
+        no_header: bool = False,
+        encoding: str = "auto",
+    ) -> list[Prediction]: ...
+    def predict(
+        self,
+        texts: Any,
+        *,
+        top: int | None = None,
+        text_column: Columns = None,
+        keep_column: Columns = None,
+        no_header: bool = False,
+        encoding: str = "auto",
+    ) -> Prediction | list[Prediction]:
+        """The lines of `levin predict`, as dicts. A pair, such as a question and its context, is a tuple."""
+        predictions: list[Prediction] = []
+        with (
+            _opened(texts, text_column is not None or keep_column is not None) as source,
+            Counter() as counter,
+        ):
+
+            def keep(lines: str) -> None:
+                predictions.extend(map(json.loads, lines.split("\n")[:-1]))
+                counter.update("Rows", len(predictions), len(source) if isinstance(source, list) else 0)
+
+            if isinstance(source, list):
+                self._loaded.predict_texts(_pairs(source), _count(top, "top"), keep)
+            else:
+                table_format = (words(text_column), not no_header, encoding)
+                self._loaded.predict_table(source, table_format, words(keep_column), _count(top, "top"), keep)
+        return predictions[0] if isinstance(texts, str) else predictions
+
+    def embed(
+        self,
+        texts: str | Texts,
+        *,
+        normalize: bool | None = None,
+        prompt: str | None = None,
+        prompt_name: str | None = None,
+        dimensions: int | None = None,
+        text_column: Columns = None,
+        no_header: bool = False,
+        encoding: str = "auto",
+    ) -> NDArray[np.float32]:
+        """A row for each text, or one vector for a string. What is not given follows the model's folder."""
+        pairs = _pairs(_read(texts, text_column, no_header, encoding))
+        with Counter() as counter:
+            vectors = self._loaded.embed(
+                pairs,
+                prompt,
+                prompt_name,
+                normalize,
+                _count(dimensions, "dimensions"),
+                lambda done: counter.update("Texts", done, len(pairs)),
+            )
+        return vectors[0] if isinstance(texts, str) else vectors
+
+    def rerank(
+        self,
+        query: str,
+        texts: Texts,
+        *,
+        top: int | None = None,
+        label: str | None = None,
+        text_column: Columns = None,
+        no_header: bool = False,
+        encoding: str = "auto",
+    ) -> list[RankedText]:
+        """The lines of `levin rerank`: the texts that fit the query best come first."""
+        kept = _count(top, "top") or None
+        items = [
+            _checked(text, f"item {index}")
+            for index, text in enumerate(_read(texts, text_column, no_header, encoding))
+        ]
+        with Counter() as counter:
+            scores = self._loaded.score(
+                _checked(query, "the query"),
+                items,
+                "".join(words(label)),
+                lambda done: counter.update("Texts", done, len(items)),
+            )
+        order = sorted(range(len(items)), key=lambda index: -scores[index])
+        return [{"index": index, "score": scores[index], "text": items[index]} for index in order[:kept]]
+
+    def fill_mask(self, text: str, *, top: int = 5) -> list[list[Guess]]:
+        """For each "[MASK]" in the text, the likeliest tokens."""
+        masks = self._loaded.fill_mask(_checked(text, "the text"), _count(top, "top"))
+        return [
+            [{"token": token, "id": id, "score": score} for token, id, score in guesses] for guesses in masks
+        ]
+
+
+def load(
+    model: File,
+    *,
+    precision: str | int | None = None,
+    accelerator: str | None = None,
+    threads: int | None = None,
+    seq_length: int | None = None,
+    batch_size: int | None = None,
+    **flags: Any,
+) -> Model:
+    """Opens a run's folder, a model's folder, or a model on the Hugging Face hub.
+
+    The keywords are the flags of `levin predict` under "Batches" and "Hardware", and `allow_no_answer`.
+    """
+    named = {
+        "precision": precision,
+        "accelerator": accelerator,
+        "threads": threads,
+        "seq_length": seq_length,
+        "batch_size": batch_size,
+    }
+    return Model(model, {keyword: value for keyword, value in (named | flags).items() if value is not None})

@@ -1,0 +1,99 @@
+"""Runs a command of the `levin` program in a process of its own.
+
+That is what lets `workers` start copies of it, and what gives all memory and devices back when a run ends.
+"""
+
+import codecs
+import json
+import os
+import pty
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import termios
+import tty
+from fcntl import ioctl
+from struct import pack
+from typing import cast
+
+from levin import _program
+from levin._messages import Error, error, reworded
+from levin._progress import NOTEBOOK_WIDTH, in_notebook, is_watched, show
+from levin._results import Result
+
+ERROR_PREFIX = "levin: error: "
+WRONG_CALL = 2
+
+
+def _open_log() -> tuple[int, int]:
+    """Its two ends. The program draws progress bars only on a terminal."""
+    if not is_watched():
+        return os.pipe()
+    reader, writer = pty.openpty()
+    tty.setraw(writer)
+    width = NOTEBOOK_WIDTH if in_notebook() else shutil.get_terminal_size().columns
+    ioctl(writer, termios.TIOCSWINSZ, pack("4H", 24, width, 0, 0))
+    return reader, writer
+
+
+class _Relay:
+    """Shows the program's log as it comes, and keeps its error for an exception."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self.error: str | None = None
+
+    def _read(self) -> bytes:
+        try:
+            return os.read(self._descriptor, 1 << 20)
+        except OSError:  # A terminal's end of file.
+            return b""
+
+    def run(self) -> None:
+        while chunk := self._read():
+            text = self._decoder.decode(chunk)
+            if self.error is not None:
+                self.error += text
+                continue
+            shown, found, rest = text.partition(ERROR_PREFIX)
+            self.error = rest if found else None
+            show(reworded(shown))
+
+
+def _wait(process: "subprocess.Popen[bytes]", relay: _Relay) -> None:
+    """Passes each Ctrl-C on, and raises it once the run has saved its checkpoint."""
+    interrupt = None
+    while process.returncode is None:
+        try:
+            relay.run()
+            process.wait()
+        except KeyboardInterrupt as raised:
+            interrupt = raised
+            process.send_signal(signal.SIGINT)
+    if interrupt:
+        raise interrupt from None
+
+
+def run(command: str, flags: list[str]) -> Result:
+    launch = [sys.executable, "-I", "-S", _program.__file__, str(os.getpid()), command, "--json", *flags]
+    reader, writer = _open_log()
+    with os.fdopen(reader, "rb"), os.fdopen(writer, "wb") as log, tempfile.TemporaryFile() as output:
+        # In a session of its own, or a terminal's Ctrl-C would reach it twice.
+        process = subprocess.Popen(
+            launch, stdin=subprocess.DEVNULL, stdout=output, stderr=log, start_new_session=True
+        )
+        log.close()
+        relay = _Relay(reader)
+        try:
+            _wait(process, relay)
+        finally:
+            process.send_signal(signal.SIGHUP)  # If another exception ends the wait.
+        if process.returncode == 0:
+            output.seek(0)
+            return cast(Result, json.loads(output.readlines()[-1]))
+    if relay.error is not None:
+        raise error(relay.error.strip(), process.returncode == WRONG_CALL)
+    raise Error(f"{command} ended with status {process.returncode}; the same call resumes from a checkpoint")

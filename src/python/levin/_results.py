@@ -1,0 +1,64 @@
+"""The dicts that come back. They have the keys of the commands' JSON."""
+
+from typing import Any, TypedDict
+
+
+class Result(TypedDict, total=False):
+    status: str
+    step: int
+    metrics: dict[str, float]
+    warnings: list[str]
+    accelerator: str
+    platform: str
+    devices: int
+    workers: int
+    precision: str
+    step_seconds: float
+    tokens_per_second: float
+    compiled: int
+    found_lr: float
+    examples: int
+    truncated: int
+    skipped: int
+    classes: list[dict[str, Any]]
+    confusion: list[list[int]]
+    baseline: dict[str, Any]
+    best_step: int
+    best_by: str
+    refit: bool
+    search: list[dict[str, Any]]
+    review: dict[str, Any]
+
+
+class Entity(TypedDict):
+    label: str
+    text: str
+    start: int
+    end: int
+    score: float
+
+
+class Prediction(TypedDict, total=False):
+    """Its keys follow the model's task."""
+
+    label: str
+    labels: list[str]
+    scores: dict[str, float]
+    value: float
+    entities: list[Entity]
+    answer: str
+    start: int
+    end: int
+    score: float
+
+
+class RankedText(TypedDict):
+    index: int
+    score: float
+    text: str
+
+
+class Guess(TypedDict):
+    token: str
+    id: int
+    score: float

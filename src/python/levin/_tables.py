@@ -1,0 +1,106 @@
+"""Lists and frames become JSON Lines, so that the library reads them exactly as it reads a file."""
+
+import json
+import math
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from numbers import Real
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from levin._messages import InputError, naming
+
+File: TypeAlias = str | os.PathLike[str]
+
+Table: TypeAlias = Mapping[str, Iterable[Any]] | Iterable[Any]
+"""A pandas frame, a dict of columns, or rows that are dicts or tuples."""
+
+
+def is_frame(data: object) -> bool:
+    return hasattr(data, "columns") and hasattr(data, "to_dict")
+
+
+def listed(data: Any) -> Any:
+    """A table as it is, and any other collection as a list, which can be read twice."""
+    if is_frame(data) or isinstance(data, Mapping):
+        return data
+    if isinstance(data, (bytes, set, frozenset)) or not isinstance(data, Iterable):
+        raise TypeError(f"expected a list, a frame or a path, not {type(data).__name__}")
+    return data.tolist() if hasattr(data, "tolist") else list(data)
+
+
+def _columns_for(row: Sequence[Any], task: str | None) -> Sequence[str]:
+    if task == "embedding" and len(row) in (2, 3):
+        return ["anchor", "positive", "score" if isinstance(row[-1], Real) else "negative"][: len(row)]
+    if task == "question-answering" and len(row) in (3, 4):
+        return ["question", "context", "answer", "answer_start"][: len(row)]
+    if task == "tagging" and len(row) == 2:
+        return ["text", "spans"] if isinstance(row[0], str) else ["tokens", "tags"]
+    if len(row) in (2, 3):
+        return ["text", "label"] if len(row) == 2 else ["text", "text_pair", "label"]
+    raise InputError(f"a row has {len(row)} values, which could mean several things; give each row as a dict")
+
+
+def _rows_of_columns(columns: Mapping[Any, Iterable[Any]]) -> Iterator[Mapping[Any, Any]]:
+    if any(isinstance(column, str) or not isinstance(column, Iterable) for column in columns.values()):
+        raise InputError("a dict is taken for columns, each a list; put a single row in a list")
+    cells = [list(column) for column in columns.values()]
+    if len({len(column) for column in cells}) > 1:
+        raise InputError(f"the columns differ in length: {dict(zip(columns, map(len, cells), strict=True))}")
+    return (dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True))
+
+
+def _rows(data: Any, task: str | None) -> Iterator[Mapping[Any, Any]]:
+    if is_frame(data):
+        if len(set(data.columns)) < len(data.columns):
+            raise InputError("two columns of the frame have one name; rename one")
+        data = {name: data[name] for name in data.columns}
+    if isinstance(data, Mapping):
+        yield from _rows_of_columns(data)
+        return
+    columns: Sequence[str] = ()
+    for index, row in enumerate(data):
+        if hasattr(row, "_asdict"):
+            yield row._asdict()
+        elif isinstance(row, Mapping):
+            yield row
+        elif isinstance(row, (tuple, list)):
+            columns = columns or _columns_for(row, task)
+            if len(row) != len(columns):
+                raise InputError(f"row {index} has {len(row)} values, and the first has {len(columns)}")
+            yield dict(zip(columns, row, strict=True))
+        else:
+            yield {"text": row}
+
+
+def _plain(value: Any) -> Any:
+    """As JSON has it. Each of pandas's ways to say that a value is missing is null."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if value is None or isinstance(value, (str, int)):
+        return value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_plain(item) for item in value]
+    if isinstance(value, (set, frozenset)):
+        return sorted(map(_plain, value), key=str)
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape")
+    return None if type(value).__name__ in ("NAType", "NaTType") else str(value)
+
+
+@contextmanager
+def as_files(tables: Mapping[str, Any], task: str | None = None) -> Iterator[dict[str, Path]]:
+    """A scratch file for each table, which has been `listed`."""
+    with tempfile.TemporaryDirectory(prefix="levin-") as folder:
+        files = {name: Path(folder, f"{name}.jsonl") for name in tables}
+        for name, file in files.items():
+            with file.open("w", encoding="ascii") as lines:
+                lines.writelines(json.dumps(_plain(row)) + "\n" for row in _rows(tables[name], task))
+        with naming({str(file): f"`{name}`" for name, file in files.items()}):
+            yield files

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+
+#include "server/batcher.hpp"
+#include "server/http.hpp"
+#include "server/service.hpp"
+
+namespace levin::server {
+
+struct ApiOptions {
+  std::string model_name;
+  std::string api_key;  ///< If it is empty, none is asked for.
+  int batch_size = 64;
+  int max_client_batch_size = 2048;   ///< OpenAI's limit.
+  int max_concurrent_requests = 512;  ///< text-embeddings-inference's.
+  int max_queued_texts = 8192;
+
+  /// Is told of the server's own faults, and never of a user's text.
+  std::function<void(const std::string&)> on_failure;
+};
+
+/// The routes, their limits and their errors.
+class Api final : public Handler {
+ public:
+  /// Runs the model once, so that it is ready and is known to work.
+  Api(Service service, ApiOptions options);
+
+  std::optional<Response> screen(const Request& request) override;
+  void answer(const Request& request, const Reply& reply) override;
+  Response refuse(const Request& request, int status, const std::string& message) override;
+
+ private:
+  Response get(const std::string& path) const;
+  std::string info() const;
+  Job job_for(const Request& request) const;
+  void expect_room(std::size_t texts) const;
+  Response respond(const std::string& path, const Ticket& ticket);
+  Response error_response(const std::string& path, const Refusal& refusal);
+  Response error_response(const std::string& path, const std::exception_ptr& error);
+
+  Service service_;
+  ApiOptions options_;
+  Metrics metrics_;
+  Batcher batcher_;
+};
+
+}  // namespace levin::server

@@ -1,0 +1,99 @@
+#include "server/batcher.hpp"
+
+#include <algorithm>
+
+namespace levin::server {
+
+using Clock = std::chrono::steady_clock;
+
+Batcher::Batcher(int batch_size, Metrics& metrics)
+    : batch_size_(batch_size),
+      metrics_(metrics),
+      thread_([this](const std::stop_token& stop) { work(stop); }) {}
+
+void Batcher::add(std::shared_ptr<Ticket> ticket) {
+  const std::scoped_lock lock(mutex_);
+  ++load_.jobs;
+  load_.texts += ticket->job.texts.size();
+  queue_.push_back(std::move(ticket));
+  arrived_.notify_one();
+}
+
+Batcher::Load Batcher::load() const {
+  const std::scoped_lock lock(mutex_);
+  return load_;
+}
+
+void Batcher::release(const Ticket& ticket) {
+  --load_.jobs;
+  load_.texts -= ticket.job.texts.size();
+}
+
+void Batcher::work(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  while (arrived_.wait(lock, stop, [&] { return !queue_.empty(); }) && !stop.stop_requested()) {
+    const std::vector<Slice> batch = take_batch();
+    if (batch.empty()) continue;
+    lock.unlock();
+    const Clock::time_point started = Clock::now();
+    std::size_t texts = 0;
+    for (const auto& [ticket, count] : batch) {
+      if (ticket->outputs.empty()) metrics_.count_wait(started - ticket->arrived);
+      texts += count;
+    }
+    compute(batch);
+    metrics_.count_batch(texts, Clock::now() - started);
+    lock.lock();
+    for (const auto& [ticket, count] : batch) {
+      if (!ticket->error && ticket->outputs.size() < ticket->job.texts.size()) {
+        queue_.push_back(ticket);
+      } else {
+        release(*ticket);
+        ticket->on_done(ticket);
+      }
+    }
+  }
+}
+
+std::vector<Batcher::Slice> Batcher::take_batch() {
+  std::vector<Slice> batch;
+  std::size_t room = batch_size_;
+  std::erase_if(queue_, [&](const std::shared_ptr<Ticket>& ticket) {
+    if (ticket->is_abandoned()) {
+      release(*ticket);
+      return true;
+    }
+    if (room == 0 || (!batch.empty() && ticket->job.kind != batch.front().ticket->job.kind)) return false;
+    batch.push_back({ticket, std::min(room, ticket->job.texts.size() - ticket->outputs.size())});
+    room -= batch.back().count;
+    return true;
+  });
+  return batch;
+}
+
+void Batcher::compute(std::span<const Slice> batch) {
+  std::vector<Output> outputs;
+  try {
+    std::vector<tasks::Text> texts;
+    for (const auto& [ticket, count] : batch) {
+      const auto next = std::span(ticket->job.texts).subspan(ticket->outputs.size(), count);
+      texts.insert(texts.end(), next.begin(), next.end());
+    }
+    outputs = batch.front().ticket->job.compute(texts);
+  } catch (...) {
+    // One job's fault must not become its neighbours'.
+    if (batch.size() == 1) {
+      batch.front().ticket->error = std::current_exception();
+    } else {
+      for (const Slice& slice : batch) compute({&slice, 1});
+    }
+    return;
+  }
+  auto next = outputs.begin();
+  for (const auto& [ticket, count] : batch) {
+    std::move(next, next + count, std::back_inserter(ticket->outputs));
+    next += count;
+  }
+}
+
+}  // namespace levin::server

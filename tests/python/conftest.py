@@ -1,0 +1,68 @@
+"""The wheel that `make wheel` has built, installed for these tests alone (`make test-wheel`)."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+WHEEL = max((ROOT / "build/packages").glob("levin-*-abi3-*.whl"), key=os.path.getmtime)
+SITE = tempfile.TemporaryDirectory()
+
+subprocess.run(
+    [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "-q",
+        "--root-user-action=ignore",
+        "--no-deps",
+        "--target",
+        SITE.name,
+        WHEEL,
+    ],
+    check=True,
+)
+sys.path.insert(0, SITE.name)
+os.environ |= {"PYTHONPATH": SITE.name, "LEVIN_ACCELERATOR": "cpu", "TOKENIZERS_PARALLELISM": "false"}
+
+
+@pytest.fixture(scope="session")
+def wheel():
+    return WHEEL
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    """A pretrained model whose words are letters."""
+    return ROOT / "tests/fixtures/bert"
+
+
+@pytest.fixture(scope="session")
+def letters():
+    return ROOT / "tests/fixtures/letters.csv"
+
+
+@pytest.fixture(scope="session")
+def command():
+    """The standard output of the wheel's own `levin`."""
+
+    def run(*arguments, input=""):
+        done = subprocess.run(
+            [f"{SITE.name}/bin/levin", *map(str, arguments)], input=input, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def classifier(command, tiny, letters, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("classifier")
+    command("finetune", "--model", tiny, "--train", letters, "--output", folder, "--steps", 20)
+    return folder

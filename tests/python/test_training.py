@@ -1,0 +1,169 @@
+"""`levin.finetune`, `pretrain` and `evaluate`."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from datetime import timedelta
+
+import nbclient
+import nbformat
+import numpy as np
+import pandas as pd
+import pytest
+
+import levin
+
+
+def weights(folder):
+    return (folder / "model/model.safetensors").read_bytes()
+
+
+FORMS = {
+    "path": lambda file, frame: file,
+    "string": lambda file, frame: str(file),
+    "frame": lambda file, frame: frame,
+    "typed frame": lambda file, frame: frame.astype({"text": "string", "label": "category"}).set_axis(
+        [7] * len(frame)
+    ),
+    "dicts": lambda file, frame: frame.to_dict("records"),
+    "columns": lambda file, frame: {"text": frame.text.to_numpy(), "label": frame.label},
+    "tuples": lambda file, frame: zip(frame.text, frame.label, strict=True),
+    "named tuples": lambda file, frame: list(frame.itertuples(index=False)),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_of_table_gives_the_commands_model(form, tiny, letters, classifier, tmp_path):
+    result = levin.finetune(
+        train=FORMS[form](letters, pd.read_csv(letters)), model=tiny, output=tmp_path, steps=20
+    )
+    assert result["status"] == "finished"
+    assert result.keys() <= levin.Result.__annotations__.keys()
+    assert weights(tmp_path) == weights(classifier)
+
+
+def test_missing_cells_and_numbers_as_labels(tiny, letters, tmp_path):
+    frame = pd.read_csv(letters)
+    frame["label"] = (frame.label == "late").astype(float)
+    frame.loc[3, "label"], frame.loc[5, "text"] = np.nan, None
+    with pytest.raises(levin.InputError, match=r"`train`.*4.*`skip_bad_rows`"):
+        levin.finetune(frame, model=tiny, output=tmp_path, steps=2)
+    assert levin.finetune(frame, model=tiny, output=tmp_path, steps=2, skip_bad_rows=True)["skipped"] == 2
+    assert list(map(float, levin.load(tmp_path).labels)) == [0, 1]
+
+
+TASKS = {
+    "regression": ([("a b", 0.5), ("c", 2.25)], ["a"], {"value"}),
+    "classification": ([("a", "b", "no"), ("c", "c", "yes")], [("a", "b")], {"label", "scores"}),
+    "multi-label": ([("a b", {"x", "y"}), ("c", np.array(["y"])), ("d", [])], ["a"], {"labels", "scores"}),
+    "tagging": ([(["a", "b"], ["O", "B-X"]), (["b", "c"], ["B-X", "O"])], ["a b"], {"entities"}),
+    "question-answering": (
+        [("a", "b c d", "c"), ("b", "e f", "e")],
+        [("a", "b c")],
+        {"answer", "start", "end", "score"},
+    ),
+}
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_each_task_from_tuples(task, tiny, tmp_path):
+    rows, asked, keys = TASKS[task]
+    levin.finetune(rows * 9, validation=rows, task=task, model=tiny, output=tmp_path, steps=2)
+    model = levin.load(tmp_path)
+    assert model.task == task
+    assert model.predict(asked)[0].keys() == keys
+    assert levin.evaluate(model, rows)["examples"] == levin.evaluate(tmp_path, rows)["examples"] == len(rows)
+
+
+def test_an_embedder_and_a_search(tiny, tmp_path):
+    pairs = [(f"{a} {b}", f"{b} {a}") for a in "abcde" for b in "vwxyz"]
+    result = levin.finetune(pairs, task="embedding", model=tiny, output=tmp_path, steps=2, lr=[1e-4, 1e-3])
+    assert [trial["lr"] for trial in result["search"]] == [1e-4, 1e-3]
+    assert np.linalg.norm(levin.load(tmp_path).embed("a")) == pytest.approx(1)
+
+
+def test_evaluating_is_the_commands(command, classifier, letters):
+    expected = json.loads(command("evaluate", "--model", classifier, "--input", letters, "--json"))
+    assert levin.evaluate(model=classifier, input=letters) == expected
+    assert levin.evaluate(levin.load(classifier), pd.read_csv(letters)) == expected
+    assert levin.evaluate(classifier, [letters, str(letters)])["examples"] == 2 * expected["examples"]
+
+
+def test_pretraining_on_texts_with_two_workers(tiny, tmp_path):
+    texts = ["a b c d. E f g h. I j k l.", "m n o p. Q r s t. U v w x."] * 30
+    result = levin.pretrain(
+        texts, model=tiny, output=tmp_path, steps=3, seq_length=16, workers=2, max_time=timedelta(hours=1)
+    )
+    assert (result["step"], result["workers"]) == (3, 2)
+    assert result.keys() <= levin.Result.__annotations__.keys()
+    assert len(levin.load(tmp_path).fill_mask("a [MASK]")[0]) == 5
+
+
+def test_errors_are_exceptions_in_pythons_terms(tiny, letters, tmp_path, capsys):
+    for arguments, told in [
+        ({"epoch": 3}, "did you mean `epochs`"),
+        ({"steps": 0}, "`steps`"),
+        ({"train": "absent.csv"}, "absent.csv"),
+        ({"train": []}, "`train`"),
+        ({"train": [("a", "b"), ("c",)]}, "row 1 has 1"),
+        ({"train": {"text": ["a"], "label": []}}, "differ in length"),
+        ({"train": pd.DataFrame([["a", "b"]], columns=["text", "text"])}, "one name"),
+    ]:
+        with pytest.raises(levin.InputError, match=told):
+            levin.finetune(**{"train": letters, "model": tiny, "output": tmp_path} | arguments)
+    assert "error" not in capsys.readouterr().err
+
+
+SCRIPT = """
+import sys, levin, pandas
+try:
+    levin.finetune(pandas.read_csv(sys.argv[1]), model=sys.argv[2], output=sys.argv[3], steps=3000, threads=1)
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+
+
+@pytest.fixture(scope="module")
+def unbroken(tiny, letters, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    levin.finetune(letters, model=tiny, output=folder, steps=3000, threads=1)
+    return weights(folder)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_ctrl_c_or_pythons_death_leaves_a_checkpoint(stop, tiny, letters, tmp_path, unbroken):
+    call = [sys.executable, "-c", SCRIPT, letters, tiny, tmp_path]
+    with subprocess.Popen(
+        call, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, process_group=0
+    ) as python:
+        next(line for line in python.stderr if line.startswith("step"))
+        os.killpg(python.pid, stop)  # As a terminal does.
+        assert python.communicate()[0] == ("interrupted\n" if stop == signal.SIGINT else "")
+    deadline = time.monotonic() + 60
+    while is_in_use(tmp_path):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    assert list(tmp_path.rglob("checkpoints/*"))
+    assert not (tmp_path / "model").exists()
+    assert "Resum" in subprocess.run(call, capture_output=True, text=True, check=True).stderr
+    assert weights(tmp_path) == unbroken
+
+
+def is_in_use(folder):
+    return (
+        subprocess.run(["pgrep", "-f", "--", f"--output={folder}"], stdout=subprocess.DEVNULL).returncode == 0
+    )
+
+
+def test_a_notebook_shows_a_bar(tiny, letters, tmp_path):
+    source = f"import levin\nlevin.finetune({str(letters)!r}, model={str(tiny)!r}, output='run', steps=3000)['status']"
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)])
+    nbclient.execute(notebook, cwd=str(tmp_path))
+    *log, result = notebook.cells[0].outputs
+    shown = "".join(output.text for output in log)
+    assert "\r[=" in shown
+    assert "\x1b" not in shown
+    assert result.data["text/plain"] == "'finished'"

@@ -1,0 +1,1 @@
+levin_tests(server levin_server levin_tasks)
