@@ -1,6 +1,7 @@
 """The wheel that `make wheel` has built, installed for these tests alone (`make test-wheel`)."""
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -28,6 +29,7 @@ subprocess.run(
     check=True,
 )
 sys.path.insert(0, SITE.name)
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell ignores it for a job in the background.
 os.environ |= {"PYTHONPATH": SITE.name, "LEVIN_ACCELERATOR": "cpu", "TOKENIZERS_PARALLELISM": "false"}
 
 

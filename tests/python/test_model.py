@@ -169,7 +169,7 @@ def test_ctrl_c_ends_a_long_call_and_spares_the_model(minilm):
     before = minilm.embed("a")
     threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
-        minilm.embed(["an hour of work " * 10] * 400_000)
+        minilm.embed(["minutes of work " * 10] * 50_000)
     assert np.array_equal(minilm.embed("a"), before)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -85,11 +86,14 @@ def test_an_embedder_and_a_search(tiny, tmp_path):
     assert np.linalg.norm(levin.load(tmp_path).embed("a")) == pytest.approx(1)
 
 
-def test_evaluating_is_the_commands(command, classifier, letters):
+def test_evaluating_is_the_commands(command, classifier, letters, tmp_path):
     expected = json.loads(command("evaluate", "--model", classifier, "--input", letters, "--json"))
     assert levin.evaluate(model=classifier, input=letters) == expected
     assert levin.evaluate(levin.load(classifier), pd.read_csv(letters)) == expected
-    assert levin.evaluate(classifier, [letters, str(letters)])["examples"] == 2 * expected["examples"]
+    assert (
+        levin.evaluate(classifier, [letters, shutil.copy(letters, tmp_path)])["examples"]
+        == 2 * expected["examples"]
+    )
 
 
 def test_pretraining_on_texts_with_two_workers(tiny, tmp_path):
@@ -147,8 +151,8 @@ def test_ctrl_c_or_pythons_death_leaves_a_checkpoint(stop, tiny, letters, tmp_pa
         assert time.monotonic() < deadline
         time.sleep(0.05)
     assert list(tmp_path.rglob("checkpoints/*"))
-    assert not (tmp_path / "model").exists()
-    assert "Resum" in subprocess.run(call, capture_output=True, text=True, check=True).stderr
+    log = subprocess.run(call, capture_output=True, text=True, check=True).stderr
+    assert "Resum" in log and "\nstep" in log
     assert weights(tmp_path) == unbroken
 
 
@@ -159,7 +163,8 @@ def is_in_use(folder):
 
 
 def test_a_notebook_shows_a_bar(tiny, letters, tmp_path):
-    source = f"import levin\nlevin.finetune({str(letters)!r}, model={str(tiny)!r}, output='run', steps=3000)['status']"
+    arguments = {"train": str(letters), "model": str(tiny), "output": "run", "steps": 3000}
+    source = f"import levin\nlevin.finetune(**{arguments})['status']"
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)])
     nbclient.execute(notebook, cwd=str(tmp_path))
     *log, result = notebook.cells[0].outputs

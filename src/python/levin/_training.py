@@ -1,6 +1,7 @@
 """`finetune`, `pretrain` and `evaluate`. Their keywords are the commands' flags, with underscores."""
 
 import os
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,32 +12,23 @@ from levin._results import Result
 from levin._tables import File, Table, as_files, listed
 
 
-def _names_files(items: Any) -> bool:
-    """Whether a list is one of paths. Texts have spaces, and are no files."""
-    if (
-        not isinstance(items, list)
-        or not items
-        or not all(isinstance(item, (str, os.PathLike)) for item in items)
-    ):
-        return False
-    names = list(map(os.fspath, items))
-    return not any(" " in name for name in names) or all(map(os.path.exists, names))
+def _is_path(item: object) -> bool:
+    """A mistyped one counts, so that it is reported, and not trained on."""
+    if isinstance(item, str):
+        return bool(re.fullmatch(r"\S*([/*]\S*|\.\w+)", item, re.ASCII)) or os.path.exists(item)  # noqa: PTH110
+    return isinstance(item, os.PathLike)
 
 
 def _run(command: str, data: dict[str, Any], model: Any, task: str | None, flags: dict[str, Any]) -> Result:
-    given = {
-        name: value if isinstance(value, (str, os.PathLike)) else listed(value)
-        for name, value in data.items()
-        if value is not None
-    }
-    tables = {
-        name: value
-        for name, value in given.items()
-        if not isinstance(value, (str, os.PathLike)) and not _names_files(value)
-    }
+    tables = {}
+    for name, value in data.items():
+        if value is not None and not isinstance(value, (str, os.PathLike)):
+            data[name] = value = listed(value)
+            if not (isinstance(value, list) and value and all(map(_is_path, value))):
+                tables[name] = value
     with as_files(tables, task) as files:
         source = model.name if isinstance(model, Model) else model
-        return _process.run(command, as_flags({"model": source, **given, **files, **flags}))
+        return _process.run(command, as_flags({"model": source, **data, **files, **flags}))
 
 
 def finetune(
@@ -83,4 +75,8 @@ def evaluate(model: File | Model, input: File | Sequence[File] | Table | None = 
     """Measures a model on labelled rows, or a pretrained one on text; see `levin evaluate --help`."""
     if isinstance(model, Model):
         flags = {**model.options, **flags}
-    return _run("evaluate", {"input": input}, model, model.task if isinstance(model, Model) else None, flags)
+    rows = input if input is None or isinstance(input, (str, os.PathLike)) else listed(input)
+    task = None
+    if isinstance(rows, list) and rows and isinstance(rows[0], (tuple, list)):  # The task names their values.
+        task = (model if isinstance(model, Model) else Model(model, {"accelerator": "cpu"})).task
+    return _run("evaluate", {"input": rows}, model, task, flags)
