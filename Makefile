@@ -13,7 +13,7 @@ SANITIZED := core graph cpu conformance nn train
 # Each step uses all the cores by itself, and they must run in order.
 .NOTPARALLEL:
 .PHONY: build configure deps pjrt peers-env demo install packages wheel test test-peers test-wheel test-launchers test-sanitizers test-threads fuzz \
-  lint format bench bench-images bench-jobs bench-inference bench-serving bench-quality bench-pretraining bench-encoders bench-readers bench-xla soak check-targets check-arm clean help
+  instrumented build-sanitizers build-threads lint format bench bench-images bench-jobs bench-inference bench-serving bench-quality bench-pretraining bench-encoders bench-readers bench-xla soak check-targets check-arm clean help
 
 build: configure ## build build/levin, and install nothing
 	cmake --build --preset release -j $(JOBS) --target levin
@@ -61,15 +61,21 @@ test-wheel: wheel ## install the wheel, and use it from scripts and a notebook
 test-launchers: pjrt build peers-env ## run workers under Open MPI 4 and 5 and a one-node Slurm, as root
 	scripts/test-launchers "$(PEERS)/bin/python" $(PYTEST_FLAGS)
 
-test-sanitizers: pjrt ## run the engine's and the Trainer's tests under ASan and UBSan
+instrumented: build-sanitizers build-threads
+
+build-sanitizers: pjrt
 	cmake --preset sanitizers --log-level=WARNING $(CMAKE_FLAGS)
 	cmake --build --preset sanitizers -j $(JOBS) --target $(SANITIZED:=_tests)
+
+build-threads: pjrt
+	cmake --preset threads --log-level=WARNING $(CMAKE_FLAGS)
+	cmake --build --preset threads -j $(JOBS)
+
+test-sanitizers: build-sanitizers ## run the engine's and the Trainer's tests under ASan and UBSan
 	ctest --preset sanitizers -j $(JOBS) -L "^($$(echo $(SANITIZED) | tr ' ' '|'))$$"
 
 # GCC's ThreadSanitizer cannot start where addresses are as random as newer kernels make them.
-test-threads: pjrt ## share one model among threads, under ThreadSanitizer
-	cmake --preset threads --log-level=WARNING $(CMAKE_FLAGS)
-	cmake --build --preset threads -j $(JOBS)
+test-threads: build-threads ## share one model among threads, under ThreadSanitizer
 	$$(setarch -R true 2>/dev/null && echo setarch -R) build/threads/tests/threads/threads_tests
 
 fuzz: pjrt build ## run each fuzz target under the sanitizers for FUZZ_SECONDS (300)

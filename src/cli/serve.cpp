@@ -103,6 +103,8 @@ int run(Flags& flags) {
       settings.host, settings.port,
       {.body_bytes = static_cast<std::size_t>(settings.payload_limit),
        .connections = 1024 + 2 * static_cast<std::size_t>(settings.api.max_concurrent_requests),
+       .transit_bytes =
+           std::max(64 * static_cast<std::size_t>(settings.payload_limit), settings.api.max_queued_bytes),
        .timeout = std::chrono::ceil<std::chrono::milliseconds>(settings.timeout)});
   if (!http.is_loopback() && settings.api.api_key.empty())
     warn(fmt::format("anyone who can reach {} can use the model. Set {}, or give --api-key-file", http.url(),

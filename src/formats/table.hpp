@@ -90,6 +90,8 @@ class TableReader {
   /// A cell as a JSON value: a string, or in JSON Lines what it was there, digit for digit.
   std::string as_json(const Row& row, std::size_t column) const;
 
+  bool is_json() const { return json_.has_value(); }
+
   /// By a pass of its own over the file. False for a pipe, which can be read only once.
   bool has_more_rows_than(std::int64_t count) const;
 

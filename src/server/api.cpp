@@ -132,6 +132,7 @@ Response Api::get(const std::string& path) const {
 
 std::string Api::info() const {
   std::vector<std::string> routes;
+  routes.reserve(service_.routes.size());
   for (const auto& [path, route] : service_.routes) routes.push_back(json_string(path));
   const std::string& precision = service_.info.precision;
   const std::map<std::string, std::string> dtypes{
@@ -161,6 +162,7 @@ Job Api::job_for(const Request& request) const {
 void Api::expect_room(std::size_t texts) const {
   const Batcher::Load load = batcher_.load();
   if (std::cmp_greater_equal(load.jobs, options_.max_concurrent_requests) ||
+      load.bytes > options_.max_queued_bytes ||
       (load.jobs > 0 && std::cmp_greater(load.texts + texts, options_.max_queued_texts)))
     throw Refusal(429, "the model is overloaded; try again later");
 }

@@ -17,6 +17,7 @@ struct ApiOptions {
   int max_client_batch_size = 2048;   ///< OpenAI's limit.
   int max_concurrent_requests = 512;  ///< text-embeddings-inference's.
   int max_queued_texts = 8192;
+  std::size_t max_queued_bytes = 128'000'000;
 
   /// Is told of the server's own faults, and never of a user's text.
   std::function<void(const std::string&)> on_failure;

@@ -3,8 +3,17 @@
 #include <algorithm>
 
 namespace levin::server {
+namespace {
 
 using Clock = std::chrono::steady_clock;
+
+std::size_t bytes_in(const Job& job) {
+  std::size_t bytes = 0;
+  for (const auto& [first, second] : job.texts) bytes += first.size() + (second ? second->size() : 0);
+  return bytes;
+}
+
+}  // namespace
 
 Batcher::Batcher(int batch_size, Metrics& metrics)
     : batch_size_(batch_size),
@@ -15,6 +24,7 @@ void Batcher::add(std::shared_ptr<Ticket> ticket) {
   const std::scoped_lock lock(mutex_);
   ++load_.jobs;
   load_.texts += ticket->job.texts.size();
+  load_.bytes += bytes_in(ticket->job);
   queue_.push_back(std::move(ticket));
   arrived_.notify_one();
 }
@@ -27,6 +37,7 @@ Batcher::Load Batcher::load() const {
 void Batcher::release(const Ticket& ticket) {
   --load_.jobs;
   load_.texts -= ticket.job.texts.size();
+  load_.bytes -= bytes_in(ticket.job);
 }
 
 void Batcher::work(const std::stop_token& stop) {

@@ -38,6 +38,7 @@ class Batcher {
   struct Load {
     std::size_t jobs = 0;
     std::size_t texts = 0;
+    std::size_t bytes = 0;
   };
   Load load() const;
 

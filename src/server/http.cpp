@@ -36,6 +36,7 @@ struct Site {
   Handler* handler = nullptr;
   bool is_stopping = false;
   std::unordered_set<Connection*> connections;
+  std::size_t transit_bytes = 0;
   asio::io_context io{1};  // Last, since the connections that it still holds leave the set as they end.
 };
 
@@ -45,7 +46,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Connection(Site& site, tcp::socket socket) : site_(site), socket_(std::move(socket)), timer_(site.io) {
     site_.connections.insert(this);
   }
-  ~Connection() { site_.connections.erase(this); }
+  ~Connection() {
+    hold(0);
+    site_.connections.erase(this);
+  }
 
   void await_request() {
     request_ = {};
@@ -70,6 +74,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (asked.method() == http::verb::head) response_.body().clear();
     // A client must read as fast as it had to write.
     enter(Phase::writing, site_.limits.timeout * (1 + response_.body().size() / site_.limits.body_bytes));
+    hold(response_.body().size());
     http::async_write(socket_, response_, then(&Connection::after_writing));
   }
 
@@ -86,6 +91,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void close() {
     phase_ = Phase::closed;
+    hold(0);
     error_code ignored;
     socket_.close(ignored);
     timer_.cancel();
@@ -100,7 +106,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     void (Connection::*next)();
 
     void operator()(const error_code& error, std::size_t /*bytes*/ = 0) const {
-      if (error || self->is_late_) return self->on_error(error);
+      if (error || self->refusal_ != 0) return self->on_error(error);
       if (self->phase_ != Phase::closed) (*self.*next)();
     }
   };
@@ -110,10 +116,35 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void enter(Phase phase, Clock::duration limit) {
     phase_ = phase;
     entered_ = Clock::now();
-    timer_.expires_after(limit);
+    wake_after(limit);
+  }
+
+  void wake_after(Clock::duration time) {
+    timer_.expires_after(time);
     timer_.async_wait([self = shared_from_this()](const error_code& cancelled) {
       if (!cancelled && self->timer_.expiry() <= Clock::now()) self->on_time();
     });
+  }
+
+  /// Counts the body that is on its way, and makes room for it.
+  void hold(std::size_t bytes) {
+    if (bytes <= buffer_.max_size()) bytes = 0;
+    site_.transit_bytes = site_.transit_bytes - std::exchange(held_, bytes) + bytes;
+    while (bytes > 0 && site_.transit_bytes > std::max(site_.limits.transit_bytes, bytes)) {
+      Connection* oldest = *std::ranges::min_element(site_.connections, {}, [&](const Connection* other) {
+        return other == this || other->held_ == 0 ? Clock::time_point::max() : other->entered_;
+      });
+      oldest->phase_ == Phase::reading ? oldest->interrupt(429) : oldest->close();
+    }
+  }
+
+  /// Ends the reading, and answers with that status.
+  void interrupt(int status) {
+    if (refusal_ == 0) refusal_ = status;
+    hold(0);
+    error_code ignored;
+    socket_.cancel(ignored);
+    wake_after(10ms);  // Between two steps of a read there is nothing to cancel.
   }
 
   void read_header() {
@@ -132,6 +163,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     static constexpr std::string_view kContinue = "HTTP/1.1 100 Continue\r\n\r\n";
     note_header();
     if (std::optional<Response> refusal = site_.handler->screen(request_)) return write(*std::move(refusal));
+    hold(parser_->chunked() ? site_.limits.body_bytes : parser_->content_length().value_or(0));
     if (!boost::beast::iequals(parser_->get()[http::field::expect], "100-continue")) return read_body();
     asio::async_write(socket_, asio::buffer(kContinue), then(&Connection::read_body));
   }
@@ -140,6 +172,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void answer() {
     request_.body = std::move(parser_->get().body());
+    hold(0);
     enter(Phase::answering, 1s);
     const auto post = [&io = site_.io](std::function<void()> work) { asio::post(io, std::move(work)); };
     site_.handler->answer(std::exchange(request_, {}), {weak_from_this(), post});
@@ -147,7 +180,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void after_writing() {
     const bool goes_on = response_.keep_alive() && !site_.is_stopping;
-    response_ = {};
+    std::string().swap(response_.body());  // An assignment would keep its memory.
+    hold(0);
     has_answered_ = true;
     if (goes_on) return await_request();
     // A close with bytes unread resets the connection, and the client would lose the answer.
@@ -164,7 +198,6 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void on_time() {
-    error_code ignored;
     if (phase_ == Phase::answering) {
       // A client may close its own half and still read, so only one who has waited a while counts as gone.
       char next = 0;
@@ -172,18 +205,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
       return peeked == 0 || (peeked < 0 && errno != EAGAIN) ? close() : enter(Phase::answering, 1s);
     }
     if (phase_ != Phase::reading && (phase_ != Phase::idle || has_answered_)) return close();
-    is_late_ = true;
-    socket_.cancel(ignored);
+    interrupt(408);
   }
 
   void on_error(const error_code& error) {
-    const bool is_late = std::exchange(is_late_, false);
+    const int refusal = std::exchange(refusal_, 0);
     if (phase_ != Phase::idle && phase_ != Phase::reading) return close();
     const auto refuse = [&](int status, const std::string& message) {
       note_header();
       write(site_.handler->refuse(request_, status, message));
     };
-    if (is_late) {
+    if (refusal == 429) return refuse(429, "too many large requests are on their way; try again later");
+    if (refusal == 408) {
       const std::chrono::duration<double> limit = site_.limits.timeout;
       return refuse(408, fmt::format("the request did not arrive within {} seconds", limit.count()));
     }
@@ -206,7 +239,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Phase phase_ = Phase::idle;
   Clock::time_point entered_;
   bool has_answered_ = false;
-  bool is_late_ = false;
+  int refusal_ = 0;  // The status for which the reading was interrupted.
+  std::size_t held_ = 0;
 };
 
 void Reply::send(std::function<Response()> make) const {

@@ -62,6 +62,7 @@ class Handler {
 struct HttpLimits {
   std::size_t body_bytes = 0;
   std::size_t connections = 0;          ///< One more replaces the one that has waited longest for its client.
+  std::size_t transit_bytes = 0;        ///< Of all large bodies on their way in or out. The oldest gives way.
   std::chrono::milliseconds timeout{};  ///< For a whole request to arrive.
 };
 

@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include "levin/tasks/fill_mask.hpp"
 #include "levin/tasks/question_answering.hpp"
 #include "levin/tasks/tagging.hpp"
 #include "server/service.hpp"
@@ -93,37 +92,6 @@ Service answering_service(const models::SavedModel& model, const ServiceOptions&
           .sequence_length = answerer->options().sequence_length,
           .info = answerer->info(),
           .sample = R"({"inputs": ["a", "b"]})"};
-}
-
-void add_mask_filling(Service& service, const models::SavedModel& model, const ServiceOptions& options) {
-  using Masks = std::vector<std::vector<tasks::Guess>>;
-  constexpr int kMostGuesses = 100;
-  const auto filler = std::make_shared<tasks::MaskFiller>(model, options.inference.run);
-  const auto show = [](const Masks& masks) {
-    const auto guesses_for = [&](std::size_t mask) {
-      return json_list(masks[mask].size(), [&](std::size_t i) {
-        const auto& [token, id, score] = masks[mask][i];
-        return fmt::format(R"({{"token":{},"id":{},"score":{}}})", json_string(token), id,
-                           json_number(score));
-      });
-    };
-    return fmt::format(R"({{"masks":{}}})", json_list(masks.size(), guesses_for));
-  };
-  service.task = "fill-mask";
-  service.routes["/predict"] = [=](const Body& body) {
-    const int top = body.object("parameters").count("top_k").value_or(5);
-    if (top > kMostGuesses)
-      throw Refusal(422, fmt::format(R"("top_k" may be {} at most)", kMostGuesses), "top_k");
-    const auto compute = [=](std::span<const Text> texts) {
-      std::vector<Masks> all;
-      for (const Text& text : texts) all.push_back((*filler)(text.first, top));
-      return outputs_of(std::move(all));
-    };
-    return Job{.texts = {{body.text("inputs")}},
-               .kind = fmt::format("masks {}", top),
-               .compute = compute,
-               .render = render_each<Masks>(false, show)};
-  };
 }
 
 }  // namespace levin::server

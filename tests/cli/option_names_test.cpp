@@ -38,7 +38,10 @@ Words library_strings() {
   const std::regex literal(R"x(//.*|'\\?.'|"((?:[^"\\\n]|\\.)*)")x");
   Words strings;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(source_dir() / "src")) {
-    if (!entry.is_regular_file() || entry.path().parent_path().filename() == "cli") continue;
+    const std::string folder = *entry.path().lexically_relative(source_dir() / "src").begin();
+    if (!entry.is_regular_file() || folder == "cli" || folder == "python" ||
+        entry.path().parent_path().filename() == "page")
+      continue;
     for (const std::string& line : formats::split_plainly(read_file(entry.path()), '\n')) {
       if (line.find('`') == std::string::npos && line.find("--") == std::string::npos) continue;
       for (std::sregex_iterator match(line.begin(), line.end(), literal), end; match != end; ++match)

@@ -200,6 +200,13 @@ def test_a_pretrained_model_fills_masks_and_embeds(serve, levin, tmp_path):
     expected = levin.json("fill-mask", "--model", tmp_path, "--precision", 32, "--top", 3, text)["masks"]
     masks = server.post("/predict", {"inputs": text, "parameters": {"top_k": 3}})["masks"]
     assert [[pytest.approx(guess) for guess in guesses] for guesses in masks] == expected
+    best = server.post("/predict", {"inputs": "a [MASK]"})["masks"][0][0]
+    guess = InferenceClient(server.url).fill_mask("a <mask>")[0]
+    assert (guess.token, guess.score, guess.sequence) == (
+        best["id"],
+        best["score"],
+        "a " + best["token"].removeprefix(" "),
+    )
     assert "no [MASK]" in server.post("/predict", {"inputs": "the cat"}, 422)["error"]
     assert len(server.post("/embed", {"inputs": "the cat"})[0]) == 24
 

@@ -105,6 +105,27 @@ def test_slow_clients_get_408_and_hold_no_one_up(serve):
     assert {read_response(connection)[0] for connection in [*stalled, dripping]} == {408}
 
 
+def test_a_deadline_that_passes_in_the_middle_of_a_read_still_counts(serve):
+    server = serve(TINY, "--request-timeout", "0.5s")
+    slow = server.connect(b"POST /embed HTTP/1.1\r\nContent-Length: 999999\r\n\r\n")
+    assert server.request("GET", "/health").status == 200
+    server.process.send_signal(signal.SIGSTOP)
+    slow.sendall(b" " * 50_000)
+    time.sleep(0.6)
+    server.process.send_signal(signal.SIGCONT)
+    assert read_response(slow)[0] == 408
+
+
+def test_the_oldest_of_too_many_large_uploads_gives_way(serve):
+    server, uploads = serve(TINY, "--request-timeout", "1h"), []
+    for _ in range(65):
+        uploads.append(server.connect(b"POST /embed HTTP/1.1\r\nContent-Length: 2000000\r\n\r\n"))
+        assert server.post("/embed", {"inputs": "a"})
+    assert read_response(uploads[0])[0] == 429
+    uploads[1].sendall(b'{"inputs": "a"}'.ljust(2_000_000))
+    assert read_response(uploads[1])[0] == 200
+
+
 def test_idle_connections_give_way_when_descriptors_run_out(serve):
     server = serve(TINY, "--request-timeout", "1h", prefix=["prlimit", "--nofile=64:64"])
     idle = [server.connect() for _ in range(200)]

@@ -84,7 +84,11 @@ def test_vectors_are_those_of_sentence_transformers(minilm, tmp_path):
 def test_a_blank_row_keeps_its_place(minilm, tmp_path):
     texts = ["a", "", "b"]
     (tmp_path / "texts.txt").write_text("\n".join(texts))
-    for given in [tmp_path / "texts.txt", pd.DataFrame({"text": ["a", None, "b"]})]:
+    for given in [
+        tmp_path / "texts.txt",
+        pd.DataFrame({"text": ["a", None, "b"]}),
+        pd.Series(["a", None, "b"]),
+    ]:
         assert np.array_equal(minilm.embed(given), minilm.embed(texts))
 
 
@@ -116,11 +120,12 @@ def test_errors_are_exceptions(model, classifier, letters, tiny):
         (lambda: levin.load(classifier, thread=1), "did you mean `threads`"),
         (lambda: levin.load(classifier, seq_length=999), "999"),
         (lambda: levin.load(tiny).predict(["a"]), "no head"),
-        (lambda: model.predict(["a", float("nan")]), "item 1 is nan"),
+        (lambda: model.predict(["a", 3]), "item 1 is 3"),
+        (lambda: model.predict(("a", "b")), "one pair or two texts"),
         (lambda: model.predict(["\ud800"]), "surrogate"),
         (lambda: model.predict([("a", "b")]), "single texts"),
         (lambda: model.predict(["a"], top=0), "`top`"),
-        (lambda: model.predict(str(letters)), "a text and a file"),
+        (lambda: model.predict(str(letters)), "a text or a file"),
         (lambda: model.predict(pd.DataFrame({"text": ["a"]}), text_column="body"), "`texts`.*body"),
         (lambda: model.embed([], dimensions=25), "24 dimensions"),
     ]:

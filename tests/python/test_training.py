@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from datetime import timedelta
+from decimal import Decimal
 
 import nbclient
 import nbformat
@@ -113,6 +114,7 @@ def test_errors_are_exceptions_in_pythons_terms(tiny, letters, tmp_path, capsys)
         ({"train": "absent.csv"}, "absent.csv"),
         ({"train": []}, "`train`"),
         ({"train": [("a", "b"), ("c",)]}, "row 1 has 1"),
+        ({"train": [(0, "a", "b")]}, "leave out the index"),
         ({"train": {"text": ["a"], "label": []}}, "differ in length"),
         ({"train": pd.DataFrame([["a", "b"]], columns=["text", "text"])}, "one name"),
     ]:
@@ -172,3 +174,28 @@ def test_a_notebook_shows_a_bar(tiny, letters, tmp_path):
     assert "\r[=" in shown
     assert "\x1b" not in shown
     assert result.data["text/plain"] == "'finished'"
+
+
+@pytest.mark.parametrize("score", [bool, np.bool_, Decimal])
+def test_a_third_value_that_is_no_text_is_a_score(score, tiny, tmp_path):
+    rows = [(f"{a} {b}", f"{b} {a}", score(a < "c")) for a in "abcde" for b in "vwxyz"]
+    assert (
+        "val_spearman"
+        in levin.finetune(rows, task="embedding", model=tiny, output=tmp_path, steps=2)["metrics"]
+    )
+
+
+def test_a_frame_whose_columns_have_no_names(tiny, letters, classifier, tmp_path):
+    frame = pd.read_csv(letters, header=None, skiprows=1)
+    levin.finetune(frame, model=tiny, output=tmp_path, steps=20)
+    assert weights(tmp_path) == weights(classifier)
+
+
+def test_a_model_whose_folder_has_changed_is_not_taken_for_the_new_one(tiny, letters, tmp_path):
+    levin.finetune(letters, model=tiny, output=tmp_path, steps=2)
+    model = levin.load(tmp_path)
+    before = model.predict(["a"])
+    levin.finetune(letters, model=tiny, output=tmp_path, steps=3, start_over=True)
+    assert model.predict(["a"]) == before
+    with pytest.raises(levin.InputError, match="load it again"):
+        levin.evaluate(model, letters)

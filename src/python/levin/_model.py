@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +15,7 @@ from levin._flags import as_flags, words
 from levin._messages import InputError
 from levin._progress import Counter
 from levin._results import Guess, Prediction, RankedText
-from levin._tables import File, Table, as_files, listed
+from levin._tables import File, Table, as_files, is_missing, listed
 
 if TYPE_CHECKING:
     import numpy as np
@@ -23,10 +24,12 @@ if TYPE_CHECKING:
 Columns: TypeAlias = str | int | Sequence[str | int] | None
 Texts: TypeAlias = Iterable[str] | Iterable[tuple[str, str]] | Table | os.PathLike[str]
 
-TABLE_SUFFIXES = {".csv", ".tsv", ".jsonl", ".json", ".txt", ".conll", ".gz", ".zst"}
+TABLE_NAME = re.compile(r"\S+\.(csv|tsv|jsonl?|txt|conll)(\.gz|\.zst)?", re.IGNORECASE)
 
 
 def _checked(text: object, name: str) -> str:
+    if is_missing(text):  # As an empty cell of a table, it keeps its place.
+        return ""
     if not isinstance(text, str):
         raise InputError(f"{name} is {text!r:.40}, not a text")
     try:
@@ -54,8 +57,8 @@ def _opened(texts: Any, has_columns: bool) -> Iterator[Path | list[Any]]:
         yield Path(texts)
         return
     # A string may come from a stranger, so it never opens a file.
-    if isinstance(texts, str) and Path(texts).suffix in TABLE_SUFFIXES and os.path.isfile(texts):  # noqa: PTH113
-        raise InputError(f"{texts!r} is a text and a file; give Path({texts!r}) or [{texts!r}]")
+    if isinstance(texts, str) and len(texts) < 4096 and TABLE_NAME.fullmatch(texts):
+        raise InputError(f"{texts!r} could be a text or a file; give [{texts!r}] or Path({texts!r})")
     items = [texts] if isinstance(texts, str) else listed(texts)
     if isinstance(items, list) and not (items and (has_columns or isinstance(items[0], Mapping))):
         yield items
@@ -93,6 +96,7 @@ class Model:
         self.name = str(Path(name).absolute()) if Path(name).is_dir() else os.fspath(name)
         self.options = dict(options or {})
         flags = [os.fsencode(flag) for flag in as_flags({**self.options, "model": self.name})]
+        self._written = self._files()
         with Counter() as counter:
             self._loaded = _core.LoadedModel(
                 flags, lambda file, done, total: counter.update(f"Bytes of {file!a}", done, total)
@@ -102,7 +106,17 @@ class Model:
         return f"<levin.Model {self.name!r}, for {self.task}. {self._loaded.description()}>"
 
     def __reduce__(self) -> tuple[type[Model], tuple[str, dict[str, Any]]]:
-        return Model, (self.name, self.options)
+        return Model, (self._source(), self.options)
+
+    def _files(self) -> dict[Path, int]:
+        folders = [Path(self.name), Path(self.name, "model")]
+        return {file: file.stat().st_mtime_ns for folder in folders for file in folder.glob("*.safetensors")}
+
+    def _source(self) -> str:
+        """Its name, as long as that still stands for these weights."""
+        if self._files() != self._written:
+            raise InputError(f"{self.name} has changed since this model was loaded; load it again")
+        return self.name
 
     @property
     def task(self) -> str:
@@ -137,7 +151,9 @@ class Model:
         no_header: bool = False,
         encoding: str = "auto",
     ) -> Prediction | list[Prediction]:
-        """The lines of `levin predict`, as dicts. A pair, such as a question and its context, is a tuple."""
+        """The lines of `levin predict`, as dicts. Pairs go in as `[(question, context), ...]`."""
+        if isinstance(texts, tuple) and len(texts) == 2 and all(isinstance(text, str) for text in texts):
+            raise InputError("(a, b) could be one pair or two texts; give [(a, b)] or [a, b]")
         predictions: list[Prediction] = []
         with (
             _opened(texts, text_column is not None or keep_column is not None) as source,

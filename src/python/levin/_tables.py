@@ -6,7 +6,7 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from numbers import Real
+from numbers import Number
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -22,6 +22,13 @@ def is_frame(data: object) -> bool:
     return hasattr(data, "columns") and hasattr(data, "to_dict")
 
 
+def is_missing(value: object) -> bool:
+    """In any of pandas's ways."""
+    if isinstance(value, float):
+        return math.isnan(value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
 def listed(data: Any) -> Any:
     """A table as it is, and any other collection as a list, which can be read twice."""
     if is_frame(data) or isinstance(data, Mapping):
@@ -31,9 +38,14 @@ def listed(data: Any) -> Any:
     return data.tolist() if hasattr(data, "tolist") else list(data)
 
 
-def _columns_for(row: Sequence[Any], task: str | None) -> Sequence[str]:
+def _columns_for(rows: Sequence[Sequence[Any]], task: str | None) -> Sequence[str]:
+    """What the values of a tuple are, by the first one."""
+    row = rows[0]
+    if row and isinstance(row[0], Number) and not is_missing(row[0]):
+        raise InputError("a row starts with a number, not a text; from a frame, leave out the index")
     if task == "embedding" and len(row) in (2, 3):
-        return ["anchor", "positive", "score" if isinstance(row[-1], Real) else "negative"][: len(row)]
+        has_third_text = any(isinstance(each[-1], str) for each in rows if each)
+        return ["anchor", "positive", "negative" if has_third_text else "score"][: len(row)]
     if task == "question-answering" and len(row) in (3, 4):
         return ["question", "context", "answer", "answer_start"][: len(row)]
     if task == "tagging" and len(row) == 2:
@@ -67,7 +79,9 @@ def _rows(data: Any, task: str | None) -> Iterator[Mapping[Any, Any]]:
         elif isinstance(row, Mapping):
             yield row
         elif isinstance(row, (tuple, list)):
-            columns = columns or _columns_for(row, task)
+            columns = columns or _columns_for(
+                [each for each in data if isinstance(each, (tuple, list))], task
+            )
             if len(row) != len(columns):
                 raise InputError(f"row {index} has {len(row)} values, and the first has {len(columns)}")
             yield dict(zip(columns, row, strict=True))
@@ -76,7 +90,7 @@ def _rows(data: Any, task: str | None) -> Iterator[Mapping[Any, Any]]:
 
 
 def _plain(value: Any) -> Any:
-    """As JSON has it. Each of pandas's ways to say that a value is missing is null."""
+    """As JSON has it."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if value is None or isinstance(value, (str, int)):
@@ -91,7 +105,7 @@ def _plain(value: Any) -> Any:
         return sorted(map(_plain, value), key=str)
     if isinstance(value, bytes):
         return value.decode(errors="surrogateescape")
-    return None if type(value).__name__ in ("NAType", "NaTType") else str(value)
+    return None if is_missing(value) else str(value)
 
 
 @contextmanager

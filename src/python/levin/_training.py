@@ -27,7 +27,7 @@ def _run(command: str, data: dict[str, Any], model: Any, task: str | None, flags
             if not (isinstance(value, list) and value and all(map(_is_path, value))):
                 tables[name] = value
     with as_files(tables, task) as files:
-        source = model.name if isinstance(model, Model) else model
+        source = model._source() if isinstance(model, Model) else model
         return _process.run(command, as_flags({"model": source, **data, **files, **flags}))
 
 

@@ -60,6 +60,7 @@ std::string prompt_for(const VectorOptions& options, const SentenceModules& modu
   if (options.prompt) refuse("give a prompt or its name, not both");
   if (modules.prompts.contains(*options.prompt_name)) return modules.prompts.at(*options.prompt_name);
   std::vector<std::string> names;
+  names.reserve(modules.prompts.size());
   for (const auto& [name, text] : modules.prompts) names.push_back(name);
   refuse("the model has no prompt of that name; it has {}", names.empty() ? "none" : quoted_list(names));
 }

@@ -42,7 +42,7 @@ std::string origin_of(const Tensor& x, const nn::BatchInputs& batch) {
 // The weight of each label is the slope of the totals along its loss. Where the weights alone do not settle
 // that, a label below zero is taken to be left out on purpose.
 Tensor wrong_labels(const Choice& choice, const Tensor& weights) {
-  const Tensor too_high = choice.indices >= choice.count;
+  Tensor too_high = choice.indices >= choice.count;
   if (!is_of_batch_alone(weights)) return too_high;
   const Tensor too_low = (choice.indices < 0) & logical_not(equal(choice.indices, kIgnoredLabel));
   return (too_high | too_low) & logical_not(equal(weights, 0.0));
