@@ -53,8 +53,10 @@ void Batcher::work(const std::stop_token& stop) {
       texts += count;
     }
     compute(batch);
-    metrics_.count_batch(texts, Clock::now() - started);
+    const Clock::duration taken = Clock::now() - started;
+    metrics_.count_batch(texts, taken);
     lock.lock();
+    const std::size_t jobs = load_.jobs;
     for (const auto& [ticket, count] : batch) {
       if (!ticket->error && ticket->outputs.size() < ticket->job.texts.size()) {
         queue_.push_back(ticket);
@@ -63,6 +65,11 @@ void Batcher::work(const std::stop_token& stop) {
         ticket->on_done(ticket);
       }
     }
+    // Clients tend to ask again at once, and would stay split into two batches of half the size. Waiting for
+    // them pays only if they are many, and a job costs much more than its exchange.
+    if (2 * batch.size() >= load_.jobs && taken > batch.size() * std::chrono::milliseconds(1))
+      arrived_.wait_for(lock, stop, std::min<Clock::duration>(taken / 10, std::chrono::milliseconds(10)),
+                        [&] { return load_.jobs >= jobs || load_.texts >= batch_size_; });
   }
 }
 

@@ -26,8 +26,8 @@ struct Ticket {
   std::exception_ptr error;
 };
 
-/// Runs the model on a thread of its own. A batch is made of the texts that came while the last one ran, so a
-/// lone request waits for nothing. A job that does not fit takes turns with the others.
+/// Runs the model on a thread of its own. A batch is made of the texts that came while the last one ran, or
+/// just after. A job that does not fit takes turns with the others.
 class Batcher {
  public:
   Batcher(int batch_size, Metrics& metrics);

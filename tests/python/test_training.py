@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -154,7 +155,7 @@ def test_ctrl_c_or_pythons_death_leaves_a_checkpoint(stop, tiny, letters, tmp_pa
         time.sleep(0.05)
     assert list(tmp_path.rglob("checkpoints/*"))
     log = subprocess.run(call, capture_output=True, text=True, check=True).stderr
-    assert "Resum" in log and "\nstep" in log
+    assert re.search(r"from step [1-9]", log) and "\nstep" in log
     assert weights(tmp_path) == unbroken
 
 
