@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
 set(parent_version "${CMAKE_PROJECT_VERSION}")
-project(levin VERSION 0.1.0 DESCRIPTION "Trains neural networks on a TPU, a GPU or the CPU" LANGUAGES C CXX)
+project(levin VERSION 0.2.0 DESCRIPTION "Trains neural networks on a TPU, a GPU or the CPU" LANGUAGES C CXX)
 # CMake would give Levin's version to a parent project that has none.
 if(NOT PROJECT_IS_TOP_LEVEL AND parent_version STREQUAL "")
   foreach(part "" _MAJOR _MINOR _PATCH _TWEAK)

@@ -68,6 +68,13 @@ def test_it_trains_predicts_and_embeds_with_its_own_libraries(home, letters, tin
     }
 
 
+def test_a_script_of_each_release_still_runs(home, tiny):
+    assert (
+        run(home, "python", Path(__file__).parents[1] / "released/0.2/script.py", tiny.parent)
+        == "unchanged\n"
+    )
+
+
 def test_the_command_has_the_modules_version(home):
     version = run(
         home,

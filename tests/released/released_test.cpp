@@ -38,8 +38,14 @@ class Release : public ::testing::Test {
   }
 
   TempDir folder;
-  Json commands = formats::read_json(source_dir() / "tests/released/0.1/commands.json");
 };
+
+class EachRelease : public Release, public ::testing::WithParamInterface<const char*> {
+ protected:
+  Json commands = formats::read_json(source_dir() / "tests/released" / GetParam() / "commands.json");
+};
+
+INSTANTIATE_TEST_SUITE_P(Releases, EachRelease, ::testing::Values("0.1", "0.2"));
 
 TEST_F(Release, ProgramsThatUseEachHeaderStillRun) {
   for (const std::string name : {"engine_headers", "bert_headers"}) {
@@ -49,8 +55,22 @@ TEST_F(Release, ProgramsThatUseEachHeaderStillRun) {
   EXPECT_EQ(run("tests/released/0.1/fit_a_line").out, "y = 3x + 1\n");
 }
 
-TEST_F(Release, EachFlagIsStillKnown) {
-  ASSERT_EQ(commands.at("flags").size(), 12);
+TEST_F(Release, TheImageExampleStillTellsBarsApart) {
+  std::string images(16, '\0');
+  std::string labels(8, '\0');
+  for (int i = 0; i < 380; ++i) {
+    images += std::string(28 * 28, '\0').replace(i % 4 * 7 * 28, 28, 28, '\xff');
+    labels += static_cast<char>(i % 4);
+  }
+  for (const std::string part : {"train", "t10k"}) {
+    folder.write(part + "-images-idx3-ubyte", images);
+    folder.write(part + "-labels-idx1-ubyte", labels);
+  }
+  EXPECT_EQ(run("tests/released/0.2/images", {"."}).out, "accuracy 1\n");
+}
+
+TEST_P(EachRelease, EachFlagIsStillKnown) {
+  ASSERT_GE(commands.at("flags").size(), 12);
   for (const auto& [command, flags] : commands.at("flags").items()) {
     Words arguments{command};
     for (const std::string& flag : formats::split_plainly(flags.get<std::string>(), ' '))
@@ -61,7 +81,7 @@ TEST_F(Release, EachFlagIsStillKnown) {
   }
 }
 
-TEST_F(Release, EachCallStillGivesItsJsonKeys) {
+TEST_P(EachRelease, EachCallStillGivesItsJsonKeys) {
   ASSERT_GE(commands.at("calls").size(), 12);
   for (const auto& [call, released] : commands.at("calls").items()) {
     const Outcome outcome = run("levin", formats::split_plainly(call, ' '));
