@@ -82,7 +82,7 @@ with serving(bert) as call:
     call("/health")
 with serving("released/tuned") as call:
     has(call("/predict", inputs="a", raw_scores=True, truncate=False)[0], "label score")
-    has(call("/", inputs="a")[0], "label score")
+    has(call("/", inputs="a")[0][0], "label score")
 with serving("released/ranker") as call:
     has(call("/rerank", query="a", texts=["b"], return_text=True, raw_scores=True)[0], "index score text")
 print("unchanged")
