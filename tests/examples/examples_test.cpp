@@ -9,16 +9,17 @@ using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 using ::testing::StartsWith;
 
-// The parameter is a folder of the build: today's examples, or those of a release.
+// The parameter starts a path in the build: of today's examples, or of those of a release.
 struct Examples : ::testing::TestWithParam<const char*> {
   static Outcome run_example(const std::string& name, const std::vector<std::string>& arguments) {
     return Process(arguments, {.environment = {{"LEVIN_ACCELERATOR", "cpu"}, {"XLA_USE_BF16", std::nullopt}},
-                               .program = binary_dir() / GetParam() / name})
+                               .program = binary_dir() / (GetParam() + name)})
         .wait();
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(NowAndReleased, Examples, ::testing::Values("examples", "tests/released/0.1"));
+INSTANTIATE_TEST_SUITE_P(NowAndReleased, Examples,
+                         ::testing::Values("examples/", "tests/released/0.1/released_"));
 
 TEST_P(Examples, DigitsTellsBarsApart) {
   std::string images(16, '\0');

@@ -49,10 +49,10 @@ INSTANTIATE_TEST_SUITE_P(Releases, EachRelease, ::testing::Values("0.1", "0.2"))
 
 TEST_F(Release, ProgramsThatUseEachHeaderStillRun) {
   for (const std::string name : {"engine_headers", "bert_headers"}) {
-    const Outcome outcome = run("tests/released/0.1/" + name);
+    const Outcome outcome = run("tests/released/0.1/released_" + name);
     EXPECT_EQ(outcome.out, "unchanged\n") << outcome;
   }
-  EXPECT_EQ(run("tests/released/0.1/fit_a_line").out, "y = 3x + 1\n");
+  EXPECT_EQ(run("tests/released/0.1/released_fit_a_line").out, "y = 3x + 1\n");
 }
 
 TEST_F(Release, TheImageExampleStillTellsBarsApart) {
@@ -66,7 +66,7 @@ TEST_F(Release, TheImageExampleStillTellsBarsApart) {
     folder.write(part + "-images-idx3-ubyte", images);
     folder.write(part + "-labels-idx1-ubyte", labels);
   }
-  EXPECT_EQ(run("tests/released/0.2/images", {"."}).out, "accuracy 1\n");
+  EXPECT_EQ(run("tests/released/0.2/released_images", {"."}).out, "accuracy 1\n");
 }
 
 TEST_P(EachRelease, EachFlagIsStillKnown) {
