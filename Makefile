@@ -102,9 +102,11 @@ bench: pjrt configure peers-env ## time a step beside PyTorch and JAX; BENCH_FLA
 	cmake --build --preset release -j $(JOBS) --target levin_step
 	"$(PEERS)/bin/python" bench/compare.py $(BENCH_FLAGS)
 
-bench-images: pjrt configure peers-env ## time a convolutional network's step beside PyTorch's
-	cmake --build --preset release -j $(JOBS) --target levin_image_step
+bench-images: pjrt configure peers-env ## time and score a convolutional network beside PyTorch's
+	@scripts/deps images
+	cmake --build --preset release -j $(JOBS) --target levin_image_step images
 	"$(PEERS)/bin/python" bench/images.py $(BENCH_FLAGS)
+	"$(PEERS)/bin/python" bench/image_quality.py
 
 bench-jobs: pjrt configure peers-env ## time fine-tuning, text and workers beside their peers
 	cmake --build --preset release -j $(JOBS) --target levin levin_scaling

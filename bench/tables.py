@@ -1,6 +1,7 @@
 """How the benchmarks print their figures."""
 
 import os
+import re
 import statistics
 from pathlib import Path
 
@@ -23,5 +24,9 @@ def print_rows(rows: list[list[str]]) -> None:
 
 
 def processor() -> str:
-    model = Path("/proc/cpuinfo").read_text().partition("model name")[2].partition("\n")[0]
-    return model.strip("\t :") or os.uname().machine
+    """With its numbers, since a virtual machine gives several generations one name."""
+    first = Path("/proc/cpuinfo").read_text().partition("\n\n")[0]
+    fields = dict(re.findall(r"^(.+?)\t+: (.+)$", first, re.MULTILINE))
+    if "model name" not in fields or "cpu family" not in fields:
+        return os.uname().machine
+    return f"{fields['model name']} (family {fields['cpu family']}, model {fields['model']})"
