@@ -55,6 +55,11 @@ TEST_F(DefaultRecipe, ObeysFlagsAndNeverTrainsOnRowsThatTheUserSetAside) {
   EXPECT_EQ(settings_of("run").get<double>("--lr"), 2e-3);
 }
 
+TEST_F(DefaultRecipe, ATableOfOneBatchStillGetsTwoDozenSteps) {
+  folder.write("t.csv", "text,label\n" + rows(16, ',', "no", "yes"));
+  EXPECT_EQ(result_of(plain).get<int>("step"), 24);
+}
+
 TEST_F(DefaultRecipe, RefusesToSetAsideRowsThatARunHasTrainedOn) {
   result_of(plain);
   EXPECT_THAT(refusal(plain + Words{"--validation-fraction", "0.2"}),

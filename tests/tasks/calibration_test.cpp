@@ -30,6 +30,12 @@ TEST(Calibration, AFewRowsThatAreAllRightDoNotMakeItCertain) {
   EXPECT_NEAR(1 / (1 + std::exp(-10 * fit_scale(rows))), 19.0 / 20, 0.03);
 }
 
+TEST(Calibration, TheSpreadOfLogitsIgnoresTheirLevelAndIsNeverZero) {
+  EXPECT_DOUBLE_EQ(spread(std::vector<HeldOutLogits>{{{-3, 3}}, {{16, 10}}}), 3);
+  EXPECT_GT(spread(std::vector<HeldOutLogits>{{{5, 5}}}), 0);
+  EXPECT_GT(spread({}), 0);
+}
+
 TEST(Calibration, RaisesRareClassesAndLeavesEvenOnesAlone) {
   const std::vector<HeldOutLogits> rows = rows_with(1, 1000);
   EXPECT_EQ(calibrate(rows, std::vector<std::int64_t>{500, 500}).shifts, (std::vector<double>{0, 0}));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "models/heads.hpp"
 
@@ -76,6 +77,18 @@ double fit_scale(std::span<const HeldOutLogits> rows, ScalePrior prior) {
     moment += weight * point * kSpacing;
   }
   return std::exp(moment / mass);
+}
+
+double spread(std::span<const HeldOutLogits> rows) {
+  constexpr double kLeastVariance = 1e-4;  // Keeps a ratio of spreads finite.
+  double variance = 0;
+  for (const auto& [logits, truth] : rows) {
+    const auto classes = static_cast<double>(logits.size());
+    const double mean = std::accumulate(logits.begin(), logits.end(), 0.0) / classes;
+    for (const float logit : logits)
+      variance += std::pow(logit - mean, 2) / (classes * static_cast<double>(rows.size()));
+  }
+  return std::sqrt(std::max(variance, kLeastVariance));
 }
 
 Calibration calibrate(std::vector<HeldOutLogits> rows, std::span<const std::int64_t> class_sizes,

@@ -30,6 +30,9 @@ struct ScalePrior {
 /// Temperature scaling. It gives the posterior's mean, which is steadier than its peak where rows are few.
 double fit_scale(std::span<const HeldOutLogits> rows, ScalePrior prior = {});
 
+/// How far apart a row's logits are: their root mean square about the row's mean. It reads no labels.
+double spread(std::span<const HeldOutLogits> rows);
+
 /// Also raises the rare classes (logit adjustment), as far as that costs next to no accuracy. `class_sizes`
 /// counts the rows that the head was trained on.
 Calibration calibrate(std::vector<HeldOutLogits> rows, std::span<const std::int64_t> class_sizes,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "core/fail.hpp"
 #include "core/files.hpp"
@@ -214,12 +215,16 @@ Correction Classification::calibrate(const TunedModels& models, bool is_first_wo
   // A few held-out rows say little. Tuning on so small a table leaves the model near its probe, which can be
   // tried on every row.
   ScalePrior prior;
-  if (probe_ && data_.validation.size() < kFewRows && data_.train.size() < 5 * kFewRows)
+  std::optional<double> probe_spread;
+  if (probe_ && data_.validation.size() < kFewRows && data_.train.size() < 5 * kFewRows) {
     prior = {fit_scale(probe_->cross_validate()), kDeviationFromProbe};
+    probe_spread = spread(probe_->validate());
+  }
   if (!is_first_worker) return {};
-  const Classifier classifier(models.validated, models.inference);
-  const Calibration calibration =
-      tasks::calibrate(held_out_logits(classifier, data_.validation), data_.class_sizes(), prior);
+  const std::vector rows = held_out_logits(Classifier(models.validated, models.inference), data_.validation);
+  // Tuning drives the logits apart, partly by learning and partly by memorizing. Half of that is undone.
+  if (probe_spread) prior.scale *= std::sqrt(*probe_spread / spread(rows));
+  const Calibration calibration = tasks::calibrate(rows, data_.class_sizes(), prior);
   return [calibration](models::SavedModel& model) { calibration.fold_into(model); };
 }
 

@@ -103,6 +103,16 @@ std::vector<HeldOutLogits> Probe::cross_validate() {
   return results;
 }
 
+std::vector<HeldOutLogits> Probe::validate() {
+  const LinearHead head = head_for_training_rows();
+  if (!validation_) validation_ = encode(data_->validation);
+  std::vector<HeldOutLogits> results;
+  results.reserve(validation_->targets.size());
+  for (std::size_t i = 0; i < validation_->targets.size(); ++i)
+    results.push_back({logits_of(head, validation_->features[i]), static_cast<int>(validation_->targets[i])});
+  return results;
+}
+
 Probe::Rows Probe::encode(const LabelledTexts& texts) const {
   const LabelledTexts sample = sample_of(texts, *data_);
   const TextDataset examples(sample, start_.tokenizer, start_.head.sequence_length, data_->is_regression());

@@ -28,6 +28,8 @@ class Probe {
 
   /// Each row's logits from a probe on the other folds.
   std::vector<HeldOutLogits> cross_validate();
+  /// The held-out rows' logits, from the head for the training rows.
+  std::vector<HeldOutLogits> validate();
 
  private:
   struct Rows {

@@ -43,6 +43,9 @@ Recipe adaptive_recipe(const models::Config& config, const TaskData& data) {
     recipe.batch_size = kBatchSize / 2;
     recipe.dropout = 0.2;
   }
+  // In a handful of steps the encoder would hardly move.
+  constexpr std::int64_t kEnoughSteps = 24;
+  recipe.epochs = epochs_for(data.rows(), *recipe.batch_size, kEnoughSteps, *recipe.epochs, kEnoughSteps);
   return recipe;
 }
 
