@@ -5,6 +5,9 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS module.cpp loaded_model.cpp)
 levin_configure(_core)
 target_link_libraries(_core PRIVATE levin_cli levin::levin fmt::fmt)
+# With RPATH in place of RUNPATH, all libraries are sought where Python seeks its own.
+# Under conda, the system's libcrypto would meet conda's libssl.
+target_link_options(_core PRIVATE LINKER:--disable-new-dtags)
 
 # A wheel has no links, so the library's file takes the name by which it is loaded.
 get_target_property(loaded_version levin_library SOVERSION)

@@ -68,6 +68,17 @@ def test_it_trains_predicts_and_embeds_with_its_own_libraries(home, letters, tin
     }
 
 
+def test_a_build_from_source_shares_openssl_with_a_python_that_has_its_own():
+    """`pip install .` carries no libraries, and the Python of these tests is conda's where there is one."""
+    module = max(
+        Path(__file__).parents[2].glob("build/wheel/*/src/python/_core.abi3.so"), key=os.path.getmtime
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", "import _core, ssl"], cwd=module.parent, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+
+
 def test_a_script_of_each_release_still_runs(home, tiny):
     assert (
         run(home, "python", Path(__file__).parents[1] / "released/0.2/script.py", tiny.parent)
