@@ -22,7 +22,9 @@ endif()
 if(PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
   find_program(LEVIN_CCACHE ccache)
   if(LEVIN_CCACHE)
-    set(CMAKE_CXX_COMPILER_LAUNCHER ${LEVIN_CCACHE})
+    # Precompiled headers need the sloppiness. The base folder lets clones share their objects.
+    set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_DEPEND=1 CCACHE_SLOPPINESS=pch_defines,time_macros
+      CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${LEVIN_CCACHE})
   endif()
 endif()
 

@@ -10,6 +10,8 @@ set_target_properties(levin_library PROPERTIES OUTPUT_NAME levin EXPORT_NAME lev
 target_include_directories(levin_library PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_options(levin_library PRIVATE LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map)
 
+levin_precompile(levin_headers)
+
 # levin_layer(<name> [USES <layer>...] [LINKS <target>...]) adds the current folder to the library. It is also
 # the static library levin_<name>, through which tests reach what is not exported.
 function(levin_layer name)
@@ -17,6 +19,7 @@ function(levin_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(levin_${name} STATIC ${sources})
   levin_configure(levin_${name})
+  target_precompile_headers(levin_${name} REUSE_FROM levin_headers)
   target_compile_definitions(levin_${name} PRIVATE LEVIN_OWN_SOURCE)  # See SourceLine in tensor.hpp.
   list(TRANSFORM arg_USES PREPEND levin_)
   target_include_directories(levin_${name}

@@ -1,7 +1,11 @@
 include(GoogleTest)
 
+levin_precompile(levin_test_headers OPTIONS -O0 HEADERS gmock/gmock.h)
+target_link_libraries(levin_test_headers PRIVATE GTest::gmock)
+
 function(levin_configure_test target)
   levin_configure(${target})
+  target_precompile_headers(${target} REUSE_FROM levin_test_headers)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
   # The time goes into the library, and unoptimized tests compile in a third of the time.
   target_compile_options(${target} PRIVATE -O0)

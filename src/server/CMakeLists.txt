@@ -8,6 +8,7 @@ configure_file(page/page.cpp.in page.cpp @ONLY)
 
 add_library(levin_server STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/page.cpp)
 levin_configure(levin_server)
+target_precompile_headers(levin_server REUSE_FROM levin_headers)
 target_include_directories(levin_server PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(levin_server SYSTEM PRIVATE ${LEVIN_BEAST_INCLUDE_DIR})
 # Else a call that takes an error_code also returns it.
