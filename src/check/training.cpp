@@ -10,7 +10,7 @@
 #include "levin/tasks/pretraining.hpp"
 #include "levin/tasks/pretraining_models.hpp"
 #include "levin/trainer.hpp"
-#include "tasks/run_settings.hpp"
+#include "tasks/driver/run_settings.hpp"
 
 namespace levin::check {
 namespace {

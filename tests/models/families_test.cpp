@@ -5,7 +5,7 @@
 #include "models/heads.hpp"
 #include "models/mean_head.hpp"
 #include "support/bert_samples.hpp"
-#include "tasks/classification/sequence_model.hpp"
+#include "tasks/heads/sequence_model.hpp"
 
 namespace levin::models {
 namespace {

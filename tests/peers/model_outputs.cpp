@@ -11,7 +11,7 @@
 #include "formats/safetensors.hpp"
 #include "levin/tasks/pretraining_models.hpp"
 #include "models/heads.hpp"
-#include "tasks/classification/sequence_model.hpp"
+#include "tasks/heads/sequence_model.hpp"
 
 namespace levin {
 namespace {

@@ -1,4 +1,4 @@
-#include "tasks/answer_stream.hpp"
+#include "tasks/inference/answer_stream.hpp"
 
 #include <gmock/gmock.h>
 

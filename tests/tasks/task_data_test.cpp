@@ -7,8 +7,8 @@
 
 #include "support/errors.hpp"
 #include "support/paths.hpp"
-#include "tasks/classification/metrics.hpp"
-#include "tasks/text_batches.hpp"
+#include "tasks/heads/metrics.hpp"
+#include "tasks/inference/text_batches.hpp"
 
 namespace levin::tasks {
 namespace {

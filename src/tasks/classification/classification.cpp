@@ -15,8 +15,8 @@
 #include "tasks/classification/predict.hpp"
 #include "tasks/classification/recipe.hpp"
 #include "tasks/classification/report_sections.hpp"
-#include "tasks/hooks.hpp"
-#include "tasks/row_task.hpp"
+#include "tasks/driver/hooks.hpp"
+#include "tasks/driver/row_task.hpp"
 #include "tasks/tables/reading.hpp"
 
 namespace levin::tasks {

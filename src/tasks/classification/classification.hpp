@@ -4,7 +4,7 @@
 
 #include "tasks/classification/probe.hpp"
 #include "tasks/classification/task_data.hpp"
-#include "tasks/task.hpp"
+#include "tasks/driver/task.hpp"
 
 namespace levin::tasks {
 

@@ -6,8 +6,8 @@
 #include "models/family.hpp"
 #include "models/folder_files.hpp"
 #include "models/heads.hpp"
-#include "tasks/classification/sequence_model.hpp"
-#include "tasks/text_batches.hpp"
+#include "tasks/heads/sequence_model.hpp"
+#include "tasks/inference/text_batches.hpp"
 
 namespace levin::tasks {
 namespace {

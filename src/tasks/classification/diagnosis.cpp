@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "core/fail.hpp"
-#include "tasks/classification/metrics.hpp"
 #include "tasks/embedding/scoring.hpp"
+#include "tasks/heads/metrics.hpp"
 
 namespace levin::tasks {
 namespace {

@@ -1,8 +1,8 @@
 #include "tasks/classification/evaluate.hpp"
 
 #include "core/fail.hpp"
-#include "tasks/classification/metrics.hpp"
-#include "tasks/classification/sequence_model.hpp"
+#include "tasks/heads/metrics.hpp"
+#include "tasks/heads/sequence_model.hpp"
 #include "tasks/tables/answers.hpp"
 
 namespace levin::tasks {

@@ -5,7 +5,7 @@
 #include "models/heads.hpp"
 #include "tasks/classification/classification.hpp"
 #include "tasks/classification/predict.hpp"
-#include "tasks/row_pipeline.hpp"
+#include "tasks/inference/row_pipeline.hpp"
 
 namespace levin::tasks {
 namespace {

@@ -4,8 +4,6 @@
 #include <numeric>
 
 #include "core/random.hpp"
-#include "levin/error.hpp"
-#include "tasks/row_progress.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -26,12 +24,6 @@ LabelledTexts sample_of(const LabelledTexts& texts, const TaskData& data) {
   return sample;
 }
 
-struct FrozenEncoder {
-  SequenceModel model;
-
-  Tensor forward(Step& step, const Batch& batch) const { return model.features(step, batch); }
-};
-
 std::vector<float> logits_of(const LinearHead& head, const Array& row) {
   const std::span features = row.values<float>();
   const std::span weights = head.weight.values<float>();  // [classes, width]
@@ -44,28 +36,6 @@ std::vector<float> logits_of(const LinearHead& head, const Array& row) {
 }
 
 }  // namespace
-
-std::vector<Array> frozen_features(const models::SavedModel& start, const Dataset& examples,
-                                   const TrainingOptions& training) {
-  Parameters parameters;
-  const FrozenEncoder encoder{{parameters.root(), start.config, 1, {}, Pooling::mean}};
-  start.load_into(parameters);
-
-  const TrainerOptions& run = training.trainer;
-  const Trainer trainer({.batch_size = run.batch_size,
-                         .update = {.accumulate = run.update.accumulate},
-                         .accelerator = run.accelerator,
-                         .workers = run.workers,
-                         .precision = run.precision});
-  RowProgress progress(training.progress, training.on_message, "rows encoded");
-  std::vector<Array> features;
-  const auto keep = [&](std::int64_t index, Prediction prediction) {
-    features.push_back(std::move(prediction.front()));
-    progress.show(index + 1, static_cast<double>(index + 1) / static_cast<double>(examples.size()));
-  };
-  if (trainer.predict(encoder, examples, keep, training.stop).status != Status::finished) throw Interrupted();
-  return features;
-}
 
 Probe::Probe(models::SavedModel start, const TaskData& data, TrainingOptions training)
     : start_(std::move(start)), data_(&data), training_(std::move(training)) {}

@@ -5,14 +5,10 @@
 
 #include "levin/tasks/training.hpp"
 #include "tasks/classification/calibration.hpp"
-#include "tasks/classification/linear_head.hpp"
 #include "tasks/classification/task_data.hpp"
+#include "tasks/heads/linear_probe.hpp"
 
 namespace levin::tasks {
-
-/// What a head on the mean would read of each example, as [width]. `start` has no head.
-std::vector<Array> frozen_features(const models::SavedModel& start, const Dataset& examples,
-                                   const TrainingOptions& training);
 
 /// A linear probe: the head that suits a table while the encoder is frozen. Tuning starts from it, since a
 /// head that starts at random never catches up where there are many classes.

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/numbers.hpp"
-#include "tasks/row_task.hpp"
-#include "tasks/usual_recipe.hpp"
+#include "tasks/driver/default_recipe.hpp"
+#include "tasks/driver/row_task.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -28,11 +28,12 @@ Recipe plain_recipe(const models::Config& config, std::int64_t rows, bool is_glu
 }
 
 Recipe adaptive_recipe(const models::Config& config, const TaskData& data) {
-  Recipe recipe{
-      .epochs = data.rows() < 5000 ? 4 : 3, .batch_size = kBatchSize, .learning_rate = usual_rate(config)};
+  Recipe recipe{.epochs = data.rows() < 5000 ? 4 : 3,
+                .batch_size = kBatchSize,
+                .learning_rate = default_learning_rate(config)};
   // To compare two texts is new to an encoder, and no probe on their mean can make a start on it.
   if (data.has_pairs())
-    recipe = {.epochs = 3, .batch_size = kBatchSize / 2, .learning_rate = bold_rate(config)};
+    recipe = {.epochs = 3, .batch_size = kBatchSize / 2, .learning_rate = high_learning_rate(config)};
   // A tiny encoder knows little, so it has far to go, and its steps are cheap.
   if (is_tiny(config)) {
     constexpr std::int64_t kEnoughRows = 10000;

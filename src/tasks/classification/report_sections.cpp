@@ -6,7 +6,7 @@
 #include <cmath>
 #include <map>
 
-#include "tasks/report_parts.hpp"
+#include "tasks/driver/report_parts.hpp"
 
 namespace levin::tasks {
 namespace {

@@ -6,10 +6,10 @@
 
 #include "core/checksum.hpp"
 #include "core/fail.hpp"
-#include "tasks/held_out.hpp"
+#include "tasks/driver/held_out.hpp"
+#include "tasks/inference/text_batches.hpp"
 #include "tasks/tables/label_lists.hpp"
 #include "tasks/tables/reading.hpp"
-#include "tasks/text_batches.hpp"
 
 namespace levin::tasks {
 namespace {

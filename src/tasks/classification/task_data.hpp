@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "tasks/classification/glue.hpp"
-#include "tasks/classification/sequence_model.hpp"
-#include "tasks/task.hpp"
+#include "tasks/driver/task.hpp"
+#include "tasks/heads/sequence_model.hpp"
 
 namespace levin::tasks {
 

@@ -8,8 +8,8 @@
 #include "formats/json.hpp"
 #include "models/folder_files.hpp"
 #include "tasks/driver/finetuning.hpp"
-#include "tasks/hooks.hpp"
-#include "tasks/text_watch.hpp"
+#include "tasks/driver/hooks.hpp"
+#include "tasks/inference/text_watch.hpp"
 
 namespace levin::tasks {
 namespace {

@@ -3,9 +3,9 @@
 #include "core/checksum.hpp"
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
+#include "tasks/driver/hooks.hpp"
 #include "tasks/driver/trend.hpp"
-#include "tasks/hooks.hpp"
-#include "tasks/text_watch.hpp"
+#include "tasks/inference/text_watch.hpp"
 
 namespace levin::tasks {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "tasks/driver/task.hpp"
 #include "tasks/driver/used_words.hpp"
-#include "tasks/task.hpp"
 
 namespace levin::tasks {
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "tasks/task.hpp"
+#include "tasks/driver/task.hpp"
 
 namespace levin::tasks {
 

@@ -1,7 +1,7 @@
 #include "tasks/embedding/pair_model.hpp"
 
 #include "core/checksum.hpp"
-#include "tasks/classification/metrics.hpp"
+#include "tasks/heads/metrics.hpp"
 
 namespace levin::tasks {
 namespace {

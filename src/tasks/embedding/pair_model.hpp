@@ -2,7 +2,7 @@
 
 #include "levin/models/encoder.hpp"
 #include "tasks/embedding/pair_table.hpp"
-#include "tasks/text_batches.hpp"
+#include "tasks/inference/text_batches.hpp"
 
 namespace levin::tasks {
 

@@ -7,9 +7,9 @@
 #include <set>
 
 #include "core/fail.hpp"
-#include "tasks/answer_stream.hpp"
-#include "tasks/classification/metrics.hpp"
-#include "tasks/report_parts.hpp"
+#include "tasks/driver/report_parts.hpp"
+#include "tasks/heads/metrics.hpp"
+#include "tasks/inference/answer_stream.hpp"
 
 namespace levin::tasks {
 namespace {

@@ -3,11 +3,11 @@
 #include "models/family.hpp"
 #include "models/heads.hpp"
 #include "models/sentence_modules.hpp"
+#include "tasks/driver/default_recipe.hpp"
+#include "tasks/driver/row_task.hpp"
 #include "tasks/embedding/pair_model.hpp"
 #include "tasks/embedding/scoring.hpp"
-#include "tasks/row_pipeline.hpp"
-#include "tasks/row_task.hpp"
-#include "tasks/usual_recipe.hpp"
+#include "tasks/inference/row_pipeline.hpp"
 #include "text/tokenizer_files.hpp"
 
 namespace levin::tasks {
@@ -52,7 +52,7 @@ class EmbeddingTask final : public RowTask<TextPair> {
     return {.recipe = {.epochs = epochs_for(std::ssize(all), 32, embeds ? 30 : 150, 1, embeds ? 4 : 20),
                        .batch_size = 32,
                        .sequence_length = earlier_.max_length > 0 ? earlier_.max_length : kUsualLength,
-                       .learning_rate = usual_rate(model.config) * (embeds ? 0.5 : 1)},
+                       .learning_rate = default_learning_rate(model.config) * (embeds ? 0.5 : 1)},
             .monitor =
                 has_scores() ? Monitor{"val_spearman", Goal::maximize} : Monitor{"val_loss", Goal::minimize},
             .refits = refits,

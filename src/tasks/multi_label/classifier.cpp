@@ -4,8 +4,8 @@
 #include "core/fail.hpp"
 #include "levin/tasks/multi_label.hpp"
 #include "models/heads.hpp"
-#include "tasks/classification/sequence_model.hpp"
-#include "tasks/text_batches.hpp"
+#include "tasks/heads/sequence_model.hpp"
+#include "tasks/inference/text_batches.hpp"
 
 namespace levin::tasks {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "tasks/answer_stream.hpp"
-#include "tasks/label_counts.hpp"
+#include "tasks/heads/label_counts.hpp"
+#include "tasks/inference/answer_stream.hpp"
 
 namespace levin::tasks {
 namespace {

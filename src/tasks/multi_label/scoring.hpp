@@ -3,8 +3,8 @@
 #include <span>
 
 #include "levin/tasks/multi_label.hpp"
+#include "tasks/driver/report_parts.hpp"
 #include "tasks/multi_label/label_table.hpp"
-#include "tasks/report_parts.hpp"
 
 namespace levin::tasks {
 

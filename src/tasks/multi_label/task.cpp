@@ -9,14 +9,14 @@
 #include "core/random.hpp"
 #include "models/heads.hpp"
 #include "models/mean_head.hpp"
-#include "tasks/classification/probe.hpp"
-#include "tasks/label_counts.hpp"
+#include "tasks/driver/default_recipe.hpp"
+#include "tasks/driver/row_task.hpp"
+#include "tasks/heads/label_counts.hpp"
+#include "tasks/heads/linear_probe.hpp"
+#include "tasks/inference/row_pipeline.hpp"
 #include "tasks/multi_label/scoring.hpp"
 #include "tasks/multi_label/thresholds.hpp"
-#include "tasks/row_pipeline.hpp"
-#include "tasks/row_task.hpp"
 #include "tasks/tables/answers.hpp"
-#include "tasks/usual_recipe.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -80,7 +80,7 @@ class MultiLabel final : public RowTask<MultiLabelRow> {
     return {.recipe = {.epochs =
                            epochs_for(count, 32, 100, count < 20000 ? 3 : 2, is_tiny(model.config) ? 10 : 5),
                        .batch_size = 32,
-                       .learning_rate = bold_rate(model.config)},
+                       .learning_rate = high_learning_rate(model.config)},
             .monitor = {"val_micro_f1", Goal::maximize},
             .has_initial_head = !keeps_head && pooling_ == Pooling::mean,
             .refits = refits,

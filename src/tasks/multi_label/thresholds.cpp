@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tasks/label_counts.hpp"
+#include "tasks/heads/label_counts.hpp"
 
 namespace levin::tasks {
 namespace {

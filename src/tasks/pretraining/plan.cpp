@@ -5,8 +5,8 @@
 
 #include "levin/tasks/pretraining_models.hpp"
 #include "models/folder_files.hpp"
+#include "tasks/driver/run_settings.hpp"
 #include "tasks/pretraining/recipe.hpp"
-#include "tasks/run_settings.hpp"
 
 namespace levin::tasks {
 namespace {

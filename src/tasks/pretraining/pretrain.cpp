@@ -12,12 +12,12 @@
 #include "models/folder_files.hpp"
 #include "models/heads.hpp"
 #include "models/mean_head.hpp"
+#include "tasks/driver/run_settings.hpp"
+#include "tasks/inference/text_watch.hpp"
 #include "tasks/pretraining/corpus_source.hpp"
 #include "tasks/pretraining/frequencies.hpp"
 #include "tasks/pretraining/recipe.hpp"
 #include "tasks/pretraining/review.hpp"
-#include "tasks/run_settings.hpp"
-#include "tasks/text_watch.hpp"
 
 namespace levin::tasks {
 namespace {

@@ -6,9 +6,9 @@
 #include "levin/tasks/question_answering.hpp"
 #include "models/family.hpp"
 #include "models/heads.hpp"
+#include "tasks/inference/text_batches.hpp"
 #include "tasks/question_answering/decoding.hpp"
 #include "tasks/spans/code_points.hpp"
-#include "tasks/text_batches.hpp"
 
 namespace levin::tasks {
 namespace {

@@ -5,10 +5,10 @@
 
 #include "formats/cells.hpp"
 #include "formats/utf8.hpp"
-#include "tasks/answer_stream.hpp"
-#include "tasks/label_counts.hpp"
+#include "tasks/driver/report_parts.hpp"
+#include "tasks/heads/label_counts.hpp"
+#include "tasks/inference/answer_stream.hpp"
 #include "tasks/question_answering/decoding.hpp"
-#include "tasks/report_parts.hpp"
 #include "text/pipeline/unicode.hpp"
 
 namespace levin::tasks {

@@ -5,14 +5,14 @@
 #include "formats/json.hpp"
 #include "models/family.hpp"
 #include "models/heads.hpp"
+#include "tasks/driver/default_recipe.hpp"
+#include "tasks/driver/report_parts.hpp"
+#include "tasks/driver/row_task.hpp"
+#include "tasks/inference/row_pipeline.hpp"
 #include "tasks/question_answering/decoding.hpp"
 #include "tasks/question_answering/scoring.hpp"
-#include "tasks/report_parts.hpp"
-#include "tasks/row_pipeline.hpp"
-#include "tasks/row_task.hpp"
 #include "tasks/tables/answers.hpp"
 #include "tasks/tables/record_file.hpp"
-#include "tasks/usual_recipe.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -93,15 +93,15 @@ class QuestionAnswering final : public RowTask<Question> {
 
     const bool refits = hold_out(settings, model.tokenizer);
     const std::int64_t count = std::ssize(rows(Split::all));
-    return {
-        .recipe = {.epochs =
-                       knew_answers_ ? 2 : epochs_for(count, 16, 180, 2, is_tiny(model.config) ? 20 : 6),
-                   .batch_size = 16,
-                   .sequence_length = kUsualWindow,
-                   .learning_rate = knew_answers_ ? usual_rate(model.config) / 2 : bold_rate(model.config)},
-        .monitor = {"val_window_f1", Goal::maximize},
-        .refits = refits,
-        .least_validations = 4};
+    return {.recipe = {.epochs =
+                           knew_answers_ ? 2 : epochs_for(count, 16, 180, 2, is_tiny(model.config) ? 20 : 6),
+                       .batch_size = 16,
+                       .sequence_length = kUsualWindow,
+                       .learning_rate = knew_answers_ ? default_learning_rate(model.config) / 2
+                                                      : high_learning_rate(model.config)},
+            .monitor = {"val_window_f1", Goal::maximize},
+            .refits = refits,
+            .least_validations = 4};
   }
 
   std::unique_ptr<TaskDataset> dataset(Split split, const models::SavedModel& start) override {

@@ -2,7 +2,7 @@
 
 #include "models/blocks.hpp"
 #include "models/folder_files.hpp"
-#include "tasks/text_batches.hpp"
+#include "tasks/inference/text_batches.hpp"
 
 namespace levin::tasks {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "tasks/answer_stream.hpp"
+#include "tasks/inference/answer_stream.hpp"
 #include "tasks/tables/columns.hpp"
 #include "tasks/tables/labels.hpp"
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 
-#include "tasks/report_parts.hpp"
-#include "tasks/row_progress.hpp"
+#include "tasks/driver/report_parts.hpp"
+#include "tasks/inference/row_progress.hpp"
 
 namespace levin::tasks {
 namespace {

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "levin/report.hpp"
-#include "tasks/label_counts.hpp"
+#include "tasks/heads/label_counts.hpp"
 #include "tasks/tagging/tagged_file.hpp"
 #include "tasks/tagging/tags.hpp"
 

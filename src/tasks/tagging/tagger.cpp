@@ -5,9 +5,9 @@
 #include "levin/tasks/tagging.hpp"
 #include "models/family.hpp"
 #include "models/heads.hpp"
+#include "tasks/inference/text_batches.hpp"
 #include "tasks/spans/token_model.hpp"
 #include "tasks/tagging/tags.hpp"
-#include "tasks/text_batches.hpp"
 
 namespace levin::tasks {
 namespace {

@@ -8,13 +8,13 @@
 #include "formats/json.hpp"
 #include "models/family.hpp"
 #include "models/heads.hpp"
-#include "tasks/report_parts.hpp"
-#include "tasks/row_pipeline.hpp"
-#include "tasks/row_task.hpp"
+#include "tasks/driver/default_recipe.hpp"
+#include "tasks/driver/report_parts.hpp"
+#include "tasks/driver/row_task.hpp"
+#include "tasks/inference/row_pipeline.hpp"
 #include "tasks/spans/token_model.hpp"
 #include "tasks/tables/answers.hpp"
 #include "tasks/tagging/scoring.hpp"
-#include "tasks/usual_recipe.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -101,7 +101,7 @@ class Tagging final : public RowTask<TaggedRow> {
     return {.recipe = {.epochs = epochs_for(count, 16, 240, 2, 20),
                        .batch_size = 16,
                        .sequence_length = 256,
-                       .learning_rate = bold_rate(model.config)},
+                       .learning_rate = high_learning_rate(model.config)},
             .monitor = {"val_f1", Goal::maximize},
             .has_initial_head = true,
             .refits = refits,

@@ -1,4 +1,4 @@
-#include "tasks/report_parts.hpp"
+#include "tasks/driver/report_parts.hpp"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "tasks/hooks.hpp"
+#include "tasks/driver/hooks.hpp"
 
 namespace levin::tasks {
 namespace {

@@ -1,4 +1,4 @@
-#include "tasks/classification/sequence_model.hpp"
+#include "tasks/heads/sequence_model.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -7,7 +7,7 @@
 #include "models/blocks.hpp"
 #include "models/folder_files.hpp"
 #include "models/heads.hpp"
-#include "tasks/classification/metrics.hpp"
+#include "tasks/heads/metrics.hpp"
 
 namespace levin::tasks {
 

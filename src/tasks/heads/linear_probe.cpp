@@ -1,9 +1,10 @@
-#include "tasks/classification/linear_head.hpp"
+#include "tasks/heads/linear_probe.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-#include "tasks/classification/sequence_model.hpp"
+#include "tasks/heads/sequence_model.hpp"
+#include "tasks/inference/row_progress.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -74,7 +75,35 @@ struct LinearModel {
   }
 };
 
+struct FrozenEncoder {
+  SequenceModel model;
+
+  Tensor forward(Step& step, const Batch& batch) const { return model.features(step, batch); }
+};
+
 }  // namespace
+
+std::vector<Array> frozen_features(const models::SavedModel& start, const Dataset& examples,
+                                   const TrainingOptions& training) {
+  Parameters parameters;
+  const FrozenEncoder encoder{{parameters.root(), start.config, 1, {}, Pooling::mean}};
+  start.load_into(parameters);
+
+  const TrainerOptions& run = training.trainer;
+  const Trainer trainer({.batch_size = run.batch_size,
+                         .update = {.accumulate = run.update.accumulate},
+                         .accelerator = run.accelerator,
+                         .workers = run.workers,
+                         .precision = run.precision});
+  RowProgress progress(training.progress, training.on_message, "rows encoded");
+  std::vector<Array> features;
+  const auto keep = [&](std::int64_t index, Prediction prediction) {
+    features.push_back(std::move(prediction.front()));
+    progress.show(index + 1, static_cast<double>(index + 1) / static_cast<double>(examples.size()));
+  };
+  if (trainer.predict(encoder, examples, keep, training.stop).status != Status::finished) throw Interrupted();
+  return features;
+}
 
 LinearHead fit_linear_head(std::span<const Array> features, std::span<const Array> labels, int outputs,
                            int threads) {

@@ -1,4 +1,4 @@
-#include "tasks/run_settings.hpp"
+#include "tasks/driver/run_settings.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -12,7 +12,7 @@
 #include "core/files.hpp"
 #include "models/family.hpp"
 #include "models/folder_files.hpp"
-#include "tasks/hooks.hpp"
+#include "tasks/driver/hooks.hpp"
 
 namespace levin::tasks {
 namespace {

@@ -1,4 +1,4 @@
-#include "tasks/text_watch.hpp"
+#include "tasks/inference/text_watch.hpp"
 
 #include <fmt/core.h>
 

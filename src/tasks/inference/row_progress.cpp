@@ -1,4 +1,4 @@
-#include "tasks/row_progress.hpp"
+#include "tasks/inference/row_progress.hpp"
 
 #include <fmt/core.h>
 

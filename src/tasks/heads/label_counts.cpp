@@ -1,4 +1,4 @@
-#include "tasks/label_counts.hpp"
+#include "tasks/heads/label_counts.hpp"
 
 #include <fmt/core.h>
 

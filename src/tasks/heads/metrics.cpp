@@ -1,4 +1,4 @@
-#include "tasks/classification/metrics.hpp"
+#include "tasks/heads/metrics.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
+#include "levin/models/folder.hpp"
 #include "levin/parameters.hpp"
+#include "levin/tasks/training.hpp"
 
 namespace levin::tasks {
 
@@ -10,6 +13,10 @@ struct LinearHead {
   Array weight;  ///< [outputs, width]
   Array bias;    ///< [outputs]
 };
+
+/// What a head on the mean would read of each example, as [width]. `start` has no head.
+std::vector<Array> frozen_features(const models::SavedModel& start, const Dataset& examples,
+                                   const TrainingOptions& training);
 
 /// A linear head for a frozen encoder's `features`, one [width] for each of `labels`. For classes (`i32`) it
 /// is a logistic regression, for values (`f32`) a ridge regression, and for flags (`f32` [outputs]) a

@@ -1,4 +1,4 @@
-#include "tasks/row_task.hpp"
+#include "tasks/driver/row_task.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -9,10 +9,10 @@
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
 #include "models/family.hpp"
-#include "tasks/held_out.hpp"
-#include "tasks/report_parts.hpp"
-#include "tasks/text_watch.hpp"
-#include "tasks/usual_recipe.hpp"
+#include "tasks/driver/default_recipe.hpp"
+#include "tasks/driver/held_out.hpp"
+#include "tasks/driver/report_parts.hpp"
+#include "tasks/inference/text_watch.hpp"
 
 namespace levin::tasks {
 namespace {

@@ -1,4 +1,4 @@
-#include "tasks/embedding/pooling.hpp"
+#include "tasks/inference/pooling.hpp"
 
 #include <algorithm>
 #include <cmath>

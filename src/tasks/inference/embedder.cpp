@@ -8,10 +8,10 @@
 #include "levin/tasks/embedding.hpp"
 #include "models/folder_files.hpp"
 #include "models/mean_head.hpp"
-#include "tasks/embedding/pooling.hpp"
+#include "tasks/inference/pooling.hpp"
+#include "tasks/inference/text_batches.hpp"
 #include "tasks/tables/labels.hpp"
 #include "tasks/tables/rows.hpp"
-#include "tasks/text_batches.hpp"
 
 namespace levin::tasks {
 namespace {

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "tasks/driver/task.hpp"
 #include "tasks/tables/labels.hpp"
 #include "tasks/tables/reading.hpp"
-#include "tasks/task.hpp"
 
 namespace levin::tasks {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "levin/model.hpp"
-#include "tasks/label_counts.hpp"
+#include "tasks/heads/label_counts.hpp"
 
 /// A figure that has no value for the data, such as a correlation with a constant, is 0.
 namespace levin::tasks {

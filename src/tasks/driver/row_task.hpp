@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "tasks/driver/task.hpp"
+#include "tasks/inference/text_batches.hpp"
 #include "tasks/tables/reading.hpp"
-#include "tasks/task.hpp"
-#include "tasks/text_batches.hpp"
 
 /// What tasks share that learn from the rows of a user's file: reading, holding out, and the verdict.
 namespace levin::tasks {

@@ -5,9 +5,9 @@
 
 #include "core/fail.hpp"
 #include "levin/tasks/pipeline.hpp"
+#include "tasks/driver/task.hpp"
+#include "tasks/inference/text_watch.hpp"
 #include "tasks/tables/reading.hpp"
-#include "tasks/task.hpp"
-#include "tasks/text_watch.hpp"
 
 namespace levin::tasks {
 

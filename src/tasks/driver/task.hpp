@@ -9,7 +9,7 @@
 #include "levin/report.hpp"
 #include "levin/tasks/finetuning.hpp"
 #include "levin/tasks/pipeline.hpp"
-#include "tasks/run_settings.hpp"
+#include "tasks/driver/run_settings.hpp"
 
 /// A task is something to fine-tune an encoder for. It owns its data, head, loss, metrics, answers and
 /// default recipe. The driver (tasks/driver) gives it resuming, the search, workers, the refit and the

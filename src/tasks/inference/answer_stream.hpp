@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "core/model_turn.hpp"
-#include "tasks/row_progress.hpp"
-#include "tasks/text_watch.hpp"
+#include "tasks/inference/row_progress.hpp"
+#include "tasks/inference/text_watch.hpp"
 
 namespace levin::tasks {
 

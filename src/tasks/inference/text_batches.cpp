@@ -1,4 +1,4 @@
-#include "tasks/text_batches.hpp"
+#include "tasks/inference/text_batches.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "tasks/held_out.hpp"
+#include "tasks/driver/held_out.hpp"
 
 #include <algorithm>
 

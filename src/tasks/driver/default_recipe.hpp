@@ -8,14 +8,14 @@ namespace levin::tasks {
 inline bool is_tiny(const models::Config& config) { return config.width <= 128; }
 
 /// Narrow models bear higher rates. A tiny one also knows little, and so has far to go.
-inline double usual_rate(const models::Config& config) {
+inline double default_learning_rate(const models::Config& config) {
   if (is_tiny(config)) return 1e-3;
   return config.width <= 512 ? 1e-4 : 5e-5;
 }
 
 /// For a task that is far from what an embedding model has learnt. A wide one would be wrecked by more.
-inline double bold_rate(const models::Config& config) {
-  return !is_tiny(config) && config.width <= 512 ? 2e-4 : usual_rate(config);
+inline double high_learning_rate(const models::Config& config) {
+  return !is_tiny(config) && config.width <= 512 ? 2e-4 : default_learning_rate(config);
 }
 
 /// They are half of a small encoder's weights, and a table's few words would drift away from all the others.
