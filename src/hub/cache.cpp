@@ -12,9 +12,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kFolderPrefix = "models--";
+
 std::string folder_name(std::string name) {
   if (const std::size_t slash = name.find('/'); slash != std::string::npos) name.replace(slash, 1, "--");
-  return "models--" + name;
+  return name.insert(0, kFolderPrefix);
 }
 
 void write_with_folders(const fs::path& path, std::string_view contents) {
@@ -55,6 +57,15 @@ bool is_plain_identifier(std::string_view text) {
     return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '-' || c == '_';
   };
   return !text.empty() && text.size() <= 128 && std::ranges::all_of(text, plain);
+}
+
+std::string cached_name(const fs::path& folder) {
+  const fs::path snapshots = (folder / "").parent_path().parent_path();
+  std::string name = snapshots.parent_path().filename();
+  if (snapshots.filename() != "snapshots" || !name.starts_with(kFolderPrefix)) return "";
+  name.erase(0, kFolderPrefix.size());
+  if (const std::size_t dashes = name.find("--"); dashes != std::string::npos) name.replace(dashes, 2, "/");
+  return name;
 }
 
 ModelCache::ModelCache(const std::string& name) : folder_(cache_root() / folder_name(name)) {}

@@ -20,6 +20,9 @@ bool is_plain_identifier(std::string_view text);
 /// Whether it is safe as a path, in a folder and in a URL: a file's name, perhaps after one folder's.
 bool is_plain_path(std::string_view name);
 
+/// The hub name of the model of which `folder` is a snapshot in a cache, or else an empty string.
+std::string cached_name(const std::filesystem::path& folder);
+
 /// One model's part of the cache, in the layout that Hugging Face's own clients use:
 ///
 ///     blobs/<etag>                 the contents of a file

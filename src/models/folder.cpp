@@ -66,6 +66,8 @@ SavedModel read_model(const fs::path& folder, formats::Loading loading,
   model.weights = load_weights(folder, family_of(model.config), loading);
   model.other_settings = load_other_settings(folder);
   model.modules = SentenceModules::load(folder);
+  model.max_length = load_max_length(folder);
+  model.is_e5 = holds_e5(folder);
   return model;
 }
 
@@ -89,6 +91,18 @@ std::set<std::string> shards_listed_in(const fs::path& index_file) {
     shards.insert(shard);
   }
   return shards;
+}
+
+int length_limit(const formats::JsonObject& file, const std::string& key) {
+  const double limit = file.get(key, 0.0);
+  return limit > 0 && limit <= kMostPositions ? static_cast<int>(limit) : 0;
+}
+
+// "max_len" is the older name.
+int load_max_length(const fs::path& folder) {
+  if (!is_present(folder / text::kSettingsFile)) return 0;
+  const auto settings = formats::JsonObject::read(folder / text::kSettingsFile);
+  return length_limit(settings, settings.has("model_max_length") ? "model_max_length" : "max_len");
 }
 
 Tokenizer load_tokenizer(const fs::path& folder) { return text::read_tokenizer(folder); }

@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 
+#include "formats/json.hpp"
 #include "levin/models/folder.hpp"
 #include "text/tokenizer_files.hpp"
 
@@ -44,6 +45,13 @@ void expect_length(int sequence_length, const Config& config);
 void expect_embeddings_for(const Tokenizer& tokenizer, const Config& config, const std::string& model);
 
 std::set<std::string> shards_listed_in(const std::filesystem::path& index_file);
+
+/// A field's number of tokens. It is 0 for the huge number by which transformers says that there is no limit.
+int length_limit(const formats::JsonObject& file, const std::string& key);
+
+/// For `SavedModel::max_length` and `SavedModel::is_e5`.
+int load_max_length(const std::filesystem::path& folder);
+bool holds_e5(const std::filesystem::path& folder);
 
 HeadInfo load_head(const std::filesystem::path& folder);
 std::string load_other_settings(const std::filesystem::path& folder);

@@ -13,6 +13,7 @@
 #include "formats/safetensors.hpp"
 #include "hub/cache.hpp"
 #include "models/folder_files.hpp"
+#include "models/transformer_module.hpp"
 
 namespace levin::models {
 namespace {
@@ -37,6 +38,9 @@ constexpr auto kPools = std::to_array<PoolName>({
     {Pool::weighted_mean, "weightedmean", "pooling_mode_weightedmean_tokens"},
     {Pool::last, "lasttoken", "pooling_mode_lasttoken"},
 });
+
+// In the order of `Similarity`.
+constexpr auto kSimilarities = std::to_array<std::string_view>({"cosine", "dot", "euclidean", "manhattan"});
 
 using Function = double (*)(double);
 
@@ -73,6 +77,14 @@ std::vector<Pool> pools_of(const JsonObject& config) {
   return pools.empty() ? std::vector{Pool::mean} : pools;
 }
 
+void expect_pooled_vector(const JsonObject& config) {
+  for (const char* key : {"module_input_name", "module_output_name"}) {
+    if (const auto name = config.get<std::string>(key, "sentence_embedding"); name != "sentence_embedding")
+      refuse("{}: Levin has this module only on the pooled vector, not with the {} '{:.100}'",
+             config.source(), key, name);
+  }
+}
+
 class ModuleReader {
  public:
   ModuleReader(const fs::path& folder, const std::function<void(const std::string&)>& fetch,
@@ -86,12 +98,20 @@ class ModuleReader {
     return true;
   }
 
-  void read() const {
-    read_encoder_settings();
-    read_prompt();
+  void read() {
+    modules_.max_length = load_max_length(folder_);
+    if (has(kSentenceSettingsFile)) read_model_settings(JsonObject::read(folder_ / kSentenceSettingsFile));
+    for (const char* family :
+         {"bert", "roberta", "distilbert", "camembert", "albert", "xlm-roberta", "xlnet"}) {
+      const std::string file = fmt::format("sentence_{}_config.json", family);
+      if (!has(file)) continue;
+      read_transformer_module(JsonObject::read(folder_ / file), modules_);
+      break;
+    }
     const fs::path file = folder_ / kModulesFile;
     const JsonObject list(Json{{"modules", formats::read_json(file)}}, file.string());
     for (const JsonObject& module : list.get<std::vector<JsonObject>>("modules")) read_module(module);
+    if (!has_pooling_ && !modules_.is_cross_encoder) refuse("{} lists no Pooling module", list.source());
   }
 
  private:
@@ -100,25 +120,18 @@ class ModuleReader {
     return JsonObject::read(folder_ / file);
   }
 
-  // Newer folders keep the length with the tokenizer, which has a huge number for no limit.
-  void read_encoder_settings() const {
-    const fs::path settings = folder_ / text::kSettingsFile;
-    const double limit = is_present(settings) ? JsonObject::read(settings).get("model_max_length", 0.0) : 0;
-    if (limit > 0 && limit <= kMostPositions) modules_.max_length = static_cast<int>(limit);
-    for (const char* family : {"bert", "roberta", "distilbert", "camembert", "xlm-roberta"}) {
-      const std::string file = fmt::format("sentence_{}_config.json", family);
-      if (!has(file)) continue;
-      const JsonObject config = JsonObject::read(folder_ / file);
-      modules_.max_length = config.get("max_seq_length", modules_.max_length);
-      modules_.lower_case = config.get("do_lower_case", false);
-      return;
-    }
-  }
-
-  void read_prompt() const {
-    if (!has(kSentenceSettingsFile)) return;
-    const JsonObject config = JsonObject::read(folder_ / kSentenceSettingsFile);
+  void read_model_settings(const JsonObject& config) const {
+    const auto type = config.get<std::string>("model_type", "SentenceTransformer");
+    modules_.is_cross_encoder = type == "CrossEncoder";
+    if (type != "SentenceTransformer" && !modules_.is_cross_encoder)
+      refuse("{}: Levin does not have the model_type '{:.100}'", config.source(), type);
+    modules_.activation = config.get<std::string>("activation_fn", "");
     modules_.kept_width = config.get("truncate_dim", 0);
+    // sentence-transformers takes the cosine for a name that it does not know.
+    const auto* similarity =
+        std::ranges::find(kSimilarities, config.get<std::string>("similarity_fn_name", ""));
+    if (similarity != kSimilarities.end())
+      modules_.similarity = static_cast<SentenceModules::Similarity>(similarity - kSimilarities.begin());
     if (config.has("prompts")) {
       const auto prompts = config.get<JsonObject>("prompts");
       for (const std::string& name : prompts.keys())
@@ -129,21 +142,29 @@ class ModuleReader {
           config.get<JsonObject>("prompts").get<std::string>(config.get<std::string>("default_prompt_name"));
   }
 
-  void read_module(const JsonObject& module) const {
+  void read_module(const JsonObject& module) {
     const auto type = module.get<std::string>("type");
     const auto path = module.get<std::string>("path");
+    const std::string file = path + '/' + kConfigFile;
     const std::string_view kind = class_in("sentence_transformers.", type);
     if ((kind == "Transformer" && path.empty()) || kind == "Dropout") return;
-    if (kind == "Normalize") {
+    if (modules_.is_cross_encoder) {
+      refuse("{}: Levin does not have the module {:.100} in a cross-encoder", module.source(), type);
+    } else if (kind == "Normalize") {
+      if (hub::is_plain_path(file) && has(file)) expect_pooled_vector(JsonObject::read(folder_ / file));
       modules_.normalizes = true;
     } else if (kind != "Pooling" && kind != "Dense") {
       refuse("{}: Levin does not have the module {:.100}", module.source(), type);
-    } else if (!hub::is_plain_path(path + '/' + kConfigFile)) {
+    } else if (!hub::is_plain_path(file)) {
       refuse("{} names '{:.100}', which is not a folder beside it", module.source(), path);
     } else if (kind == "Pooling") {
-      const JsonObject config = object(path + '/' + kConfigFile);
+      const JsonObject config = object(file);
       modules_.pools = pools_of(config);
       modules_.pools_prompt = config.get("include_prompt", true);
+      // It starts from the states, whatever the modules before it made of another vector.
+      modules_.stages.clear();
+      modules_.normalizes = false;
+      has_pooling_ = true;
     } else {
       if (std::exchange(modules_.normalizes, false)) modules_.stages.emplace_back();
       modules_.stages.push_back(read_dense(path));
@@ -152,11 +173,7 @@ class ModuleReader {
 
   SentenceModules::Stage read_dense(const std::string& path) const {
     const JsonObject config = object(path + '/' + kConfigFile);
-    for (const char* key : {"module_input_name", "module_output_name"}) {
-      if (config.get<std::string>(key, "sentence_embedding") != "sentence_embedding")
-        refuse("{}: Levin has dense layers only on the pooled vector, not on another {}", config.source(),
-               key);
-    }
+    expect_pooled_vector(config);
     const auto activation = config.get<std::string>("activation_function", "torch.nn.Tanh");
     const auto* known = std::ranges::find(kActivations, class_in("torch.", activation),
                                           &std::pair<std::string_view, Function>::first);
@@ -184,6 +201,7 @@ class ModuleReader {
   const fs::path& folder_;
   const std::function<void(const std::string&)>& fetch_;
   SentenceModules& modules_;
+  bool has_pooling_ = false;
 };
 
 }  // namespace
@@ -191,7 +209,7 @@ class ModuleReader {
 std::shared_ptr<const SentenceModules> SentenceModules::load(
     const fs::path& folder, const std::function<void(const std::string&)>& fetch) {
   auto modules = std::make_shared<SentenceModules>();
-  const ModuleReader reader(folder, fetch, *modules);
+  ModuleReader reader(folder, fetch, *modules);
   if (!reader.has(kModulesFile)) return nullptr;
   try {
     reader.read();

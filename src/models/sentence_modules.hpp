@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "levin/array.hpp"
+#include "levin/models/folder.hpp"
 
 namespace levin::models {
 
@@ -17,6 +17,7 @@ inline constexpr const char* kSentenceSettingsFile = "config_sentence_transforme
 /// How a sentence-transformers folder makes one vector of the encoder's states.
 struct SentenceModules {
   enum class Pool : std::uint8_t { cls, max, mean, mean_sqrt_length, weighted_mean, last };
+  enum class Similarity : std::uint8_t { cosine, dot, euclidean, manhattan };
 
   /// A dense layer, or with no weight a division by the vector's length.
   struct Stage {
@@ -30,8 +31,13 @@ struct SentenceModules {
   std::vector<Pool> pools{Pool::mean};  ///< Their results are joined.
   bool pools_prompt = true;
   std::vector<Stage> stages;
-  bool normalizes = false;  ///< After the stages.
-  int kept_width = 0;       ///< If above 0, only the first values are kept.
+  bool normalizes = false;                     ///< After the stages.
+  int kept_width = 0;                          ///< If above 0, only the first values are kept.
+  Similarity similarity = Similarity::cosine;  ///< A distance counts as its negative.
+
+  /// The folder is a CrossEncoder's, whose settings `cross_encoder_settings` gives.
+  bool is_cross_encoder = false;
+  std::string activation;  ///< The class that is applied to its scores, if it is stated here.
 
   int max_length = 0;  ///< 0 if it is not stated.
   bool lower_case = false;
@@ -58,5 +64,22 @@ struct SentenceModules {
 
   void save(const std::filesystem::path& folder) const;
 };
+
+/// How a model with a sequence-classification head is fed and read, as CrossEncoder does it.
+struct CrossEncoderSettings {
+  int max_length = 0;  ///< 0 if it is not stated. It is never above the model's positions.
+
+  /// The default prompt. It is joined to the start of the first text, with nothing between them, before that
+  /// text is tokenized and cut. The second text stays as it is.
+  std::string prompt;
+  bool lower_case = false;
+  bool applies_sigmoid = true;  ///< To the output of a model that has only one.
+};
+
+/// Throws `InputError` for a setting that Levin cannot follow.
+CrossEncoderSettings cross_encoder_settings(const SavedModel& model);
+
+/// "query: " for an E5 model with no head, no prompts and no prefix in its tokenizer; else an empty string.
+std::string undeclared_prompt(const SavedModel& model);
 
 }  // namespace levin::models

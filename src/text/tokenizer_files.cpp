@@ -288,6 +288,15 @@ Json settings_of(const Pipeline& pipeline, InputLimits limits) {
   return settings;
 }
 
+Tokenizer with_stage(const Pipeline& pipeline, const char* key, Json stage) {
+  Description description = pipeline.description();
+  description.tokens.assign(pipeline.model_tokens().begin(), pipeline.model_tokens().end());
+  Json stages = description.stages.json();
+  stages[key] = std::move(stage);
+  description.stages = {std::move(stages), description.stages.source()};
+  return Pipeline::tokenizer(std::move(description));
+}
+
 }  // namespace
 
 Tokenizer read_tokenizer(const fs::path& folder) { return Pipeline::tokenizer(FolderReader(folder).read()); }
@@ -324,14 +333,29 @@ void write_tokenizer(const Tokenizer& tokenizer, const fs::path& folder, InputLi
 Tokenizer with_lower_case(const Tokenizer& tokenizer) {
   if (!tokenizer.options().cased) return tokenizer;
   const Pipeline& pipeline = Pipeline::of(tokenizer);
-  Description description = pipeline.description();
-  description.tokens.assign(pipeline.model_tokens().begin(), pipeline.model_tokens().end());
-  Json stages = description.stages.json();
+  const JsonObject& stages = pipeline.description().stages;
   Json normalizers = Json::array({{{"type", "Lowercase"}}});
-  if (!stages["normalizer"].is_null()) normalizers.push_back(stages["normalizer"]);
-  stages["normalizer"] = {{"type", "Sequence"}, {"normalizers", normalizers}};
-  description.stages = {std::move(stages), description.stages.source()};
-  return Pipeline::tokenizer(std::move(description));
+  if (stages.has("normalizer")) normalizers.push_back(stages.json()["normalizer"]);
+  return with_stage(pipeline, "normalizer", {{"type", "Sequence"}, {"normalizers", normalizers}});
+}
+
+Tokenizer with_prefix(const Tokenizer& tokenizer, std::string_view prompt) {
+  const auto ids = tokenizer.encode_query(prompt.substr(0, prompt.find_last_not_of(' ') + 1));
+  if (ids.empty()) return tokenizer;
+  const Pipeline& pipeline = Pipeline::of(tokenizer);
+  InputTemplate prefixed = pipeline.input_template();
+  for (auto* items : {&prefixed.single, &prefixed.pair}) {
+    for (const std::int32_t id : ids) {
+      const auto text = std::ranges::find(*items, InputTemplate::kFirst, &InputTemplate::Item::id);
+      items->insert(text, {id, text->type});
+    }
+  }
+  return with_stage(pipeline, "post_processor", prefixed.to_json(tokenizer.vocabulary()));
+}
+
+bool has_prefix(const Tokenizer& tokenizer) {
+  const auto& items = Pipeline::of(tokenizer).input_template().single;
+  return std::ranges::find(items, InputTemplate::kFirst, &InputTemplate::Item::id) - items.begin() > 1;
 }
 
 }  // namespace levin::text

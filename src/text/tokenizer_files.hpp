@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <string_view>
 
 #include "levin/tokenizer.hpp"
 
@@ -34,5 +35,13 @@ void write_tokenizer(const Tokenizer& tokenizer, const std::filesystem::path& fo
 
 /// The same tokenizer, which first puts the text into lower case.
 Tokenizer with_lower_case(const Tokenizer& tokenizer);
+
+/// The same tokenizer, whose template has the tokens of `prompt` before the first text. So they are saved
+/// with it, and are never cut off. Spaces at the prompt's end are left out, since a text starts a new word
+/// anyway.
+Tokenizer with_prefix(const Tokenizer& tokenizer, std::string_view prompt);
+
+/// Whether its template has more before the text than one token, such as `[CLS]`.
+bool has_prefix(const Tokenizer& tokenizer);
 
 }  // namespace levin::text

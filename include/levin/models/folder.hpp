@@ -53,6 +53,9 @@ struct SavedModel {
   /// Those of a sentence-transformers folder, which `tasks::Embedder` follows; or null.
   std::shared_ptr<const SentenceModules> modules;
 
+  int max_length = 0;  ///< The `model_max_length` of the folder's tokenizer, or 0 if it states none.
+  bool is_e5 = false;  ///< Its name or its model card shows that it is of the E5 family.
+
   /// Throws `InputError` for a damaged folder, for another architecture, and for weights that exist only as
   /// a pickle.
   static SavedModel load(const std::filesystem::path& folder);

@@ -80,6 +80,24 @@ InputTemplate InputTemplate::read(const JsonObject& file, std::int32_t vocabular
   return result;
 }
 
+formats::Json InputTemplate::to_json(const Vocabulary& vocabulary) const {
+  using formats::Json;
+  Json stage{{"type", "TemplateProcessing"}, {"special_tokens", Json::object()}};
+  for (const auto& [key, items] : {std::pair("single", &single), std::pair("pair", &pair)}) {
+    for (const auto& [id, type] : *items) {
+      const std::string name = id >= 0 ? vocabulary.token(id) : (id == kFirst ? "A" : "B");
+      stage[key].emplace_back()[id >= 0 ? "SpecialToken" : "Sequence"] = {{"id", name}, {"type_id", type}};
+      if (id < 0) continue;
+      stage["special_tokens"][name] = {
+          {"id", name}, {"ids", Json::array({id})}, {"tokens", Json::array({name})}};
+    }
+  }
+  if (!trims_offsets) return stage;
+  const Json trimming{
+      {"type", "ByteLevel"}, {"trim_offsets", true}, {"add_prefix_space", spares_first_space}};
+  return {{"type", "Sequence"}, {"processors", Json::array({trimming, stage})}};
+}
+
 ModelInput InputTemplate::fill(std::span<const std::int32_t> first,
                                std::optional<std::span<const std::int32_t>> second) const {
   ModelInput input;

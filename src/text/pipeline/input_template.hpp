@@ -33,6 +33,9 @@ struct InputTemplate {
   /// From the "post_processor" of a tokenizer.json. Throws `InputError` for one that Levin does not have.
   static InputTemplate read(const formats::JsonObject& file, std::int32_t vocabulary_size);
 
+  /// A "post_processor" that `read` turns back into this.
+  formats::Json to_json(const Vocabulary& vocabulary) const;
+
   /// How many tokens it adds.
   int overhead(bool is_pair) const { return static_cast<int>(is_pair ? pair.size() - 2 : single.size() - 1); }
 
