@@ -94,7 +94,8 @@ struct TokenizeOptions {
 };
 
 /// Turns each line of `input`, a file or "-" for standard input, into a line of ids with spaces between them,
-/// as `Tokenizer::encode_query` gives them. `write` gets whole lines, in order, as soon as they are done.
+/// as `Tokenizer::with_special_tokens` has them. `write` gets whole lines, in order, as soon as they are
+/// done.
 void tokenize_lines(const Tokenizer& tokenizer, const std::filesystem::path& input,
                     const std::function<void(std::string_view)>& write, const TokenizeOptions& options = {});
 

@@ -92,15 +92,17 @@ class Tokenizer {
   /// For a bare `vocab.txt`, which does not state its casing: one full of capitals is refused unless `cased`.
   static Tokenizer load(const std::filesystem::path& vocabulary_file, bool cased = false);
 
-  /// For corpora and tables, in which the letters of the five tokens in `SpecialIds` are text like any other.
+  /// The letters of the five tokens in `SpecialIds` are text like any other, as they are in a corpus.
   /// Other added tokens, such as "[E1]", stand for their ids. It adds no `[CLS]` or `[SEP]`.
   std::vector<std::int32_t> encode(std::string_view text) const;
 
   /// The same, added to the end of `ids`.
   void append(std::string_view text, std::vector<std::int32_t>& ids) const;
 
-  /// For what a user types, in which "[MASK]" and the other special tokens stand for their ids.
-  std::vector<std::int32_t> encode_query(std::string_view text) const;
+  /// A copy that reads "[MASK]" and the other special tokens as their ids, as transformers does with what a
+  /// model is given. It follows `split_special_tokens`. This choice is not saved with a model.
+  Tokenizer with_special_tokens(bool reads_them = true) const;
+  bool reads_special_tokens() const { return reads_special_tokens_; }
 
   /// The tokens of `encode`, each with its place in `text`.
   std::vector<Token> encode_with_offsets(std::string_view text) const;
@@ -130,6 +132,7 @@ class Tokenizer {
   explicit Tokenizer(std::shared_ptr<const text::Pipeline> pipeline);
 
   std::shared_ptr<const text::Pipeline> pipeline_;
+  bool reads_special_tokens_ = false;
 };
 
 }  // namespace levin

@@ -52,6 +52,11 @@ struct RunRecord {
   std::vector<std::string> files;
   /// What that refusal calls a setting of `fixed`, if not by its key. These are not stored.
   std::map<std::string, std::string> names;
+  /// The values of `fixed` for a stored run that lacks them, since it is older than those settings.
+  Settings assumed;
+
+  /// A stored run's settings, with those of `assumed` that it lacks and `fixed` has.
+  Settings completed(Settings stored) const;
 };
 
 struct TrainerOptions {

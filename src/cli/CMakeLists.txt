@@ -5,7 +5,7 @@ add_library(levin_cli STATIC ${sources})
 levin_configure(levin_cli)
 target_precompile_headers(levin_cli REUSE_FROM levin_headers)
 target_include_directories(levin_cli PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(levin_cli PUBLIC nlohmann_json::nlohmann_json PRIVATE levin_server fmt::fmt)
+target_link_libraries(levin_cli PRIVATE levin_server fmt::fmt)
 target_include_directories(levin_cli SYSTEM PRIVATE ${LEVIN_TOML_INCLUDE_DIR})
 # toml++ is slow to optimize, and runs once.
 set_source_files_properties(config_file.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

@@ -4,9 +4,9 @@
 
 #include "cli/command.hpp"
 #include "cli/hardware_flags.hpp"
-#include "cli/json.hpp"
 #include "cli/option_names.hpp"
 #include "cli/terminal.hpp"
+#include "levin/json.hpp"
 
 namespace levin::cli {
 namespace {
@@ -23,14 +23,14 @@ int run(Flags& flags) {
   const std::vector<CheckResult> results = check_device(options);
   const auto passed = std::ranges::count(results, true, &CheckResult::passed);
   if (flags.json()) {
-    Json checks = Json::array();
+    JsonValue checks = JsonValue::array();
     for (const CheckResult& result : results) {
-      checks.push(Json::object({{"name", result.name},
-                                {"passed", result.passed},
-                                {"detail", with_flags(result.detail)},
-                                {"seconds", result.seconds}}));
+      checks.push(JsonValue::object({{"name", result.name},
+                                     {"passed", result.passed},
+                                     {"detail", with_flags(result.detail)},
+                                     {"seconds", result.seconds}}));
     }
-    print_json(Json::object(
+    print_json(JsonValue::object(
         {{"passed", passed == std::ssize(results)}, {"output", options.report}, {"checks", checks}}));
   } else {
     print_out("{} of {} checks passed. To report on this device, attach {}.\n", passed, results.size(),

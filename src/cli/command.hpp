@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "cli/flags.hpp"
 
@@ -15,7 +16,13 @@ struct Command {
   int (*run)(Flags& flags);
 };
 
+struct CommandGroup {
+  std::string_view title;
+  std::vector<Command> commands;
+};
+
 /// In the order that `levin --help` lists them.
+const std::vector<CommandGroup>& command_groups();
 std::span<const Command> commands();
 
 }  // namespace levin::cli

@@ -21,26 +21,25 @@ Command rerank_command();
 Command serve_command();
 Command check_command();
 
+const std::vector<CommandGroup>& command_groups() {
+  static const std::vector<CommandGroup> all{
+      {"Train a model, and use it",
+       {finetune_command(), predict_command(), evaluate_command(), serve_command(), embed_command(),
+        rerank_command()}},
+      {"Pretrain an encoder on raw text",
+       {pretrain_command(), fill_mask_command(), split_command(), vocab_command(), tokenize_command(),
+        prepare_command()}},
+      {"Look at the hardware", {devices_command(), plan_command(), check_command()}}};
+  return all;
+}
+
 std::span<const Command> commands() {
-  // clang-format off
-  static const std::vector<Command> all{
-      split_command(),
-      vocab_command(),
-      tokenize_command(),
-      prepare_command(),
-      pretrain_command(),
-      finetune_command(),
-      evaluate_command(),
-      predict_command(),
-      fill_mask_command(),
-      devices_command(),
-      plan_command(),
-      check_command(),
-      embed_command(),
-      rerank_command(),
-      serve_command(),
-  };
-  // clang-format on
+  static const std::vector<Command> all = [] {
+    std::vector<Command> joined;
+    for (const CommandGroup& group : command_groups())
+      joined.insert(joined.end(), group.commands.begin(), group.commands.end());
+    return joined;
+  }();
   return all;
 }
 

@@ -78,11 +78,11 @@ void add_corpus_flags(Flags& flags, Corpus& corpus) {
   corpus.on_warning = warn;
 }
 
-void add_column_flags(Flags& flags, Corpus& corpus, bool& no_header) {
+void add_column_flags(Flags& flags, Corpus& corpus) {
   flags.add("--text-column", corpus.text_column, "the files are tables, and this column is the text")
       .shown_default("they are not")
       .placeholder("C");
-  flags.add("--no-header", no_header, "their first row is data, and the columns go by number");
+  flags.add("--no-header", corpus.header, "their first row is data, and the columns go by number").negation();
 }
 
 CorpusFlags::CorpusFlags(Flags& flags) : flags_(flags) {
@@ -94,12 +94,11 @@ CorpusFlags::CorpusFlags(Flags& flags) : flags_(flags) {
 
 const Corpus& CorpusFlags::parse() {
   add_corpus_flags(flags_, corpus_);
-  add_column_flags(flags_, corpus_, no_header_);
+  add_column_flags(flags_, corpus_);
   flags_.add("--threads", corpus_.threads, "how many to use (default: all cores)")
       .at_least(1)
       .alias("--num_jobs");
   flags_.parse();
-  corpus_.header = !no_header_;
   corpus_.on_progress = [this, show = corpus_.on_progress](const CorpusProgress& progress) {
     progress_ = progress;
     show(progress);
@@ -107,8 +106,8 @@ const Corpus& CorpusFlags::parse() {
   return corpus_;
 }
 
-void CorpusFlags::print_json(Json result) const {
-  Json forms = Json::array();
+void CorpusFlags::print_json(JsonValue result) const {
+  JsonValue forms = JsonValue::array();
   for (const CorpusForm form : progress_.forms) forms.push(to_string(form));
   result.add("files", progress_.total_files)
       .add("forms", forms)

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "cli/flags.hpp"
-#include "cli/json.hpp"
 #include "levin/corpus.hpp"
+#include "levin/json.hpp"
 
 /// The flags and results that the commands which read a corpus share.
 namespace levin::cli {
@@ -16,7 +16,7 @@ std::string counted(std::int64_t count, std::string_view noun);
 void add_corpus_flags(Flags& flags, Corpus& corpus);
 
 /// Declares `--text-column` and `--no-header` for a corpus.
-void add_column_flags(Flags& flags, Corpus& corpus, bool& no_header);
+void add_column_flags(Flags& flags, Corpus& corpus);
 
 /// All the flags of a command whose whole job is a pass over a corpus, but those of its output.
 class CorpusFlags {
@@ -30,12 +30,11 @@ class CorpusFlags {
   const Corpus& parse();
 
   /// Prints `result` with the files, forms and skipped lines of the pass added.
-  void print_json(Json result) const;
+  void print_json(JsonValue result) const;
 
  private:
   Flags& flags_;
   Corpus corpus_;
-  bool no_header_ = false;
   CorpusProgress progress_;
 };
 

@@ -2,27 +2,29 @@
 
 #include "cli/command.hpp"
 #include "cli/hardware_flags.hpp"
-#include "cli/json.hpp"
 #include "cli/option_names.hpp"
 #include "cli/terminal.hpp"
 #include "levin/accelerator.hpp"
+#include "levin/json.hpp"
 
 namespace levin::cli {
 namespace {
 
-Json to_json(const DeviceSurvey& survey) {
-  Json found = Json::array();
+JsonValue to_json(const DeviceSurvey& survey) {
+  JsonValue found = JsonValue::array();
   for (const FoundDevices& devices : survey.found) {
-    found.push(Json::object({{"kind", to_string(devices.kind)},
-                             {"model", devices.model},
-                             {"count", devices.count},
-                             {"bf16", devices.computes_in_bf16},
-                             {"plugin", devices.plugin.empty() ? Json() : Json(devices.plugin)}}));
+    found.push(
+        JsonValue::object({{"kind", to_string(devices.kind)},
+                           {"model", devices.model},
+                           {"count", devices.count},
+                           {"bf16", devices.computes_in_bf16},
+                           {"plugin", devices.plugin.empty() ? JsonValue() : JsonValue(devices.plugin)}}));
   }
-  return Json::object({{"selected", to_string(survey.selected)},
-                       {"reason", survey.reason},
-                       {"problem", survey.problem.empty() ? Json() : Json(with_flags(survey.problem))},
-                       {"found", found}});
+  return JsonValue::object(
+      {{"selected", to_string(survey.selected)},
+       {"reason", survey.reason},
+       {"problem", survey.problem.empty() ? JsonValue() : JsonValue(with_flags(survey.problem))},
+       {"found", found}});
 }
 
 void print(const DeviceSurvey& survey) {

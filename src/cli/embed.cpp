@@ -3,7 +3,6 @@
 #include "cli/reporting.hpp"
 #include "cli/task_flags.hpp"
 #include "cli/terminal.hpp"
-#include "levin/tasks/embedding.hpp"
 
 namespace levin::cli {
 namespace {
@@ -13,7 +12,6 @@ int run(Flags& flags) {
   std::filesystem::path output;
   std::filesystem::path input = "-";
   tasks::TableFormat format;
-  bool no_header = false;
   InferenceFlags inference(flags);
   flags.add("--input", input, "one text a line, or a table; - is standard input").placeholder("FILE");
   flags.add("--output", output, "a NumPy array of float32, with a row for each text")
@@ -24,15 +22,12 @@ int run(Flags& flags) {
                   {{"mean", tasks::Pooling::mean}, {"cls", tasks::Pooling::cls}},
                   "the mean of all tokens' states, or the first token's")
       .shown_default("the model's own modules, or else the mean");
-  flags.add("--prompt", embedding.prompt, "goes before each text, such as 'query: '")
-      .shown_default("the model's")
-      .placeholder("TEXT");
-  flags.add("--normalize", embedding.normalize, "give each vector a length of 1");
-  add_table_flags(flags, format, no_header, "none, and each line is a text");
+  inference.add_call_flags({"--prompt", "--prompt-name", "--normalize", "--dimensions"});
+  add_table_flags(flags, format);
+  flags["--text-column"].shown_default("none, and each line is a text");
   add_encoding_flag(flags, format.encoding);
   inference.parse();
-  format.header = !no_header;
-  if (no_header && format.text_columns.empty())
+  if (!format.header && format.text_columns.empty())
     throw InputError("--no-header is for a table: give --text-column too");
 
   if (output == "-") output = "/dev/stdout";
@@ -41,27 +36,29 @@ int run(Flags& flags) {
         "--output writes a NumPy array, so its name must end in .npy; JSON lines go to standard output");
 
   const auto use = embedding.pooling ? models::ModelUse::encoder : models::ModelUse::embedding;
-  const tasks::Embedder embedder(inference.load(use), embedding, inference.options());
+  const tasks::LoadedModel model = inference.load(use, embedding);
+  const tasks::Embedder& embedder = model.embedder();
+  const tasks::CallOptions& call = inference.call();
   announce(embedder.info());
   std::optional<tasks::VectorFile> file;
-  if (!output.empty()) file.emplace(output, embedder.width());
+  if (!output.empty()) file.emplace(output, embedder.width(call));
   const auto print = [&](std::span<const tasks::TextVector> vectors) {
     if (file) return file->append(vectors);
-    for (const tasks::TextVector& vector : vectors) write_out(json_line(vector.values));
+    for (const tasks::TextVector& vector : vectors) write_out(JsonValue(vector.values).text() + '\n');
     flush_output();
   };
   if (format.text_columns.empty()) {
-    embedder.embed_lines(input, print, format.encoding);
+    embedder.embed_lines(input, print, format.encoding, call);
   } else {
-    embedder.embed_rows(input, print, format);
+    embedder.embed_rows(input, print, format, call);
   }
   if (!file) return 0;
   const std::int64_t rows = file->commit();
   if (flags.json() && output != "/dev/stdout")
-    print_json(Json::object({{"output", output},
-                             {"rows", rows},
-                             {"width", embedder.width()},
-                             {"compiled", programs_compiled()}}));
+    print_json(JsonValue::object({{"output", output},
+                                  {"rows", rows},
+                                  {"width", embedder.width(call)},
+                                  {"compiled", programs_compiled()}}));
   return 0;
 }
 

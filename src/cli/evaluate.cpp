@@ -11,7 +11,6 @@
 #include "cli/terminal.hpp"
 #include "levin/callbacks.hpp"
 #include "levin/error.hpp"
-#include "levin/tasks/pipeline.hpp"
 #include "levin/tasks/pretraining.hpp"
 
 namespace levin::cli {
@@ -22,6 +21,7 @@ struct Request {
   tasks::GlueTask task;
   tasks::TableFormat format;
   std::filesystem::path cache;
+  tasks::PretrainOptions masking;
 
   // Such input is refused for a model without a classifier, rather than scored as running text.
   bool is_surely_a_table() const {
@@ -37,7 +37,7 @@ struct Request {
 void print(const Flags& flags, const tasks::Evaluation& evaluation, const RunInfo& info) {
   warn_of_all(evaluation.warnings);
   if (flags.json()) {
-    Json result = to_json({.info = info, .metrics = evaluation.metrics});
+    JsonValue result = to_json({.info = info, .metrics = evaluation.metrics});
     result.add("examples", evaluation.examples)
         .add("truncated", evaluation.truncated)
         .add("skipped", evaluation.skipped);
@@ -49,11 +49,11 @@ void print(const Flags& flags, const tasks::Evaluation& evaluation, const RunInf
   print_classes(evaluation);
 }
 
-int on_corpus(const Flags& flags, const Request& request, tasks::ExampleOptions examples,
-              const models::SavedModel& model, const tasks::InferenceOptions& options) {
-  examples.sequence_length = options.sequence_length > 0
-                                 ? options.sequence_length
-                                 : std::min(examples.sequence_length, model.config.max_positions);
+int on_corpus(const Flags& flags, const Request& request, const models::SavedModel& model,
+              const tasks::InferenceOptions& options) {
+  const int default_length = std::min(tasks::ExampleOptions().sequence_length, model.config.max_positions);
+  const tasks::ExampleOptions examples =
+      examples_from(request.masking, options.sequence_length > 0 ? options.sequence_length : default_length);
   const TrainerOptions trainer{.batch_size = options.batch_size,
                                .accelerator = options.run.accelerator,
                                .precision = options.run.precision,
@@ -65,50 +65,52 @@ int on_corpus(const Flags& flags, const Request& request, tasks::ExampleOptions 
 
 int run(Flags& flags) {
   Request request;
-  bool no_header = false;
   InferenceFlags inference(flags);
   flags
       .add("--input", request.input.paths,
            "labelled files for a fine-tuned model; text, stores or TFRecords for a pretrained model")
       .placeholder("PATH")
       .alias("--input_files");
-  add_glue_flags(flags, request.task, "a GLUE task");
-  inference.add_no_answer_flag();
-  add_table_flags(flags, request.format, no_header);
-  const LabelFlags labels(flags, request.format, "as in fine-tuning, or guessed");
-  flags.add("--skip-bad-rows", request.format.skip_bad_rows,
-            "skip and count rows that are malformed or lack a label");
+  flags.add("--task", request.task.name, "a GLUE task: cola, sst2, mrpc, stsb, qqp, mnli, qnli, rte or wnli")
+      .placeholder("NAME")
+      .member("glue.name")
+      .alias("--task_name");
+  flags.add("--data", request.task.folder, "the folder with its files, or with the folders of several tasks")
+      .placeholder("DIR");
+  inference.add_call_flags({"--allow-no-answer"});
+  add_table_flags(flags, request.format);
+  add_label_flags(flags, request.format);
   add_corpus_flags(flags, request.input);
   flags.add("--cache-dir", request.cache, "where to keep the token store of a text")
       .shown_default("not kept")
-      .placeholder("DIR");
-  ExampleFlags examples(flags);
+      .placeholder("DIR")
+      .member("cache");
+  add_example_flags(flags, request.masking);
   inference.parse();
-  labels.apply();
   if (request.task.name.empty() == request.input.paths.empty()) {
     throw InputError("give either --input, or --task and --data for a GLUE task");
   }
-  request.format.header = !no_header;
   request.format.encoding = request.input.encoding;
   request.format.skip_bad_rows = request.format.skip_bad_rows || request.input.skip_bad_lines;
   request.task.skip_bad_rows = request.format.skip_bad_rows;
 
-  const models::SavedModel model = inference.load(models::ModelUse::evaluation);
-  if (!tasks::Pipeline::accepts(model) && !request.is_surely_a_table()) {
+  const tasks::LoadedModel model = inference.load(models::ModelUse::evaluation);
+  if (!tasks::Pipeline::accepts(model.saved()) && !request.is_surely_a_table()) {
     if (!request.format.text_columns.empty()) request.input.text_column = request.format.text_columns.front();
     request.input.header = request.format.header;
     request.input.skip_bad_lines = request.format.skip_bad_rows;
-    return on_corpus(flags, request, examples.options(), model, inference.options());
+    return on_corpus(flags, request, model.saved(), inference.options());
   }
   if (!request.task.name.empty()) {
-    const tasks::Classifier classifier(model, inference.options());
+    const tasks::Classifier classifier(model.saved(), inference.options());
     announce(classifier.info());
     print(flags, tasks::evaluate(classifier, request.task), classifier.info());
     return 0;
   }
-  const auto pipeline = tasks::Pipeline::open(model, inference.options());
-  announce(pipeline->info());
-  print(flags, pipeline->evaluate(expand_paths(request.input.paths), request.format), pipeline->info());
+  const tasks::Pipeline& pipeline = model.pipeline();
+  announce(pipeline.info());
+  print(flags, pipeline.evaluate(expand_paths(request.input.paths), request.format, inference.call()),
+        pipeline.info());
   return 0;
 }
 

@@ -1,26 +1,23 @@
 #include "cli/example_flags.hpp"
 
+#include "levin/tasks/options.hpp"
+
 namespace levin::cli {
 
-ExampleFlags::ExampleFlags(Flags& flags, bool has_recipes) {
-  const auto modern = [&](const char* value) { return has_recipes ? std::string("; modern: ") + value : ""; };
+void add_example_flags(Flags& flags, tasks::PretrainOptions& options) {
   flags.section("Pretraining examples");
-  flags.add("--no-nsp", no_next_sentence_, "masked words alone, with no next-sentence task");
-  flags.add("--mask-rate", options_.mask_rate, "the share of tokens to predict")
-      .shown_default("0.15" + modern("0.3"));
-  flags.add("--always-mask", options_.always_mask,
-            "make each of them [MASK], and not only 80% (default: off" +
-                modern("on, unless --always-mask=false") + ")");
-  flags.add("--whole-word-masking", options_.whole_words, "mask all pieces of a word together");
-  flags.add("--short-rate", options_.short_rate, "the share of sequences that are made short")
-      .shown_default("0.1" + modern("0"));
+  flags.add(options_of(options),
+            {"--no-nsp", "--mask-rate", "--always-mask", "--whole-word-masking", "--short-rate"});
 }
 
-tasks::ExampleOptions ExampleFlags::options(int sequence_length) const {
-  tasks::ExampleOptions options = options_;
-  options.sequence_length = sequence_length;
-  options.next_sentence = !no_next_sentence_;
-  return options;
+tasks::ExampleOptions examples_from(const tasks::PretrainOptions& options, int sequence_length) {
+  const tasks::ExampleOptions classic;
+  return {.sequence_length = sequence_length,
+          .next_sentence = options.next_sentence.value_or(classic.next_sentence),
+          .mask_rate = options.mask_rate.value_or(classic.mask_rate),
+          .whole_words = options.whole_words.value_or(classic.whole_words),
+          .short_rate = options.short_rate.value_or(classic.short_rate),
+          .always_mask = options.always_mask.value_or(classic.always_mask)};
 }
 
 }  // namespace levin::cli

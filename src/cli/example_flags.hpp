@@ -1,23 +1,14 @@
 #pragma once
 
 #include "cli/flags.hpp"
-#include "levin/tasks/masked_text.hpp"
+#include "levin/tasks/pretraining.hpp"
 
 namespace levin::cli {
 
 /// Declares how pretraining examples are made, but for their length.
-class ExampleFlags {
- public:
-  explicit ExampleFlags(Flags& flags, bool has_recipes = false);
-  ExampleFlags(const ExampleFlags&) = delete;
-  ExampleFlags& operator=(const ExampleFlags&) = delete;
+void add_example_flags(Flags& flags, tasks::PretrainOptions& options);
 
-  /// After parsing.
-  tasks::ExampleOptions options(int sequence_length = tasks::ExampleOptions().sequence_length) const;
-
- private:
-  tasks::ExampleOptions options_;
-  bool no_next_sentence_ = false;
-};
+/// For a command that has no recipe: what those flags gave, and else the classic values.
+tasks::ExampleOptions examples_from(const tasks::PretrainOptions& options, int sequence_length);
 
 }  // namespace levin::cli

@@ -3,56 +3,37 @@
 #include <fmt/core.h>
 
 #include "cli/command.hpp"
-#include "cli/hardware_flags.hpp"
 #include "cli/reporting.hpp"
+#include "cli/task_flags.hpp"
 #include "cli/terminal.hpp"
 
 namespace levin::cli {
 namespace {
 
-using Masks = std::vector<std::vector<tasks::Guess>>;
-
-Json to_json(const Masks& masks) {
-  Json all = Json::array();
-  for (const auto& guesses : masks) {
-    Json list = Json::array();
-    for (const auto& [token, id, score] : guesses)
-      list.push(Json::object({{"token", token}, {"id", id}, {"score", score}}));
-    all.push(list);
-  }
-  return Json::object({{"masks", all}});
-}
-
-void print_table(const Masks& masks) {
+void print_table(const JsonValue::Items& masks) {
   for (std::size_t mask = 0; mask < masks.size(); ++mask) {
     if (masks.size() > 1) print_out("{}[MASK] {}\n", mask == 0 ? "" : "\n", mask + 1);
-    for (const tasks::Guess& guess : masks[mask])
-      print_out("{:.4f}  {}\n", guess.score, printable(guess.token));
+    for (const JsonValue& guess : masks[mask].items())
+      print_out("{:.4f}  {}\n", guess.at("score").number(), printable(guess.at("token").string()));
   }
 }
 
 int run(Flags& flags) {
-  std::string text;
-  std::string model;
-  int count = 5;
-  RunOptions options;
-  flags.add("TEXT", text, "a text with [MASK] in the place of each word to guess").required();
-  flags.add("--model", model, "a model's folder, a run's folder, or a name on the Hugging Face hub")
-      .required()
-      .placeholder("M");
-  flags.add("--top", count, "guesses for each mask").at_least(1);
-  add_hardware_flags(flags, options.accelerator, options.precision, HardwareUse::inference);
-  flags.parse();
+  tasks::Text text;
+  flags.add("TEXT", text.first, "a text with [MASK] in the place of each word to guess").required();
+  InferenceFlags inference(flags);
+  inference.add_call_flags({"--top"});
+  flags["--top"].shown_default(std::to_string(tasks::MaskFiller::kDefaultGuesses));
+  inference.parse();
 
-  const tasks::MaskFiller filler(models::SavedModel::map(models::find_model(model, download_with_progress(),
-                                                                            models::ModelUse::fill_mask)),
-                                 options);
-  const Masks masks = filler(text, count);
-  announce(filler.info());
+  const tasks::LoadedModel model = inference.load(models::ModelUse::fill_mask);
+  const tasks::Pipeline& pipeline = model.pipeline("fill-mask");
+  const JsonValue answer = pipeline.answer({&text, 1}, inference.call()).front().value;
+  announce(pipeline.info());
   if (flags.json()) {
-    print_json(to_json(masks));
+    print_json(answer);
   } else {
-    print_table(masks);
+    print_table(answer.at("masks").items());
   }
   return 0;
 }

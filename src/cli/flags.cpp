@@ -7,8 +7,10 @@
 #include "cli/command.hpp"
 #include "cli/completion.hpp"
 #include "cli/help.hpp"
+#include "cli/option_names.hpp"
 #include "cli/parser.hpp"
 #include "levin/error.hpp"
+#include "levin/tasks/options.hpp"
 
 namespace levin::cli {
 namespace {
@@ -37,7 +39,7 @@ void apply(Setting setting) try {
   }
   for (auto& text : setting.values) {
     check_value(spec, text);
-    if (!setting.inverted) continue;
+    if (setting.inverted == spec.is_negation) continue;
     bool on = false;
     read_value(text, on);
     text = on ? "false" : "true";
@@ -108,8 +110,19 @@ Flag Flag::max_values(std::size_t count) const {
   return *this;
 }
 
-Flag Flag::last_counts() const {
-  spec_->grows = false;
+Flag Flag::negation() const {
+  spec_->is_negation = true;
+  return *this;
+}
+
+Flag Flag::member(const std::string& name) const {
+  name_option(name, spec_->name);
+  return *this;
+}
+
+Flag Flag::reader(FlagSpec::Kind kind, std::function<void(const std::vector<std::string>&)> read) const {
+  spec_->kind = kind;
+  spec_->store = std::move(read);
   return *this;
 }
 
@@ -118,16 +131,36 @@ Flags::Flags(const Command& command, std::vector<std::string> arguments, Purpose
 
 Flag Flags::declare(FlagSpec spec) {
   spec.section = section_;
+  if (!spec.positional()) {
+    std::string words = spec.name.substr(2);
+    std::ranges::replace(words, '-', '_');
+    name_option(words, spec.name);
+  }
   return Flag(specs_.emplace_back(std::move(spec)));
 }
 
-Flag Flags::add_custom_list(std::string name, std::function<void(const std::vector<std::string>&)> read,
-                            std::string help) {
-  return declare({.name = std::move(name),
-                  .help = std::move(help),
-                  .kind = FlagSpec::Kind::list,
-                  .placeholder = "VALUE",
-                  .store = std::move(read)});
+void Flags::add(const std::vector<tasks::Option>& options, const std::vector<std::string>& only) {
+  for (const tasks::Option& option : options) {
+    if (!only.empty() && std::ranges::count(only, option.flag) == 0) continue;
+    const Flag flag =
+        std::visit([&](auto* target) { return add(option.flag, *target, option.help); }, option.target);
+    if (option.fallback)
+      flag.shown_default(
+          std::visit([](const auto& value) { return fmt::format("{}", value); }, *option.fallback));
+    if (!option.shown_default.empty()) flag.shown_default(option.shown_default);
+    if (!option.placeholder.empty()) flag.placeholder(option.placeholder);
+    if (!option.choices.empty()) flag.choices(option.choices);
+    if (option.minimum) flag.at_least(*option.minimum);
+    if (!option.excludes.empty()) flag.excludes(option.excludes);
+    if (!option.alias.empty()) flag.alias(option.alias);
+    if (option.is_negation) flag.negation();
+  }
+}
+
+Flag Flags::operator[](std::string_view name) {
+  const auto spec = std::ranges::find(specs_, name, &FlagSpec::name);
+  if (spec == specs_.end()) throw Error(fmt::format("{} is not declared", name));
+  return Flag(*spec);
 }
 
 Flag Flags::add_custom(std::string name, std::function<void(const std::string&)> read, std::string help) {
@@ -141,7 +174,7 @@ void Flags::parse() {
   add("--config", config_, "take flags from a TOML file; those on the command line win").placeholder("FILE");
   add("--json", json_, "give the result as JSON on standard output");
   if (purpose_ == Purpose::complete) throw HelpRequest{complete_flags(arguments_, specs_)};
-  if (spelled("--help") || spelled("-h")) throw HelpRequest{command_help(command_, specs_)};
+  if (spelled("--help") || spelled("-h")) throw HelpRequest{command_help(command_, specs_, leading_)};
 
   apply_all(parse_command_line(command_.name, arguments_, specs_));
   if (!config_.empty()) read_config();

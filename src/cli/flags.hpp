@@ -11,6 +11,10 @@
 
 #include "cli/values.hpp"
 
+namespace levin::tasks {
+struct Option;
+}
+
 namespace levin::cli {
 
 struct Command;
@@ -35,7 +39,7 @@ struct FlagSpec {
   std::vector<std::string> excluded;
   std::optional<double> minimum;
   std::optional<std::size_t> max_values;
-  bool grows = true;  ///< A list that is given again.
+  bool is_negation = false;
   bool required = false;
   bool given = false;
 
@@ -61,8 +65,12 @@ class Flag {
   Flag excludes(std::string name) const;
   Flag at_least(double minimum) const;
   Flag max_values(std::size_t count) const;
-  /// For a list that release 0.1 had as one value: if it is given again, only the last counts.
-  Flag last_counts() const;
+  /// A toggle that turns its target off, as `--no-header` does.
+  Flag negation() const;
+  /// What the library's messages call the option, if that does not end in the flag's own words.
+  Flag member(const std::string& name) const;
+  /// Replaces the reading of its values. `read` throws `InputError` for bad text.
+  Flag reader(FlagSpec::Kind kind, std::function<void(const std::vector<std::string>&)> read) const;
 
  private:
   FlagSpec* spec_;
@@ -94,8 +102,15 @@ class Flags {
 
   /// A flag of one value in a syntax of its own. `read` throws `InputError` for bad text.
   Flag add_custom(std::string name, std::function<void(const std::string&)> read, std::string help);
-  Flag add_custom_list(std::string name, std::function<void(const std::vector<std::string>&)> read,
-                       std::string help);
+
+  /// Declares the library's options by their records: all of them, or those with the flags in `only`.
+  void add(const std::vector<tasks::Option>& options, const std::vector<std::string>& only = {});
+
+  /// One that is declared already.
+  Flag operator[](std::string_view name);
+
+  /// The flags that most users need. The help lists them first, in this order.
+  void lead_with(std::vector<std::string> names) { leading_ = std::move(names); }
 
   /// The heading in the help of the flags declared from here on.
   void section(std::string title) { section_ = std::move(title); }
@@ -120,6 +135,7 @@ class Flags {
   Purpose purpose_;
   std::deque<FlagSpec> specs_;
   std::string section_ = "Flags";
+  std::vector<std::string> leading_;
   std::filesystem::path config_;
   bool json_ = false;
 };

@@ -13,10 +13,12 @@ void add_hardware_flags(Flags& flags, Accelerator& accelerator, std::shared_ptr<
           "--accelerator", [&](const std::string& name) { accelerator.kind = parse_accelerator_kind(name); },
           "auto takes a TPU, else a GPU, else the CPU")
       .shown_default("LEVIN_ACCELERATOR, or auto")
-      .choices({"auto", "cpu", "gpu", "tpu", "xla-cpu"});
+      .choices({"auto", "cpu", "gpu", "tpu", "xla-cpu"})
+      .member("accelerator.kind");
   flags.add("--pjrt-plugin", accelerator.plugin, "run on this PJRT plugin")
       .shown_default("the one that is found")
-      .placeholder("FILE");
+      .placeholder("FILE")
+      .member("accelerator.plugin");
   flags.add("--devices", accelerator.devices, "devices to use (default: all)").at_least(1);
   flags.add_choice("--strategy", accelerator.strategy,
                    {{"replicated", Strategy::replicated},
@@ -35,7 +37,8 @@ void add_hardware_flags(Flags& flags, Accelerator& accelerator, std::shared_ptr<
       .shown_default("~/.cache/levin/compiled")
       .placeholder("DIR");
   flags.add("--compile-cache-size", accelerator.compile_cache_gibibytes, "its limit in GiB; 0 uses no cache")
-      .at_least(0);
+      .at_least(0)
+      .member("accelerator.compile_cache_gibibytes");
   flags
       .add_custom(
           "--device-timeout",
@@ -45,7 +48,8 @@ void add_hardware_flags(Flags& flags, Accelerator& accelerator, std::shared_ptr<
             accelerator.watchdog = std::chrono::ceil<std::chrono::seconds>(time);
           },
           "give up on a device that takes longer to start (default: 5m; 0s waits for ever)")
-      .placeholder("TIME");
+      .placeholder("TIME")
+      .member("accelerator.watchdog");
 }
 
 }  // namespace levin::cli

@@ -53,32 +53,42 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 std::string program_help() {
   std::string text =
-      "Levin trains neural networks on a TPU, a GPU or the CPU.\n\n"
-      "Usage: levin COMMAND [FLAGS]\n\nCommands:\n";
-  for (const auto& command : commands()) text += entry(command.name, std::string(command.summary), 14);
+      "Levin trains a model on your texts and puts it to work, on a TPU, a GPU or the CPU.\n\n"
+      "  levin finetune --train reviews.csv --output runs/reviews\n"
+      "  levin predict --model runs/reviews --input new.csv\n\n"
+      "Usage: levin COMMAND [FLAGS]\n";
+  for (const CommandGroup& group : command_groups()) {
+    text += fmt::format("\n{}:\n", group.title);
+    for (const Command& command : group.commands)
+      text += entry(command.name, std::string(command.summary), 14);
+  }
   return text +
          "\n`levin COMMAND --help` gives its flags and an example. `levin --version` gives the version.\n";
 }
 
-std::string command_help(const Command& command, const std::deque<FlagSpec>& specs) {
+std::string command_help(const Command& command, const std::deque<FlagSpec>& specs,
+                         const std::vector<std::string>& leading) {
   std::string text = fmt::format("levin {0}: {1}\n\nUsage: levin {0}", command.name, command.summary);
-  std::vector<std::string> sections;
   for (const auto& spec : specs) {
     if (spec.required) text += ' ' + usage_of(spec);
-    if (std::ranges::count(sections, spec.section) == 0) sections.push_back(spec.section);
   }
-  text += " [FLAGS]\n";
-  for (const auto& section : sections) {
-    text += fmt::format("\n{}:\n", section);
-    for (const auto& spec : specs) {
-      if (spec.section != section) continue;
-      const std::string note = spec.shown_default.empty() ? "" : " (default: " + spec.shown_default + ")";
-      text += entry(usage_of(spec), spec.help + note, 30);
-    }
-  }
-  text += "\nExample:\n";
+  text += " [FLAGS]\n\nExample:\n";
   std::istringstream example{std::string(command.example)};
   for (std::string line; std::getline(example, line);) text += "  " + line + '\n';
+
+  std::vector<std::pair<std::string, std::string>> sections;  // Each title, with its entries.
+  const auto list = [&](const std::string& title, const FlagSpec& spec) {
+    auto section = std::ranges::find(sections, title, &std::pair<std::string, std::string>::first);
+    if (section == sections.end()) section = sections.emplace(section, title, "");
+    const std::string note = spec.shown_default.empty() ? "" : " (default: " + spec.shown_default + ")";
+    section->second += entry(usage_of(spec), spec.help + note, 30);
+  };
+  for (const std::string& name : leading)
+    list("Main flags", *std::ranges::find(specs, name, &FlagSpec::name));
+  for (const auto& spec : specs) {
+    if (std::ranges::count(leading, spec.name) == 0) list(spec.section, spec);
+  }
+  for (const auto& [title, entries] : sections) text += fmt::format("\n{}:\n{}", title, entries);
   return text;
 }
 

@@ -11,7 +11,8 @@
 namespace levin::cli {
 
 std::string program_help();
-std::string command_help(const Command& command, const std::deque<FlagSpec>& specs);
+std::string command_help(const Command& command, const std::deque<FlagSpec>& specs,
+                         const std::vector<std::string>& leading);
 
 /// The name that `word` is most likely a slip for, if any is near.
 std::optional<std::string_view> closest(std::string_view word, const std::vector<std::string_view>& names);

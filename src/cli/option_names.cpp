@@ -1,100 +1,50 @@
 #include "cli/option_names.hpp"
 
-#include <array>
+#include <map>
+#include <mutex>
 #include <optional>
-#include <utility>
+
+#include "levin/tasks/options.hpp"
 
 namespace levin::cli {
 namespace {
 
-constexpr auto kFlags = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"accelerator.compile_cache_gibibytes", "--compile-cache-size"},
-    {"accelerator.devices", "--devices"},
-    {"accelerator.kind", "--accelerator"},
-    {"accelerator.plugin", "--pjrt-plugin"},
-    {"accelerator.threads", "--threads"},
-    {"accelerator.watchdog", "--device-timeout"},
-    {"allow_no_answer = true", "--allow-no-answer"},
-    {"always_mask", "--always-mask"},
-    {"batch_size", "--batch-size"},
-    {"cache", "--cache-dir"},
-    {"cased", "--cased"},
-    {"cased = true", "--cased"},
-    {"checkpoints.folder", "--checkpoint-dir"},
-    {"checkpoints.keep", "--keep-checkpoints"},
-    {"encoding", "--encoding"},
-    {"find_rate", "--lr auto"},
-    {"form", "--form"},
-    {"glue.folder", "--data"},
-    {"glue.name", "--task"},
-    {"header = false", "--no-header"},
-    {"kept_columns", "--keep-column"},
-    {"label", "--label"},
-    {"label_column", "--label-column"},
-    {"label_columns", "--label-column"},
-    {"label_separator", "--label-separator"},
-    {"mask_rate", "--mask-rate"},
-    {"model", "--model"},
-    {"model_size", "--model-size"},
-    {"next_sentence = false", "--no-nsp"},
-    {"!next_sentence", "--no-nsp"},
-    {"normalize = true", "--normalize"},
-    {"output", "--output"},
-    {"pooling", "--pooling"},
-    {"precision", "--precision"},
-    {"rates", "--lr"},
-    {"recipe", "--recipe"},
-    {"recipe.batch_size", "--batch-size"},
-    {"recipe.clip_norm", "--clip-norm"},
-    {"recipe.dropout", "--dropout"},
-    {"recipe.epochs", "--epochs"},
-    {"recipe.learning_rate", "--lr"},
-    {"recipe.optimizer", "--optimizer"},
-    {"recipe.schedule", "--schedule"},
-    {"recipe.seed", "--seed"},
-    {"recipe.steps", "--steps"},
-    {"recipe.warmup", "--warmup"},
-    {"recipe.weight_decay", "--weight-decay"},
-    {"regression", "--regression"},
-    {"sequence_length", "--seq-length"},
-    {"short_rate", "--short-rate"},
-    {"skip_bad_lines", "--skip-bad-lines"},
-    {"skip_bad_rows", "--skip-bad-rows"},
-    {"start_over", "--start-over"},
-    {"task", "--task"},
-    {"text_column", "--text-column"},
-    {"text_columns", "--text-column"},
-    {"text_field", "--text-field"},
-    {"threads", "--threads"},
-    {"top", "--top"},
-    {"train", "--train"},
-    {"update.accumulate", "--accumulate"},
-    {"update.average_weights", "--average-weights"},
-    {"update.freeze", "--freeze"},
-    {"update.lora_rank", "--lora-rank"},
-    {"update.recompute", "--recompute"},
-    {"validation", "--validation"},
-    {"validation_fraction", "--validation-fraction"},
-    {"vocabulary", "--vocab"},
-    {"vocabulary_size", "--vocab-size"},
-    {"whole_words", "--whole-word-masking"},
-    {"Workers::count", "--workers"},
-    {"Workers::timeout", "--worker-timeout"},
-});
+struct Names {
+  std::mutex mutex;  // Python's threads may each load a model.
+  std::map<std::string, std::string> flags = tasks::flags_by_member();
+};
+
+Names& names() {
+  static Names all;
+  return all;
+}
+
+// "update.accumulate" may be known as "accumulate".
+std::optional<std::string> flag_named(std::string_view member) {
+  const std::scoped_lock lock(names().mutex);
+  for (const std::string_view name : {member, member.substr(member.rfind('.') + 1)}) {
+    if (const auto found = names().flags.find(std::string(name)); found != names().flags.end())
+      return found->second;
+  }
+  return std::nullopt;
+}
 
 std::optional<std::string> flag_for(std::string_view option) {
-  for (const auto& [name, flag] : kFlags) {
-    if (name == option) return std::string(flag);
-  }
   constexpr std::string_view kEquals = " = ";
   const std::size_t equals = option.find(kEquals);
-  if (equals == std::string_view::npos) return std::nullopt;
-  const auto flag = flag_for(option.substr(0, equals));
-  if (!flag) return std::nullopt;
-  return *flag + ' ' + std::string(option.substr(equals + kEquals.size()));
+  if (equals == std::string_view::npos) return flag_named(option);
+  const std::string_view value = option.substr(equals + kEquals.size());
+  std::optional<std::string> flag = flag_named(option.substr(0, equals));
+  if (flag && value != "true") return *flag + ' ' + std::string(value);
+  return flag ? flag : flag_named(option);
 }
 
 }  // namespace
+
+void name_option(const std::string& member, const std::string& flag) {
+  const std::scoped_lock lock(names().mutex);
+  names().flags[member] = flag;
+}
 
 std::string with_flags(std::string_view message) {
   std::string result;

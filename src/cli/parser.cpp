@@ -62,7 +62,7 @@ void merge(Setting setting, std::vector<Setting>& given) {
   const auto earlier = std::ranges::find(given, setting.spec, &Setting::spec);
   if (earlier == given.end()) {
     given.push_back(std::move(setting));
-  } else if (setting.spec->kind == Kind::list && setting.spec->grows) {
+  } else if (setting.spec->kind == Kind::list) {
     earlier->values.insert(earlier->values.end(), setting.values.begin(), setting.values.end());
   } else {
     *earlier = std::move(setting);

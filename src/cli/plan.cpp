@@ -6,39 +6,40 @@
 
 #include "cli/command.hpp"
 #include "cli/hardware_flags.hpp"
-#include "cli/json.hpp"
 #include "cli/option_names.hpp"
 #include "cli/reporting.hpp"
 #include "cli/terminal.hpp"
 #include "cli/update_flags.hpp"
+#include "levin/json.hpp"
 
 namespace levin::cli {
 namespace {
 
-Json to_json(const Plan& plan) {
+JsonValue to_json(const Plan& plan) {
   const MemoryPlan& memory = plan.memory;
   const bool compiled = plan.refusal.empty();
-  return Json::object({{"accelerator", to_string(plan.run.accelerator)},
-                       {"platform", plan.run.platform},
-                       {"devices", plan.run.devices},
-                       {"precision", plan.run.precision},
-                       {"parameters", plan.parameters},
-                       {"trained_parameters", plan.trained_parameters},
-                       {"batch_size", plan.batch_size},
-                       {"accumulate", plan.parts},
-                       {"operations", plan.operations},
-                       {"memory", Json::object({{"weights", memory.weights},
-                                                {"optimizer", memory.optimizer},
-                                                {"gradient_sums", memory.gradient_sums},
-                                                {"batch", memory.batch},
-                                                {"temporary", compiled ? Json(memory.temporary) : Json()},
-                                                {"total", compiled ? Json(memory.total()) : Json()},
-                                                {"available", plan.available}})},
-                       {"fits", plan.fits()},
-                       {"refusal", compiled ? Json() : Json(with_flags(plan.refusal))},
-                       {"largest_batch", plan.largest_batch},
-                       {"searched", plan.searched},
-                       {"compiled", programs_compiled()}});
+  return JsonValue::object(
+      {{"accelerator", to_string(plan.run.accelerator)},
+       {"platform", plan.run.platform},
+       {"devices", plan.run.devices},
+       {"precision", plan.run.precision},
+       {"parameters", plan.parameters},
+       {"trained_parameters", plan.trained_parameters},
+       {"batch_size", plan.batch_size},
+       {"accumulate", plan.parts},
+       {"operations", plan.operations},
+       {"memory", JsonValue::object({{"weights", memory.weights},
+                                     {"optimizer", memory.optimizer},
+                                     {"gradient_sums", memory.gradient_sums},
+                                     {"batch", memory.batch},
+                                     {"temporary", compiled ? JsonValue(memory.temporary) : JsonValue()},
+                                     {"total", compiled ? JsonValue(memory.total()) : JsonValue()},
+                                     {"available", plan.available}})},
+       {"fits", plan.fits()},
+       {"refusal", compiled ? JsonValue() : JsonValue(with_flags(plan.refusal))},
+       {"largest_batch", plan.largest_batch},
+       {"searched", plan.searched},
+       {"compiled", programs_compiled()}});
 }
 
 void print_memory(const Plan& plan) {

@@ -6,7 +6,6 @@
 #include "cli/task_flags.hpp"
 #include "cli/terminal.hpp"
 #include "levin/error.hpp"
-#include "levin/tasks/pipeline.hpp"
 
 namespace levin::cli {
 namespace {
@@ -22,8 +21,6 @@ int run(Flags& flags) {
   std::filesystem::path input;
   std::filesystem::path output;
   tasks::TableFormat format;
-  tasks::PredictionLayout layout;
-  bool no_header = false;
   InferenceFlags inference(flags);
   flags.add("--input", input, "a CSV, TSV or JSON Lines file; or a .txt file, or -, with one text a line")
       .required()
@@ -31,34 +28,30 @@ int run(Flags& flags) {
   flags.add("--output", output, "write the rows here with their predictions")
       .placeholder("FILE.csv")
       .shown_default("JSON lines on standard output");
-  flags.add("--top", layout.top, "only so many of the best scores, best first")
-      .at_least(1)
-      .shown_default("all; in a CSV file 1");
-  flags.add("--keep-column", layout.kept_columns, "input columns to pass on unchanged, by name or number")
-      .placeholder("C")
-      .shown_default("none; in a CSV file all");
-  inference.add_no_answer_flag();
-  add_table_flags(flags, format, no_header);
+  inference.add_call_flags({"--top", "--keep-column", "--job", "--allow-no-answer"});
+  flags["--top"].shown_default("all; in a CSV file 1");
+  add_table_flags(flags, format);
   add_encoding_flag(flags, format.encoding);
   inference.parse();
-  format.header = !no_header;
   if (!output.empty() && !may_be_csv(output)) {
     throw InputError("--output must end in .csv; for JSON lines, redirect standard output instead");
   }
 
-  const auto pipeline =
-      tasks::Pipeline::open(inference.load(models::ModelUse::prediction), inference.options());
-  announce(pipeline->info());
+  const tasks::CallOptions& call = inference.call();
+  const tasks::LoadedModel model =
+      inference.load(call.job.empty() ? models::ModelUse::prediction : models::ModelUse::encoder);
+  const tasks::Pipeline& pipeline = model.pipeline(call.job);
+  announce(pipeline.info());
   if (output.empty()) {
     const auto print = [](std::string_view lines) {
       print_out("{}", lines);
       flush_output();
     };
-    pipeline->predict(input, print, format, layout);
+    pipeline.predict(input, print, format, call);
   } else {
-    pipeline->write_predictions(input, output, format, layout);
+    pipeline.write_predictions(input, output, format, call);
     print_err("The predictions are in {}\n", output.string());
-    if (flags.json()) print_json(Json::object({{"output", output}, {"compiled", programs_compiled()}}));
+    if (flags.json()) print_json(JsonValue::object({{"output", output}, {"compiled", programs_compiled()}}));
   }
   return 0;
 }

@@ -11,22 +11,22 @@ namespace {
 
 // What `prepare` made, in both of the forms that it prints.
 struct Made {
-  Json json = Json::object();
+  JsonValue json = JsonValue::object();
   std::string summary;
 };
 
 Made describe_store(const TokenStore& store, const std::filesystem::path& output) {
-  return {Json::object({{"output", output},
-                        {"documents", store.document_count()},
-                        {"sentences", store.sentence_count()},
-                        {"tokens", store.token_count()},
-                        {"fingerprint", fmt::format("{:016x}", store.fingerprint())}}),
+  return {JsonValue::object({{"output", output},
+                             {"documents", store.document_count()},
+                             {"sentences", store.sentence_count()},
+                             {"tokens", store.token_count()},
+                             {"fingerprint", fmt::format("{:016x}", store.fingerprint())}}),
           fmt::format("Wrote {}: {}, {}, {}\n", output.string(), counted(store.document_count(), "document"),
                       counted(store.sentence_count(), "sentence"), counted(store.token_count(), "token"))};
 }
 
 Made describe_records(std::int64_t count, const std::filesystem::path& output) {
-  return {Json::object({{"output", output}, {"records", count}}),
+  return {JsonValue::object({{"output", output}, {"records", count}}),
           fmt::format("Wrote {}: {}\n", output.string(), counted(count, "record"))};
 }
 
@@ -57,7 +57,8 @@ int run(Flags& flags) {
   flags.add("--preview", preview, "print this many pretraining examples; --output is then optional")
       .shown_default("none")
       .at_least(1);
-  ExampleFlags example_flags(flags);
+  tasks::PretrainOptions masking;
+  add_example_flags(flags, masking);
   flags.add("--seq-length", length, "the most tokens in an example").at_least(1);
   flags.add("--dupe-factor", passes, "passes in a TFRecord file, each with its own masks")
       .at_least(1)
@@ -65,12 +66,13 @@ int run(Flags& flags) {
   flags.add("--seed", seed, "for cuts, masks and order").shown_default("0").alias("--random_seed");
   flags.add("--cache-dir", cache, "where to keep the tokens of their text")
       .shown_default("not kept")
-      .placeholder("DIR");
+      .placeholder("DIR")
+      .member("cache");
   const Corpus& corpus = input.parse();
   if (output.empty() && preview == 0) throw InputError("--output is required, unless --preview is given");
 
   const Tokenizer tokenizer = tokenizer_flags.load();
-  const tasks::ExampleOptions options = example_flags.options(length);
+  const tasks::ExampleOptions options = examples_from(masking, length);
   const bool wants_records = output.extension() == ".tfrecord";
   Made made;
   std::unique_ptr<tasks::PretrainingData> examples;

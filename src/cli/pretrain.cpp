@@ -9,46 +9,25 @@
 #include "cli/terminal.hpp"
 #include "cli/training_flags.hpp"
 #include "levin/error.hpp"
+#include "levin/tasks/options.hpp"
 
 namespace levin::cli {
 namespace {
 
-void add_model_flags(Flags& flags, tasks::PretrainOptions& options) {
-  flags
-      .add("--recipe", options.recipe,
-           "classic trains BERT with AdamW; modern trains ModernBERT with Muon, and learns far sooner "
-           "(default: classic)")
-      .choices({"classic", "modern"});
-  flags.add("--model-size", options.model_size, "of a new model (default: tiny)")
-      .choices({"tiny", "mini", "small", "medium", "base", "large"})
-      .excludes("--model")
-      .alias("--model_size");
-  flags.add("--model", options.model, "or go on from a model's folder, a run's folder, or a name on the hub")
-      .placeholder("M")
-      .excludes("--model-size");
-  flags.add("--vocab", options.vocabulary, "a WordPiece vocabulary; for text without one, one is trained")
-      .placeholder("FILE")
-      .alias("--vocab_file");
-  flags.add("--vocab-size", options.vocabulary_size, "the size of that one (default: 30522)")
-      .at_least(1)
-      .alias("--vocabulary_size");
-  flags.add("--cased", options.cased, "keep capitals and accents").inverted_alias("--do_lower_case");
-}
-
-Json to_json(const tasks::PretrainingReview& review) {
-  Json examples = Json::array();
+JsonValue to_json(const tasks::PretrainingReview& review) {
+  JsonValue examples = JsonValue::array();
   for (const tasks::FilledMask& example : review.examples) {
-    Json guesses = Json::array();
+    JsonValue guesses = JsonValue::array();
     for (const tasks::Guess& guess : example.guesses)
-      guesses.push(Json::object({{"token", guess.token}, {"score", guess.score}}));
-    examples.push(Json::object({{"text", example.text}, {"word", example.word}, {"guesses", guesses}}));
+      guesses.push(JsonValue::object({{"token", guess.token}, {"score", guess.score}}));
+    examples.push(JsonValue::object({{"text", example.text}, {"word", example.word}, {"guesses", guesses}}));
   }
-  return Json::object({{"held_out", review.held_out},
-                       {"loss", review.loss},
-                       {"accuracy", review.accuracy},
-                       {"frequency_loss", review.frequency_loss},
-                       {"starting_loss", review.starting_loss},
-                       {"examples", examples}});
+  return JsonValue::object({{"held_out", review.held_out},
+                            {"loss", review.loss},
+                            {"accuracy", review.accuracy},
+                            {"frequency_loss", review.frequency_loss},
+                            {"starting_loss", review.starting_loss},
+                            {"examples", examples}});
 }
 
 void print(const tasks::PretrainingReview& review) {
@@ -63,7 +42,8 @@ void print(const tasks::PretrainingReview& review) {
 
 void print(const Flags& flags, const Result& result, const std::optional<tasks::PretrainingReview>& review,
            const tasks::TrainingOptions& used) {
-  if (flags.json()) return print_json(cli::to_json(result).add("review", review ? to_json(*review) : Json()));
+  if (flags.json())
+    return print_json(cli::to_json(result).add("review", review ? to_json(*review) : JsonValue()));
   print_result(result, used);
   if (review) print(*review);
   print_out("The model is in {}\n",
@@ -79,36 +59,21 @@ int run(Flags& flags) {
       .placeholder("PATH")
       .alias("--input_files");
   flags.add("--validation", validation, "the same, to validate on").shown_default("none").placeholder("PATH");
-  add_model_flags(flags, options);
+  flags.add(options_of(options),
+            {"--recipe", "--model-size", "--model", "--vocab", "--vocab-size", "--cased"});
+  flags["--cased"].inverted_alias("--do_lower_case");
   flags.add("--cache-dir", options.cache, "where token stores go")
       .shown_default("tokens in the run's folder")
-      .placeholder("DIR");
-  TrainingFlags training(
-      flags, TrainingFlags::Rates::one,
-      {.steps = "10000",
-       .epochs = "by steps",
-       .batch_size = "32",
-       .rate = "by the model's width; a new modern model: also by the batch and the run's length",
-       .dropout = "the model's own, or 0.1; a new modern model: 0",
-       .validation_interval = "1000",
-       .optimizer = "adamw; modern: muon",
-       .schedule = "linear; a new modern model: wsd",
-       .warmup = "0.1; a new modern model: 0.05",
-       .weight_decay = "0.01; a new modern model: by the rate and the run's length"});
-  ExampleFlags example_flags(flags, true);
-  bool no_header = false;
+      .placeholder("DIR")
+      .member("cache");
+  TrainingFlags training(flags, TrainingFlags::Rates::one);
+  add_example_flags(flags, options);
   add_corpus_flags(flags, options.input);
-  add_column_flags(flags, options.input, no_header);
+  add_column_flags(flags, options.input);
+  flags.lead_with({"--input", "--output", "--recipe", "--model-size", "--steps", "--validation"});
   flags.parse();
-  options.input.header = !no_header;
 
   if (training.output().empty()) throw InputError("--output is required: the folder for the run");
-  const tasks::ExampleOptions examples = example_flags.options();
-  if (flags.given("--no-nsp")) options.next_sentence = examples.next_sentence;
-  if (flags.given("--mask-rate")) options.mask_rate = examples.mask_rate;
-  if (flags.given("--always-mask")) options.always_mask = examples.always_mask;
-  if (flags.given("--whole-word-masking")) options.whole_words = examples.whole_words;
-  if (flags.given("--short-rate")) options.short_rate = examples.short_rate;
   return training.run([&](const tasks::TrainingOptions& settled, bool leads) {
     options.training = settled;
     if (!leads) {

@@ -22,18 +22,18 @@ hub::DownloadOptions download_with_progress() {
   return {.on_progress = show, .on_warning = warn};
 }
 
-Json to_json(const Result& result) {
-  Json all = Json::object({{"status", to_string(result.status)},
-                           {"accelerator", to_string(result.info.accelerator)},
-                           {"platform", result.info.platform},
-                           {"devices", result.info.devices},
-                           {"workers", result.info.workers},
-                           {"precision", result.info.precision},
-                           {"step", result.step},
-                           {"metrics", result.metrics},
-                           {"step_seconds", result.speed.step_seconds},
-                           {"tokens_per_second", result.speed.tokens_per_second},
-                           {"compiled", programs_compiled()}});
+JsonValue to_json(const Result& result) {
+  JsonValue all = JsonValue::object({{"status", to_string(result.status)},
+                                     {"accelerator", to_string(result.info.accelerator)},
+                                     {"platform", result.info.platform},
+                                     {"devices", result.info.devices},
+                                     {"workers", result.info.workers},
+                                     {"precision", result.info.precision},
+                                     {"step", result.step},
+                                     {"metrics", result.metrics},
+                                     {"step_seconds", result.speed.step_seconds},
+                                     {"tokens_per_second", result.speed.tokens_per_second},
+                                     {"compiled", programs_compiled()}});
   if (result.found_rate) all.add("found_lr", *result.found_rate);
   return all;
 }

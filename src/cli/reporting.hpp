@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/json.hpp"
+#include "levin/json.hpp"
 #include "levin/tasks/training.hpp"
 
 namespace levin::cli {
@@ -9,7 +9,7 @@ namespace levin::cli {
 hub::DownloadOptions download_with_progress();
 
 /// The members that `--json` gives for every run. A command may add its own.
-Json to_json(const Result& result);
+JsonValue to_json(const Result& result);
 
 /// Prints how a run ended, and its metrics, on standard output.
 void print_result(const Result& result, const tasks::TrainingOptions& used);

@@ -3,7 +3,6 @@
 #include "cli/reporting.hpp"
 #include "cli/task_flags.hpp"
 #include "cli/terminal.hpp"
-#include "levin/tasks/reranking.hpp"
 
 namespace levin::cli {
 namespace {
@@ -11,28 +10,20 @@ namespace {
 int run(Flags& flags) {
   std::string query;
   std::filesystem::path input = "-";
-  int top = 0;
-  tasks::RerankingOptions reranking;
   tasks::TableFormat format;
-  bool no_header = false;
   InferenceFlags inference(flags);
   flags.add("--query", query, "what the texts should answer or be like").required().placeholder("TEXT");
   flags.add("--input", input, "a table; or a .txt file, or -, with one text a line").placeholder("FILE");
-  flags.add("--top", top, "only so many of the best texts").at_least(1).shown_default("all");
-  flags.add("--label", reranking.label, "for a model with classes, the one whose probability is the score")
-      .shown_default("of two, one such as 1, true or relevant")
-      .placeholder("NAME");
-  add_table_flags(flags, format, no_header, "guessed");
+  inference.add_call_flags({"--top", "--label"});
+  add_table_flags(flags, format);
+  flags["--text-column"].shown_default("guessed");
   add_encoding_flag(flags, format.encoding);
   inference.parse();
-  format.header = !no_header;
 
-  const tasks::Reranker reranker(inference.load(models::ModelUse::prediction), reranking,
-                                 inference.options());
-  announce(reranker.info());
-  for (const auto& [index, score, text] : reranker.rank_rows(query, input, format, top))
-    write_out(Json::object({{"index", index}, {"score", static_cast<float>(score)}, {"text", text}}).text() +
-              '\n');
+  const tasks::LoadedModel model = inference.load(models::ModelUse::prediction);
+  announce(model.reranker().info());
+  for (const tasks::RankedText& ranked : model.reranker().rank_rows(query, input, format, inference.call()))
+    write_out(to_json(ranked).text() + '\n');
   return 0;
 }
 
@@ -40,9 +31,8 @@ int run(Flags& flags) {
 
 Command rerank_command() {
   return {"rerank", "order texts by how well they fit a query, with a cross-encoder",
-          "levin rerank --model cross-encoder/ms-marco-MiniLM-L6-v2 --query 'Where is my card?' --input "
-          "answers.txt "
-          "--top 3",
+          "levin rerank --model cross-encoder/ms-marco-MiniLM-L6-v2 --query 'Where is my card?' "
+          "--input answers.txt --top 3",
           run};
 }
 

@@ -51,7 +51,6 @@ struct Settings {
   int payload_limit = 2'000'000;
   Seconds timeout{10};
   server::ApiOptions api;
-  server::ServiceOptions service;
 };
 
 void read_flags(Flags& flags, InferenceFlags& inference, Settings& settings) {
@@ -61,12 +60,7 @@ void read_flags(Flags& flags, InferenceFlags& inference, Settings& settings) {
   flags.add("--api-key-file", settings.key_file, "holds the key that clients must send")
       .shown_default("LEVIN_API_KEY, or none")
       .placeholder("FILE");
-  flags
-      .add("--label", settings.service.reranking.label,
-           "for /rerank with classes, the one whose probability is the score")
-      .shown_default("of two, one such as 1, true or relevant")
-      .placeholder("NAME");
-  inference.add_no_answer_flag();
+  inference.add_call_flags({"--label", "--allow-no-answer", "--prompt", "--prompt-name"});
   flags.section("Limits");
   flags.add("--payload-limit", settings.payload_limit, "bytes in a request's body; more get 413").at_least(1);
   flags.add("--max-client-batch-size", settings.api.max_client_batch_size, "texts in a request; more get 413")
@@ -87,12 +81,11 @@ void read_flags(Flags& flags, InferenceFlags& inference, Settings& settings) {
     throw InputError("--request-timeout must be above 0s, and at most 1h");
 
   settings.api.api_key = api_key(settings.key_file);
-  settings.api.model_name = settings.service.model_name = inference.model();
+  settings.api.model_name = inference.model();
   settings.api.batch_size = inference.options().batch_size;
   settings.api.on_failure = [](const std::string& cause) {
     print_err("levin: a request failed: {}\n", cause);
   };
-  settings.service.inference = inference.silent_options();
 }
 
 int run(Flags& flags) {
@@ -113,12 +106,14 @@ int run(Flags& flags) {
   // A copy, since the model's files may be written over while it serves.
   const auto folder =
       models::find_model(inference.model(), download_with_progress(), models::ModelUse::encoder);
-  server::Service service = server::service_for(models::SavedModel::load(folder), settings.service);
+  const tasks::LoadedModel model(models::SavedModel::load(folder), inference.silent_options());
+  server::Service service = server::service_for(model, {inference.model(), inference.call()});
   for (auto& [route, reason] : service.reasons) reason = with_flags(reason);
-  announce(service.info);
+  announce(model.own().info());
+  warn_of_all(service.warnings);
   server::Api api(std::move(service), settings.api);
   const int signal = http.run(api, [&] {
-    flags.json() ? print_json(Json::object({{"url", http.url()}}))
+    flags.json() ? print_json(JsonValue::object({{"url", http.url()}}))
                  : print_out("listening on {}\n", http.url());
     flush_output();
   });

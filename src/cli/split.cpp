@@ -26,7 +26,7 @@ int run(Flags& flags) {
 
   const SplitResult result = split_corpus(corpus, output, shards);
   if (flags.json()) {
-    input.print_json(Json::object(
+    input.print_json(JsonValue::object(
         {{"documents", result.documents}, {"sentences", result.sentences}, {"shards", result.shards}}));
   } else {
     print_out("Wrote {}: {}, {}, {}\n", output.string(), counted(result.documents, "document"),

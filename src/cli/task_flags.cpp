@@ -13,42 +13,22 @@
 
 namespace levin::cli {
 
-void add_table_flags(Flags& flags, tasks::TableFormat& format, bool& no_header,
-                     const std::string& default_column) {
+void add_table_flags(Flags& flags, tasks::TableFormat& format) {
   flags.section("Tables");
-  flags
-      .add("--text-column", format.text_columns,
-           "by name or number; two are a pair, and an embedder may learn from three")
-      .shown_default(default_column)
-      .max_values(3)
-      .placeholder("C");
-  flags.add("--no-header", no_header, "the first row is data, and the columns go by number");
+  flags.add(options_of(format), {"--text-column", "--no-header"});
+  flags["--text-column"].max_values(3);
 }
 
-LabelFlags::LabelFlags(Flags& flags, tasks::TableFormat& format, const std::string& default_column)
-    : format_(format) {
-  flags
-      .add("--label-column", format.label_columns,
-           "by name or number; for multi-label also several, of 0 and 1")
-      .shown_default(default_column)
-      .last_counts()
-      .placeholder("C");
-  flags.add("--label-separator", format.label_separator, "what joins several labels in a cell")
-      .shown_default("the model's, or a comma")
-      .placeholder("TEXT");
-}
-
-void LabelFlags::apply() const {
-  if (format_.label_columns.size() == 1)
-    format_.label_column = std::exchange(format_.label_columns, {}).front();
-}
-
-void add_glue_flags(Flags& flags, tasks::GlueTask& task, const std::string& help) {
-  flags.add("--task", task.name, help + ": cola, sst2, mrpc, stsb, qqp, mnli, qnli, rte or wnli")
-      .placeholder("NAME")
-      .alias("--task_name");
-  flags.add("--data", task.folder, "the folder with its files, or with the folders of several tasks")
-      .placeholder("DIR");
+void add_label_flags(Flags& flags, tasks::TableFormat& format) {
+  flags.add(options_of(format), {"--label-column", "--label-separator", "--skip-bad-rows"});
+  const auto read = [&format](const std::vector<std::string>& names) {
+    if (names.size() == 1) {
+      format.label_column = names.front();
+    } else {
+      format.label_columns = names;
+    }
+  };
+  flags["--label-column"].member("label_columns").reader(FlagSpec::Kind::list, read);
 }
 
 InferenceFlags::InferenceFlags(Flags& flags) : flags_(flags) {
@@ -61,9 +41,8 @@ InferenceFlags::InferenceFlags(Flags& flags) : flags_(flags) {
   options_.on_warning = warn;
 }
 
-void InferenceFlags::add_no_answer_flag() {
-  flags_.add("--allow-no-answer", options_.allow_no_answer, "a question may get no answer")
-      .shown_default("if the model was trained on such questions");
+void InferenceFlags::add_call_flags(const std::vector<std::string>& names) {
+  flags_.add(options_of(call_), names);
 }
 
 void InferenceFlags::parse() {
@@ -81,8 +60,13 @@ void InferenceFlags::parse() {
   flags_.parse();
 }
 
-models::SavedModel InferenceFlags::load(models::ModelUse use) const {
+models::SavedModel InferenceFlags::read(models::ModelUse use) const {
   return models::SavedModel::map(models::find_model(model_, download_with_progress(), use));
+}
+
+tasks::LoadedModel InferenceFlags::load(models::ModelUse use,
+                                        const tasks::EmbeddingOptions& embedding) const {
+  return tasks::LoadedModel(read(use), options_, embedding);
 }
 
 tasks::InferenceOptions InferenceFlags::silent_options() const {
@@ -125,10 +109,10 @@ void print_classes(const tasks::Evaluation& evaluation, std::size_t most) {
   print_out("\n\n");
 }
 
-void add_classes(Json& result, const tasks::Evaluation& evaluation) {
-  Json classes = Json::array();
+void add_classes(JsonValue& result, const tasks::Evaluation& evaluation) {
+  JsonValue classes = JsonValue::array();
   for (const auto& [name, examples, precision, recall, f1] : evaluation.classes) {
-    classes.push(Json::object(
+    classes.push(JsonValue::object(
         {{"label", name}, {"examples", examples}, {"precision", precision}, {"recall", recall}, {"f1", f1}}));
   }
   if (!evaluation.classes.empty()) result.add("classes", classes).add("confusion", evaluation.confusion);

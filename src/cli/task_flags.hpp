@@ -4,30 +4,18 @@
 #include <string>
 
 #include "cli/flags.hpp"
-#include "cli/json.hpp"
-#include "levin/tasks/finetuning.hpp"
+#include "levin/json.hpp"
+#include "levin/tasks/loaded_model.hpp"
+#include "levin/tasks/options.hpp"
 
 /// The flags and results that `finetune`, `evaluate`, `predict`, `embed`, `rerank` and `serve` share.
 namespace levin::cli {
 
 /// Declares `--text-column` and `--no-header`, in a section that a command may add to.
-void add_table_flags(Flags& flags, tasks::TableFormat& format, bool& no_header,
-                     const std::string& default_column = "the model's, or guessed");
+void add_table_flags(Flags& flags, tasks::TableFormat& format);
 
-/// Declares `--label-column` and `--label-separator`.
-class LabelFlags {
- public:
-  LabelFlags(Flags& flags, tasks::TableFormat& format, const std::string& default_column);
-
-  /// After parsing.
-  void apply() const;
-
- private:
-  tasks::TableFormat& format_;
-};
-
-/// Declares `--task`, whose `help` is followed by GLUE's names, and `--data`.
-void add_glue_flags(Flags& flags, tasks::GlueTask& task, const std::string& help);
+/// Declares `--label-column`, `--label-separator` and `--skip-bad-rows`.
+void add_label_flags(Flags& flags, tasks::TableFormat& format);
 
 /// Declares `--model` and how it is run.
 class InferenceFlags {
@@ -37,14 +25,17 @@ class InferenceFlags {
   InferenceFlags(const InferenceFlags&) = delete;
   InferenceFlags& operator=(const InferenceFlags&) = delete;
 
-  void add_no_answer_flag();
+  /// Declares those of `CallOptions` that the command takes.
+  void add_call_flags(const std::vector<std::string>& names);
 
   /// Declares the rest, and parses.
   void parse();
 
-  models::SavedModel load(models::ModelUse use) const;
+  models::SavedModel read(models::ModelUse use) const;
+  tasks::LoadedModel load(models::ModelUse use, const tasks::EmbeddingOptions& embedding = {}) const;
 
   const std::string& model() const { return model_; }
+  const tasks::CallOptions& call() const { return call_; }
 
   /// Their messages go to standard error.
   const tasks::InferenceOptions& options() const { return options_; }
@@ -56,6 +47,7 @@ class InferenceFlags {
   Flags& flags_;
   std::string model_;
   tasks::InferenceOptions options_;
+  tasks::CallOptions call_;
 };
 
 /// Prints the figures of each class and the confusion matrix on standard output. Of more than `most` classes,
@@ -63,6 +55,6 @@ class InferenceFlags {
 void print_classes(const tasks::Evaluation& evaluation, std::size_t most = SIZE_MAX);
 
 /// Adds the same to a JSON result.
-void add_classes(Json& result, const tasks::Evaluation& evaluation);
+void add_classes(JsonValue& result, const tasks::Evaluation& evaluation);
 
 }  // namespace levin::cli

@@ -82,7 +82,7 @@ void keep_warning(const std::string& warning) {
   if (std::ranges::count(kept_warnings(), warning) == 0) kept_warnings().push_back(warning);
 }
 
-void print_json(Json result) {
+void print_json(JsonValue result) {
   print_out("{}\n", result.add("warnings", with_flags(kept_warnings())).text());
 }
 

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/json.hpp"
+#include "levin/json.hpp"
 
 /// All that the command prints. Labels, names and paths come from users' files, and a terminal would obey the
 /// control characters in them.
@@ -44,7 +44,7 @@ void warn_of_all(const std::vector<std::string>& warnings);
 void keep_warning(const std::string& warning);
 
 /// Prints a command's result, with "warnings" added.
-void print_json(Json result);
+void print_json(JsonValue result);
 
 /// Sets up the standard streams for as long as it lives. What is written to `std::cerr`, by the library too,
 /// is made printable and gets flags in the place of options. A stream that is closed or full fails a write,

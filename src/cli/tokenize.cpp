@@ -13,19 +13,19 @@ namespace {
 // Collects lines of ids, each of which may be followed by ":start:end".
 struct JsonRows {
   const Vocabulary* vocabulary;  // If the tokens are wanted.
-  Json tokens = Json::array();
-  Json offsets = Json::array();
+  JsonValue tokens = JsonValue::array();
+  JsonValue offsets = JsonValue::array();
 
   void add(std::string lines, bool with_offsets) {
     std::ranges::replace(lines, ':', ' ');
     std::istringstream stream(lines);
     for (std::string line; std::getline(stream, line);) {
-      Json row = Json::array();
-      Json places = Json::array();
+      JsonValue row = JsonValue::array();
+      JsonValue places = JsonValue::array();
       std::istringstream numbers(line);
       std::array<int, 2> place{};
       for (int id = 0; numbers >> id;) {
-        row.push(vocabulary != nullptr ? Json(vocabulary->token(id)) : Json(id));
+        row.push(vocabulary != nullptr ? JsonValue(vocabulary->token(id)) : JsonValue(id));
         if (with_offsets && numbers >> place[0] >> place[1]) places.push(place);
       }
       tokens.push(row);
@@ -58,7 +58,7 @@ int run(Flags& flags) {
   tokenize_lines(
       tokenizer, "-", [&](std::string_view lines) { rows.add(std::string(lines), options.with_offsets); },
       options);
-  Json result = Json::object({{as_tokens ? "tokens" : "ids", rows.tokens}});
+  JsonValue result = JsonValue::object({{as_tokens ? "tokens" : "ids", rows.tokens}});
   print_json(options.with_offsets ? result.add("offsets", rows.offsets) : result);
   return 0;
 }

@@ -4,11 +4,13 @@
 #include <iostream>
 
 #include "cli/hardware_flags.hpp"
+#include "cli/option_names.hpp"
 #include "cli/reporting.hpp"
 #include "cli/terminal.hpp"
 #include "cli/update_flags.hpp"
 #include "levin/callbacks.hpp"
 #include "levin/error.hpp"
+#include "levin/tasks/options.hpp"
 
 namespace levin::cli {
 namespace {
@@ -25,7 +27,7 @@ void read_interval(const std::string& text, CheckpointOptions& checkpoints) {
 
 }  // namespace
 
-TrainingFlags::TrainingFlags(Flags& flags, Rates rates, const Defaults& defaults) : flags_(flags) {
+TrainingFlags::TrainingFlags(Flags& flags, Rates rates) : flags_(flags) {
   flags.add("--output", options_.trainer.output, "the run's folder; the same command again resumes from it")
       .placeholder("DIR");
   flags
@@ -33,60 +35,24 @@ TrainingFlags::TrainingFlags(Flags& flags, Rates rates, const Defaults& defaults
            "where the model goes (default: model in the run's folder)")
       .placeholder("DIR")
       .alias("--saved_model_output");
-  add_recipe(flags, rates, defaults);
-  add_keeping(flags, defaults);
+  add_recipe(flags, rates);
+  add_keeping(flags);
   add_hardware_flags(flags, options_.trainer.accelerator, options_.trainer.precision, HardwareUse::training);
   flags.add("--workers", workers_, "start this many local processes (default: those of mpirun or srun)")
-      .at_least(1);
-  flags.add("--worker-timeout", worker_timeout_,
-            "end the job if a worker stalls for this long (default: 10m)");
+      .at_least(1)
+      .member("Workers::count");
+  flags
+      .add("--worker-timeout", worker_timeout_, "end the job if a worker stalls for this long (default: 10m)")
+      .member("Workers::timeout");
   add_update_flags(flags, options_.trainer.update);
 }
 
-void TrainingFlags::add_recipe(Flags& flags, Rates rates, const Defaults& defaults) {
-  tasks::Recipe& recipe = options_.recipe;
-  flags.section("Recipe");
-  flags.add("--steps", recipe.steps, "the length of the run, in optimizer steps")
-      .shown_default(defaults.steps)
-      .at_least(1)
-      .excludes("--epochs")
-      .alias("--num_train_steps");
-  flags.add("--epochs", recipe.epochs, "or in passes over the data")
-      .shown_default(defaults.epochs)
-      .at_least(1)
-      .excludes("--steps");
-  flags.add("--batch-size", recipe.batch_size, "sequences for one step, over all workers, devices and parts")
-      .shown_default(defaults.batch_size)
-      .at_least(1);
-  flags.add("--seq-length", recipe.sequence_length, "the most tokens in a sequence")
-      .shown_default(defaults.sequence_length)
-      .at_least(1);
-  const auto read = [this](const std::vector<std::string>& texts) { read_rates(texts); };
-  const std::string help = "the peak learning rate, or auto for a range test";
-  const Flag rate = rates == Rates::one
-                        ? flags.add_custom(
-                              "--lr", [read](const std::string& text) { read({text}); }, help)
-                        : flags.add_custom_list("--lr", read, help + "; several run a search");
-  rate.shown_default(defaults.rate).placeholder("X");
-  flags.add("--optimizer", recipe.optimizer, "the rule that updates the weights")
-      .shown_default(defaults.optimizer)
-      .choices({"adamw", "adam", "lamb", "muon", "sgd"});
-  flags.add("--schedule", recipe.schedule, "the rate after the warm-up; wsd holds it, then lets it fall")
-      .shown_default(defaults.schedule)
-      .choices({"linear", "cosine", "wsd", "constant"});
-  flags.add("--warmup", recipe.warmup, "steps, or below 1 a fraction of them")
-      .shown_default(defaults.warmup)
-      .at_least(0);
-  flags.add("--weight-decay", recipe.weight_decay, "on matrices only")
-      .shown_default(defaults.weight_decay)
-      .at_least(0);
-  flags.add("--clip-norm", recipe.clip_norm, "the gradient's largest norm; 0 is no limit (default: 1)")
-      .at_least(0);
-  flags.add("--dropout", recipe.dropout, "the share of activations to drop")
-      .shown_default(defaults.dropout)
-      .at_least(0);
-  flags.add("--seed", recipe.seed, "for weights, order, masks and dropout (default: 0)")
-      .alias("--random_seed");
+void TrainingFlags::add_recipe(Flags& flags, Rates rates) {
+  flags.section("Recipe (the manual gives each recipe's values, and run.json those that a run took)");
+  flags.add(tasks::options_of(options_.recipe));
+  flags["--lr"].member("rates").reader(rates == Rates::one ? FlagSpec::Kind::single : FlagSpec::Kind::list,
+                                       [this](const std::vector<std::string>& texts) { read_rates(texts); });
+  name_option("find_rate", "--lr auto");
 }
 
 void TrainingFlags::read_rates(const std::vector<std::string>& texts) {
@@ -97,7 +63,7 @@ void TrainingFlags::read_rates(const std::vector<std::string>& texts) {
   for (std::size_t i = 0; i < rates_.size(); ++i) read_value(texts[i], rates_[i]);
 }
 
-void TrainingFlags::add_keeping(Flags& flags, const Defaults& defaults) {
+void TrainingFlags::add_keeping(Flags& flags) {
   TrainerOptions& trainer = options_.trainer;
   flags.section("Checkpoints and logs");
   flags.add("--max-time", trainer.max_time, "end this call early with a checkpoint, such as after 2h")
@@ -107,14 +73,17 @@ void TrainingFlags::add_keeping(Flags& flags, const Defaults& defaults) {
           "--checkpoint-every", [&](const std::string& text) { read_interval(text, trainer.checkpoints); },
           "steps, or a time (default: 10m)")
       .placeholder("N|TIME");
-  flags.add("--keep-checkpoints", trainer.checkpoints.keep, "how many of the last ones stay").at_least(1);
+  flags.add("--keep-checkpoints", trainer.checkpoints.keep, "how many of the last ones stay")
+      .at_least(1)
+      .member("checkpoints.keep");
   flags.add("--checkpoint-dir", trainer.checkpoints.folder, "where they go")
       .shown_default("checkpoints in the run's folder")
       .placeholder("DIR")
+      .member("checkpoints.folder")
       .alias("--checkpoint_save_directory");
   flags.add("--start-over", trainer.start_over, "discard this run's checkpoints").alias("--skip_restore");
   flags.add("--validate-every", trainer.validate_every, "steps between validations")
-      .shown_default(defaults.validation_interval)
+      .shown_default("the recipe's")
       .at_least(1);
   flags.add("--log-every", trainer.log_every, "steps between rows of the log").at_least(1);
   flags.add("--profile", profile_, "print the time of each operation, and write trace.json for Chrome");

@@ -13,22 +13,7 @@ class TrainingFlags {
  public:
   enum class Rates : std::uint8_t { one, several };
 
-  /// What the help gives as the defaults that differ between commands.
-  struct Defaults {
-    const char* steps;
-    const char* epochs;
-    const char* batch_size;
-    const char* rate;
-    const char* dropout;
-    const char* validation_interval;
-    const char* optimizer = "adamw";
-    const char* schedule = "linear";
-    const char* warmup = "0.1";
-    const char* weight_decay = "0.01";
-    const char* sequence_length = "128";
-  };
-
-  TrainingFlags(Flags& flags, Rates rates, const Defaults& defaults);
+  TrainingFlags(Flags& flags, Rates rates);
   TrainingFlags(const TrainingFlags&) = delete;
   TrainingFlags& operator=(const TrainingFlags&) = delete;
 
@@ -42,9 +27,9 @@ class TrainingFlags {
   const std::vector<double>& rates() const { return rates_; }
 
  private:
-  void add_recipe(Flags& flags, Rates rates, const Defaults& defaults);
+  void add_recipe(Flags& flags, Rates rates);
   void read_rates(const std::vector<std::string>& texts);
-  void add_keeping(Flags& flags, const Defaults& defaults);
+  void add_keeping(Flags& flags);
   tasks::TrainingOptions options_for(const Workers& workers) const;
 
   const Flags& flags_;

@@ -1,6 +1,7 @@
 #include "cli/update_flags.hpp"
 
 #include "levin/error.hpp"
+#include "levin/tasks/options.hpp"
 
 namespace levin::cli {
 namespace {
@@ -24,20 +25,7 @@ void add_update_flags(Flags& flags, UpdateOptions& update) {
           "compute a batch in this many parts; auto takes the fewest that fit")
       .shown_default("1")
       .placeholder("N|auto");
-  flags.add("--recompute", update.recompute, "keep only each layer's input, and compute the rest again");
-  flags.add("--freeze", update.freeze, "do not train the weights below these paths, such as '*.embeddings'")
-      .shown_default("none")
-      .placeholder("PATTERN");
-  flags
-      .add("--lora-rank", update.lora_rank,
-           "train only the head and updates of this rank, and save them merged")
-      .shown_default("train all")
-      .at_least(1);
-  flags
-      .add("--average-weights", update.average_weights,
-           "validate and save a moving average of the weights, with this decay")
-      .shown_default("no average")
-      .at_least(0);
+  flags.add(tasks::options_of(update));
 }
 
 }  // namespace levin::cli

@@ -58,8 +58,8 @@ int run(Flags& flags) {
     warn(fmt::format("the text has too few distinct words for {} tokens", options.size));
   }
   if (flags.json()) {
-    input.print_json(
-        Json::object({{"output", output}, {"size", vocabulary.size()}, {"cased", options.tokenizer.cased}}));
+    input.print_json(JsonValue::object(
+        {{"output", output}, {"size", vocabulary.size()}, {"cased", options.tokenizer.cased}}));
   } else {
     print_out("Wrote {}: {} tokens, {}\n", output.string(), vocabulary.size(),
               options.tokenizer.cased ? "cased" : "uncased");

@@ -1,5 +1,6 @@
 #include "formats/json.hpp"
 
+#include <algorithm>
 #include <cstdint>
 #include <nlohmann/json.hpp>
 #include <type_traits>
@@ -73,7 +74,13 @@ std::string to_text(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
-std::string quoted_for_json(std::string_view text) { return to_text(text); }
+std::string quoted_for_json(std::string_view text) {
+  // Most texts are labels and keys, which need no escape and so no JSON value of their own.
+  const auto is_plain = [](char letter) {
+    return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
+  };
+  return std::ranges::all_of(text, is_plain) ? '"' + std::string(text) + '"' : to_text(text);
+}
 
 void write_json(const std::filesystem::path& path, const Json& value) {
   write_file(path, to_text(value, 2) + '\n');

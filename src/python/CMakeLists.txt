@@ -2,7 +2,7 @@
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS module.cpp loaded_model.cpp)
+nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS module.cpp)
 levin_configure(_core)
 target_link_libraries(_core PRIVATE levin_cli levin::levin fmt::fmt)
 # With RPATH in place of RUNPATH, all libraries are sought where Python seeks its own.

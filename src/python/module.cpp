@@ -8,9 +8,12 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
+
+#include "cli/command.hpp"
 #include "cli/option_names.hpp"
+#include "cli/task_flags.hpp"
 #include "levin/version.hpp"
-#include "python/loaded_model.hpp"
 
 // levin/_core.pyi declares what is here. No call holds the GIL while it works. Each calls back between
 // batches, which is when Python gets to raise KeyboardInterrupt.
@@ -21,6 +24,7 @@ namespace {
 namespace nb = nanobind;
 namespace fs = std::filesystem;
 
+using tasks::CallOptions;
 using Strings = std::vector<std::string>;
 using Pairs = std::vector<std::pair<std::string, std::optional<std::string>>>;
 using Matrix = nb::ndarray<nb::numpy, float, nb::ndim<2>>;
@@ -61,7 +65,27 @@ tasks::TableFormat format_of(const Format& format) {
   return {.text_columns = columns, .header = header, .encoding = encoding};
 }
 
-void load(LoadedModel* self, const std::vector<nb::bytes>& flags,
+struct Model {
+  tasks::LoadedModel loaded;
+  CallOptions call;  ///< What each call starts from.
+};
+
+// `words` are the flags of `levin predict` that say which model to run, and how.
+void open(Model* self, const Strings& words, const hub::DownloadOptions& download) {
+  const cli::Command command{.name = "predict"};
+  cli::Flags flags(command, words);
+  cli::InferenceFlags inference(flags);
+  inference.add_call_flags({"--allow-no-answer"});
+  inference.parse();
+  tasks::InferenceOptions options = inference.silent_options();
+  options.on_warning = warn;
+  // The command's watchdog ends the process, which here is the user's own.
+  if (!flags.given("--device-timeout")) options.run.accelerator.watchdog = {};
+  const fs::path folder = models::find_model(inference.model(), download, models::ModelUse::encoder);
+  new (self) Model{tasks::LoadedModel(models::SavedModel::map(folder), options), inference.call()};
+}
+
+void load(Model* self, const std::vector<nb::bytes>& flags,
           const std::function<void(const std::string&, std::int64_t, std::int64_t)>& on_download) {
   Strings words;
   for (const nb::bytes& flag : flags) words.emplace_back(flag.c_str(), flag.size());
@@ -69,28 +93,46 @@ void load(LoadedModel* self, const std::vector<nb::bytes>& flags,
     on_download(now.file, now.bytes, now.total_bytes);
   };
   const nb::gil_scoped_release released;
-  new (self) LoadedModel(words, {.on_progress = show, .on_warning = warn});
+  open(self, words, {.on_progress = show, .on_warning = warn});
 }
 
-void predict_texts(LoadedModel& model, Pairs texts, int top, const LineSink& sink) {
-  model.pipeline().predict_texts(
-      texts_of(std::move(texts)), [&](std::string_view lines) { sink(std::string(lines)); }, top);
+// Sets up the model's own job.
+std::string start(const Model& model) {
+  const RunInfo& info = model.loaded.own().info();
+  std::ranges::for_each(info.warnings, warn);
+  return info.description;
 }
 
-void predict_table(LoadedModel& model, const fs::path& table, const Format& format,
-                   const Strings& kept_columns, int top, const LineSink& sink) {
-  model.pipeline().predict(table, [&](std::string_view lines) { sink(std::string(lines)); },
-                           format_of(format), {kept_columns, top});
+// Each keyword is an option's flag, with underscores.
+CallOptions call_with(const Model& model, const nb::dict& keywords) {
+  CallOptions call = model.call;
+  for (const tasks::Option& option : options_of(call)) {
+    std::string keyword = option.flag.substr(2);
+    std::ranges::replace(keyword, '-', '_');
+    if (!keywords.contains(keyword.c_str())) continue;
+    const nb::object value = keywords[keyword.c_str()];
+    if (!value.is_none() &&
+        !std::visit([&](auto* target) { return nb::try_cast(value, *target); }, option.target))
+      throw nb::type_error(("`" + keyword + "` has a value of the wrong type").c_str());
+  }
+  return call;
 }
 
-Matrix embed(LoadedModel& model, Pairs texts, const std::optional<std::string>& prompt,
-             const std::optional<std::string>& prompt_name, std::optional<bool> normalize, int dimensions,
-             const Progress& progress) {
-  const tasks::Embedder& embedder = model.embedder();
-  const tasks::VectorOptions options{prompt, prompt_name, normalize, dimensions};
-  embedder.encode({}, options);  // Checks them, even if there is no text.
+void predict_texts(const Model& model, Pairs texts, const CallOptions& call, const LineSink& sink) {
+  model.loaded.pipeline(call.job).predict_texts(
+      texts_of(std::move(texts)), [&](std::string_view lines) { sink(std::string(lines)); }, call);
+}
+
+void predict_table(const Model& model, const fs::path& table, const Format& format, const CallOptions& call,
+                   const LineSink& sink) {
+  model.loaded.pipeline(call.job).predict(
+      table, [&](std::string_view lines) { sink(std::string(lines)); }, format_of(format), call);
+}
+
+Matrix embed(const Model& model, Pairs texts, const CallOptions& call, const Progress& progress) {
+  const tasks::Embedder& embedder = model.loaded.embedder();
   const std::size_t rows = texts.size();
-  const std::size_t width = dimensions > 0 ? dimensions : embedder.width();
+  const std::size_t width = embedder.width(call);
   auto values = std::make_unique<std::vector<float>>();
   values->reserve(rows * width + 1);
   const auto keep = [&](std::span<const tasks::TextVector> batch) {
@@ -98,7 +140,7 @@ Matrix embed(LoadedModel& model, Pairs texts, const std::optional<std::string>& 
       values->insert(values->end(), vector.values.begin(), vector.values.end());
     progress(values->size() / width);
   };
-  embedder.embed_texts(texts_of(std::move(texts)), keep, options);
+  embedder.embed_texts(texts_of(std::move(texts)), keep, call);
 
   const nb::gil_scoped_acquire held;
   float* data = values->data();
@@ -107,23 +149,12 @@ Matrix embed(LoadedModel& model, Pairs texts, const std::optional<std::string>& 
   return {data, {rows, width}, owner};
 }
 
-std::vector<double> score(LoadedModel& model, const std::string& query, const Strings& texts,
-                          const std::string& label, const Progress& progress) {
-  std::vector<double> scores;
-  model.reranker(label).score_texts(query, texts, [&](std::span<const double> batch) {
-    scores.insert(scores.end(), batch.begin(), batch.end());
-    progress(scores.size());
-  });
-  return scores;
-}
-
-auto fill_mask(LoadedModel& model, const std::string& text, int top) {
-  std::vector<std::vector<std::tuple<std::string, int, double>>> masks;
-  for (const std::vector<tasks::Guess>& guesses : model.filler()(text, top)) {
-    masks.emplace_back();
-    for (const auto& [token, id, score] : guesses) masks.back().emplace_back(token, id, score);
-  }
-  return masks;
+std::string rerank(const Model& model, const std::string& query, const Strings& texts,
+                   const CallOptions& call, const Progress& progress) {
+  JsonValue list = JsonValue::array();
+  for (const tasks::RankedText& ranked : model.loaded.reranker().rank_texts(query, texts, call, progress))
+    list.push(to_json(ranked));
+  return list.text();
 }
 
 }  // namespace
@@ -139,18 +170,17 @@ NB_MODULE(_core, module) {
         return tasks::read_texts(table, format_of(format), warn);
       },
       Released());
-  nb::class_<LoadedModel>(module, "LoadedModel")
+  nb::class_<CallOptions>(module, "Call");  // NOLINT(bugprone-unused-raii): it registers the class
+  nb::class_<Model>(module, "LoadedModel")
       .def("__init__", load)
-      .def_prop_ro("task", &LoadedModel::task)
-      .def_prop_ro("labels", &LoadedModel::labels)
-      .def(
-          "description", [](LoadedModel& model) { return model.info().description; }, Released())
+      .def_prop_ro("task", [](const Model& model) { return model.loaded.task(); })
+      .def_prop_ro("labels", [](const Model& model) { return model.loaded.saved().head.labels; })
+      .def("start", start, Released())
+      .def("call", call_with)
       .def("predict_texts", predict_texts, Released())
       .def("predict_table", predict_table, Released())
-      .def("embed", embed, nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg(),
-           nb::arg(), Released())
-      .def("score", score, Released())
-      .def("fill_mask", fill_mask, Released());
+      .def("embed", embed, Released())
+      .def("rerank", rerank, Released());
 }
 
 }  // namespace levin::python

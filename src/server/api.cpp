@@ -62,6 +62,8 @@ constexpr const char* kPagePolicy =
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
+std::string compact(const JsonValue& value) { return value.text(JsonValue::Style::compact); }
+
 bool holds_key(std::string_view authorization, std::string_view key) {
   constexpr std::string_view kScheme = "Bearer ";
   return authorization.size() == kScheme.size() + key.size() &&
@@ -72,8 +74,11 @@ bool holds_key(std::string_view authorization, std::string_view key) {
 }  // namespace
 
 Api::Api(Service service, ApiOptions options)
-    : service_(std::move(service)), options_(std::move(options)), batcher_(options_.batch_size, metrics_) {
-  const Job sample = service_.routes.at("/")(Body(service_.sample, 1));
+    : service_(std::move(service)),
+      options_(std::move(options)),
+      sequence_length_(service_.model.own().options().sequence_length),
+      batcher_(options_.batch_size, metrics_) {
+  const Work sample = service_.routes.at("/")(Body(service_.sample, 1));
   sample.compute(sample.texts);
 }
 
@@ -99,13 +104,13 @@ std::optional<Response> Api::screen(const Request& request) {
 void Api::answer(const Request& request, const Reply& reply) try {
   if (request.method == "GET") return reply.send([this, path = request.path] { return get(path); });
   expect_room(1);
-  const auto ticket = std::make_shared<Ticket>(Ticket{.job = job_for(request)});
-  expect_room(ticket->job.texts.size());
+  const auto ticket = std::make_shared<Ticket>(Ticket{.work = work_for(request)});
+  expect_room(ticket->work.texts.size());
   ticket->is_abandoned = [reply] { return reply.is_abandoned(); };
   ticket->on_done = [this, reply, path = request.path](std::shared_ptr<const Ticket> done) {
     reply.send([this, path, done = std::move(done)] { return respond(path, *done); });
   };
-  metrics_.count_request(ticket->job.texts.size());
+  metrics_.count_request(ticket->work.texts.size());
   batcher_.add(ticket);
 } catch (...) {
   reply.send([response = error_response(request.path, std::current_exception())] { return response; });
@@ -117,7 +122,7 @@ Response Api::refuse(const Request& request, int status, const std::string& mess
 
 Response Api::get(const std::string& path) const {
   if (path == "/health") return {.content_type = "text/plain"};
-  if (path == "/info") return {.body = info()};
+  if (path == "/info") return {.body = compact(info())};
   if (path == "/metrics")
     return {200, metrics_.text(batcher_.load().texts), "text/plain; version=0.0.4; charset=utf-8"};
   if (path == "/page.css") return {200, std::string(kPageStyle), "text/css; charset=utf-8"};
@@ -125,58 +130,66 @@ Response Api::get(const std::string& path) const {
   if (path == "/")
     return {
         200, std::string(kPageHtml), "text/html; charset=utf-8", {{"Content-Security-Policy", kPagePolicy}}};
-  return {.body = fmt::format(
-              R"({{"object":"list","data":[{{"id":{},"object":"model","created":0,"owned_by":"levin"}}]}})",
-              json_string(options_.model_name))};
+  const JsonValue model = JsonValue::object(
+      {{"id", options_.model_name}, {"object", "model"}, {"created", 0}, {"owned_by", "levin"}});
+  return {.body = compact(JsonValue::object({{"object", "list"}, {"data", JsonValue::array().push(model)}}))};
 }
 
-std::string Api::info() const {
-  std::vector<std::string> routes;
-  routes.reserve(service_.routes.size());
-  for (const auto& [path, route] : service_.routes) routes.push_back(json_string(path));
-  const std::string& precision = service_.info.precision;
+JsonValue Api::info() const {
+  const RunInfo& run = service_.model.own().info();
   const std::map<std::string, std::string> dtypes{
       {"32", "float32"}, {"bf16-mixed", "bfloat16"}, {"bf16-true", "bfloat16"}, {"16-mixed", "float16"}};
-  return fmt::format(
-      R"({{"model_id":{0},"served_model_name":{0},"model_sha":null,"model_dtype":"{1}","model_type":{2},)"
-      R"("max_concurrent_requests":{3},"max_input_length":{4},"max_batch_tokens":{5},"max_batch_requests":{6},)"
-      R"("max_client_batch_size":{7},"auto_truncate":true,"tokenization_workers":1,"version":"{8}","sha":null,)"
-      R"("docker_label":null,"task":"{9}","takes_pairs":{10},"routes":{11},"accelerator":"{12}"}})",
-      json_string(options_.model_name), dtypes.contains(precision) ? dtypes.at(precision) : precision,
-      service_.model_type, options_.max_concurrent_requests, service_.sequence_length,
-      std::int64_t{options_.batch_size} * service_.sequence_length, options_.batch_size,
-      options_.max_client_batch_size, version(), service_.task, service_.takes_pairs,
-      json_list(routes.size(), [&](std::size_t i) { return routes[i]; }),
-      to_string(service_.info.accelerator));
+  JsonValue routes = JsonValue::array();
+  for (const auto& [path, route] : service_.routes) routes.push(path);
+  return JsonValue::object(
+      {{"model_id", options_.model_name},
+       {"served_model_name", options_.model_name},
+       {"model_sha", {}},
+       {"model_dtype", dtypes.contains(run.precision) ? dtypes.at(run.precision) : run.precision},
+       {"model_type", service_.model_type},
+       {"max_concurrent_requests", options_.max_concurrent_requests},
+       {"max_input_length", sequence_length_},
+       {"max_batch_tokens", std::int64_t{options_.batch_size} * sequence_length_},
+       {"max_batch_requests", options_.batch_size},
+       {"max_client_batch_size", options_.max_client_batch_size},
+       {"auto_truncate", true},
+       {"tokenization_workers", 1},
+       {"version", version()},
+       {"sha", {}},
+       {"docker_label", {}},
+       {"task", service_.model.task()},
+       {"takes_pairs", service_.takes_pairs},
+       {"routes", routes},
+       {"accelerator", to_string(run.accelerator)}});
 }
 
-Job Api::job_for(const Request& request) const {
+Work Api::work_for(const Request& request) const {
   if (const auto route = service_.routes.find(request.path); route != service_.routes.end())
     return route->second(Body(request.body, options_.max_client_batch_size));
   if (service_.reasons.contains(request.path)) throw Refusal(424, service_.reasons.at(request.path));
   throw Refusal(424, fmt::format("the model is one for {}, and has no {}; /info lists its routes",
-                                 service_.task, request.path));
+                                 service_.model.task(), request.path));
 }
 
 // An empty queue has room for any request, or one might never be taken.
 void Api::expect_room(std::size_t texts) const {
   const Batcher::Load load = batcher_.load();
-  if (std::cmp_greater_equal(load.jobs, options_.max_concurrent_requests) ||
+  if (std::cmp_greater_equal(load.requests, options_.max_concurrent_requests) ||
       load.bytes > options_.max_queued_bytes ||
-      (load.jobs > 0 && std::cmp_greater(load.texts + texts, options_.max_queued_texts)))
+      (load.requests > 0 && std::cmp_greater(load.texts + texts, options_.max_queued_texts)))
     throw Refusal(429, "the model is overloaded; try again later");
 }
 
 Response Api::respond(const std::string& path, const Ticket& ticket) try {
   if (ticket.error) std::rethrow_exception(ticket.error);
   const std::int64_t truncated = std::ranges::count(ticket.outputs, true, &Output::truncated);
-  if (truncated > 0 && !ticket.job.may_truncate) {
+  if (truncated > 0 && !ticket.work.may_truncate) {
     throw Refusal(413, fmt::format(R"(a text is too long for the model's {} tokens, and "truncate" is false)",
-                                   service_.sequence_length));
+                                   sequence_length_));
   }
-  Response response{.body = ticket.job.render(ticket.job.texts, ticket.outputs)};
+  Response response{.body = compact(ticket.work.render(ticket.work.texts, ticket.outputs))};
   if (truncated > 0) response.headers.emplace_back("X-Truncated-Texts", std::to_string(truncated));
-  metrics_.count_success(ticket.job.texts.size(), truncated,
+  metrics_.count_success(ticket.work.texts.size(), truncated,
                          std::chrono::steady_clock::now() - ticket.arrived);
   return response;
 } catch (...) {
@@ -201,14 +214,16 @@ Response Api::error_response(const std::string& path, const Refusal& refusal) {
   metrics_.count_failure(names.cause);
   Response response{.status = refusal.status};
   if (refusal.status == 429) response.headers.emplace_back("Retry-After", "1");
-  const std::string message = json_string(refusal.what());
   if (path.starts_with("/v1/") || path == "/embeddings") {
     if (response.status == 422) response.status = 400;
-    response.body = fmt::format(R"({{"error":{{"message":{},"type":"{}","param":{},"code":"{}"}}}})", message,
-                                names.openai_type,
-                                refusal.field.empty() ? "null" : json_string(refusal.field), names.cause);
+    const JsonValue error =
+        JsonValue::object({{"message", refusal.what()},
+                           {"type", names.openai_type},
+                           {"param", refusal.field.empty() ? JsonValue() : JsonValue(refusal.field)},
+                           {"code", names.cause}});
+    response.body = compact(JsonValue::object({{"error", error}}));
   } else {
-    response.body = fmt::format(R"({{"error":{},"error_type":"{}"}})", message, names.tei_type);
+    response.body = compact(JsonValue::object({{"error", refusal.what()}, {"error_type", names.tei_type}}));
   }
   return response;
 }

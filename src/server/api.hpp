@@ -35,8 +35,8 @@ class Api final : public Handler {
 
  private:
   Response get(const std::string& path) const;
-  std::string info() const;
-  Job job_for(const Request& request) const;
+  JsonValue info() const;
+  Work work_for(const Request& request) const;
   void expect_room(std::size_t texts) const;
   Response respond(const std::string& path, const Ticket& ticket);
   Response error_response(const std::string& path, const Refusal& refusal);
@@ -44,6 +44,7 @@ class Api final : public Handler {
 
   Service service_;
   ApiOptions options_;
+  int sequence_length_;
   Metrics metrics_;
   Batcher batcher_;
 };

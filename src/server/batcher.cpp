@@ -7,9 +7,9 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-std::size_t bytes_in(const Job& job) {
+std::size_t bytes_in(const Work& work) {
   std::size_t bytes = 0;
-  for (const auto& [first, second] : job.texts) bytes += first.size() + (second ? second->size() : 0);
+  for (const auto& [first, second] : work.texts) bytes += first.size() + (second ? second->size() : 0);
   return bytes;
 }
 
@@ -18,13 +18,13 @@ std::size_t bytes_in(const Job& job) {
 Batcher::Batcher(int batch_size, Metrics& metrics)
     : batch_size_(batch_size),
       metrics_(metrics),
-      thread_([this](const std::stop_token& stop) { work(stop); }) {}
+      thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 void Batcher::add(std::shared_ptr<Ticket> ticket) {
   const std::scoped_lock lock(mutex_);
-  ++load_.jobs;
-  load_.texts += ticket->job.texts.size();
-  load_.bytes += bytes_in(ticket->job);
+  ++load_.requests;
+  load_.texts += ticket->work.texts.size();
+  load_.bytes += bytes_in(ticket->work);
   queue_.push_back(std::move(ticket));
   arrived_.notify_one();
 }
@@ -35,12 +35,12 @@ Batcher::Load Batcher::load() const {
 }
 
 void Batcher::release(const Ticket& ticket) {
-  --load_.jobs;
-  load_.texts -= ticket.job.texts.size();
-  load_.bytes -= bytes_in(ticket.job);
+  --load_.requests;
+  load_.texts -= ticket.work.texts.size();
+  load_.bytes -= bytes_in(ticket.work);
 }
 
-void Batcher::work(const std::stop_token& stop) {
+void Batcher::run(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (arrived_.wait(lock, stop, [&] { return !queue_.empty(); }) && !stop.stop_requested()) {
     const std::vector<Slice> batch = take_batch();
@@ -56,9 +56,9 @@ void Batcher::work(const std::stop_token& stop) {
     const Clock::duration taken = Clock::now() - started;
     metrics_.count_batch(texts, taken);
     lock.lock();
-    const std::size_t jobs = load_.jobs;
+    const std::size_t requests = load_.requests;
     for (const auto& [ticket, count] : batch) {
-      if (!ticket->error && ticket->outputs.size() < ticket->job.texts.size()) {
+      if (!ticket->error && ticket->outputs.size() < ticket->work.texts.size()) {
         queue_.push_back(ticket);
       } else {
         release(*ticket);
@@ -66,10 +66,10 @@ void Batcher::work(const std::stop_token& stop) {
       }
     }
     // Clients tend to ask again at once, and would stay split into two batches of half the size. Waiting for
-    // them pays only if they are many, and a job costs much more than its exchange.
-    if (2 * batch.size() >= load_.jobs && taken > batch.size() * std::chrono::milliseconds(1))
+    // them pays only if they are many, and a request costs much more than its exchange.
+    if (2 * batch.size() >= load_.requests && taken > batch.size() * std::chrono::milliseconds(1))
       arrived_.wait_for(lock, stop, std::min<Clock::duration>(taken / 10, std::chrono::milliseconds(10)),
-                        [&] { return load_.jobs >= jobs || load_.texts >= batch_size_; });
+                        [&] { return load_.requests >= requests || load_.texts >= batch_size_; });
   }
 }
 
@@ -81,8 +81,8 @@ std::vector<Batcher::Slice> Batcher::take_batch() {
       release(*ticket);
       return true;
     }
-    if (room == 0 || (!batch.empty() && ticket->job.kind != batch.front().ticket->job.kind)) return false;
-    batch.push_back({ticket, std::min(room, ticket->job.texts.size() - ticket->outputs.size())});
+    if (room == 0 || (!batch.empty() && ticket->work.call != batch.front().ticket->work.call)) return false;
+    batch.push_back({ticket, std::min(room, ticket->work.texts.size() - ticket->outputs.size())});
     room -= batch.back().count;
     return true;
   });
@@ -94,12 +94,12 @@ void Batcher::compute(std::span<const Slice> batch) {
   try {
     std::vector<tasks::Text> texts;
     for (const auto& [ticket, count] : batch) {
-      const auto next = std::span(ticket->job.texts).subspan(ticket->outputs.size(), count);
+      const auto next = std::span(ticket->work.texts).subspan(ticket->outputs.size(), count);
       texts.insert(texts.end(), next.begin(), next.end());
     }
-    outputs = batch.front().ticket->job.compute(texts);
+    outputs = batch.front().ticket->work.compute(texts);
   } catch (...) {
-    // One job's fault must not become its neighbours'.
+    // One request's fault must not become its neighbours'.
     if (batch.size() == 1) {
       batch.front().ticket->error = std::current_exception();
     } else {

@@ -8,14 +8,14 @@
 #include <mutex>
 #include <thread>
 
-#include "server/job.hpp"
 #include "server/metrics.hpp"
+#include "server/work.hpp"
 
 namespace levin::server {
 
-/// A job, from its arrival to its outcome.
+/// A request's work, from its arrival to its outcome.
 struct Ticket {
-  Job job;
+  Work work;
   std::function<bool()> is_abandoned;
 
   /// Is called on the model's thread, unless the ticket is abandoned first.
@@ -27,7 +27,7 @@ struct Ticket {
 };
 
 /// Runs the model on a thread of its own. A batch is made of the texts that came while the last one ran, or
-/// just after. A job that does not fit takes turns with the others.
+/// just after. A request that does not fit takes turns with the others.
 class Batcher {
  public:
   Batcher(int batch_size, Metrics& metrics);
@@ -36,7 +36,7 @@ class Batcher {
 
   /// What is waiting or being computed.
   struct Load {
-    std::size_t jobs = 0;
+    std::size_t requests = 0;
     std::size_t texts = 0;
     std::size_t bytes = 0;
   };
@@ -49,7 +49,7 @@ class Batcher {
     std::size_t count = 0;
   };
 
-  void work(const std::stop_token& stop);
+  void run(const std::stop_token& stop);
   std::vector<Slice> take_batch();
   void compute(std::span<const Slice> batch);
   void release(const Ticket& ticket);

@@ -4,8 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 #include <limits>
 #include <nlohmann/json.hpp>
 
@@ -154,15 +152,6 @@ Body::Sequences Body::sequences(const char* field) const {
   Sequences batch{.is_batch = true};
   for (const Json& item : value) batch.texts.push_back(sequence_in(item));
   return batch;
-}
-
-std::string json_string(std::string_view text) {
-  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-std::string json_number(double number) {
-  std::array<char, 32> digits{};
-  return {digits.data(), std::to_chars(digits.begin(), digits.end(), static_cast<float>(number)).ptr};
 }
 
 }  // namespace levin::server

@@ -10,7 +10,7 @@
 
 #include "levin/tasks/inference.hpp"
 
-/// The JSON of requests and responses. No message quotes a user's text.
+/// The JSON of requests. No message quotes a user's text.
 namespace levin::server {
 
 /// A request that gets an error in place of an answer.
@@ -60,19 +60,5 @@ class Body {
   std::shared_ptr<const nlohmann::json> value_;
   std::size_t most_texts_;
 };
-
-std::string json_string(std::string_view text);
-
-/// With the shortest digits that give the same `float`.
-std::string json_number(double number);
-
-/// `[item(0),item(1),...]`
-template <class Item>
-std::string json_list(std::size_t size, const Item& item) {
-  std::string text = "[";
-  for (std::size_t i = 0; i < size; ++i) text.append(i == 0 ? "" : ",").append(item(i));
-  text += ']';
-  return text;
-}
 
 }  // namespace levin::server

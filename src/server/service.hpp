@@ -4,57 +4,52 @@
 #include <map>
 #include <string>
 
-#include "levin/tasks/reranking.hpp"
+#include "levin/tasks/loaded_model.hpp"
 #include "server/body.hpp"
-#include "server/job.hpp"
+#include "server/work.hpp"
 
 namespace levin::server {
 
+struct ServiceOptions {
+  std::string model_name;
+  tasks::CallOptions call;  ///< What a request starts from.
+};
+
 /// What a model offers. "/" is the route of Hugging Face's Inference API, which huggingface_hub calls.
 struct Service {
-  std::string task;
-  std::map<std::string, std::function<Job(const Body&)>> routes;
+  const tasks::LoadedModel& model;
+  std::map<std::string, std::function<Work(const Body&)>> routes;
 
   /// Why the model lacks a route, where that is not plain from its task.
   std::map<std::string, std::string> reasons;
 
-  std::string model_type;  ///< That member of `/info`, as JSON.
+  JsonValue model_type;  ///< That member of `/info`.
   bool takes_pairs = false;
-  int sequence_length = 0;
-  RunInfo info;
+  std::vector<std::string> warnings;
 
   /// A body for "/" that the model can answer.
   std::string sample = R"({"inputs": "a"})";
 };
 
-struct ServiceOptions {
-  std::string model_name;
-  tasks::InferenceOptions inference;
-  tasks::RerankingOptions reranking;
-};
+/// It refers to `model`.
+Service service_for(const tasks::LoadedModel& model, const ServiceOptions& options);
 
-Service embedding_service(const models::SavedModel& model, const ServiceOptions& options);
-Service classification_service(const models::SavedModel& model, const ServiceOptions& options);
-Service multi_label_service(const models::SavedModel& model, const ServiceOptions& options);
-Service tagging_service(const models::SavedModel& model, const ServiceOptions& options);
-Service answering_service(const models::SavedModel& model, const ServiceOptions& options);
+/// "/embed", "/similarity" and OpenAI's routes.
+void add_vector_routes(Service& service, const ServiceOptions& options);
 
-/// Gives a pretrained model's service a "/predict" that guesses masked words.
-void add_mask_filling(Service& service, const models::SavedModel& model, const ServiceOptions& options);
+/// "/predict" and "/", for the model's own job; and "/rerank" if it can do that too.
+void add_answer_routes(Service& service, const ServiceOptions& options);
 
-/// That of the model's task. A model without one gives vectors.
-Service service_for(const models::SavedModel& model, const ServiceOptions& options);
-
-/// `{"KIND": {"id2label": ..., "label2id": ...}}`
-std::string model_type_with_labels(const char* kind, const std::vector<std::string>& labels);
-
-/// The `render` of a job whose texts each have an answer in JSON: a list of those, or the only one.
-template <class Answer, class Show>
-auto render_each(bool is_batch, Show show) {
-  return [=](std::span<const tasks::Text> /*texts*/, std::span<const Output> outputs) {
-    const auto item = [&](std::size_t i) { return show(answer_in<Answer>(outputs[i])); };
-    return is_batch ? json_list(outputs.size(), item) : item(0);
-  };
+/// The work of calling `compute`, which is a call of `model`, with the options that all routes share.
+template <class Compute>
+Work work_for(const void* model, std::vector<tasks::Text> texts, tasks::CallOptions call, const Body& body,
+              Compute compute) {
+  call.truncation_side = body.truncation_side();
+  compute({}, call);  // Wrong options need not wait in the queue.
+  return {.texts = std::move(texts),
+          .call = {model, call},
+          .compute = [=](std::span<const tasks::Text> batch) { return outputs_of(compute(batch, call)); },
+          .may_truncate = body.flag("truncate").value_or(true)};
 }
 
 }  // namespace levin::server

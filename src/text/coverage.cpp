@@ -54,7 +54,7 @@ Coverage Coverage::of(const TokenStore& store) {
 bool Coverage::add(std::string_view text) {
   const std::int64_t bytes_before = bytes_in_long_words_.all;
   if (tokenizer_) {
-    const std::vector<std::int32_t> ids = tokenizer_->encode_query(text);
+    const std::vector<std::int32_t> ids = tokenizer_->with_special_tokens().encode(text);
     add_ids(ids);
     add_spelling(text, std::ssize(ids));
   }

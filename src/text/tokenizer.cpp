@@ -10,7 +10,9 @@
 namespace levin {
 namespace {
 
-using text::RoleTokens;
+text::RoleTokens role_tokens(const Tokenizer& tokenizer) {
+  return tokenizer.reads_special_tokens() ? text::RoleTokens::are_tokens : text::RoleTokens::are_text;
+}
 
 text::Description bert_description(const Vocabulary& vocabulary, const TokenizerOptions& options) {
   text::Description description =
@@ -48,7 +50,7 @@ Tokenizer Tokenizer::load(const std::filesystem::path& vocabulary_file, bool cas
 }
 
 void Tokenizer::append(std::string_view text, std::vector<std::int32_t>& ids) const {
-  pipeline_->append(text, RoleTokens::are_text, ids);
+  pipeline_->append(text, role_tokens(*this), ids);
 }
 
 std::vector<std::int32_t> Tokenizer::encode(std::string_view text) const {
@@ -58,15 +60,14 @@ std::vector<std::int32_t> Tokenizer::encode(std::string_view text) const {
   return ids;
 }
 
-std::vector<std::int32_t> Tokenizer::encode_query(std::string_view text) const {
-  std::vector<std::int32_t> ids;
-  ids.reserve(text.size() / 4);
-  pipeline_->append(text, RoleTokens::are_tokens, ids);
-  return ids;
+Tokenizer Tokenizer::with_special_tokens(bool reads_them) const {
+  Tokenizer copy = *this;
+  copy.reads_special_tokens_ = reads_them;
+  return copy;
 }
 
 std::vector<Token> Tokenizer::encode_with_offsets(std::string_view text) const {
-  return pipeline_->locate(text, RoleTokens::are_text);
+  return pipeline_->locate(text, role_tokens(*this));
 }
 
 ModelInput Tokenizer::model_input(std::span<const std::int32_t> first,

@@ -340,7 +340,7 @@ Tokenizer with_lower_case(const Tokenizer& tokenizer) {
 }
 
 Tokenizer with_prefix(const Tokenizer& tokenizer, std::string_view prompt) {
-  const auto ids = tokenizer.encode_query(prompt.substr(0, prompt.find_last_not_of(' ') + 1));
+  const auto ids = tokenizer.with_special_tokens().encode(prompt.substr(0, prompt.find_last_not_of(' ') + 1));
   if (ids.empty()) return tokenizer;
   const Pipeline& pipeline = Pipeline::of(tokenizer);
   InputTemplate prefixed = pipeline.input_template();

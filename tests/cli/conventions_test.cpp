@@ -6,7 +6,7 @@
 #include <set>
 
 #include "cli/command.hpp"
-#include "cli/json.hpp"
+#include "levin/json.hpp"
 #include "support/errors.hpp"
 #include "support/process.hpp"
 

@@ -8,7 +8,7 @@ void levin::testing::fuzz(std::string_view input, const TempDir& folder) {
   static const auto tokenizer = Tokenizer::load(source_dir() / "tests/fixtures/text/store-v1/vocab.txt");
   const std::string_view heading = take_heading(input);
   const bool skips = heading.starts_with('+');
-  tokenizer.decode(tokenizer.encode_query(input));
+  tokenizer.decode(tokenizer.with_special_tokens().encode(input));
   split_sentences(input);
 
   const Corpus corpus{.paths = {folder.write("in", input)},

@@ -21,7 +21,7 @@ void levin::testing::fuzz(std::string_view input, const TempDir& folder) {
   if (name == kFiles.back()) std::filesystem::rename(folder / "model.safetensors", folder / "shard");
 
   const auto model = models::SavedModel::load(folder.path());
-  model.tokenizer.decode(model.tokenizer.encode_query("The [MASK] isn't caf\xC3\xA9."));
+  model.tokenizer.decode(model.tokenizer.with_special_tokens().encode("The [MASK] isn't caf\xC3\xA9."));
   model.tokenizer.encode_with_offsets(" Tr\xC3\xA8s  \xE4\xB8\xAD a\xCC\x81 1's\xFF");
   model.save(folder / "again");
 }

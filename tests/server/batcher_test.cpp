@@ -21,10 +21,11 @@ class Batches : public ::testing::Test {
   void add(const std::string& letters, const std::string& kind = "", bool is_abandoned = false) {
     const auto done = std::make_shared<std::promise<std::shared_ptr<const Ticket>>>();
     if (!is_abandoned) outcomes_[letters] = done->get_future();
-    Job job{.kind = kind, .compute = [this](std::span<const tasks::Text> texts) { return compute(texts); }};
-    for (const char letter : letters) job.texts.push_back({{letter}});
+    Work work{.call = {.options = {.job = kind}},
+              .compute = [this](std::span<const tasks::Text> texts) { return compute(texts); }};
+    for (const char letter : letters) work.texts.push_back({{letter}});
     batcher.add(
-        std::make_shared<Ticket>(Ticket{.job = job,
+        std::make_shared<Ticket>(Ticket{.work = work,
                                         .is_abandoned = [=] { return is_abandoned; },
                                         .on_done =
                                             [=](const std::shared_ptr<const Ticket>& ticket) {
@@ -33,7 +34,7 @@ class Batches : public ::testing::Test {
                                             }}));
   }
 
-  /// The answers to each job.
+  /// The answers to each request.
   std::map<std::string, std::string> finish() {
     gate_.set_value();
     std::map<std::string, std::string> answers;

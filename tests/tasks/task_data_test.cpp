@@ -1,4 +1,4 @@
-#include "tasks/classification/task_data.hpp"
+#include "tasks/classification/class_table.hpp"
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>

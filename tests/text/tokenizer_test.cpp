@@ -36,7 +36,8 @@ void expect_hugging_faces_ids(bool cased) {
   ASSERT_GT(cases.size(), 10U);
   for (const auto& one : cases) {
     const auto text = one.get<std::string>("text");
-    EXPECT_THAT(tokenizer.encode_query(text), ElementsAreArray(one.get<std::vector<std::int64_t>>("ids")))
+    EXPECT_THAT(tokenizer.with_special_tokens().encode(text),
+                ElementsAreArray(one.get<std::vector<std::int64_t>>("ids")))
         << text;
   }
 }
@@ -55,7 +56,7 @@ TEST(Tokenizer, GivesHuggingFacesIdsInAnyLocale) {
 
 TEST(Tokenizer, MaskIsATokenInAQueryAndTextInACorpus) {
   const Tokenizer tokenizer = letter_tokenizer();
-  EXPECT_EQ(tokenizer.decode(tokenizer.encode_query("a [MASK] b")), "a [MASK] b");
+  EXPECT_EQ(tokenizer.decode(tokenizer.with_special_tokens().encode("a [MASK] b")), "a [MASK] b");
   EXPECT_EQ(tokenizer.decode(tokenizer.encode("a [MASK] b")), "a [ mask ] b");
   EXPECT_THAT(tokenizer.encode("[MASK][CLS][SEP][PAD]"), Not(Contains(::testing::Lt(5))));
 }

@@ -16,77 +16,66 @@
 namespace levin::tasks {
 
 struct TextVector {
-  std::vector<float> values;  ///< Not normalized, unless that was asked for.
+  std::vector<float> values;
   bool truncated = false;
 };
 
+/// What takes the place of the folder's own settings.
 struct EmbeddingOptions {
   /// Unless set, a sentence-transformers folder's own pooling and dense layers; and for others, the mean.
   std::optional<Pooling> pooling;
 
-  /// Goes before each text, such as "query: ". Unless set, it is the folder's default prompt.
+  /// As in `CallOptions`, for the calls that do not set them.
   std::optional<std::string> prompt;
-
-  /// Give each vector a length of 1. A folder that does so itself does not set this.
-  bool normalize = false;
-};
-
-/// What one call may choose. Whatever is not set follows the model's folder, as in sentence-transformers.
-struct VectorOptions {
-  std::optional<std::string> prompt;
-  std::optional<std::string> prompt_name;  ///< One of the folder's prompts, such as "query".
   std::optional<bool> normalize;
-  int dimensions = 0;  ///< If above 0, only the first values are kept, before any normalizing.
-  std::optional<TruncationSide> truncation_side;
-
-  friend bool operator==(const VectorOptions&, const VectorOptions&) = default;
 };
 
-/// The encoder of any model, which gives a vector for a text. Threads may share one.
-class Embedder {
+/// The encoder of any model, which gives a text the vector that sentence-transformers gives. Threads may
+/// share one.
+class Embedder : public TextModel {
  public:
-  /// Throws `InputError` for a sentence-transformers module that Levin does not have.
+  using Sink = std::function<void(std::span<const TextVector>)>;
+
+  /// Throws `InputError` for a sentence-transformers module or setting that Levin does not have.
   explicit Embedder(const models::SavedModel& model, const EmbeddingOptions& embedding = {},
                     InferenceOptions options = {});
-  explicit Embedder(const models::SavedModel& model, Pooling pooling, InferenceOptions options = {});
 
-  std::vector<TextVector> operator()(std::span<const Text> texts) const;
+  std::vector<TextVector> operator()(std::span<const Text> texts, const CallOptions& call = {}) const;
 
-  /// Unlike the call above, it also follows a folder that normalizes its vectors.
-  std::vector<TextVector> encode(std::span<const Text> texts, const VectorOptions& options = {}) const;
+  /// Streams the vectors to `sink`, a batch at a time, and then warns of what the model did not see.
+  void embed_texts(std::span<const Text> texts, const Sink& sink, const CallOptions& call = {}) const;
 
-  /// Streams those of `encode` to `sink`, a batch at a time, and then warns of what the model did not see.
-  void embed_texts(std::span<const Text> texts, const std::function<void(std::span<const TextVector>)>& sink,
-                   const VectorOptions& options = {}) const;
-
-  /// Streams a vector for each line of a file, or of standard input for "-", to `sink`, a batch at a time.
-  /// It does not wait for more input to fill a batch.
-  void embed_lines(const std::filesystem::path& file,
-                   const std::function<void(std::span<const TextVector>)>& sink,
-                   const std::string& encoding = "auto") const;
+  /// The same for each line of a file, or of standard input for "-". It does not wait for more input to fill
+  /// a batch.
+  void embed_lines(const std::filesystem::path& file, const Sink& sink, const std::string& encoding = "auto",
+                   const CallOptions& call = {}) const;
 
   /// The same for each row of a table, whose text is the column that `format` names, or else is guessed.
-  void embed_rows(const std::filesystem::path& table,
-                  const std::function<void(std::span<const TextVector>)>& sink,
-                  const TableFormat& format = {}) const;
+  void embed_rows(const std::filesystem::path& table, const Sink& sink, const TableFormat& format = {},
+                  const CallOptions& call = {}) const;
 
-  /// The number of values in a vector.
-  std::int64_t width() const { return width_; }
+  /// How alike two of its vectors are, by the folder's `similarity_fn_name` or else by their cosine.
+  double similarity(std::span<const float> first, std::span<const float> second) const;
+
+  /// The number of values in a vector. Throws `InputError` if the model cannot follow the call.
+  std::int64_t width(const CallOptions& call = {}) const;
+
+  /// On a prompt that the model was trained with, and that neither its folder nor the call gives.
+  std::vector<std::string> warnings(const CallOptions& call) const;
 
   /// As sentence-transformers names it, such as "mean". Several are joined by "+".
   std::string pooling() const;
 
-  const Tokenizer& tokenizer() const { return tokenizer_; }
-  const InferenceOptions& options() const { return options_; }
-  const RunInfo& info() const { return predictor_.info(); }
+  const models::SentenceModules& modules() const { return *modules_; }
 
  private:
+  Embedder(std::shared_ptr<const models::SentenceModules> modules, const models::SavedModel& model,
+           InferenceOptions options);
+
   std::shared_ptr<const models::SentenceModules> modules_;
-  bool normalize_;
-  std::int64_t state_width_, width_;
-  InferenceOptions options_;
-  Tokenizer tokenizer_;
-  Predictor predictor_;
+  std::int64_t state_width_;
+  std::optional<bool> normalize_;
+  std::string undeclared_prompt_;
 };
 
 /// Writes vectors as the rows of a `float32` array in NumPy's `.npy` format. Until `commit`, an earlier file

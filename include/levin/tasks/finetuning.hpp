@@ -45,6 +45,11 @@ struct FinetuneOptions {
   /// What to learn from `train`: "classification" (the default), "regression", "multi-label", "tagging",
   /// "question-answering" or "embedding".
   std::string task;
+
+  /// What goes before each text, or the name of one of the prompts in the model's folder. It is saved in the
+  /// model's tokenizer. An E5 model that classifies single texts gets "query: " unless one of these is set.
+  std::optional<std::string> prompt;
+  std::optional<std::string> prompt_name;
 };
 
 /// One run of a search.

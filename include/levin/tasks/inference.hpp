@@ -47,8 +47,84 @@ struct InferenceOptions {
   /// Without it, warnings go to `on_message`.
   WarningSink on_warning;
 
+  /// Whether "[SEP]" and its like in a text stand for those tokens, as they do in transformers.
+  bool reads_special_tokens = true;
+};
+
+/// How a head's logits become scores.
+enum class ScoreFunction : std::uint8_t { none, sigmoid, softmax };
+
+/// What one call may choose. Whatever is not set follows the model's folder.
+struct CallOptions {
+  /// Columns of a table to pass on unchanged, by name or number. Without any, CSV has all and JSON has none.
+  /// One whose name the answer needs gets "input_" in front.
+  std::vector<std::string> kept_columns;
+
+  /// If above 0, only so many classes, guesses or ranked texts are given, the best first. Otherwise JSON has
+  /// all classes by id, and CSV has the best.
+  int top = 0;
+
+  /// For `LoadedModel::pipeline`: another job than the one that the model was fine-tuned for.
+  std::string job;
+
+  /// For reranking with a model that has classes, the one whose probability is the score. It can be left out
+  /// where there are two, and one has a name such as "1", "true" or "relevant".
+  std::string label;
+
   /// Whether a question may get no answer. Unless set, it may if the model was trained on such questions.
   std::optional<bool> allow_no_answer;
+
+  std::optional<ScoreFunction> score_function;
+  std::optional<TruncationSide> truncation_side;
+
+  /// For vectors: what goes before each text, such as "query: ", or the name of one of the folder's prompts.
+  std::optional<std::string> prompt;
+  std::optional<std::string> prompt_name;
+  std::optional<bool> normalize;  ///< Whether each vector gets a length of 1.
+  int dimensions = 0;             ///< If above 0, only the first values are kept, before any normalizing.
+
+  friend bool operator==(const CallOptions&, const CallOptions&) = default;
+};
+
+/// What `Classifier`, `Embedder` and their like have in common. Threads may share one.
+class TextModel {
+ public:
+  const models::HeadInfo& head() const { return head_; }
+  const Tokenizer& tokenizer() const { return tokenizer_; }
+  const InferenceOptions& options() const { return options_; }
+  const RunInfo& info() const { return predictor_.info(); }
+
+ protected:
+  /// Without a length in `options`, it reads as many tokens as `head` says, or else all that the model can.
+  TextModel(const models::SavedModel& model, models::HeadInfo head, InferenceOptions options,
+            const std::function<Model(const models::HeadInfo&)>& load);
+
+  void lower_case();
+  const Predictor& predictor() const { return predictor_; }
+
+ private:
+  models::HeadInfo head_;
+  InferenceOptions options_;
+  Tokenizer tokenizer_;
+  Predictor predictor_;
+};
+
+/// A model whose head gives a text, or a pair, an output for each label.
+class TextScorer : public TextModel {
+ public:
+  std::vector<Logits> logits(std::span<const Text> texts,
+                             std::optional<TruncationSide> side = std::nullopt) const;
+
+  /// By the function that the call names, or else by the model's own: a softmax for classes, a sigmoid for
+  /// several labels, none for a regression, and for a cross-encoder what its folder says.
+  std::vector<double> scores(const Logits& logits, const CallOptions& call = {}) const;
+
+ protected:
+  TextScorer(const models::SavedModel& model, models::HeadInfo head, InferenceOptions options);
+
+ private:
+  ScoreFunction function_ = ScoreFunction::softmax;
+  std::string prompt_;
 };
 
 enum class Pooling : std::uint8_t {

@@ -6,7 +6,9 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "levin/json.hpp"
 #include "levin/tasks/inference.hpp"
 #include "levin/tasks/tables.hpp"
 
@@ -14,38 +16,59 @@
 
 namespace levin::tasks {
 
-/// A fine-tuned model at work, for whichever task it was trained.
+/// What a job gives for one text.
+struct JobAnswer {
+  JsonValue value;  ///< An object, which is a line of `levin predict`.
+  bool truncated = false;
+};
+
+/// A model at one job, such as tagging. Threads may share one.
 class Pipeline {
  public:
-  /// Whether the model has the head of some task.
+  using LineSink = std::function<void(std::string_view lines)>;
+
+  /// Whether the model was fine-tuned for some job.
   static bool accepts(const models::SavedModel& model);
 
-  /// That task, as `FinetuneOptions::task` names it; or nothing.
-  static std::string task_of(const models::SavedModel& model);
-
-  /// Throws `InputError` if it has none.
-  static std::unique_ptr<Pipeline> open(const models::SavedModel& model,
-                                        const InferenceOptions& options = {});
+  /// Without a name, the job is that one. Throws `InputError` if the model cannot do it.
+  static std::unique_ptr<Pipeline> open(const models::SavedModel& model, const InferenceOptions& options = {},
+                                        const std::string& job = {});
 
   virtual ~Pipeline() = default;
 
-  virtual const RunInfo& info() const = 0;
+  virtual const TextModel& model() const = 0;
+  const RunInfo& info() const { return model().info(); }
 
-  virtual Evaluation evaluate(std::span<const std::filesystem::path> tables,
-                              const TableFormat& format) const = 0;
+  /// 1 if it takes single texts, 2 if it takes pairs, and 0 if it may take either.
+  virtual std::size_t texts_in_a_row() const { return model().head().text_columns.size(); }
 
-  /// Streams a line of JSON for each row to `sink`, a batch at a time.
-  virtual void predict(const std::filesystem::path& table,
-                       const std::function<void(std::string_view lines)>& sink, const TableFormat& format,
-                       const PredictionLayout& layout) const = 0;
+  /// Throws `InputError` for options that the job cannot follow, even if there is no text.
+  std::vector<JobAnswer> answer(std::span<const Text> texts, const CallOptions& call = {}) const;
 
-  /// The same for texts in memory. `top` is that of a `PredictionLayout`.
-  virtual void predict_texts(std::span<const Text> texts,
-                             const std::function<void(std::string_view lines)>& sink, int top) const = 0;
+  /// Streams those answers to `sink` as JSON Lines, a batch at a time, and then warns of what the model did
+  /// not see.
+  void predict_texts(std::span<const Text> texts, const LineSink& sink, const CallOptions& call) const;
 
-  /// Writes the rows as CSV, with their answers. It throws `InputError` for a task whose answers fit no cell.
+  /// The same for the rows of a table. It does not wait for more input to fill a batch. A `.txt` file or
+  /// standard input ("-") may hold one text a line.
+  virtual void predict(const std::filesystem::path& table, const LineSink& sink, const TableFormat& format,
+                       const CallOptions& call) const = 0;
+
+  /// Writes the rows as CSV, with their answers. It throws `InputError` for a job whose answers fit no cell.
   virtual void write_predictions(const std::filesystem::path& table, const std::filesystem::path& output,
-                                 const TableFormat& format, const PredictionLayout& layout) const;
+                                 const TableFormat& format, const CallOptions& call) const = 0;
+
+  Evaluation evaluate(std::span<const std::filesystem::path> tables, const TableFormat& format = {},
+                      const CallOptions& call = {}) const {
+    return score(tables, format, call);
+  }
+
+ private:
+  virtual std::vector<JobAnswer> compute(std::span<const Text> texts, const CallOptions& call) const = 0;
+
+  /// Unless it is overridden, the job has no labelled files.
+  virtual Evaluation score(std::span<const std::filesystem::path> tables, const TableFormat& format,
+                           const CallOptions& call) const;
 };
 
 }  // namespace levin::tasks

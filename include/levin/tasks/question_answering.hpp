@@ -22,7 +22,7 @@ struct AnswerSpan {
 };
 
 /// A fine-tuned model, which finds a question's answer in a context of any length. Threads may share one.
-class QuestionAnswerer {
+class QuestionAnswerer : public TextModel {
  public:
   /// Throws `InputError` if the model has another kind of head, or none.
   explicit QuestionAnswerer(const models::SavedModel& model, InferenceOptions options = {});
@@ -30,19 +30,8 @@ class QuestionAnswerer {
   static bool accepts(const models::SavedModel& model);
 
   /// Each is a pair: the question, and then its context.
-  std::vector<AnswerSpan> operator()(std::span<const Text> questions) const;
+  std::vector<AnswerSpan> operator()(std::span<const Text> questions, const CallOptions& call = {}) const;
   AnswerSpan operator()(const Text& question) const { return (*this)({&question, 1}).front(); }
-
-  const models::HeadInfo& head() const { return head_; }
-  const Tokenizer& tokenizer() const { return tokenizer_; }
-  const InferenceOptions& options() const { return options_; }
-  const RunInfo& info() const { return predictor_.info(); }
-
- private:
-  models::HeadInfo head_;
-  InferenceOptions options_;
-  Tokenizer tokenizer_;
-  Predictor predictor_;
 };
 
 }  // namespace levin::tasks

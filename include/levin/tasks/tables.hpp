@@ -63,16 +63,6 @@ struct Evaluation {
   std::vector<std::string> warnings;
 };
 
-/// What is written for each row.
-struct PredictionLayout {
-  /// Input columns to pass on unchanged, by name or number. Without any, CSV has all and JSON has none. One
-  /// whose name the answer needs gets "input_" in front.
-  std::vector<std::string> kept_columns;
-
-  /// If above 0, so many of the likeliest classes, the best first. Else CSV has the best, and JSON all by id.
-  int top = 0;
-};
-
 }  // namespace levin::tasks
 
 #pragma GCC visibility pop

@@ -23,7 +23,7 @@ using Entities = std::vector<Entity>;
 
 /// A fine-tuned model, which finds the entities in a text of any length. A word has the tag of its first
 /// token. Threads may share one.
-class Tagger {
+class Tagger : public TextModel {
  public:
   /// Throws `InputError` if the model has another kind of head, or none.
   explicit Tagger(const models::SavedModel& model, InferenceOptions options = {});
@@ -36,17 +36,6 @@ class Tagger {
 
   /// For sentences that are cut into words already. Offsets count as if those had a space between each two.
   std::vector<Entities> tag_words(std::span<const std::vector<std::string>> sentences) const;
-
-  const models::HeadInfo& head() const { return head_; }
-  const Tokenizer& tokenizer() const { return tokenizer_; }
-  const InferenceOptions& options() const { return options_; }
-  const RunInfo& info() const { return predictor_.info(); }
-
- private:
-  models::HeadInfo head_;
-  InferenceOptions options_;
-  Tokenizer tokenizer_;
-  Predictor predictor_;
 };
 
 }  // namespace levin::tasks

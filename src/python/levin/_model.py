@@ -101,9 +101,10 @@ class Model:
             self._loaded = _core.LoadedModel(
                 flags, lambda file, done, total: counter.update(f"Bytes of {file!a}", done, total)
             )
+        self._description = self._loaded.start()
 
     def __repr__(self) -> str:
-        return f"<levin.Model {self.name!r}, for {self.task}. {self._loaded.description()}>"
+        return f"<levin.Model {self.name!r}, for {self.task}. {self._description}>"
 
     def __reduce__(self) -> tuple[type[Model], tuple[str, dict[str, Any]]]:
         return Model, (self._source(), self.options)
@@ -118,6 +119,9 @@ class Model:
             raise InputError(f"{self.name} has changed since this model was loaded; load it again")
         return self.name
 
+    def _call(self, **keywords: object) -> _core.Call:
+        return self._loaded.call(keywords)
+
     @property
     def task(self) -> str:
         """One that `finetune` takes, or "fill-mask" for a pretrained model."""
@@ -129,13 +133,22 @@ class Model:
         return self._loaded.labels
 
     @overload
-    def predict(self, texts: str, *, top: int | None = None) -> Prediction: ...  # type: ignore[overload-overlap]
+    def predict(  # type: ignore[overload-overlap]
+        self,
+        texts: str,
+        *,
+        top: int | None = None,
+        job: str | None = None,
+        allow_no_answer: bool | None = None,
+    ) -> Prediction: ...
     @overload
     def predict(
         self,
         texts: Texts,
         *,
         top: int | None = None,
+        job: str | None = None,
+        allow_no_answer: bool | None = None,
         text_column: Columns = None,
         keep_column: Columns = None,
         no_header: bool = False,
@@ -146,6 +159,8 @@ class Model:
         texts: Any,
         *,
         top: int | None = None,
+        job: str | None = None,
+        allow_no_answer: bool | None = None,
         text_column: Columns = None,
         keep_column: Columns = None,
         no_header: bool = False,
@@ -154,6 +169,9 @@ class Model:
         """The lines of `levin predict`, as dicts. Pairs go in as `[(question, context), ...]`."""
         if isinstance(texts, tuple) and len(texts) == 2 and all(isinstance(text, str) for text in texts):
             raise InputError("(a, b) could be one pair or two texts; give [(a, b)] or [a, b]")
+        call = self._call(
+            top=_count(top, "top"), job=job, allow_no_answer=allow_no_answer, keep_column=words(keep_column)
+        )
         predictions: list[Prediction] = []
         with (
             _opened(texts, text_column is not None or keep_column is not None) as source,
@@ -165,10 +183,10 @@ class Model:
                 counter.update("Rows", len(predictions), len(source) if isinstance(source, list) else 0)
 
             if isinstance(source, list):
-                self._loaded.predict_texts(_pairs(source), _count(top, "top"), keep)
+                self._loaded.predict_texts(_pairs(source), call, keep)
             else:
                 table_format = (words(text_column), not no_header, encoding)
-                self._loaded.predict_table(source, table_format, words(keep_column), _count(top, "top"), keep)
+                self._loaded.predict_table(source, table_format, call, keep)
         return predictions[0] if isinstance(texts, str) else predictions
 
     def embed(
@@ -185,15 +203,14 @@ class Model:
     ) -> NDArray[np.float32]:
         """A row for each text, or one vector for a string. What is not given follows the model's folder."""
         pairs = _pairs(_read(texts, text_column, no_header, encoding))
+        call = self._call(
+            prompt=prompt,
+            prompt_name=prompt_name,
+            normalize=normalize,
+            dimensions=_count(dimensions, "dimensions"),
+        )
         with Counter() as counter:
-            vectors = self._loaded.embed(
-                pairs,
-                prompt,
-                prompt_name,
-                normalize,
-                _count(dimensions, "dimensions"),
-                lambda done: counter.update("Texts", done, len(pairs)),
-            )
+            vectors = self._loaded.embed(pairs, call, lambda done: counter.update("Texts", done, len(pairs)))
         return vectors[0] if isinstance(texts, str) else vectors
 
     def rerank(
@@ -208,27 +225,23 @@ class Model:
         encoding: str = "auto",
     ) -> list[RankedText]:
         """The lines of `levin rerank`: the texts that fit the query best come first."""
-        kept = _count(top, "top") or None
+        call = self._call(top=_count(top, "top"), label="".join(words(label)))
         items = [
             _checked(text, f"item {index}")
             for index, text in enumerate(_read(texts, text_column, no_header, encoding))
         ]
         with Counter() as counter:
-            scores = self._loaded.score(
+            ranking = self._loaded.rerank(
                 _checked(query, "the query"),
                 items,
-                "".join(words(label)),
+                call,
                 lambda done: counter.update("Texts", done, len(items)),
             )
-        order = sorted(range(len(items)), key=lambda index: -scores[index])
-        return [{"index": index, "score": scores[index], "text": items[index]} for index in order[:kept]]
+        return json.loads(ranking)
 
     def fill_mask(self, text: str, *, top: int = 5) -> list[list[Guess]]:
         """For each "[MASK]" in the text, the likeliest tokens."""
-        masks = self._loaded.fill_mask(_checked(text, "the text"), _count(top, "top"))
-        return [
-            [{"token": token, "id": id, "score": score} for token, id, score in guesses] for guesses in masks
-        ]
+        return self.predict([_checked(text, "the text")], top=top, job="fill-mask")[0]["masks"]
 
 
 def load(

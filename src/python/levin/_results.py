@@ -38,6 +38,12 @@ class Entity(TypedDict):
     score: float
 
 
+class Guess(TypedDict):
+    token: str
+    id: int
+    score: float
+
+
 class Prediction(TypedDict, total=False):
     """Its keys follow the model's task."""
 
@@ -50,15 +56,11 @@ class Prediction(TypedDict, total=False):
     start: int
     end: int
     score: float
+    masks: list[list[Guess]]
+    vector: list[float]
 
 
 class RankedText(TypedDict):
     index: int
     score: float
     text: str
-
-
-class Guess(TypedDict):
-    token: str
-    id: int
-    score: float

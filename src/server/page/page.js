@@ -88,13 +88,20 @@ const MODES = {
         ...bars(guesses.map(({ token, score }) => ({ label: token, score }))),
       ]),
   },
+  Ask: {
+    fields: ["Text"],
+    request: (text) => ["predict", { inputs: text }],
+    show: (answer) => [element("pre", "", JSON.stringify(answer, null, 2))],
+  },
 };
 
+// A job that has no view of its own shows its answer as it is.
 function modesFor(info) {
   if (info.task === "embedding") return ["Compare"];
   if (info.task === "fill-mask") return ["Fill masks", "Compare"];
   if (info.task === "tagging") return ["Find entities"];
   if (info.task === "question-answering") return ["Answer"];
+  if (!["classification", "regression", "multi-label"].includes(info.task)) return ["Ask"];
   if (info.model_type.reranker) return ["Rerank", "Score a pair"];
   if (!info.takes_pairs) return ["Classify"];
   return info.routes.includes("/rerank") ? ["Score a pair", "Rerank"] : ["Score a pair"];

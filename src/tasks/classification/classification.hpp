@@ -2,20 +2,18 @@
 
 #include <optional>
 
+#include "tasks/classification/class_table.hpp"
 #include "tasks/classification/probe.hpp"
-#include "tasks/classification/task_data.hpp"
-#include "tasks/driver/task.hpp"
 
 namespace levin::tasks {
 
-/// One class or one value for a text or a pair, from a user's table or from one of GLUE's tasks.
-class Classification final : public Task {
+/// One class or one value for a text or a pair, from a user's table.
+class Classification : public RowTask<LabelledText> {
  public:
-  /// Throws `InputError` if the options contradict each other.
-  explicit Classification(const FinetuneOptions& options);
+  using RowTask::RowTask;
 
   void read_data(RunSettings& settings) override;
-  std::int64_t skipped_rows() const override { return data_.skipped_rows; }
+  bool classifies_single_texts() const override { return !data().has_pairs(); }
   TaskPlan prepare(RunSettings& settings, StartingModel& start) override;
   void on_resolved(const models::SavedModel& start, const TrainingOptions& training) override;
   std::unique_ptr<TaskDataset> dataset(Split split, const models::SavedModel& start) override;
@@ -25,28 +23,35 @@ class Classification final : public Task {
   Correction calibrate(const TunedModels& models, bool is_first_worker) override;
   Assessment assess(const TunedModels& models) const override;
 
+ protected:
+  TaskData data() const { return {head(), rows(Split::train), rows(Split::validation), scale_}; }
+
+  /// Gives `start` the head to train. A new one reads the mean if it may, and the family can save that.
+  void adapt_head(StartingModel& start, bool may_read_mean);
+
  private:
-  TableFormat resolve_format(const RunSettings& settings) const;
-  void record_data(RunSettings& settings) const;
-  bool adapt_head(StartingModel& start);
-  bool resolve_validation(RunSettings& settings, const Tokenizer& tokenizer);
-  void write_submissions(const Classifier& classifier) const;
-  std::filesystem::path submission_file(const Glue::TestSet& set) const;
+  TableFormat resolve_format(RunSettings& settings) const override;
+  std::vector<LabelledText> read(const Source& source, Reading& reading) const override;
+  Text key_text(const LabelledText& row) const override {
+    return {row.text.first, row.text.second.value_or("")};
+  }
+  HoldOutRule hold_out_rule() const override;
+  Strata strata() const override;
 
-  const FinetuneOptions& options_;
-  std::optional<Glue> glue_;
-  TaskData data_;
-  std::optional<std::vector<std::string>> coverage_warnings_;
-  LabelledTexts all_rows_;  // Only for a refit.
+  bool is_regression_ = false;
+  TargetScale scale_;
 
-  // The same in every run.
-  bool adaptive_ = false;
+  // The same in every run of a search.
   Pooling pooling_ = Pooling::cls;
   std::optional<double> head_dropout_;  // If not the encoder's.
   bool needs_probe_ = false;
+  bool calibrates_ = false;
   std::optional<Probe> probe_;
   std::optional<models::SavedModel> untrained_;  // For pairs with amounts.
   std::string head_scope_;
 };
+
+/// The same on one of GLUE's tasks, by BERT's published recipe.
+std::unique_ptr<Task> create_glue_task(const FinetuneOptions& options);
 
 }  // namespace levin::tasks

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "core/fail.hpp"
-#include "tasks/embedding/scoring.hpp"
 #include "tasks/heads/metrics.hpp"
 
 namespace levin::tasks {
@@ -98,14 +97,19 @@ std::string unpredicted_warning(const std::vector<std::string>& classes) {
 
 std::vector<std::string> cosine_warnings(const TaskData& data, const Embedder& embedder, double spearman) {
   constexpr std::size_t kEnoughRows = 1000;
-  std::vector<TextPair> pairs;
+  std::vector<Text> texts;  // The two of each pair, in turn.
+  std::vector<float> targets;
   for (std::size_t i = 0; i < data.validation.size(); i += data.validation.size() / kEnoughRows + 1) {
     const auto& [text, target, line] = data.validation[i];
-    if (!text.first.empty() && !text.second.value_or("").empty())
-      pairs.push_back({{text.first, text.second.value_or("")}, target});
+    texts.insert(texts.end(), {{text.first}, {text.second.value_or("")}});
+    targets.push_back(static_cast<float>(target));
   }
-  const double plain =
-      pairs.empty() ? spearman : score_pairs(embedder, pairs).evaluation.metrics.at("spearman");
+  const std::vector<TextVector> vectors = embedder(texts);
+  Correlation correlation;
+  for (std::size_t i = 0; i < targets.size(); ++i)
+    correlation.add(targets[i], static_cast<float>(
+                                    embedder.similarity(vectors[2 * i].values, vectors[2 * i + 1].values)));
+  const double plain = correlation.compute().at("spearman");
   if (plain <= spearman) return {};
   return {fmt::format(
       "with no training, the cosine of the two texts' vectors has a Spearman's correlation of {:.3f}, "

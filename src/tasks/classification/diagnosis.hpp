@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "levin/tasks/embedding.hpp"
+#include "tasks/classification/class_table.hpp"
 #include "tasks/classification/evaluate.hpp"
-#include "tasks/classification/task_data.hpp"
 
 /// Whether a fine-tuned model is any good. `outcomes` has one for each validation row.
 namespace levin::tasks {

@@ -2,8 +2,7 @@
 
 #include "core/fail.hpp"
 #include "tasks/heads/metrics.hpp"
-#include "tasks/heads/sequence_model.hpp"
-#include "tasks/tables/answers.hpp"
+#include "tasks/inference/scores.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -21,26 +20,22 @@ class Scorer {
         labels_(classifier.head().labels),
         confusion_(static_cast<int>(labels_.names().size())) {}
 
-  /// Gives the warnings on the texts.
-  std::vector<std::string> add_all(std::function<std::optional<LabelledText>()> next,
-                                   std::function<std::optional<double>()> share_done) {
-    const ItemSource<LabelledText> source{.next = std::move(next),
-                                          .text_of = [](const LabelledText& item) { return item.text; },
-                                          .share_done = std::move(share_done)};
-    return answer_all(classifier_, source,
-                      [&](const std::vector<LabelledText>& items, const std::vector<Answer>& answers) {
-                        for (std::size_t i = 0; i < items.size(); ++i) add(items[i].target, answers[i]);
-                      });
+  Scorer& add_texts(std::span<const LabelledText> texts) {
+    answer_each(classifier_, texts, std::mem_fn(&LabelledText::text),
+                [&](const LabelledText& row, const Answer& answer) { add(row.target, answer); });
+    return *this;
   }
 
   Scorer& add_rows(TextRows rows) {
     const std::int64_t before = result_.examples;
     rows.allow_class_ids();
-    say(classifier_.options(), rows.notes());
-    const std::vector<std::string> warnings =
-        add_all([&] { return rows.next_labelled(labels_); }, [&] { return rows.table().share_read(); });
-    warn(classifier_.options(), rows.warnings());
-    warn(classifier_.options(), warnings);
+    const ItemSource<LabelledText> source{.next = [&] { return rows.next_labelled(labels_); },
+                                          .text_of = std::mem_fn(&LabelledText::text),
+                                          .share_done = [&] { return rows.table().share_read(); }};
+    answer_rows(classifier_, rows, source,
+                [&](const std::vector<LabelledText>& batch, const std::vector<Answer>& answers) {
+                  for (std::size_t i = 0; i < batch.size(); ++i) add(batch[i].target, answers[i]);
+                });
     if (result_.examples == before) refuse("{} has no rows to evaluate", rows.table().name());
     result_.skipped += rows.table().skipped_rows();
     return *this;
@@ -97,15 +92,11 @@ class Scorer {
 
 Evaluation evaluate_texts(const Classifier& classifier, std::span<const LabelledText> texts,
                           std::vector<Outcome>* outcomes) {
-  Scorer scorer(classifier, outcomes);
-  std::size_t done = 0;
-  scorer.add_all([&] { return done == texts.size() ? std::nullopt : std::optional(texts[done++]); },
-                 [&] { return static_cast<double>(done) / static_cast<double>(texts.size()); });
-  return scorer.finish();
+  return Scorer(classifier, outcomes).add_texts(texts).finish();
 }
 
-Evaluation evaluate(const Classifier& classifier, std::span<const fs::path> tables,
-                    const TableFormat& format) {
+Evaluation evaluate_tables(const Classifier& classifier, std::span<const fs::path> tables,
+                           const TableFormat& format) {
   Scorer scorer(classifier);
   expect_trained_columns(format, classifier.head());
   for (const fs::path& table : tables) scorer.add_rows({table, format, classifier.head(), RowUse::labelled});
@@ -119,9 +110,9 @@ Evaluation evaluate(const Classifier& classifier, const GlueTask& task) {
     refuse("{} needs a model with {} output{}, and this one has {}", glue.name(), wanted,
            wanted == 1 ? "" : "s", outputs);
   }
-  Evaluation evaluation = Scorer(classifier).add_rows(glue.development()).finish();
+  Evaluation evaluation = Scorer(classifier).add_rows(glue.labelled(glue.development_file())).finish();
   if (glue.has_mismatched())
-    add_mismatched(evaluation, Scorer(classifier).add_rows(glue.mismatched()).finish());
+    add_mismatched(evaluation, Scorer(classifier).add_rows(glue.labelled(Glue::kMismatchedFile)).finish());
   return evaluation;
 }
 

@@ -16,6 +16,10 @@ struct Outcome {
 Evaluation evaluate_texts(const Classifier& classifier, std::span<const LabelledText> texts,
                           std::vector<Outcome>* outcomes = nullptr);
 
+/// Streams the rows of the files through the classifier.
+Evaluation evaluate_tables(const Classifier& classifier, std::span<const std::filesystem::path> tables,
+                           const TableFormat& format);
+
 /// Adds the metrics of MNLI's second development set.
 void add_mismatched(Evaluation& evaluation, const Evaluation& mismatched);
 

@@ -26,12 +26,13 @@ class Glue {
   /// Its columns, and its labels as the files spell them.
   models::HeadInfo head() const;
 
-  TextRows train() const { return labelled("train.tsv"); }
-  TextRows development() const { return labelled(has_mismatched() ? "dev_matched.tsv" : "dev.tsv"); }
+  /// The rows of one of its files, such as "train.tsv".
+  TextRows labelled(const std::string& file) const;
+  const char* development_file() const { return has_mismatched() ? "dev_matched.tsv" : "dev.tsv"; }
 
   /// MNLI has a second development set, from genres that it is not trained on.
   bool has_mismatched() const { return spec_.name == "mnli"; }
-  TextRows mismatched() const { return labelled("dev_mismatched.tsv"); }
+  static constexpr const char* kMismatchedFile = "dev_mismatched.tsv";
 
   /// Those that are there.
   std::vector<TestSet> test_sets() const;
@@ -48,7 +49,6 @@ class Glue {
   };
 
   static Spec spec_named(const std::string& name);
-  TextRows labelled(const std::string& file) const;
 
   Spec spec_;
   std::filesystem::path folder_;

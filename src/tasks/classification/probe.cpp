@@ -9,13 +9,13 @@ namespace levin::tasks {
 namespace {
 
 // More rows would make a better start, but not a better end. Rare classes get a few in any case.
-LabelledTexts sample_of(const LabelledTexts& texts, const TaskData& data) {
+std::vector<LabelledText> sample_of(LabelledTexts texts, const TaskData& data) {
   constexpr std::int64_t kEnoughRows = 3000;
   constexpr int kEnoughOfAClass = 8;
   const std::int64_t rows = std::ssize(texts);
-  if (rows <= kEnoughRows) return texts;
+  if (rows <= kEnoughRows) return {texts.begin(), texts.end()};
   std::vector<int> taken(data.head.labels.size());
-  LabelledTexts sample;
+  std::vector<LabelledText> sample;
   for (std::int64_t i = 0; i < rows; ++i) {
     const LabelledText& text = texts[random::shuffled_index(0, i, rows)];
     const bool is_rare = !data.is_regression() && taken[static_cast<int>(text.target)]++ < kEnoughOfAClass;
@@ -38,11 +38,11 @@ std::vector<float> logits_of(const LinearHead& head, const Array& row) {
 }  // namespace
 
 Probe::Probe(models::SavedModel start, const TaskData& data, TrainingOptions training)
-    : start_(std::move(start)), data_(&data), training_(std::move(training)) {}
+    : start_(std::move(start)), data_(data), training_(std::move(training)) {}
 
 LinearHead Probe::head_for_training_rows() {
-  if (!train_) train_ = encode(data_->train);
-  return fit(*train_);
+  if (!training_head_) training_head_ = fit(training_rows());
+  return *training_head_;
 }
 
 LinearHead Probe::head_for_all_rows() { return fit(all_rows()); }
@@ -75,37 +75,40 @@ std::vector<HeldOutLogits> Probe::cross_validate() {
 
 std::vector<HeldOutLogits> Probe::validate() {
   const LinearHead head = head_for_training_rows();
-  if (!validation_) validation_ = encode(data_->validation);
+  const auto& [features, targets] = validation_rows();
   std::vector<HeldOutLogits> results;
-  results.reserve(validation_->targets.size());
-  for (std::size_t i = 0; i < validation_->targets.size(); ++i)
-    results.push_back({logits_of(head, validation_->features[i]), static_cast<int>(validation_->targets[i])});
+  results.reserve(targets.size());
+  for (std::size_t i = 0; i < targets.size(); ++i)
+    results.push_back({logits_of(head, features[i]), static_cast<int>(targets[i])});
   return results;
 }
 
-Probe::Rows Probe::encode(const LabelledTexts& texts) const {
-  const LabelledTexts sample = sample_of(texts, *data_);
-  const TextDataset examples(sample, start_.tokenizer, start_.head.sequence_length, data_->is_regression());
-  Rows rows{frozen_features(start_, examples, training_)};
+Probe::Rows Probe::encode(LabelledTexts texts) const {
+  const std::vector<LabelledText> sample = sample_of(texts, data_);
+  Rows rows{frozen_features(start_, *examples_of(sample, start_), training_)};
   for (const LabelledText& row : sample)
-    rows.targets.push_back((row.target - data_->scale.mean) / data_->scale.deviation);
+    rows.targets.push_back((row.target - data_.scale.mean) / data_.scale.deviation);
   return rows;
 }
 
+const Probe::Rows& Probe::training_rows() { return train_ ? *train_ : train_.emplace(encode(data_.train)); }
+
+const Probe::Rows& Probe::validation_rows() {
+  return validation_ ? *validation_ : validation_.emplace(encode(data_.validation));
+}
+
 Probe::Rows Probe::all_rows() {
-  if (!train_) train_ = encode(data_->train);
-  if (!validation_) validation_ = encode(data_->validation);
-  Rows rows = *train_;
-  std::ranges::copy(validation_->features, std::back_inserter(rows.features));
-  std::ranges::copy(validation_->targets, std::back_inserter(rows.targets));
+  Rows rows = training_rows();
+  std::ranges::copy(validation_rows().features, std::back_inserter(rows.features));
+  std::ranges::copy(validation_rows().targets, std::back_inserter(rows.targets));
   return rows;
 }
 
 LinearHead Probe::fit(const Rows& rows) const {
   std::vector<Array> labels;
   labels.reserve(rows.targets.size());
-  for (const double target : rows.targets) labels.push_back(label_array(target, data_->is_regression()));
-  return fit_linear_head(rows.features, labels, data_->outputs(), training_.trainer.accelerator.threads);
+  for (const double target : rows.targets) labels.push_back(label_array(target, data_.is_regression()));
+  return fit_linear_head(rows.features, labels, data_.outputs(), training_.trainer.accelerator.threads);
 }
 
 }  // namespace levin::tasks

@@ -5,7 +5,7 @@
 
 #include "levin/tasks/training.hpp"
 #include "tasks/classification/calibration.hpp"
-#include "tasks/classification/task_data.hpp"
+#include "tasks/classification/class_table.hpp"
 #include "tasks/heads/linear_probe.hpp"
 
 namespace levin::tasks {
@@ -16,7 +16,7 @@ namespace levin::tasks {
 /// The rows are encoded once, when they are first needed. All workers must make the same calls.
 class Probe {
  public:
-  /// Refers to `data`. `training` gives the hardware, and how progress is shown.
+  /// `training` gives the hardware, and how progress is shown.
   Probe(models::SavedModel start, const TaskData& data, TrainingOptions training);
 
   LinearHead head_for_training_rows();
@@ -33,15 +33,18 @@ class Probe {
     std::vector<double> targets;
   };
 
-  Rows encode(const LabelledTexts& texts) const;
+  Rows encode(LabelledTexts texts) const;
+  const Rows& validation_rows();
+  const Rows& training_rows();
   Rows all_rows();
   LinearHead fit(const Rows& rows) const;
 
   models::SavedModel start_;
-  const TaskData* data_;
+  TaskData data_;
   TrainingOptions training_;
   std::optional<Rows> train_;
   std::optional<Rows> validation_;
+  std::optional<LinearHead> training_head_;
 };
 
 }  // namespace levin::tasks

@@ -11,21 +11,7 @@ namespace {
 
 constexpr std::int64_t kBatchSize = 32;
 
-// Narrow models bear higher rates.
-double published_rate(const models::Config& config) {
-  if (is_tiny(config)) return 3e-4;
-  return config.width <= 512 ? 1e-4 : 2e-5;
-}
-
 }  // namespace
-
-// A small table needs more passes, to give a new head enough steps.
-Recipe plain_recipe(const models::Config& config, std::int64_t rows, bool is_glue) {
-  constexpr std::int64_t kEnoughSteps = 250;
-  return {.epochs = is_glue ? 3 : epochs_for(rows, kBatchSize, kEnoughSteps, 3, 20),
-          .batch_size = kBatchSize,
-          .learning_rate = published_rate(config)};
-}
 
 Recipe adaptive_recipe(const models::Config& config, const TaskData& data) {
   Recipe recipe{.epochs = data.rows() < 5000 ? 4 : 3,
@@ -50,17 +36,10 @@ Recipe adaptive_recipe(const models::Config& config, const TaskData& data) {
   return recipe;
 }
 
-double adaptive_head_dropout(const TaskData& data) { return data.is_regression() ? 0 : 0.3; }
-
-std::vector<ParameterGroup> adaptive_groups(const models::Config& config) {
-  return {{.pattern = family_of(config).names.classifier, .rate_factor = 5}};
-}
-
-bool deserves_refit(std::int64_t rows) { return rows < 7500; }
-
-double adaptive_validation_fraction(std::int64_t rows) {
+HoldOutRule adaptive_hold_out(std::int64_t rows) {
   const auto count = static_cast<double>(rows);
-  return deserves_refit(rows) ? std::clamp(300 / count, 0.1, 0.2) : std::max(500 / count, 0.02);
+  if (rows < 7500) return {.fraction = std::clamp(300 / count, 0.1, 0.2), .refits = true};
+  return {.fraction = std::max(500 / count, 0.02)};
 }
 
 }  // namespace levin::tasks

@@ -101,13 +101,14 @@ ReportSection confusion_matrix(const Evaluation& validation) {
 
 }  // namespace
 
-std::string report_summary(const Evaluation& validation, const Baseline& baseline) {
+std::string summary_of(const Evaluation& validation, const Baseline& baseline) {
   if (validation.classes.empty()) {
-    return fmt::format("The mean squared error on {} rows is {:.4g}. Always guessing the mean gives {:.4g}.",
-                       validation.examples, validation.metrics.at("loss"), baseline.loss);
+    return score_summary("Mean squared error", validation.examples,
+                         fmt::format("{:.4g}", validation.metrics.at("loss")), "Always guessing the mean",
+                         fmt::format("{:.4g}", baseline.loss));
   }
-  return fmt::format("The accuracy on {} rows is {}. Always guessing \"{}\" gives {}.", validation.examples,
-                     percent(validation.metrics.at("accuracy")), baseline.label, percent(baseline.accuracy));
+  return score_summary("Accuracy", validation.examples, percent(validation.metrics.at("accuracy")),
+                       "Always guessing the commonest class", percent(baseline.accuracy));
 }
 
 std::vector<ReportSection> report_sections(const Evaluation& validation, const TaskData& data,
@@ -120,7 +121,6 @@ std::vector<ReportSection> report_sections(const Evaluation& validation, const T
                      figures_by_class("Classes", {"class", "training rows", "validation rows"},
                                       validation.classes, data.class_sizes())});
   }
-  std::erase_if(sections, [](const ReportSection& section) { return section.rows.empty(); });
   return sections;
 }
 

@@ -4,12 +4,12 @@
 #include <vector>
 
 #include "levin/report.hpp"
+#include "tasks/classification/class_table.hpp"
 #include "tasks/classification/evaluate.hpp"
-#include "tasks/classification/task_data.hpp"
 
 namespace levin::tasks {
 
-std::string report_summary(const Evaluation& validation, const Baseline& baseline);
+std::string summary_of(const Evaluation& validation, const Baseline& baseline);
 
 /// The parts of a report from which a user can improve the data. `outcomes` has one for each validation row.
 std::vector<ReportSection> report_sections(const Evaluation& validation, const TaskData& data,

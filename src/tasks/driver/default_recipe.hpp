@@ -5,7 +5,14 @@
 /// What the default recipes of all tasks share. docs/finetuning.md gives the reasons.
 namespace levin::tasks {
 
-inline bool is_tiny(const models::Config& config) { return config.width <= 128; }
+inline constexpr const char* kDefaultModel = "sentence-transformers/all-MiniLM-L6-v2";
+inline constexpr int kDefaultLength = 128;
+
+/// Word embeddings are frozen above this width. They are half of a small encoder's weights, and a table's few
+/// words would drift away from all the others. A tiny encoder has little else to learn with.
+inline constexpr int kTinyWidth = 128;
+
+inline bool is_tiny(const models::Config& config) { return config.width <= kTinyWidth; }
 
 /// Narrow models bear higher rates. A tiny one also knows little, and so has far to go.
 inline double default_learning_rate(const models::Config& config) {
@@ -17,9 +24,5 @@ inline double default_learning_rate(const models::Config& config) {
 inline double high_learning_rate(const models::Config& config) {
   return !is_tiny(config) && config.width <= 512 ? 2e-4 : default_learning_rate(config);
 }
-
-/// They are half of a small encoder's weights, and a table's few words would drift away from all the others.
-/// A tiny encoder has little else to learn with.
-inline bool freezes_words(const models::Config& config) { return !is_tiny(config); }
 
 }  // namespace levin::tasks

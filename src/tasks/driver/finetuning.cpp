@@ -5,12 +5,12 @@
 #include "core/fail.hpp"
 #include "models/folder_files.hpp"
 #include "models/mean_head.hpp"
+#include "tasks/driver/default_recipe.hpp"
+#include "tasks/inference/pooling.hpp"
+#include "tasks/inference/text_watch.hpp"
 
 namespace levin::tasks {
 namespace {
-
-constexpr const char* kDefaultModel = "sentence-transformers/all-MiniLM-L6-v2";
-constexpr int kDefaultLength = 128;
 
 void expect_size(const std::string& size, const models::Config& config) {
   const models::Config named = models::Config::of_size(size);
@@ -20,13 +20,18 @@ void expect_size(const std::string& size, const models::Config& config) {
   }
 }
 
-// A run whose record lacks this setting trains the whole table.
-bool resolve_trimming(RunSettings& settings, const models::Config& config) {
-  constexpr const char* kSetting = "word embeddings";
-  const bool trims = settings.is_new() ? config.vocabulary_size >= UsedWords::kLargeVocabulary
-                                       : settings.earlier<std::string>(kSetting).has_value();
-  if (trims) settings.fix(kSetting, "the rows in use");
-  return trims;
+// Records the plan's decisions, or replaces them by those of the run that is resumed.
+void resolve_plan(TaskPlan& plan, RunSettings& settings, const models::Config& config) {
+  const bool has_many_words = config.vocabulary_size >= UsedWords::kLargeVocabulary;
+  plan.trims_words = settings.decide<std::string>(
+                         decision::kWordEmbeddings,
+                         has_many_words ? decision::kUsedRows : decision::kAllRows) == decision::kUsedRows;
+  plan.freezes_words = config.width > settings.decide(decision::kFrozenWords,
+                                                      plan.freezes_words ? kTinyWidth : decision::kNoWidth);
+  plan.least_validations = settings.decide(decision::kLeastValidations, plan.least_validations);
+  if (plan.new_head.empty()) return;
+  settings.trainer().update.groups.push_back(
+      {.pattern = plan.new_head, .rate_factor = settings.decide(decision::kHeadRate, plan.head_rate_factor)});
 }
 
 std::string improving_warning(const TrainerOptions& used) {
@@ -62,11 +67,11 @@ Tuning Finetuning::train(TrainingOptions training) {
   training.trainer.max_time = time_left();
   RunSettings settings(training, "levin finetune", first_settings_);
   if (is_first) read_data(settings);
-  settings.fix("--task", task_name_);
+  settings.fix(option_of(&FinetuneOptions::task).flag, task_name_);
   StartingModel start = load_start(settings);
   TaskPlan plan = task_->prepare(settings, start);
   models::Config& config = start.model.config;
-  plan.trims_words = resolve_trimming(settings, config);
+  resolve_plan(plan, settings, config);
   settings.resolve_dropout(config, plan.recipe.dropout);
   const Optimizer optimizer = settings.resolve_recipe(plan.recipe);
   start.model.head.sequence_length =
@@ -85,10 +90,11 @@ Tuning Finetuning::train(TrainingOptions training) {
 }
 
 void Finetuning::read_data(RunSettings& settings) {
-  const std::string earlier = settings.earlier<std::string>("--task").value_or("");
+  const std::string earlier =
+      settings.earlier<std::string>(option_of(&FinetuneOptions::task).flag).value_or("");
   task_name_ = options_.task.empty() && !options_.train.empty() && is_task(earlier) ? earlier : options_.task;
-  const TaskKind& kind = task_named(task_name_);
-  task_ = kind.create(options_);
+  const JobKind& kind = task_named(task_name_);
+  task_ = kind.create_task(options_);
   try {
     task_->read_data(settings);
   } catch (const InputError& error) {
@@ -101,11 +107,31 @@ void Finetuning::read_data(RunSettings& settings) {
 StartingModel Finetuning::load_start(RunSettings& settings) const {
   const std::string name = options_.model.empty() ? kDefaultModel : options_.model;
   StartingModel start{settings.load_start(name)};
+  Tokenizer& tokenizer = start.model.tokenizer;
+  models::expect_agreement(tokenizer, "the model " + name, options_.vocabulary, options_.cased);
+  if (const std::string prompt = resolve_prompt(settings, start.model); !prompt.empty())
+    tokenizer = text::with_prefix(tokenizer, prompt);
+  tokenizer = tokenizer.with_special_tokens(settings.decide(decision::kSpecialTokens, true));
   start.modules = std::exchange(start.model.modules, nullptr);
-  models::expect_agreement(start.model.tokenizer, "the model " + name, options_.vocabulary, options_.cased);
   start.head_reads_mean = remove_mean_head(start.model);
   if (options_.model_size) expect_size(*options_.model_size, start.model.config);
   return start;
+}
+
+std::string Finetuning::resolve_prompt(RunSettings& settings, const models::SavedModel& model) const {
+  const std::optional<std::string> given = chosen_prompt(
+      options_.prompt, options_.prompt_name, model.modules ? *model.modules : models::SentenceModules());
+  const std::string wanted = models::undeclared_prompt(model);
+  std::string prompt = settings.resolve(option_of(&FinetuneOptions::prompt).flag, given,
+                                        task_->classifies_single_texts() ? wanted : "");
+  if (given || wanted.empty() || !first_settings_.empty()) return prompt;
+  if (prompt.empty()) {
+    warn(settings.options(),
+         {fmt::format("this model was trained with \"{}\" before each text; `prompt` adds that", wanted)});
+  } else {
+    settings.say(fmt::format("\"{}\" goes before each text, and is saved with the model (`prompt`)", prompt));
+  }
+  return prompt;
 }
 
 // Each run gets somewhere, however little is left.

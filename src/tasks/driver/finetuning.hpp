@@ -30,6 +30,7 @@ class Finetuning {
  private:
   void read_data(RunSettings& settings);
   StartingModel load_start(RunSettings& settings) const;
+  std::string resolve_prompt(RunSettings& settings, const models::SavedModel& model) const;
   Seconds time_left() const;
   void assess(const Tuning& tuning, FinetuneResult& result);
 

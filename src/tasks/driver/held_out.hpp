@@ -4,13 +4,21 @@
 #include <span>
 #include <vector>
 
+#include "levin/tasks/inference.hpp"
+
 namespace levin::tasks {
 
-/// Throws `InputError` unless it is between 0 and 1.
-void expect_validation_fraction(double fraction);
+/// What a held-out part should have its share of.
+struct Strata {
+  std::vector<double> targets;  ///< Each row's class or amount; or none, if all rows are alike.
+  bool are_amounts = false;     ///< Each tenth of the sorted amounts then counts as a class.
+};
 
-/// Which groups of rows to hold out, by their sizes: the first that fit in `wanted` rows. Both sides get some
-/// if there are two groups.
-std::vector<bool> groups_to_hold(std::span<const std::int64_t> sizes, double wanted);
+/// It is the same for texts that give the same tokens.
+std::uint64_t hash_of(const Text& text, const Tokenizer& tokenizer);
+
+/// Which rows to validate on: `fraction` of each stratum, by the lowest `hashes`. Rows with one hash stay
+/// together, and the choice does not depend on their order. Throws `InputError` if that leaves none.
+std::vector<bool> rows_to_hold(std::span<const std::uint64_t> hashes, const Strata& strata, double fraction);
 
 }  // namespace levin::tasks

@@ -7,17 +7,22 @@
 #include <string>
 #include <vector>
 
+#include "core/checksum.hpp"
+#include "tasks/driver/held_out.hpp"
 #include "tasks/driver/task.hpp"
 #include "tasks/inference/text_batches.hpp"
 #include "tasks/tables/reading.hpp"
 
-/// What tasks share that learn from the rows of a user's file: reading, holding out, and the verdict.
+/// What tasks share that learn from the rows of a user's file: reading, holding out, and the conclusion.
 namespace levin::tasks {
 
 /// Examples that are made when they are asked for. Each is made once at the start too, for the fingerprint.
 class MadeDataset final : public TaskDataset {
  public:
-  MadeDataset(std::int64_t size, std::function<EncodedText(std::int64_t)> make);
+  /// What an example adds to the fingerprint, which runs store. Without one, it is all of its fields.
+  using Digest = std::function<void(std::int64_t index, const Example& example, Checksum& sum)>;
+
+  MadeDataset(std::int64_t size, std::function<EncodedText(std::int64_t)> make, const Digest& digest = {});
   explicit MadeDataset(std::vector<EncodedText> examples);
 
   std::int64_t size() const override { return size_; }
@@ -26,7 +31,7 @@ class MadeDataset final : public TaskDataset {
   std::int64_t truncated() const override { return truncated_; }
 
  private:
-  void look_over();
+  void look_over(const Digest& digest);
 
   std::int64_t size_;
   std::function<EncodedText(std::int64_t)> make_;
@@ -34,36 +39,43 @@ class MadeDataset final : public TaskDataset {
   std::int64_t truncated_ = 0;
 };
 
+/// How many rows to validate on, where the user does not say.
+struct HoldOutRule {
+  double fraction = 0;
+  bool refits = false;  ///< Whether they are so large a part that a second run should train on them too.
+
+  static HoldOutRule for_rows(std::size_t rows);
+};
+
 /// The part of `RowTask` that is the same for any kind of row.
 class FileTask : public Task {
  public:
+  explicit FileTask(const FinetuneOptions& options) : options_(options) {}
+
   std::int64_t skipped_rows() const final { return skipped_rows_; }
 
  protected:
-  /// Throws `InputError` for an option of another task.
-  explicit FileTask(const FinetuneOptions& options);
-
-  /// With the columns of the run that is resumed, where none are given.
-  Source training_source(RunSettings& settings) const;
+  /// Records the columns, and takes those of the run that is resumed where none are given.
+  virtual TableFormat resolve_format(RunSettings& settings) const;
   void tell_of(const Reading& reading, const RunSettings& settings);
 
-  /// Which rows to validate on, if the user gave none: those whose texts have the lowest hashes.
-  std::vector<bool> choose_held_out(RunSettings& settings, std::span<const std::string_view> texts,
-                                    const Tokenizer& tokenizer) const;
+  /// Records the files and the rule, as the user or the run that is resumed has it.
+  HoldOutRule resolve_rule(RunSettings& settings, const HoldOutRule& today) const;
 
-  /// Whether a second run trains on the held-out rows too.
-  bool resolve_refit(RunSettings& settings, std::int64_t rows) const;
+  void watch_coverage(std::size_t rows, const std::function<Text(std::size_t)>& text_of,
+                      const Tokenizer& tokenizer);
 
-  void watch_coverage(std::span<const std::string_view> texts, const Tokenizer& tokenizer);
+  /// Adds the warnings on the texts, and leaves out sections without rows.
+  Assessment conclude(Assessment assessment) const;
 
-  struct Verdict {
-    std::string metric;
-    std::string title;   ///< What a sentence calls that, such as "Micro F1".
+  struct MainMetric {
+    std::string name;
+    std::string title;   ///< What a sentence calls it, such as "Micro F1".
     std::string advice;  ///< For a result that is no better than the baseline.
   };
 
-  /// Adds the warnings that all these tasks have, and leaves out sections without rows.
-  Assessment conclude(Evaluation validation, Baseline baseline, const Verdict& verdict,
+  /// The same, with a summary that compares the metric with the baseline's.
+  Assessment conclude(Evaluation validation, Baseline baseline, const MainMetric& metric,
                       std::vector<ReportSection> sections) const;
 
   const FinetuneOptions& options() const { return options_; }
@@ -77,43 +89,52 @@ class FileTask : public Task {
 template <class Row>
 class RowTask : public FileTask {
  public:
-  void read_data(RunSettings& settings) final {
-    Source source = training_source(settings);
-    Reading reading;
-    rows_ = read(source, reading);
-    training_rows_ = rows_.size();
-    tell_of(reading, settings);
-    head_ = reading.head;
-    if (options().validation.empty()) return;
+  using FileTask::FileTask;
 
-    Reading other;
-    std::ranges::move(read({options().validation, source.format, head_}, other), std::back_inserter(rows_));
-    tell_of(other, settings);
+  void read_data(RunSettings& settings) override {
+    const TableFormat format = resolve_format(settings);
+    add_file({options().train, format}, settings);
+    if (!options().validation.empty()) add_file({options().validation, format, head_}, settings);
   }
 
  protected:
-  using FileTask::FileTask;
-
   virtual std::vector<Row> read(const Source& source, Reading& reading) const = 0;
 
   /// Rows that share this text are not parted by holding out.
-  virtual std::string_view key_text(const Row& row) const = 0;
+  virtual Text key_text(const Row& row) const = 0;
 
-  /// For `prepare`. Gives whether there is a refit.
+  virtual HoldOutRule hold_out_rule() const { return HoldOutRule::for_rows(rows_.size()); }
+  virtual Strata strata() const { return {}; }
+
+  /// The first file has the rows to train on, and the second those to validate on.
+  void add_file(const Source& source, const RunSettings& settings) {
+    const bool is_first = rows_.empty();
+    Reading reading;
+    std::ranges::move(read(source, reading), std::back_inserter(rows_));
+    tell_of(reading, settings);
+    if (!is_first) return;
+    training_rows_ = rows_.size();
+    head_ = reading.head;
+  }
+
+  /// For `prepare`. Gives whether there is a refit. The runs of a search share the first one's split.
   bool hold_out(RunSettings& settings, const Tokenizer& tokenizer) {
-    std::vector<std::string_view> texts;
-    texts.reserve(rows_.size());
-    for (const Row& row : rows_) texts.push_back(key_text(row));
-    if (!is_divided_) watch_coverage(texts, tokenizer);
-    const std::vector<bool> is_held = choose_held_out(settings, texts, tokenizer);
-    if (!std::exchange(is_divided_, true) && !is_held.empty()) {
-      std::vector<Row> held;
-      std::vector<Row> all = std::exchange(rows_, {});
-      for (std::size_t i = 0; i < all.size(); ++i) (is_held[i] ? held : rows_).push_back(std::move(all[i]));
-      training_rows_ = rows_.size();
-      std::ranges::move(held, std::back_inserter(rows_));
-    }
-    return resolve_refit(settings, std::ssize(rows_));
+    const HoldOutRule rule = resolve_rule(settings, hold_out_rule());
+    if (std::exchange(is_divided_, true)) return rule.refits;
+    watch_coverage(
+        rows_.size(), [&](std::size_t row) { return key_text(rows_[row]); }, tokenizer);
+    if (training_rows_ < rows_.size()) return false;
+
+    std::vector<std::uint64_t> hashes;
+    hashes.reserve(rows_.size());
+    for (const Row& row : rows_) hashes.push_back(hash_of(key_text(row), tokenizer));
+    const std::vector<bool> is_held = rows_to_hold(hashes, strata(), rule.fraction);
+    std::vector<Row> held;
+    std::vector<Row> all = std::exchange(rows_, {});
+    for (std::size_t i = 0; i < all.size(); ++i) (is_held[i] ? held : rows_).push_back(std::move(all[i]));
+    training_rows_ = rows_.size();
+    std::ranges::move(held, std::back_inserter(rows_));
+    return rule.refits;
   }
 
   std::span<const Row> rows(Split split) const {
@@ -136,7 +157,12 @@ class RowTask : public FileTask {
 std::int64_t epochs_for(std::int64_t rows, std::int64_t batch_size, std::int64_t least_steps,
                         std::int64_t usual, std::int64_t most);
 
-/// Freezes the word embeddings where the usual recipe does.
-void freeze_words(Parameters& parameters, const models::Config& config);
+/// For `JobKind::create_task`, of any task but classification. Throws `InputError` for an option of that one.
+template <class SomeTask>
+std::unique_ptr<Task> create_task(const FinetuneOptions& options) {
+  if (options.regression.value_or(false)) refuse("`regression` contradicts the task that is named (`task`)");
+  if (options.train.empty()) refuse("a GLUE task (`glue.name`) takes no other `task`");
+  return std::make_unique<SomeTask>(options);
+}
 
 }  // namespace levin::tasks

@@ -21,41 +21,15 @@ namespace fs = std::filesystem;
 
 constexpr double kAdapterRateFactor = 10;
 
-// What a refusal to resume calls each stored key.
-std::map<std::string, std::string> option_names() {
-  return {{"--steps", "`recipe.steps`"},
-          {"--epochs", "`recipe.epochs`"},
-          {"--batch-size", "`recipe.batch_size`"},
-          {"--seq-length", "`sequence_length`"},
-          {"--lr", "`recipe.learning_rate`"},
-          {"--optimizer", "`recipe.optimizer`"},
-          {"--schedule", "`recipe.schedule`"},
-          {"--warmup", "`recipe.warmup`"},
-          {"--weight-decay", "`recipe.weight_decay`"},
-          {"--clip-norm", "`recipe.clip_norm`"},
-          {"--dropout", "`recipe.dropout`"},
-          {"--seed", "`recipe.seed`"},
-          {"range test (--lr)", "`find_rate`"},
-          {"--freeze", "`update.freeze`"},
-          {"--lora-rank", "`update.lora_rank`"},
-          {"--average-weights", "`update.average_weights`"},
-          {"starting weights (--model)", "starting weights (`model`)"},
-          {"--recipe", "`recipe`"},
-          {"--model-size", "`model_size`"},
-          {"vocabulary (--vocab)", "vocabulary (`vocabulary`)"},
-          {"--vocab-size", "`vocabulary_size`"},
-          {"--cased", "`cased`"},
-          {"--no-nsp", "`!next_sentence`"},
-          {"--mask-rate", "`mask_rate`"},
-          {"--whole-word-masking", "`whole_words`"},
-          {"--always-mask", "`always_mask`"},
-          {"--short-rate", "`short_rate`"},
-          {"--task", "`task`"},
-          {"--regression", "`regression`"},
-          {"--validation-fraction", "`validation_fraction`"},
-          {"--label-column", "`label_column`"},
-          {"--text-column", "`text_columns`"},
-          {"second --text-column", "second `text_columns`"}};
+// What a refusal to resume calls a setting: its key, with the member in the place of a flag.
+std::string name_of(std::string key) {
+  const std::size_t start = key.find("--");
+  if (start == std::string::npos) return key;
+  const std::string flag = key.substr(start, key.find(')') - start);
+  for (const auto& [member, its_flag] : flags_by_member()) {
+    if (its_flag == flag) return key.replace(start, flag.size(), '`' + member + '`');
+  }
+  return key;
 }
 
 Schedule schedule_named(const std::string& name, double warmup) {
@@ -106,10 +80,12 @@ RunSettings::RunSettings(TrainingOptions options, std::string title, Settings in
   expect_no_recipe(trainer());
   const fs::path& output = trainer().output;
   trainer().record.title = std::move(title);
-  trainer().record.names = option_names();
   options_.model_folder = model_folder_of(options_);
   const std::optional<RunRecord> record = output.empty() ? std::nullopt : read_record(output);
   if (record && !trainer().start_over) earlier_ = record->fixed;
+  for (const auto& [key, value] : earlier_) trainer().record.names[key] = name_of(key);
+  if (!is_new()) trainer().record.assumed = decision::of_older_run(earlier_);
+  earlier_.insert(trainer().record.assumed.begin(), trainer().record.assumed.end());
 
   // A run may replace only the model that it wrote itself.
   const std::string place =
@@ -127,6 +103,7 @@ RunSettings::RunSettings(TrainingOptions options, std::string title, Settings in
 
 void RunSettings::fix(const std::string& name, Settings::mapped_type value) {
   trainer().record.fixed[name] = std::move(value);
+  trainer().record.names[name] = name_of(name);
 }
 
 void RunSettings::note(const std::string& name, Settings::mapped_type value) {
@@ -139,8 +116,8 @@ void RunSettings::resolve_length(const Recipe& defaults) {
   if (given.steps.value_or(1) < 1 || given.epochs.value_or(1) < 1) refuse("a run needs at least one step");
   if (given.steps) given.epochs = 0;
   if (given.epochs > 0) given.steps = 0;
-  trainer().max_steps = resolve("--steps", given.steps, defaults.steps.value_or(0));
-  trainer().max_epochs = resolve("--epochs", given.epochs, defaults.epochs.value_or(0));
+  trainer().max_steps = resolve(given, &Recipe::steps, defaults.steps.value_or(0));
+  trainer().max_epochs = resolve(given, &Recipe::epochs, defaults.epochs.value_or(0));
 }
 
 // These are recorded only if they are in use.
@@ -150,44 +127,41 @@ void RunSettings::resolve_update() {
     if (value != T()) fix(name, static_cast<Stored<T>>(value));
   };
   UpdateOptions& update = trainer().update;
-  inherit("--lora-rank", update.lora_rank);
-  inherit("--average-weights", update.average_weights);
+  inherit(option_of(&UpdateOptions::lora_rank).flag, update.lora_rank);
+  inherit(option_of(&UpdateOptions::average_weights).flag, update.average_weights);
   if (trainer().find_rate && options_.recipe.learning_rate) refuse("give `find_rate` or a rate, not both");
   if (!options_.recipe.learning_rate) inherit("range test (--lr)", trainer().find_rate);
   std::string patterns = fmt::format("{}", fmt::join(update.freeze, " "));
-  inherit("--freeze", patterns);
+  inherit(option_of(&UpdateOptions::freeze).flag, patterns);
   if (!update.freeze.empty()) return;
   std::istringstream words(patterns);
   update.freeze.assign(std::istream_iterator<std::string>(words), {});
 }
 
 Optimizer RunSettings::resolve_recipe(const Recipe& defaults) {
-  const Recipe& given = options_.recipe;
+  const auto chosen = [&](auto member) { return resolve(options_.recipe, member, defaults.*member); };
   resolve_length(defaults);
   resolve_update();
+  trainer().batch_size = chosen(&Recipe::batch_size);
+  trainer().seed = chosen(&Recipe::seed);
+  trainer().update.clip_norm = chosen(&Recipe::clip_norm);
+  trainer().schedule = schedule_named(chosen(&Recipe::schedule), chosen(&Recipe::warmup));
   // Low-rank updates start at zero, and have few weights by which to get anywhere.
-  const double usual_rate =
-      defaults.learning_rate.value_or(0) * (trainer().update.lora_rank > 0 ? kAdapterRateFactor : 1);
-  trainer().batch_size = resolve("--batch-size", given.batch_size, defaults.batch_size.value_or(0));
-  trainer().seed = resolve("--seed", given.seed, defaults.seed.value_or(0));
-  trainer().update.clip_norm = resolve("--clip-norm", given.clip_norm, defaults.clip_norm.value_or(1));
-  trainer().schedule =
-      schedule_named(resolve("--schedule", given.schedule, defaults.schedule.value_or("linear")),
-                     resolve("--warmup", given.warmup, defaults.warmup.value_or(0.1)));
-  return optimizer_named(resolve("--optimizer", given.optimizer, defaults.optimizer.value_or("adamw")),
-                         resolve("--lr", given.learning_rate, usual_rate),
-                         resolve("--weight-decay", given.weight_decay, defaults.weight_decay.value_or(0.01)));
+  const double factor = trainer().update.lora_rank > 0 ? kAdapterRateFactor : 1;
+  const double rate =
+      resolve(options_.recipe, &Recipe::learning_rate, defaults.learning_rate.value_or(0) * factor);
+  return optimizer_named(chosen(&Recipe::optimizer), rate, chosen(&Recipe::weight_decay));
 }
 
 int RunSettings::resolve_sequence_length(int fallback, const models::Config& config) {
   const int length =
-      resolve("--seq-length", options_.recipe.sequence_length, std::min(fallback, config.max_positions));
+      resolve(options_.recipe, &Recipe::sequence_length, std::min(fallback, config.max_positions));
   models::expect_length(length, config);
   return length;
 }
 
 void RunSettings::resolve_dropout(models::Config& config, std::optional<double> fallback) {
-  const double rate = resolve("--dropout", options_.recipe.dropout, fallback.value_or(config.dropout));
+  const double rate = resolve(options_.recipe, &Recipe::dropout, fallback.value_or(config.dropout));
   // A model's two rates may differ. They stay as they are unless a rate is asked for.
   const bool asked = options_.recipe.dropout || rate != config.dropout;
   config.attention_dropout =
@@ -198,7 +172,7 @@ void RunSettings::resolve_dropout(models::Config& config, std::optional<double> 
   config.check();
 }
 
-// A run whose record lacks the setting has its family's usual rate, whatever its model says.
+// This is recorded only if the head has a rate of its own, and not its family's.
 void RunSettings::resolve_head_dropout(models::Config& config) {
   constexpr const char* kSetting = "classifier dropout";
   const std::optional<double>& given = options_.recipe.dropout;
@@ -214,12 +188,10 @@ models::SavedModel RunSettings::load_start(const std::string& model) {
   if (fs::equivalent(folder, model_folder(), absent)) {
     refuse("`model` {} is where this run would save its own model; name another `output`", model);
   }
-  // A run whose record names no tokenizer has BERT's plain one.
-  constexpr const char* kTokenizerSetting = "tokenizer";
   const std::optional<Tokenizer> plain =
-      is_new() || earlier<std::string>(kTokenizerSetting) ? std::nullopt : text::read_plain_tokenizer(folder);
+      decide(decision::kPlainTokenizer, false) ? text::read_plain_tokenizer(folder) : std::nullopt;
   models::SavedModel start = plain ? models::load_with(*plain, folder) : models::SavedModel::load(folder);
-  if (!plain) fix(kTokenizerSetting, to_hex(start.tokenizer.fingerprint()));
+  if (!plain) fix(decision::kTokenizer, to_hex(start.tokenizer.fingerprint()));
   note("--model", model);
   fix("starting weights (--model)", to_hex(fingerprint_of(start.weights)));
   return start;

@@ -6,8 +6,10 @@
 #include <type_traits>
 #include <variant>
 
+#include "core/fail.hpp"
 #include "levin/models/folder.hpp"
-#include "levin/tasks/training.hpp"
+#include "levin/tasks/options.hpp"
+#include "tasks/driver/decisions.hpp"
 
 namespace levin::tasks {
 
@@ -19,8 +21,19 @@ std::filesystem::path model_folder_of(const TrainingOptions& options);
 /// Throws `InputError` if saving a model in `folder` would write over a file.
 void expect_no_model(const std::filesystem::path& folder);
 
+/// The record of a member, such as `&Recipe::warmup`.
+template <class Options, class T>
+Option option_of(T Options::*member) {
+  Options options;
+  for (Option& option : options_of(options)) {
+    if (option.target == decltype(option.target)(&(options.*member))) return option;
+  }
+  fail("an option has no record");
+}
+
 /// The settings of one training run as they are decided. Each is recorded, so that the `Trainer` can refuse a
-/// resume with another value. The keys are part of `run.json`'s format, and most are the command's flags.
+/// resume with another value. The keys are part of `run.json`'s format: an option's flag, or one of
+/// decisions.hpp.
 class RunSettings {
  public:
   /// Reads the settings of the run in the output folder, if there is one to resume. Throws `InputError` if a
@@ -33,6 +46,21 @@ class RunSettings {
     T value = given.value_or(earlier<T>(name).value_or(fallback));
     fix(name, static_cast<Stored<T>>(value));
     return value;
+  }
+
+  /// The same for an option. Without a `fallback`, that of its record serves.
+  template <class Options, class T>
+  T resolve(const Options& given, std::optional<T> Options::*member,
+            const std::optional<std::type_identity_t<T>>& fallback = std::nullopt) {
+    const Option option = option_of(member);
+    return resolve(option.flag, given.*member,
+                   fallback ? *fallback : static_cast<T>(std::get<Stored<T>>(option.fallback.value())));
+  }
+
+  /// The resumed run's value of a decision, or else `today`'s.
+  template <class T>
+  T decide(const char* key, const T& today) {
+    return resolve<T>(key, std::nullopt, today);
   }
 
   template <class T>

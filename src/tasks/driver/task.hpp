@@ -8,15 +8,13 @@
 
 #include "levin/report.hpp"
 #include "levin/tasks/finetuning.hpp"
-#include "levin/tasks/pipeline.hpp"
 #include "tasks/driver/run_settings.hpp"
+#include "tasks/inference/jobs.hpp"
 
 /// A task is something to fine-tune an encoder for. It owns its data, head, loss, metrics, answers and
 /// default recipe. The driver (tasks/driver) gives it resuming, the search, workers, the refit and the
 /// report.
 namespace levin::tasks {
-
-struct Source;
 
 /// `all` is the training rows and then the validation rows.
 enum class Split : std::uint8_t { train, validation, all };
@@ -30,8 +28,10 @@ class TaskDataset : public Dataset {
 /// The model that a run starts from.
 struct StartingModel {
   models::SavedModel model;
-  bool head_reads_mean = false;  ///< It had the fixed weights for that, which have been taken off.
-  /// The model's, which it has lost since they would not suit the trained encoder.
+  /// Whether its classifier read the mean. The fixed layer that computed the mean is no longer in `model`.
+  bool head_reads_mean = false;
+  /// Its sentence-transformers modules. They are no longer in `model`, as they would not suit a trained
+  /// encoder.
   std::shared_ptr<const models::SentenceModules> modules;
 };
 
@@ -41,9 +41,14 @@ struct TaskPlan {
   /// Chooses among validations, and among the rates of a search.
   Monitor monitor;
 
+  /// The scope of a head that is new, and how much faster than the encoder it learns.
+  std::string new_head;
+  double head_rate_factor = 1;
+
   bool has_initial_head = false;  ///< See `Task::initial_head`.
   bool refits = false;            ///< Train again on `Split::all`, and save that model.
-  int least_validations = 0;      ///< A run of fewer epochs validates within them.
+  int least_validations = 4;      ///< A run of fewer epochs validates within them, to see the trend.
+  bool freezes_words = true;      ///< Unless the encoder is tiny.
 
   /// The driver's own: train only the word embeddings that the datasets use. Their examples must be the same
   /// in every pass.
@@ -61,7 +66,7 @@ struct Assessment {
   Evaluation validation;
   std::optional<Baseline> baseline;
 
-  /// For the report: a sentence on the score, and what follows it.
+  /// A sentence on the score, and what follows it in the report.
   std::string summary;
   std::vector<ReportSection> sections;
 };
@@ -78,6 +83,7 @@ class Task {
   /// Once, before any download.
   virtual void read_data(RunSettings& settings) = 0;
   virtual std::int64_t skipped_rows() const { return 0; }
+  virtual bool classifies_single_texts() const { return false; }
 
   /// For each run. It records the task's own settings, holds out rows, and leaves `start` with the `HeadInfo`
   /// of the result and without any head that does not suit the task.
@@ -104,27 +110,11 @@ class Task {
   virtual Assessment assess(const TunedModels& models) const = 0;
 };
 
-/// A line of task_list.cpp.
-struct TaskKind {
-  /// As `FinetuneOptions::task` has them.
-  std::vector<std::string> names;
-
-  /// The task refers to `options`.
-  std::unique_ptr<Task> (*create)(const FinetuneOptions& options);
-
-  /// Whether the first rows of a file are plainly this task's. It may throw `InputError` where they are not.
-  bool (*fits)(const Source& sample);
-
-  /// Whether a model has this task's head, and that model at work.
-  bool (*accepts)(const models::SavedModel& model);
-  std::unique_ptr<Pipeline> (*open)(const models::SavedModel& model, const InferenceOptions& options);
-};
-
 /// No name gives the default task. Throws `InputError` for an unknown one.
-const TaskKind& task_named(const std::string& name);
+const JobKind& task_named(const std::string& name);
 bool is_task(const std::string& name);
 
 /// For a file that the task `tried` has refused: another that it fits, or else nothing.
-std::string other_task_for(const FinetuneOptions& options, const TaskKind& tried);
+std::string other_task_for(const FinetuneOptions& options, const JobKind& tried);
 
 }  // namespace levin::tasks

@@ -3,6 +3,7 @@
 #include "core/checksum.hpp"
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
+#include "models/family.hpp"
 #include "tasks/driver/hooks.hpp"
 #include "tasks/driver/trend.hpp"
 #include "tasks/inference/text_watch.hpp"
@@ -37,7 +38,7 @@ void Tuning::run(bool the_first) {
 
   TrainerOptions trainer = validating_trainer(train->size());
   Parameters parameters(trainer.seed);
-  const Model network = task_->build(parameters, start_.config);
+  const Model network = build(parameters);
   LoadReport report = start_.load_into(parameters);
   if (plan_.has_initial_head) report.newly_made.clear();
   if (the_first) {
@@ -83,7 +84,8 @@ TunedModels Tuning::tuned_models() const {
                         .on_message = training_.on_message,
                         .stop = training_.stop,
                         .progress = training_.progress,
-                        .on_warning = training_.on_warning}};
+                        .on_warning = training_.on_warning,
+                        .reads_special_tokens = start_.tokenizer.reads_special_tokens()}};
 }
 
 std::unique_ptr<TaskDataset> Tuning::as_trained(std::unique_ptr<TaskDataset> dataset) const {
@@ -127,8 +129,14 @@ TrainerOptions Tuning::refitting_trainer(Seconds max_time) const {
   trainer.output /= kRefitFolder;
   // One that followed a run which has since been started over is of no use.
   const auto earlier = read_record(trainer.output);
-  if (earlier && earlier->fixed != trainer.record.fixed) trainer.start_over = true;
+  if (earlier && trainer.record.completed(earlier->fixed) != trainer.record.fixed) trainer.start_over = true;
   return trainer;
+}
+
+Model Tuning::build(Parameters& parameters) const {
+  Model network = task_->build(parameters, start_.config);
+  if (plan_.freezes_words) parameters.freeze(family_of(start_.config).names.word_embeddings);
+  return network;
 }
 
 // A checkpoint brings its own head.
@@ -151,7 +159,7 @@ Result Tuning::refit(const Correction& correction, Seconds max_time) {
   const auto rows = as_trained(task_->dataset(Split::all, start_));
   say(fmt::format("Training again, on all {} rows", rows->size()));
   Parameters parameters(trainer.seed);
-  const Model network = task_->build(parameters, start_.config);
+  const Model network = build(parameters);
   start_.load_into(parameters);
   start_head(parameters, Split::all, trainer);
 

@@ -42,6 +42,7 @@ class Tuning {
   std::unique_ptr<TaskDataset> as_trained(std::unique_ptr<TaskDataset> dataset) const;
   TrainerOptions validating_trainer(std::int64_t training_rows) const;
   TrainerOptions refitting_trainer(Seconds max_time) const;
+  Model build(Parameters& parameters) const;
   void start_head(Parameters& parameters, Split split, const TrainerOptions& trainer);
   models::SavedModel finished_model(const Parameters& parameters) const;
   Result refit(const Correction& correction, Seconds max_time);

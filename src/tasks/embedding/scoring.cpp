@@ -1,18 +1,19 @@
 #include "tasks/embedding/scoring.hpp"
 
 #include <algorithm>
-#include <array>
 #include <map>
-#include <numeric>
 #include <set>
 
 #include "core/fail.hpp"
+#include "models/sentence_modules.hpp"
 #include "tasks/driver/report_parts.hpp"
 #include "tasks/heads/metrics.hpp"
 #include "tasks/inference/answer_stream.hpp"
 
 namespace levin::tasks {
 namespace {
+
+using Similarity = models::SentenceModules::Similarity;
 
 /// The vector of each different text. The candidates of a search come first.
 struct Texts {
@@ -23,9 +24,12 @@ struct Texts {
     for (const TextPair& pair : pairs) std::for_each(pair.texts.begin() + 1, pair.texts.end(), add);
     candidates = all.size();
     for (const TextPair& pair : pairs) add(pair.texts[0]);
+    // The products of vectors of length 1 are their cosines.
+    CallOptions call;
+    if (embedder.modules().similarity == Similarity::cosine) call.normalize = true;
     warnings = answer_each(
-        embedder, std::span<const std::string_view>(all),
-        [](std::string_view text) { return Text{std::string(text)}; },
+        model_call(embedder, [&](std::span<const Text> texts) { return embedder(texts, call); }),
+        std::span<const std::string_view>(all), [](std::string_view text) { return Text{std::string(text)}; },
         [&](std::string_view /*text*/, const TextVector& vector) { vectors.push_back(vector); });
   }
 
@@ -38,22 +42,40 @@ struct Texts {
   std::vector<std::string> warnings;
 };
 
-struct Cosines {
+struct Products {
   Tensor candidates;
 
   Tensor forward(Step& /*step*/, const Batch& batch) const { return linear(batch["query"], candidates); }
 };
 
-// Gives `sink` each row with its cosine to each candidate.
-template <class Sink>
-void search(const Texts& texts, std::span<const TextPair> pairs, const InferenceOptions& options,
-            const Sink& sink) {
+using SearchSink = std::function<void(const TextPair& pair, std::span<const float> similarities)>;
+
+// For a distance, which is no product of two matrices.
+void search_pair_by_pair(const Texts& texts, std::span<const TextPair> pairs, const Embedder& embedder,
+                         const SearchSink& sink) {
+  std::vector<float> similarities(texts.candidates);
+  for (const TextPair& pair : pairs) {
+    if (embedder.options().stop.stop_requested()) throw Interrupted();
+    const std::vector<float>& query = texts.vector_of(pair.texts[0]);
+    for (std::size_t i = 0; i < texts.candidates; ++i)
+      similarities[i] = static_cast<float>(embedder.similarity(query, texts.vectors[i].values));
+    sink(pair, similarities);
+  }
+}
+
+// Gives `sink` each row with its similarity to each candidate.
+void search(const Texts& texts, std::span<const TextPair> pairs, const Embedder& embedder,
+            const SearchSink& sink) {
+  const Similarity function = embedder.modules().similarity;
+  if (function != Similarity::cosine && function != Similarity::dot)
+    return search_pair_by_pair(texts, pairs, embedder, sink);
+  const InferenceOptions& options = embedder.options();
   std::vector<float> values;
   for (const TextVector& vector : std::span(texts.vectors).first(texts.candidates))
     values.insert(values.end(), vector.values.begin(), vector.values.end());
   const Shape shape{static_cast<std::int64_t>(texts.candidates), std::ssize(texts.vectors.front().values)};
   Parameters parameters;
-  const Cosines model{parameters.root().parameter("candidates", shape, Init::zeros())};
+  const Products model{parameters.root().parameter("candidates", shape, Init::zeros())};
   parameters.set("candidates", Array(values, shape));
   const Predictor predictor(
       model,
@@ -65,12 +87,12 @@ void search(const Texts& texts, std::span<const TextPair> pairs, const Inference
     std::vector<Example> queries;
     for (const TextPair& pair : pairs.subspan(done, std::min(kQueriesAtOnce, pairs.size() - done)))
       queries.push_back({.values = {{"query", texts.vector_of(pair.texts[0])}}});
-    for (const Prediction& cosines : predictor(queries)) sink(pairs[done++], cosines.front().values<float>());
+    for (const Prediction& similarities : predictor(queries))
+      sink(pairs[done++], similarities.front().values<float>());
   }
 }
 
-PairScores score_search(const Texts& texts, std::span<const TextPair> pairs,
-                        const InferenceOptions& options) {
+PairScores score_search(const Texts& texts, std::span<const TextPair> pairs, const Embedder& embedder) {
   std::map<std::string_view, std::set<std::size_t>> passed_over;
   for (const TextPair& pair : pairs)
     passed_over[pair.texts[0]].insert({texts.ids.at(pair.texts[0]), texts.ids.at(pair.texts[1])});
@@ -80,16 +102,16 @@ PairScores score_search(const Texts& texts, std::span<const TextPair> pairs,
   double first = 0;
   double in_ten = 0;
   double reciprocals = 0;
-  search(texts, pairs, options, [&](const TextPair& pair, std::span<const float> cosines) {
+  search(texts, pairs, embedder, [&](const TextPair& pair, std::span<const float> similarities) {
     const std::set<std::size_t>& no_rivals = passed_over.at(pair.texts[0]);
     const std::size_t due = texts.ids.at(pair.texts[1]);
     std::size_t best = due;
     int rank = 1;
-    for (std::size_t other = 0; other < cosines.size(); ++other) {
+    for (std::size_t other = 0; other < similarities.size(); ++other) {
       // A tie counts against the model, or one that gave all texts the same vector would be perfect.
-      if (cosines[other] < cosines[due] || no_rivals.contains(other)) continue;
+      if (similarities[other] < similarities[due] || no_rivals.contains(other)) continue;
       ++rank;
-      if (cosines[other] >= cosines[best]) best = other;
+      if (similarities[other] >= similarities[best]) best = other;
     }
     first += rank == 1 ? 1 : 0;
     in_ten += rank <= 10 ? 1 : 0;
@@ -105,26 +127,25 @@ PairScores score_search(const Texts& texts, std::span<const TextPair> pairs,
           mistakes.section()};
 }
 
-PairScores score_cosines(const Texts& texts, std::span<const TextPair> pairs) {
+PairScores score_similarities(const Texts& texts, std::span<const TextPair> pairs, const Embedder& embedder) {
   Correlation correlation;
-  std::vector<float> cosines;
+  std::vector<float> similarities;
   std::vector<float> scores;
   for (const TextPair& pair : pairs) {
-    const std::vector<float>& first = texts.vector_of(pair.texts[0]);
-    cosines.push_back(static_cast<float>(
-        std::inner_product(first.begin(), first.end(), texts.vector_of(pair.texts[1]).begin(), 0.0)));
+    similarities.push_back(static_cast<float>(
+        embedder.similarity(texts.vector_of(pair.texts[0]), texts.vector_of(pair.texts[1]))));
     scores.push_back(static_cast<float>(pair.score.value_or(0)));
-    correlation.add(scores.back(), cosines.back());
+    correlation.add(scores.back(), similarities.back());
   }
   GravestRows mistakes({.title = "Largest disagreements",
                         .text = "Pairs whose rank by their cosine is farthest from that by their score.",
                         .header = {"line", "texts", "score", "cosine"}});
-  const std::vector<float> by_cosine = ranks_of(cosines);
+  const std::vector<float> by_similarity = ranks_of(similarities);
   const std::vector<float> by_score = ranks_of(scores);
   for (std::size_t i = 0; i < pairs.size(); ++i) {
-    mistakes.add(std::abs(by_cosine[i] - by_score[i]),
+    mistakes.add(std::abs(by_similarity[i] - by_score[i]),
                  {std::to_string(pairs[i].line), shortened(Text{pairs[i].texts[0], pairs[i].texts[1]}),
-                  fmt::format("{:g}", scores[i]), figure(cosines[i])});
+                  fmt::format("{:g}", scores[i]), figure(similarities[i])});
   }
   return {{.metrics = correlation.compute()}, mistakes.section()};
 }
@@ -137,7 +158,7 @@ PairScores score_pairs(const Embedder& embedder, std::span<const TextPair> pairs
     refuse("some of the files have scores, and some have none; evaluate them one at a time");
   const Texts texts(embedder, pairs);
   PairScores result =
-      has_scores ? score_cosines(texts, pairs) : score_search(texts, pairs, embedder.options());
+      has_scores ? score_similarities(texts, pairs, embedder) : score_search(texts, pairs, embedder);
   result.evaluation.examples = std::ssize(pairs);
   result.evaluation.truncated = std::ranges::count(texts.vectors, true, &TextVector::truncated);
   result.evaluation.warnings = texts.warnings;

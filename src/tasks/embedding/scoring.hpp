@@ -13,7 +13,7 @@ struct PairScores {
   ReportSection mistakes;
 };
 
-/// `embedder` gives vectors of length 1. With scores, the figures are the cosines' "spearman" and "pearson".
+/// Texts are compared by `Embedder::similarity`. With scores, the figures are its "spearman" and "pearson".
 ///
 /// Else each row's first text searches all second and third texts, for "recall_at_1", "recall_at_10" and
 /// "mrr". Its own copy, and its partners in other rows, are passed over.

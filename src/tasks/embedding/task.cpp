@@ -7,7 +7,7 @@
 #include "tasks/driver/row_task.hpp"
 #include "tasks/embedding/pair_model.hpp"
 #include "tasks/embedding/scoring.hpp"
-#include "tasks/inference/row_pipeline.hpp"
+#include "tasks/inference/table_pipeline.hpp"
 #include "text/tokenizer_files.hpp"
 
 namespace levin::tasks {
@@ -28,7 +28,7 @@ bool is_plain(const SentenceModules& modules) {
 
 class EmbeddingTask final : public RowTask<TextPair> {
  public:
-  explicit EmbeddingTask(const FinetuneOptions& options) : RowTask(options) {}
+  using RowTask::RowTask;
 
   TaskPlan prepare(RunSettings& settings, StartingModel& start) override {
     models::SavedModel& model = start.model;
@@ -55,8 +55,7 @@ class EmbeddingTask final : public RowTask<TextPair> {
                        .learning_rate = default_learning_rate(model.config) * (embeds ? 0.5 : 1)},
             .monitor =
                 has_scores() ? Monitor{"val_spearman", Goal::maximize} : Monitor{"val_loss", Goal::minimize},
-            .refits = refits,
-            .least_validations = 4};
+            .refits = refits};
   }
 
   void on_resolved(const models::SavedModel& start, const TrainingOptions& training) override {
@@ -69,17 +68,17 @@ class EmbeddingTask final : public RowTask<TextPair> {
   std::unique_ptr<TaskDataset> dataset(Split split, const models::SavedModel& start) override {
     const Rows pairs = rows(split);
     const std::shared_ptr modules = modules_for(start);
-    const Tokenizer tokenizer =
-        modules->lower_case ? text::with_lower_case(start.tokenizer) : start.tokenizer;
+    const Tokenizer tokenizer = modules->lower_case
+                                    ? text::with_lower_case(start.tokenizer)
+                                          .with_special_tokens(start.tokenizer.reads_special_tokens())
+                                    : start.tokenizer;
     return std::make_unique<MadeDataset>(std::ssize(pairs), [=](std::int64_t index) {
       return encode_pair(pairs[index], modules->prompt, tokenizer, modules->max_length);
     });
   }
 
   Model build(Parameters& parameters, const models::Config& config) const override {
-    PairModel model(parameters.root(), config, pool_ == Pool::cls ? Pooling::cls : Pooling::mean);
-    freeze_words(parameters, config);
-    return {std::move(model)};
+    return {PairModel(parameters.root(), config, pool_ == Pool::cls ? Pooling::cls : Pooling::mean)};
   }
 
   void finish_model(models::SavedModel& model) const override {
@@ -89,7 +88,7 @@ class EmbeddingTask final : public RowTask<TextPair> {
 
   Assessment assess(const TunedModels& models) const override {
     const auto score = [&](const models::SavedModel& model) {
-      return score_pairs(Embedder(model, {.normalize = true}, models.inference), rows(Split::validation));
+      return score_pairs(Embedder(model, {}, models.inference), rows(Split::validation));
     };
     auto [evaluation, mistakes] = score(models.validated);
     evaluation.warnings.clear();  // They were given before training.
@@ -106,7 +105,7 @@ class EmbeddingTask final : public RowTask<TextPair> {
   std::vector<TextPair> read(const Source& source, Reading& reading) const override {
     return read_pairs(source, reading);
   }
-  std::string_view key_text(const TextPair& pair) const override { return pair.texts.front(); }
+  Text key_text(const TextPair& pair) const override { return {pair.texts.front()}; }
   bool has_scores() const { return rows(Split::all).front().score.has_value(); }
 
   std::shared_ptr<const SentenceModules> modules_for(const models::SavedModel& model) const {
@@ -119,43 +118,42 @@ class EmbeddingTask final : public RowTask<TextPair> {
   std::optional<models::SavedModel> start_;
 };
 
-class EmbeddingPipeline final : public RowPipeline<Embedder> {
+class EmbeddingPipeline final : public PipelineOf<Embedder> {
  public:
   EmbeddingPipeline(const models::SavedModel& model, const InferenceOptions& options)
-      : RowPipeline(Embedder(model, {.normalize = true}, options)), trained_(model.head) {}
+      : PipelineOf(Embedder(model, {}, options)) {}
 
-  Evaluation evaluate(std::span<const fs::path> tables, const TableFormat& format) const override {
-    return evaluate_files(tables, format, trained_, read_pairs,
+  std::size_t texts_in_a_row() const override { return 0; }
+
+ private:
+  Evaluation score(std::span<const fs::path> tables, const TableFormat& format,
+                   const CallOptions& /*call*/) const override {
+    return evaluate_files(tables, format, model().head(), read_pairs,
                           [&](Rows pairs) { return score_pairs(model(), pairs).evaluation; });
   }
 
-  void predict(const fs::path& /*table*/, const std::function<void(std::string_view)>& /*sink*/,
-               const TableFormat& /*format*/, const PredictionLayout& /*layout*/) const override {
-    refuse_to_predict();
+  // A vector is no prediction, so this job must be asked for by name.
+  std::vector<JobAnswer> compute(std::span<const Text> texts, const CallOptions& call) const override {
+    if (call.job.empty()) {
+      refuse(
+          "the model has no head that classifies or scores a text; `levin embed` gives its vectors, and "
+          "`levin finetune` trains a head");
+    }
+    expect_no_top(call, "gives a vector");
+    return job_answers(model()(texts, call), [](const TextVector& vector) {
+      return JsonValue::object({{"vector", vector.values}});
+    });
   }
 
-  void predict_texts(std::span<const Text> /*texts*/, const std::function<void(std::string_view)>& /*sink*/,
-                     int /*top*/) const override {
-    refuse_to_predict();
+  void with_rows(const fs::path& table, const TableFormat& format,
+                 const std::function<void(TextRows&)>& use) const override {
+    TextRows rows = rows_of_texts(table, format);
+    use(rows);
   }
-
-  void write_predictions(const fs::path& /*table*/, const fs::path& /*output*/, const TableFormat& /*format*/,
-                         const PredictionLayout& /*layout*/) const override {
-    refuse_to_predict();
-  }
-
- private:
-  [[noreturn]] static void refuse_to_predict() {
-    refuse(
-        "the model has no head that classifies or scores a text; `levin embed` gives its vectors, and "
-        "`levin finetune` trains a head");
-  }
-
-  models::HeadInfo trained_;
 };
 
 // One that kept its masked-word head is evaluated on running text.
-bool accepts(const models::SavedModel& model) {
+bool claims(const models::SavedModel& model) {
   return model.modules != nullptr && !model.weights.contains(family_of(model.config).names.word_bias);
 }
 
@@ -166,8 +164,8 @@ bool fits(const Source& sample) {
 
 }  // namespace
 
-TaskKind embedding_task() {
-  return {{"embedding"}, create_task<EmbeddingTask>, fits, accepts, open_pipeline<EmbeddingPipeline>};
+JobKind embedding_job() {
+  return {{"embedding"}, open_pipeline<EmbeddingPipeline>, claims, create_task<EmbeddingTask>, fits};
 }
 
 }  // namespace levin::tasks

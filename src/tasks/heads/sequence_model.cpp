@@ -1,9 +1,5 @@
 #include "tasks/heads/sequence_model.hpp"
 
-#include <algorithm>
-#include <cmath>
-#include <limits>
-
 #include "models/blocks.hpp"
 #include "models/folder_files.hpp"
 #include "models/heads.hpp"
@@ -80,7 +76,5 @@ Pooling replace_head(models::SavedModel& model, bool may_read_mean) {
   take_scope(model, family.names.pooler);
   return Pooling::mean;
 }
-
-double log_of_score(double score) { return std::log(std::max(score, std::numeric_limits<double>::min())); }
 
 }  // namespace levin::tasks

@@ -57,7 +57,4 @@ Tensor binary_cross_entropy(const Tensor& logits, const Tensor& truths);
 /// Takes a sequence classifier's head off the model, if it has one. Gives the pooling for a new one.
 Pooling replace_head(models::SavedModel& model, bool may_read_mean);
 
-/// Finite even for a score that was rounded to 0.
-double log_of_score(double score);
-
 }  // namespace levin::tasks

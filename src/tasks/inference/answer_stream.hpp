@@ -66,8 +66,8 @@ struct ItemBatch {
   }
 
   /// Unless `meanwhile`, the work is left to the thread that asks for `answered`.
-  template <class TextModel>
-  void start(const TextModel& model, const ItemBatch* earlier, bool meanwhile) {
+  template <class SomeModel>
+  void start(const SomeModel& model, const ItemBatch* earlier, bool meanwhile) {
     const auto answer = [this, &model](std::shared_future<void> before) {
       const ModelTurn turn(std::move(before));
       if (!texts.empty()) answers = model(texts);
@@ -77,12 +77,30 @@ struct ItemBatch {
   }
 };
 
+/// A model under one call's options, as `answer_all` takes it. `answer` gives the answers to a batch of
+/// texts.
+template <class Function>
+struct ModelCall {
+  const TextModel& model;
+  Function answer;
+
+  auto operator()(std::span<const Text> texts) const { return answer(texts); }
+  const InferenceOptions& options() const { return model.options(); }
+  const Tokenizer& tokenizer() const { return model.tokenizer(); }
+};
+
+template <class Function>
+ModelCall<Function> model_call(const TextModel& model, Function answer) {
+  answer({});  // An empty batch checks the options, before anything is read.
+  return {model, std::move(answer)};
+}
+
 /// Passes the items to `sink` in batches, with the answers of `model`, which is a `Classifier` or its like.
 /// Gives the warnings on their texts. The source and the sink run on this thread, while the model works.
-template <class Item, class TextModel, class Sink>
-std::vector<std::string> answer_all(const TextModel& model, const ItemSource<Item>& source,
+template <class Item, class SomeModel, class Sink>
+std::vector<std::string> answer_all(const SomeModel& model, const ItemSource<Item>& source,
                                     const Sink& sink) {
-  using Batch = ItemBatch<Item, std::invoke_result_t<const TextModel&, const std::vector<Text>&>>;
+  using Batch = ItemBatch<Item, std::invoke_result_t<const SomeModel&, const std::vector<Text>&>>;
   const InferenceOptions& options = model.options();
   RowProgress progress(options.progress, options.on_message, source.unit);
   TextWatch watch(model.tokenizer(), options.sequence_length);
@@ -118,8 +136,8 @@ std::vector<std::string> answer_all(const TextModel& model, const ItemSource<Ite
 }
 
 /// The same for each of `items` in turn.
-template <class Item, class TextModel, class TextOf, class Sink>
-std::vector<std::string> answer_each(const TextModel& model, std::span<const Item> items, TextOf text_of,
+template <class Item, class SomeModel, class TextOf, class Sink>
+std::vector<std::string> answer_each(const SomeModel& model, std::span<const Item> items, TextOf text_of,
                                      const Sink& sink) {
   return answer_all(model, source_of(items, text_of),
                     [&](const std::vector<const Item*>& batch, const auto& answers) {

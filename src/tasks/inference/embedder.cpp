@@ -10,7 +10,6 @@
 #include "models/mean_head.hpp"
 #include "tasks/inference/pooling.hpp"
 #include "tasks/inference/text_batches.hpp"
-#include "tasks/tables/labels.hpp"
 #include "tasks/tables/rows.hpp"
 
 namespace levin::tasks {
@@ -34,13 +33,6 @@ std::shared_ptr<const SentenceModules> modules_for(const models::SavedModel& mod
   return modules;
 }
 
-InferenceOptions with_length(InferenceOptions options, const SentenceModules& modules,
-                             const models::SavedModel& model) {
-  if (options.sequence_length == 0 && model.head.sequence_length == 0 && modules.max_length > 0)
-    options.sequence_length = std::min(modules.max_length, model.config.max_positions);
-  return resolved(std::move(options), model);
-}
-
 // The usual kinds of pooling are left to the device, which then sends back one row for a text.
 bool pools_on_device(const SentenceModules& modules) {
   return modules.pools_prompt &&
@@ -55,27 +47,14 @@ std::int64_t unpooled_tokens(const SentenceModules& modules, const std::string& 
   return std::ssize(ids) - (!ids.empty() && tokenizer.special().contains(ids.back()) ? 1 : 0);
 }
 
-std::string prompt_for(const VectorOptions& options, const SentenceModules& modules) {
-  if (!options.prompt_name) return options.prompt.value_or(modules.prompt);
-  if (options.prompt) refuse("give a prompt or its name, not both");
-  if (modules.prompts.contains(*options.prompt_name)) return modules.prompts.at(*options.prompt_name);
-  std::vector<std::string> names;
-  names.reserve(modules.prompts.size());
-  for (const auto& [name, text] : modules.prompts) names.push_back(name);
-  refuse("the model has no prompt of that name; it has {}", names.empty() ? "none" : quoted_list(names));
+auto call_of(const Embedder& embedder, const CallOptions& call) {
+  warn(embedder.options(), embedder.warnings(call));
+  return model_call(embedder, [&](std::span<const Text> texts) { return embedder(texts, call); });
 }
 
-/// An embedder under one call's options, as `answer_all` takes a model.
-struct EmbedderCall {
-  const Embedder& embedder;
-  const VectorOptions& chosen;
-
-  std::vector<TextVector> operator()(std::span<const Text> texts) const {
-    return embedder.encode(texts, chosen);
-  }
-  const InferenceOptions& options() const { return embedder.options(); }
-  const Tokenizer& tokenizer() const { return embedder.tokenizer(); }
-};
+auto without_items(const Embedder::Sink& sink) {
+  return [&sink](const auto& /*items*/, const std::vector<TextVector>& vectors) { sink(vectors); };
+}
 
 struct PooledEncoder {
   models::Encoder encoder;
@@ -101,37 +80,47 @@ PooledEncoder load_encoder(models::SavedModel saved, const SentenceModules& modu
 
 Embedder::Embedder(const models::SavedModel& model, const EmbeddingOptions& embedding,
                    InferenceOptions options)
-    : modules_(modules_for(model, embedding)),
-      normalize_(embedding.normalize),
-      state_width_(model.config.width),
-      width_(vector_width(*modules_, state_width_)),
-      options_(with_length(std::move(options), *modules_, model)),
-      tokenizer_(modules_->lower_case ? text::with_lower_case(model.tokenizer) : model.tokenizer),
-      predictor_(load_encoder(model, *modules_), options_.run) {
-  if (modules_->normalizes && !normalize_ && options_.on_message)
-    options_.on_message(
-        "The model's own vectors have a length of 1. These are not normalized without `normalize = true`");
+    : Embedder(modules_for(model, embedding), model, std::move(options)) {
+  normalize_ = embedding.normalize;
+  if (!embedding.prompt) undeclared_prompt_ = models::undeclared_prompt(model);
 }
 
-Embedder::Embedder(const models::SavedModel& model, Pooling pooling, InferenceOptions options)
-    : Embedder(model, EmbeddingOptions{.pooling = pooling}, std::move(options)) {}
+Embedder::Embedder(std::shared_ptr<const SentenceModules> modules, const models::SavedModel& model,
+                   InferenceOptions options)
+    : TextModel(model, with_length(model.head, modules->max_length, model), std::move(options),
+                [&](const models::HeadInfo& /*head*/) { return load_encoder(model, *modules); }),
+      modules_(std::move(modules)),
+      state_width_(model.config.width) {
+  if (modules_->lower_case) lower_case();
+  width();  // Checks that the dense layers fit.
+}
 
 std::string Embedder::pooling() const { return modules_->pooling_name(); }
 
-std::vector<TextVector> Embedder::operator()(std::span<const Text> texts) const {
-  return encode(texts, {.normalize = normalize_});
+std::int64_t Embedder::width(const CallOptions& call) const {
+  const std::int64_t whole = vector_width(*modules_, state_width_);
+  if (call.dimensions < 0 || call.dimensions > whole)
+    refuse("the model's vectors have {} dimensions, so {} cannot be kept", whole, call.dimensions);
+  return call.dimensions > 0 ? call.dimensions : whole;
 }
 
-std::vector<TextVector> Embedder::encode(std::span<const Text> texts, const VectorOptions& options) const {
-  if (options.dimensions < 0 || options.dimensions > width_)
-    refuse("the model's vectors have {} dimensions, so {} cannot be kept", width_, options.dimensions);
-  const bool normalizes = options.normalize.value_or(normalize_ || modules_->normalizes);
+std::vector<std::string> Embedder::warnings(const CallOptions& call) const {
+  if (undeclared_prompt_.empty() || call.prompt || call.prompt_name) return {};
+  return {fmt::format(
+      "this model was trained with \"{}\" before each text, or \"passage: \" before one that is searched, "
+      "and its folder does not say so. Give that as `prompt`, or an empty one if your texts have it",
+      undeclared_prompt_)};
+}
+
+std::vector<TextVector> Embedder::operator()(std::span<const Text> texts, const CallOptions& call) const {
+  const std::int64_t kept_width = width(call);
+  const std::optional<bool> asked = call.normalize ? call.normalize : normalize_;
+  const bool normalizes = asked.value_or(modules_->normalizes);
   // sentence-transformers cuts a vector to the folder's own width after its last module.
-  const bool cuts_last = !options.normalize && !normalize_ && options.dimensions == 0;
-  const std::string prompt = prompt_for(options, *modules_);
-  std::vector<Text> prompted(texts.begin(), texts.end());
-  for (Text& text : prompted) text.first.insert(0, prompt);
-  const std::int64_t skipped = unpooled_tokens(*modules_, prompt, tokenizer_);
+  const bool cuts_last = !asked && call.dimensions == 0;
+  const std::string prompt =
+      chosen_prompt(call.prompt, call.prompt_name, *modules_).value_or(modules_->prompt);
+  const std::int64_t skipped = unpooled_tokens(*modules_, prompt, tokenizer());
   std::vector<TextVector> vectors;
   const auto finish = [&](std::span<const float> output, bool truncated) {
     std::vector<float> values = pools_on_device(*modules_) ? std::vector(output.begin(), output.end())
@@ -139,27 +128,28 @@ std::vector<TextVector> Embedder::encode(std::span<const Text> texts, const Vect
     transform(*modules_, values);
     expect_finite(values);
     if (normalizes && cuts_last) normalize(values);
-    values.resize(options.dimensions > 0 ? options.dimensions : width_);
+    values.resize(kept_width);
     if (normalizes && !cuts_last) normalize(values);
     vectors.push_back({std::move(values), truncated});
   };
-  run_texts(predictor_, tokenizer_, options_, prompted, finish, options.truncation_side);
+  run_texts(*this, predictor(), texts, {prompt, call.truncation_side}, finish);
   return vectors;
 }
 
-void Embedder::embed_texts(std::span<const Text> texts,
-                           const std::function<void(std::span<const TextVector>)>& sink,
-                           const VectorOptions& options) const {
-  warn(options_, answer_all(EmbedderCall{*this, options}, source_of(texts, std::identity()),
-                            [&](const auto& /*texts*/, const auto& vectors) { sink(vectors); }));
+double Embedder::similarity(std::span<const float> first, std::span<const float> second) const {
+  if (first.size() != second.size()) refuse("the vectors have {} and {} values", first.size(), second.size());
+  return tasks::similarity(modules_->similarity, first, second);
 }
 
-void Embedder::embed_lines(const std::filesystem::path& file,
-                           const std::function<void(std::span<const TextVector>)>& sink,
-                           const std::string& encoding) const {
+void Embedder::embed_texts(std::span<const Text> texts, const Sink& sink, const CallOptions& call) const {
+  warn(options(), answer_all(call_of(*this, call), source_of(texts, std::identity()), without_items(sink)));
+}
+
+void Embedder::embed_lines(const std::filesystem::path& file, const Sink& sink, const std::string& encoding,
+                           const CallOptions& call) const {
   formats::LineReader lines(file, {.encoding = encoding});
   if (const std::string warning = formats::warning_if_table(lines, file, 1); !warning.empty())
-    warn(options_, {warning});
+    warn(options(), {warning});
   const auto next = [&] {
     const std::optional<std::string_view> line = lines.next();
     return line ? std::optional(Text{std::string(*line)}) : std::nullopt;
@@ -169,18 +159,13 @@ void Embedder::embed_lines(const std::filesystem::path& file,
                                 .share_done = [&] { return lines.share_read(); },
                                 .is_ready = [&] { return lines.ready(); },
                                 .unit = "lines"};
-  warn(options_,
-       answer_all(*this, source, [&](const auto& /*texts*/, const auto& vectors) { sink(vectors); }));
+  warn(options(), answer_all(call_of(*this, call), source, without_items(sink)));
 }
 
-void Embedder::embed_rows(const std::filesystem::path& table,
-                          const std::function<void(std::span<const TextVector>)>& sink,
-                          const TableFormat& format) const {
+void Embedder::embed_rows(const std::filesystem::path& table, const Sink& sink, const TableFormat& format,
+                          const CallOptions& call) const {
   TextRows rows(table, format, {}, RowUse::unlabelled);
-  const std::vector<std::string> warnings =
-      answer_all(*this, rows.source(), [&](const auto& /*rows*/, const auto& vectors) { sink(vectors); });
-  warn(options_, rows.warnings());
-  warn(options_, warnings);
+  answer_rows(call_of(*this, call), rows, rows.source(), without_items(sink));
 }
 
 }  // namespace levin::tasks

@@ -5,12 +5,14 @@
 #include <numeric>
 
 #include "core/fail.hpp"
+#include "tasks/tables/labels.hpp"
 
 namespace levin::tasks {
 namespace {
 
 using models::SentenceModules;
 using Pool = SentenceModules::Pool;
+using Similarity = SentenceModules::Similarity;
 
 // One element of the states, over the tokens [first, length).
 double pooled(Pool kind, const float* column, std::int64_t stride, std::int64_t first, std::int64_t length) {
@@ -29,8 +31,15 @@ double pooled(Pool kind, const float* column, std::int64_t stride, std::int64_t 
   return total / (kind == Pool::mean_sqrt_length ? std::sqrt(weights) : weights);
 }
 
+double dot(std::span<const float> first, std::span<const float> second) {
+  return std::inner_product(first.begin(), first.end(), second.begin(), 0.0);
+}
+
+// Never 0, so that it can divide.
+double length_of(std::span<const float> values) { return std::max(std::sqrt(dot(values, values)), 1e-12); }
+
 double row_by(const Array& matrix, std::size_t row, const std::vector<float>& x) {
-  return std::inner_product(x.begin(), x.end(), matrix.values<float>().subspan(row * x.size()).begin(), 0.0);
+  return dot(x, matrix.values<float>().subspan(row * x.size()));
 }
 
 std::vector<float> dense(const SentenceModules::Stage& layer, const std::vector<float>& x) {
@@ -81,8 +90,31 @@ void transform(const SentenceModules& modules, std::vector<float>& values) {
 }
 
 void normalize(std::vector<float>& values) {
-  const double length = std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0));
-  for (float& value : values) value = static_cast<float>(value / std::max(length, 1e-12));
+  const double length = length_of(values);
+  for (float& value : values) value = static_cast<float>(value / length);
+}
+
+double similarity(Similarity function, std::span<const float> first, std::span<const float> second) {
+  if (function == Similarity::dot) return dot(first, second);
+  if (function == Similarity::cosine) return dot(first, second) / (length_of(first) * length_of(second));
+  double total = 0;
+  for (std::size_t i = 0; i < first.size(); ++i) {
+    const double gap = std::abs(first[i] - second[i]);
+    total += function == Similarity::euclidean ? gap * gap : gap;
+  }
+  return function == Similarity::euclidean ? -std::sqrt(total) : -total;
+}
+
+std::optional<std::string> chosen_prompt(const std::optional<std::string>& text,
+                                         const std::optional<std::string>& name,
+                                         const SentenceModules& modules) {
+  if (!name) return text;
+  if (text) refuse("give a prompt or its name, not both");
+  if (modules.prompts.contains(*name)) return modules.prompts.at(*name);
+  std::vector<std::string> names;
+  names.reserve(modules.prompts.size());
+  for (const auto& [known, prompt] : modules.prompts) names.push_back(known);
+  refuse("the model has no prompt of that name; it has {}", names.empty() ? "none" : quoted_list(names));
 }
 
 }  // namespace levin::tasks

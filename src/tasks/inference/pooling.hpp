@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "models/sentence_modules.hpp"
@@ -20,5 +22,14 @@ std::vector<float> pool(const models::SentenceModules& modules, std::span<const 
 void transform(const models::SentenceModules& modules, std::vector<float>& values);
 
 void normalize(std::vector<float>& values);
+
+/// The higher, the more alike: a distance counts as its negative.
+double similarity(models::SentenceModules::Similarity function, std::span<const float> first,
+                  std::span<const float> second);
+
+/// The prompt that a user gave as text or by its name in the folder, if any.
+std::optional<std::string> chosen_prompt(const std::optional<std::string>& text,
+                                         const std::optional<std::string>& name,
+                                         const models::SentenceModules& modules);
 
 }  // namespace levin::tasks

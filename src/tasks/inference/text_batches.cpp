@@ -8,6 +8,18 @@
 #include "models/folder_files.hpp"
 
 namespace levin::tasks {
+namespace {
+
+InferenceOptions resolved(InferenceOptions options, const models::HeadInfo& head,
+                          const models::Config& config) {
+  if (options.batch_size < 1) refuse("`batch_size` must be at least 1");
+  if (options.sequence_length == 0) options.sequence_length = head.sequence_length;
+  if (options.sequence_length == 0) options.sequence_length = config.max_positions;
+  models::expect_length(options.sequence_length, config);
+  return options;
+}
+
+}  // namespace
 
 EncodedText encode(const Text& text, const Tokenizer& tokenizer, int sequence_length,
                    std::optional<TruncationSide> side) {
@@ -20,12 +32,20 @@ EncodedText encode(const Text& text, const Tokenizer& tokenizer, int sequence_le
   return {models::make_example(input), input.truncated};
 }
 
-InferenceOptions resolved(InferenceOptions options, const models::SavedModel& model) {
-  if (options.batch_size < 1) refuse("`batch_size` must be at least 1");
-  if (options.sequence_length == 0) options.sequence_length = model.head.sequence_length;
-  if (options.sequence_length == 0) options.sequence_length = model.config.max_positions;
-  models::expect_length(options.sequence_length, model.config);
-  return options;
+models::HeadInfo with_length(models::HeadInfo head, int stated, const models::SavedModel& model) {
+  if (head.sequence_length == 0) head.sequence_length = std::min(stated, model.config.max_positions);
+  return head;
+}
+
+TextModel::TextModel(const models::SavedModel& model, models::HeadInfo head, InferenceOptions options,
+                     const std::function<Model(const models::HeadInfo&)>& load)
+    : head_(std::move(head)),
+      options_(resolved(std::move(options), head_, model.config)),
+      tokenizer_(model.tokenizer.with_special_tokens(options_.reads_special_tokens)),
+      predictor_(load(head_), options_.run) {}
+
+void TextModel::lower_case() {
+  tokenizer_ = text::with_lower_case(tokenizer_).with_special_tokens(options_.reads_special_tokens);
 }
 
 void expect_finite(std::span<const float> output) {
@@ -58,14 +78,15 @@ void run_examples(const Predictor& predictor, const InferenceOptions& options,
   }
 }
 
-void run_texts(const Predictor& predictor, const Tokenizer& tokenizer, const InferenceOptions& options,
-               std::span<const Text> texts, const std::function<void(std::span<const float>, bool)>& sink,
-               std::optional<TruncationSide> side) {
+void run_texts(const TextModel& model, const Predictor& predictor, std::span<const Text> texts,
+               const TextSettings& settings, const std::function<void(std::span<const float>, bool)>& sink) {
+  const InferenceOptions& options = model.options();
   while (!texts.empty()) {
     std::vector<Example> batch;
     std::vector<bool> truncated;
-    for (const Text& text : texts.first(std::min<std::size_t>(texts.size(), options.batch_size))) {
-      EncodedText encoded = encode(text, tokenizer, options.sequence_length, side);
+    for (Text text : texts.first(std::min<std::size_t>(texts.size(), options.batch_size))) {
+      text.first.insert(0, settings.prompt);
+      EncodedText encoded = encode(text, model.tokenizer(), options.sequence_length, settings.side);
       batch.push_back(std::move(encoded.example));
       truncated.push_back(encoded.truncated);
     }
@@ -73,17 +94,6 @@ void run_texts(const Predictor& predictor, const Tokenizer& tokenizer, const Inf
                  [&](std::size_t index, std::span<const float> output) { sink(output, truncated[index]); });
     texts = texts.subspan(batch.size());
   }
-}
-
-std::vector<Logits> logits_of(const Predictor& predictor, const Tokenizer& tokenizer,
-                              const InferenceOptions& options, std::span<const Text> texts,
-                              std::optional<TruncationSide> side) {
-  std::vector<Logits> all;
-  const auto keep = [&](std::span<const float> output, bool truncated) {
-    all.push_back({{output.begin(), output.end()}, truncated});
-  };
-  run_texts(predictor, tokenizer, options, texts, keep, side);
-  return all;
 }
 
 }  // namespace levin::tasks

@@ -16,8 +16,8 @@ struct EncodedText {
 EncodedText encode(const Text& text, const Tokenizer& tokenizer, int sequence_length,
                    std::optional<TruncationSide> side = std::nullopt);
 
-/// Checks the options, and takes the model's own length where they name none.
-InferenceOptions resolved(InferenceOptions options, const models::SavedModel& model);
+/// `head` with the length that the folder states elsewhere, if it has none of its own and that is above 0.
+models::HeadInfo with_length(models::HeadInfo head, int stated, const models::SavedModel& model);
 
 /// Refuses a model that gave anything else.
 void expect_finite(std::span<const float> output);
@@ -27,14 +27,14 @@ void run_examples(const Predictor& predictor, const InferenceOptions& options,
                   std::span<const Example> examples,
                   const std::function<void(std::size_t index, std::span<const float> output)>& sink);
 
-/// Gives `sink` the model's first output for each text, in order, and whether the text was truncated.
-void run_texts(const Predictor& predictor, const Tokenizer& tokenizer, const InferenceOptions& options,
-               std::span<const Text> texts,
-               const std::function<void(std::span<const float> output, bool truncated)>& sink,
-               std::optional<TruncationSide> side = std::nullopt);
+struct TextSettings {
+  std::string_view prompt;  ///< Goes before the first text.
+  std::optional<TruncationSide> side;
+};
 
-std::vector<Logits> logits_of(const Predictor& predictor, const Tokenizer& tokenizer,
-                              const InferenceOptions& options, std::span<const Text> texts,
-                              std::optional<TruncationSide> side);
+/// Gives `sink` the model's first output for each text, in order, and whether the text was truncated.
+void run_texts(const TextModel& model, const Predictor& predictor, std::span<const Text> texts,
+               const TextSettings& settings,
+               const std::function<void(std::span<const float> output, bool truncated)>& sink);
 
 }  // namespace levin::tasks

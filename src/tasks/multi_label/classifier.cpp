@@ -1,11 +1,9 @@
 #include <algorithm>
-#include <cmath>
 
 #include "core/fail.hpp"
 #include "levin/tasks/multi_label.hpp"
+#include "models/family.hpp"
 #include "models/heads.hpp"
-#include "tasks/heads/sequence_model.hpp"
-#include "tasks/inference/text_batches.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -28,27 +26,22 @@ bool MultiLabelClassifier::accepts(const models::SavedModel& model) {
 }
 
 MultiLabelClassifier::MultiLabelClassifier(const models::SavedModel& model, InferenceOptions options)
-    : head_(head_of(model)),
-      options_(resolved(std::move(options), model)),
-      tokenizer_(model.tokenizer),
-      predictor_(SequenceModel::load(model, head_.labels.size()), options_.run) {}
+    : TextScorer(model, head_of(model), std::move(options)) {}
 
-std::vector<LabelSet> MultiLabelClassifier::operator()(std::span<const Text> texts) const {
+std::vector<LabelSet> MultiLabelClassifier::operator()(std::span<const Text> texts,
+                                                       const CallOptions& call) const {
   std::vector<LabelSet> answers;
-  run_texts(predictor_, tokenizer_, options_, texts, [&](std::span<const float> logits, bool truncated) {
-    LabelSet& answer = answers.emplace_back(LabelSet{.truncated = truncated});
-    for (int id = 0; id < std::ssize(logits); ++id) {
-      answer.scores.push_back(1 / (1 + std::exp(-double{logits[id]})));
-      if (answer.scores.back() >= head_.thresholds[id]) answer.labels.push_back(id);
+  for (const Logits& each : logits(texts, call.truncation_side)) {
+    const std::vector<double> probabilities = scores(each);
+    LabelSet answer{.scores = call.score_function ? scores(each, call) : probabilities,
+                    .truncated = each.truncated};
+    for (int id = 0; id < std::ssize(probabilities); ++id) {
+      if (probabilities[id] >= head().thresholds[id]) answer.labels.push_back(id);
     }
-    std::ranges::stable_sort(answer.labels, std::greater(), [&](int id) { return answer.scores[id]; });
-  });
+    std::ranges::stable_sort(answer.labels, std::greater(), [&](int id) { return probabilities[id]; });
+    answers.push_back(std::move(answer));
+  }
   return answers;
-}
-
-std::vector<Logits> MultiLabelClassifier::logits(std::span<const Text> texts,
-                                                 std::optional<TruncationSide> side) const {
-  return logits_of(predictor_, tokenizer_, options_, texts, side);
 }
 
 }  // namespace levin::tasks

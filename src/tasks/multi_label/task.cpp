@@ -13,10 +13,11 @@
 #include "tasks/driver/row_task.hpp"
 #include "tasks/heads/label_counts.hpp"
 #include "tasks/heads/linear_probe.hpp"
-#include "tasks/inference/row_pipeline.hpp"
+#include "tasks/heads/sequence_model.hpp"
+#include "tasks/inference/scores.hpp"
+#include "tasks/inference/table_pipeline.hpp"
 #include "tasks/multi_label/scoring.hpp"
 #include "tasks/multi_label/thresholds.hpp"
-#include "tasks/tables/answers.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -60,7 +61,9 @@ bool has_several_labels(Rows rows) {
 
 class MultiLabel final : public RowTask<MultiLabelRow> {
  public:
-  explicit MultiLabel(const FinetuneOptions& options) : RowTask(options) {}
+  using RowTask::RowTask;
+
+  bool classifies_single_texts() const override { return head().text_columns.size() == 1; }
 
   TaskPlan prepare(RunSettings& settings, StartingModel& start) override {
     models::SavedModel& model = start.model;
@@ -72,8 +75,7 @@ class MultiLabel final : public RowTask<MultiLabelRow> {
     model.head.architecture = sequence_architecture(model.config);
     model.head.problem_type = models::kMultiLabelProblem;
     head_scope_ = family_of(model.config).names.classifier;
-    settings.trainer().update.groups.push_back({.pattern = head_scope_, .rate_factor = 30});
-    head_dropout_ = settings.resolve("head dropout", settings.options().recipe.dropout, 0.1);
+    head_dropout_ = settings.resolve(decision::kHeadDropout, settings.options().recipe.dropout, 0.1);
 
     const bool refits = hold_out(settings, model.tokenizer);
     const std::int64_t count = std::ssize(rows(Split::all));
@@ -82,9 +84,10 @@ class MultiLabel final : public RowTask<MultiLabelRow> {
                        .batch_size = 32,
                        .learning_rate = high_learning_rate(model.config)},
             .monitor = {"val_micro_f1", Goal::maximize},
+            .new_head = head_scope_,
+            .head_rate_factor = 30,
             .has_initial_head = !keeps_head && pooling_ == Pooling::mean,
-            .refits = refits,
-            .least_validations = 4};
+            .refits = refits};
   }
 
   void on_resolved(const models::SavedModel& start, const TrainingOptions& training) override {
@@ -97,9 +100,7 @@ class MultiLabel final : public RowTask<MultiLabelRow> {
   }
 
   Model build(Parameters& parameters, const models::Config& config) const override {
-    MultiLabelModel model{{parameters.root(), config, labels(), {}, pooling_, head_dropout_}};
-    freeze_words(parameters, config);
-    return {std::move(model)};
+    return {MultiLabelModel{{parameters.root(), config, labels(), {}, pooling_, head_dropout_}}};
   }
 
   // A linear probe, on as many rows as make a good start.
@@ -174,7 +175,7 @@ class MultiLabel final : public RowTask<MultiLabelRow> {
   std::vector<MultiLabelRow> read(const Source& source, Reading& reading) const override {
     return read_label_table(source, reading);
   }
-  std::string_view key_text(const MultiLabelRow& row) const override { return row.text.first; }
+  Text key_text(const MultiLabelRow& row) const override { return {row.text.first}; }
   int labels() const { return static_cast<int>(head().labels.size()); }
 
   Pooling pooling_ = Pooling::mean;
@@ -184,56 +185,42 @@ class MultiLabel final : public RowTask<MultiLabelRow> {
   TrainingOptions training_;
 };
 
-class MultiLabelPipeline final : public RowPipeline<MultiLabelClassifier> {
+class MultiLabelPipeline final : public PipelineOf<MultiLabelClassifier> {
  public:
-  using RowPipeline::RowPipeline;
+  using PipelineOf::PipelineOf;
 
-  Evaluation evaluate(std::span<const fs::path> tables, const TableFormat& format) const override {
+ private:
+  Evaluation score(std::span<const fs::path> tables, const TableFormat& format,
+                   const CallOptions& /*call*/) const override {
     expect_trained_columns(format, model().head());
     return evaluate_files(tables, format, model().head(), read_label_table,
                           [&](Rows rows) { return score_labels(model(), rows).evaluation; });
   }
 
-  void predict(const fs::path& table, const std::function<void(std::string_view)>& sink,
-               const TableFormat& format, const PredictionLayout& layout) const override {
-    TextRows rows = rows_to_answer(table, format, model().head(), layout);
-    print_answers(model(), rows, layout, {"labels", "scores"}, members_for(layout.top), sink);
+  std::vector<JobAnswer> compute(std::span<const Text> texts, const CallOptions& call) const override {
+    const Cells& labels = model().head().labels;
+    return job_answers(model()(texts, call), [&](const LabelSet& answer) {
+      JsonValue given = JsonValue::array();
+      for (const int id : answer.labels) given.push(labels[id]);
+      return JsonValue::object(
+          {{"labels", given}, {"scores", scores_by_label(answer.scores, labels, call.top)}});
+    });
   }
 
-  void predict_texts(std::span<const Text> texts, const std::function<void(std::string_view)>& sink,
-                     int top) const override {
-    expect_trained_texts(texts, model().head());
-    print_answers(model(), texts, members_for(top), sink);
-  }
-
-  void write_predictions(const fs::path& table, const fs::path& output, const TableFormat& format,
-                         const PredictionLayout& layout) const override {
-    if (layout.top > 0) refuse("a CSV file gets a score for each label; `top` is for JSON lines");
-    prepare_output(table, output);
+  std::optional<CsvLayout> csv_layout(const CallOptions& call) const override {
+    if (call.top > 0) refuse("a CSV file gets a score for each label; `top` is for JSON lines");
     const models::HeadInfo& head = model().head();
-    TextRows rows = rows_to_answer(table, format, head, layout);
-    Cells own{"prediction"};
-    for (const std::string& label : head.labels) own.push_back("score_" + label);
-    const auto cells_of = [&](const LabelSet& answer) {
-      Cells cells{joined(answer, head.labels, head.label_separator.empty() ? "," : head.label_separator)};
-      std::ranges::transform(answer.scores, std::back_inserter(cells), shown);
-      return cells;
-    };
-    write_answers(model(), rows, layout, own, cells_of, output);
-  }
-
- private:
-  std::function<std::string(const LabelSet&)> members_for(int top) const {
-    return [top, labels = quoted_for_json(model().head().labels)](const LabelSet& answer) {
-      return fmt::format(R"("labels": [{}], "scores": {})", joined(answer, labels, ", "),
-                         scores_as_json(answer.scores, labels, top));
-    };
-  }
-
-  static std::string joined(const LabelSet& answer, const Cells& labels, const std::string& separator) {
-    Cells names;
-    for (const int id : answer.labels) names.push_back(labels[id]);
-    return fmt::format("{}", fmt::join(names, separator));
+    Cells names{"prediction"};
+    for (const std::string& label : head.labels) names.push_back("score_" + label);
+    const auto cells_of =
+        [separator = head.label_separator.empty() ? "," : head.label_separator](const JsonValue& answer) {
+          Cells given;
+          for (const JsonValue& label : answer.at("labels").items()) given.push_back(label.string());
+          Cells cells{fmt::format("{}", fmt::join(given, separator))};
+          for (const auto& [label, score] : answer.at("scores").members()) cells.push_back(score.text());
+          return cells;
+        };
+    return CsvLayout{names, cells_of};
   }
 };
 
@@ -248,12 +235,12 @@ bool fits(const Source& sample) {
 
 }  // namespace
 
-TaskKind multi_label_task() {
+JobKind multi_label_job() {
   return {{"multi-label"},
-          create_task<MultiLabel>,
-          fits,
+          open_pipeline<MultiLabelPipeline>,
           MultiLabelClassifier::accepts,
-          open_pipeline<MultiLabelPipeline>};
+          create_task<MultiLabel>,
+          fits};
 }
 
 }  // namespace levin::tasks

@@ -1,12 +1,11 @@
 #include "levin/tasks/fill_mask.hpp"
 
-#include <algorithm>
-#include <numeric>
-
 #include "core/fail.hpp"
 #include "levin/tasks/pretraining_models.hpp"
 #include "models/folder_files.hpp"
 #include "models/heads.hpp"
+#include "tasks/inference/scores.hpp"
+#include "tasks/inference/table_pipeline.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -27,16 +26,10 @@ WordProbabilities load_probabilities(const models::SavedModel& saved) {
 
 // A model may have more outputs than its vocabulary has tokens, to round up a size.
 std::vector<Guess> likeliest(std::span<const float> scores, const Tokenizer& tokenizer, int count) {
-  const Vocabulary& vocabulary = tokenizer.vocabulary();
-  std::vector<std::int32_t> ids(vocabulary.size());
-  std::iota(ids.begin(), ids.end(), 0);
-  const auto kept = ids.begin() + std::min(count, vocabulary.size());
-  std::partial_sort(ids.begin(), kept, ids.end(), [&](std::int32_t a, std::int32_t b) {
-    return scores[a] != scores[b] ? scores[a] > scores[b] : a < b;
-  });
+  const std::vector<double> known(scores.begin(), scores.begin() + tokenizer.vocabulary().size());
   std::vector<Guess> guesses;
-  for (const std::int32_t id : std::span(ids.begin(), kept))
-    guesses.push_back({tokenizer.decode({&id, 1}), id, scores[id]});
+  for (const std::int32_t id : best_of(known, count))
+    guesses.push_back({tokenizer.decode({&id, 1}), id, known[id]});
   return guesses;
 }
 
@@ -49,35 +42,66 @@ std::string with_own_masks(std::string text, const Tokenizer& tokenizer) {
   return text;
 }
 
+JsonValue to_json(const std::vector<std::vector<Guess>>& masks) {
+  JsonValue all = JsonValue::array();
+  for (const std::vector<Guess>& guesses : masks) {
+    JsonValue list = JsonValue::array();
+    for (const auto& [token, id, score] : guesses)
+      list.push(JsonValue::object({{"token", token}, {"id", id}, {"score", JsonValue::score(score)}}));
+    all.push(std::move(list));
+  }
+  return JsonValue::object({{"masks", std::move(all)}});
+}
+
+class MaskPipeline final : public PipelineOf<MaskFiller> {
+ public:
+  using PipelineOf::PipelineOf;
+
+  std::size_t texts_in_a_row() const override { return 1; }
+
+ private:
+  std::vector<JobAnswer> compute(std::span<const Text> texts, const CallOptions& call) const override {
+    std::vector<JobAnswer> answers;
+    for (const Text& text : texts)
+      answers.push_back(
+          {to_json(model()(text.first, call.top > 0 ? call.top : MaskFiller::kDefaultGuesses))});
+    return answers;
+  }
+};
+
+// A sentence-transformers folder is for vectors, even if it kept this head.
+bool claims(const models::SavedModel& model) { return !model.modules && has_word_head(model); }
+
 }  // namespace
+
+JobKind fill_mask_job() { return {{"fill-mask"}, open_pipeline<MaskPipeline>, claims}; }
 
 bool MaskFiller::accepts(const models::SavedModel& model) { return has_word_head(model); }
 
-MaskFiller::MaskFiller(const models::SavedModel& model, const RunOptions& run)
-    : tokenizer_(model.tokenizer),
-      max_length_(model.config.max_positions),
-      predictor_(load_probabilities(model), run) {}
+MaskFiller::MaskFiller(const models::SavedModel& model, InferenceOptions options)
+    : TextModel(model, {}, std::move(options),
+                [&](const models::HeadInfo& /*head*/) { return load_probabilities(model); }) {}
 
 std::vector<std::vector<Guess>> MaskFiller::operator()(std::string_view text, int count) const {
   if (count < 1) refuse("the number of guesses must be at least 1, not {}", count);
   Example example = models::make_example(
-      tokenizer_.model_input(tokenizer_.encode_query(with_own_masks(std::string(text), tokenizer_))));
+      tokenizer().model_input(tokenizer().encode(with_own_masks(std::string(text), tokenizer()))));
   const auto ids = example.tokens.at("input_ids").values<std::int32_t>();
-  if (std::ssize(ids) > max_length_) {
-    refuse("the text has {} tokens, and the model takes at most {}", ids.size(), max_length_);
+  if (std::ssize(ids) > options().sequence_length) {
+    refuse("the text has {} tokens, and the model takes at most {}", ids.size(), options().sequence_length);
   }
   for (std::int32_t position = 0; position < std::ssize(ids); ++position) {
-    if (ids[position] == tokenizer_.special().mask) example.target_positions.push_back(position);
+    if (ids[position] == tokenizer().special().mask) example.target_positions.push_back(position);
   }
   if (example.target_positions.empty()) {
     refuse("the text has no [MASK]; write it in capitals, in the place of each word to guess");
   }
 
-  const Array scores = predictor_(example).front();  // [masks, outputs]
+  const Array scores = predictor()(example).front();  // [masks, outputs]
   const std::int64_t outputs = scores.shape().back();
   std::vector<std::vector<Guess>> guesses;
   for (std::int64_t start = 0; start < scores.size(); start += outputs) {
-    guesses.push_back(likeliest(scores.values<float>().subspan(start, outputs), tokenizer_, count));
+    guesses.push_back(likeliest(scores.values<float>().subspan(start, outputs), tokenizer(), count));
   }
   return guesses;
 }

@@ -38,19 +38,16 @@ Corpus as_part_of_run(Corpus corpus, const TrainingOptions& training) {
   return corpus;
 }
 
-// A run whose record lacks the setting follows the classic recipe.
 PretrainingRecipe resolve_recipe(const PretrainOptions& options, RunSettings& settings) {
-  const std::string earlier = settings.earlier<std::string>("--recipe").value_or(PretrainingRecipe::kDefault);
-  const std::string name = options.recipe.value_or(earlier);
+  const std::string name = settings.resolve(options, &PretrainOptions::recipe);
   const PretrainingRecipe recipe(name);
   // The other recipe's settings would be inherited, and be refused for reasons that hide this one.
-  if (!settings.is_new() && name != earlier) {
+  if (!settings.is_new() && name != settings.earlier<std::string>(option_of(&PretrainOptions::recipe).flag)) {
     refuse(
         "{} holds a run that is not of the {} recipe; name another `output`, or discard that run with "
         "`start_over`",
         settings.trainer().output.string(), name);
   }
-  if (recipe.is_modern()) settings.fix("--recipe", name);
   return recipe;
 }
 
@@ -83,8 +80,7 @@ class Pretraining {
     std::optional<models::SavedModel> start = starting_model();
     const bool is_trained = start.has_value();
     models::Config config =
-        start ? start->config
-              : recipe_.new_model(settings_.resolve("--model-size", options_.model_size, "tiny"));
+        start ? start->config : recipe_.new_model(settings_.resolve(options_, &PretrainOptions::model_size));
     if (!start) make_room_for_length(config);
     settings_.resolve_dropout(config);
     settings_.resolve_recipe(recipe_.training(config, is_trained));
@@ -194,8 +190,8 @@ class Pretraining {
 
   // A new model gets as many positions as its sequences have.
   void make_room_for_length(models::Config& config) {
-    const int length =
-        options_.training.recipe.sequence_length.value_or(settings_.earlier<int>("--seq-length").value_or(0));
+    const int length = options_.training.recipe.sequence_length.value_or(
+        settings_.earlier<int>(option_of(&Recipe::sequence_length).flag).value_or(0));
     config.max_positions = std::clamp(length, config.max_positions, models::kMostPositions);
   }
 
@@ -214,30 +210,22 @@ class Pretraining {
     const ExampleOptions defaults = recipe_.examples(config);
     const ExampleOptions examples{
         .sequence_length = settings_.resolve_sequence_length(defaults.sequence_length, config),
-        .next_sentence =
-            !settings_.resolve("--no-nsp", negated(options_.next_sentence), !defaults.next_sentence),
-        .mask_rate = settings_.resolve("--mask-rate", options_.mask_rate, defaults.mask_rate),
-        .whole_words = settings_.resolve("--whole-word-masking", options_.whole_words, defaults.whole_words),
-        .short_rate = settings_.resolve("--short-rate", options_.short_rate, defaults.short_rate),
-        .always_mask = resolve_always_mask(defaults.always_mask)};
+        .next_sentence = !settings_.resolve(option_of(&PretrainOptions::next_sentence).flag,
+                                            negated(options_.next_sentence), !defaults.next_sentence),
+        .mask_rate = settings_.resolve(options_, &PretrainOptions::mask_rate, defaults.mask_rate),
+        .whole_words = settings_.resolve(options_, &PretrainOptions::whole_words, defaults.whole_words),
+        .short_rate = settings_.resolve(options_, &PretrainOptions::short_rate, defaults.short_rate),
+        .always_mask = settings_.resolve(options_, &PretrainOptions::always_mask, defaults.always_mask)};
     examples.check();
     if (input_.is_records())
       settings_.say("TFRecords bring their own lengths and masks, which are used as they are");
     return examples;
   }
 
-  // A classic run records it only if it is set.
-  bool resolve_always_mask(bool usual) {
-    constexpr const char* kSetting = "--always-mask";
-    const bool value = options_.always_mask.value_or(settings_.earlier<bool>(kSetting).value_or(usual));
-    if (value || usual) settings_.fix(kSetting, value);
-    return value;
-  }
-
   Tokenizer resolve_tokenizer(const std::optional<Tokenizer>& of_model) {
     Tokenizer tokenizer = choose_tokenizer(of_model);
     settings_.fix(kVocabularySetting, fingerprint_of(tokenizer.vocabulary()));
-    settings_.fix("--cased", tokenizer.options().cased);
+    settings_.fix(option_of(&PretrainOptions::cased).flag, tokenizer.options().cased);
     return tokenizer;
   }
 
@@ -252,7 +240,7 @@ class Pretraining {
           options_.vocabulary, options_.cased);
       return *known;
     }
-    const bool cased = settings_.resolve("--cased", options_.cased, false);
+    const bool cased = settings_.resolve(options_, &PretrainOptions::cased);
     if (!options_.vocabulary.empty()) return Tokenizer::load(options_.vocabulary, cased);
     if (input_.is_records())
       refuse("TFRecords hold only ids; name the vocabulary that made them with `vocabulary`");
@@ -264,8 +252,7 @@ class Pretraining {
     const auto place = [&](const std::string& fingerprint) {
       return cache_ / ("vocab-" + fingerprint + ".txt");
     };
-    const std::int32_t size =
-        settings_.resolve("--vocab-size", options_.vocabulary_size, VocabularyOptions().size);
+    const std::int32_t size = settings_.resolve(options_, &PretrainOptions::vocabulary_size);
     const auto earlier = settings_.earlier<std::string>(kVocabularySetting);
     if (earlier && earlier->find('/') == std::string::npos && is_present(place(*earlier)))
       return Vocabulary::load(place(*earlier));

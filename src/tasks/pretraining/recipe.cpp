@@ -41,7 +41,7 @@ double rounded(double value) {
 }  // namespace
 
 PretrainingRecipe::PretrainingRecipe(std::string_view name) : is_modern_(name == "modern") {
-  if (!is_modern_ && name != kDefault) refuse("there is no recipe '{}'; use classic or modern", name);
+  if (!is_modern_ && name != "classic") refuse("there is no recipe '{}'; use classic or modern", name);
 }
 
 models::Config PretrainingRecipe::new_model(std::string_view size) const {

@@ -20,8 +20,6 @@ struct RunSize {
 /// What pretraining does where no flag says otherwise. docs/pretraining.md gives the reasons.
 class PretrainingRecipe {
  public:
-  static constexpr const char* kDefault = "classic";
-
   /// Throws `InputError` for an unknown one.
   explicit PretrainingRecipe(std::string_view name);
 

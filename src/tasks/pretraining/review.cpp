@@ -84,7 +84,7 @@ std::vector<FilledMask> ReviewSample::filled_by(const models::SavedModel& model)
   constexpr int kGuesses = 3;
   const Tokenizer& tokenizer = model.tokenizer;
   // So few tokens are not worth an accelerator's time to compile.
-  const MaskFiller fill(model, {.accelerator = {.kind = AcceleratorKind::cpu, .threads = 1}});
+  const MaskFiller fill(model, {.run = {.accelerator = {.kind = AcceleratorKind::cpu, .threads = 1}}});
   std::vector<FilledMask> filled;
   for (const MaskedText& masked : texts_) {
     const std::vector<std::int32_t> ids = unmasked(masked).ids;
@@ -96,7 +96,7 @@ std::vector<FilledMask> ReviewSample::filled_by(const models::SavedModel& model)
     shown[*place] = tokenizer.special().mask;
     const std::string text = tokenizer.decode(shown);
     // Decoding loses a little, so the text may not come back as these tokens.
-    if (tokenizer.encode_query(text) != shown) continue;
+    if (tokenizer.with_special_tokens().encode(text) != shown) continue;
     filled.push_back({text, tokenizer.decode(sentence.subspan(*place, 1)), fill(text, kGuesses).front()});
     if (filled.size() == kSentences) break;
   }

@@ -20,13 +20,7 @@ models::HeadInfo head_of(const models::SavedModel& model) {
     refuse("the model has no head that finds answers; `task = question-answering` trains one");
   models::HeadInfo head = model.head;
   if (head.answer_length < 1) head.answer_length = kUsualAnswerLength;
-  return head;
-}
-
-InferenceOptions with_length(InferenceOptions options, const models::SavedModel& model) {
-  if (options.sequence_length == 0 && model.head.sequence_length == 0)
-    options.sequence_length = std::min(kUsualWindow, model.config.max_positions);
-  return resolved(std::move(options), model);
+  return with_length(std::move(head), kUsualWindow, model);
 }
 
 /// The spans of one question's windows. Each is widened to whole words, and those that then spell the same
@@ -72,30 +66,30 @@ bool QuestionAnswerer::accepts(const models::SavedModel& model) {
 }
 
 QuestionAnswerer::QuestionAnswerer(const models::SavedModel& model, InferenceOptions options)
-    : head_(head_of(model)),
-      options_(with_length(std::move(options), model)),
-      tokenizer_(model.tokenizer),
-      predictor_(TokenModel::load(model, family_of(model.config).names.span_classifier, 2), options_.run) {}
+    : TextModel(model, head_of(model), std::move(options), [&](const models::HeadInfo& /*head*/) {
+        return TokenModel::load(model, family_of(model.config).names.span_classifier, 2);
+      }) {}
 
-std::vector<AnswerSpan> QuestionAnswerer::operator()(std::span<const Text> questions) const {
+std::vector<AnswerSpan> QuestionAnswerer::operator()(std::span<const Text> questions,
+                                                     const CallOptions& call) const {
   std::vector<WindowedText> contexts;
   std::vector<Candidates> candidates;
   std::vector<bool> truncated;
   contexts.reserve(questions.size());
   for (const auto& [question, context] : questions) {
     if (!context) refuse("a question needs its context, as the second text of a pair");
-    WindowedQuestion windowed = windows_of(question, *context, tokenizer_, options_.sequence_length);
+    WindowedQuestion windowed = windows_of(question, *context, tokenizer(), options().sequence_length);
     candidates.emplace_back(*context, contexts.emplace_back(std::move(windowed.context)));
     truncated.push_back(windowed.truncated);
   }
-  run_windows(predictor_, options_, contexts,
+  run_windows(predictor(), options(), contexts,
               [&](std::size_t question, const Window& window, std::span<const float> logits) {
                 candidates[question].add(window, likeliest_spans(logits, window.offset, window.count,
-                                                                 head_.answer_length, kSpansOfAWindow));
+                                                                 head().answer_length, kSpansOfAWindow));
               });
   std::vector<AnswerSpan> answers;
   for (std::size_t i = 0; i < questions.size(); ++i) {
-    answers.push_back(candidates[i].best(options_.allow_no_answer.value_or(head_.allows_no_answer)));
+    answers.push_back(candidates[i].best(call.allow_no_answer.value_or(head().allows_no_answer)));
     answers.back().truncated = truncated[i];
   }
   return answers;

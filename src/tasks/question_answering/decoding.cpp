@@ -1,7 +1,8 @@
 #include "tasks/question_answering/decoding.hpp"
 
 #include <algorithm>
-#include <cmath>
+
+#include "tasks/inference/scores.hpp"
 
 namespace levin::tasks {
 
@@ -17,14 +18,10 @@ WindowAnswers likeliest_spans(std::span<const float> logits, std::int32_t offset
                               int answer_length, std::size_t most) {
   // Over the first token, and then those of the context.
   const auto softmax = [&](std::size_t side) {
-    std::vector<double> values{logits[side]};
+    std::vector<float> values{logits[side]};
     for (std::size_t position = offset; position < offset + static_cast<std::size_t>(count); ++position)
       values.push_back(logits[2 * position + side]);
-    const double peak = std::ranges::max(values);
-    double total = 0;
-    for (double& value : values) total += value = std::exp(value - peak);
-    for (double& value : values) value /= total;
-    return values;
+    return scores_of(values, ScoreFunction::softmax);
   };
   const std::vector<double> starts = softmax(0);
   const std::vector<double> ends = softmax(1);

@@ -79,11 +79,11 @@ const char* sort_of(const Question& question, const AnswerSpan& answer, const Ma
 }  // namespace
 
 std::vector<AnswerSpan> answer_questions(const QuestionAnswerer& answerer,
-                                         std::span<const Question> questions,
+                                         std::span<const Question> questions, const CallOptions& call,
                                          std::vector<std::string>& warnings) {
   std::vector<AnswerSpan> answers;
   warnings = answer_each(
-      answerer, questions,
+      model_call(answerer, [&](std::span<const Text> texts) { return answerer(texts, call); }), questions,
       [](const Question& question) {
         return Text{question.text, *question.context};
       },

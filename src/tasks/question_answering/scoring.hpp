@@ -10,7 +10,7 @@ namespace levin::tasks {
 
 /// Adds the warnings on the texts.
 std::vector<AnswerSpan> answer_questions(const QuestionAnswerer& answerer,
-                                         std::span<const Question> questions,
+                                         std::span<const Question> questions, const CallOptions& call,
                                          std::vector<std::string>& warnings);
 
 /// The baseline: the context's sentence that shares most words with the question.

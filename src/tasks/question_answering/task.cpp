@@ -2,16 +2,14 @@
 
 #include <fmt/core.h>
 
-#include "formats/json.hpp"
 #include "models/family.hpp"
 #include "models/heads.hpp"
 #include "tasks/driver/default_recipe.hpp"
 #include "tasks/driver/report_parts.hpp"
 #include "tasks/driver/row_task.hpp"
-#include "tasks/inference/row_pipeline.hpp"
+#include "tasks/inference/table_pipeline.hpp"
 #include "tasks/question_answering/decoding.hpp"
 #include "tasks/question_answering/scoring.hpp"
-#include "tasks/tables/answers.hpp"
 #include "tasks/tables/record_file.hpp"
 
 namespace levin::tasks {
@@ -77,7 +75,7 @@ int answer_length_for(Rows questions, const Tokenizer& tokenizer) {
 
 class QuestionAnswering final : public RowTask<Question> {
  public:
-  explicit QuestionAnswering(const FinetuneOptions& options) : RowTask(options) {}
+  using RowTask::RowTask;
 
   TaskPlan prepare(RunSettings& settings, StartingModel& start) override {
     models::SavedModel& model = start.model;
@@ -88,8 +86,6 @@ class QuestionAnswering final : public RowTask<Question> {
     model.head = head();
     model.head.architecture = family.architecture("QuestionAnswering");
     model.head.answer_length = answer_length_ = answer_length_for(rows(Split::all), model.tokenizer);
-    if (!knew_answers_)
-      settings.trainer().update.groups.push_back({.pattern = head_scope_, .rate_factor = 10});
 
     const bool refits = hold_out(settings, model.tokenizer);
     const std::int64_t count = std::ssize(rows(Split::all));
@@ -100,8 +96,9 @@ class QuestionAnswering final : public RowTask<Question> {
                        .learning_rate = knew_answers_ ? default_learning_rate(model.config) / 2
                                                       : high_learning_rate(model.config)},
             .monitor = {"val_window_f1", Goal::maximize},
-            .refits = refits,
-            .least_validations = 4};
+            .new_head = knew_answers_ ? "" : head_scope_,
+            .head_rate_factor = 10,
+            .refits = refits};
   }
 
   std::unique_ptr<TaskDataset> dataset(Split split, const models::SavedModel& start) override {
@@ -118,7 +115,6 @@ class QuestionAnswering final : public RowTask<Question> {
 
   Model build(Parameters& parameters, const models::Config& config) const override {
     SpanModel model{{parameters.root(), config, head_scope_, 2}, {answer_length_, head().allows_no_answer}};
-    freeze_words(parameters, config);
     return {std::move(model)};
   }
 
@@ -127,7 +123,7 @@ class QuestionAnswering final : public RowTask<Question> {
     const Rows validation = rows(Split::validation);
     std::vector<std::string> said_before;
     const std::vector<AnswerSpan> answers =
-        answer_questions(QuestionAnswerer(models.validated, models.inference), validation, said_before);
+        answer_questions(QuestionAnswerer(models.validated, models.inference), validation, {}, said_before);
     Evaluation evaluation = score_answers(validation, answers);
 
     Baseline baseline{.method = "The sentence most like the question",
@@ -151,23 +147,27 @@ class QuestionAnswering final : public RowTask<Question> {
   std::vector<Question> read(const Source& source, Reading& reading) const override {
     return read_questions(source, reading);
   }
-  std::string_view key_text(const Question& question) const override { return *question.context; }
+  Text key_text(const Question& question) const override { return {*question.context}; }
 
   std::string head_scope_;
   bool knew_answers_ = false;  // The model that the run starts from.
   int answer_length_ = 0;
 };
 
-class AnsweringPipeline final : public RowPipeline<QuestionAnswerer> {
+class AnsweringPipeline final : public PipelineOf<QuestionAnswerer> {
  public:
-  using RowPipeline::RowPipeline;
+  using PipelineOf::PipelineOf;
 
-  Evaluation evaluate(std::span<const fs::path> files, const TableFormat& format) const override {
+  std::size_t texts_in_a_row() const override { return 2; }
+
+ private:
+  Evaluation score(std::span<const fs::path> files, const TableFormat& format,
+                   const CallOptions& call) const override {
     return evaluate_files(files, format, model().head(), read_questions, [&](Rows questions) {
       std::vector<std::string> warnings;
-      Evaluation evaluation = score_answers(questions, answer_questions(model(), questions, warnings));
+      Evaluation evaluation = score_answers(questions, answer_questions(model(), questions, call, warnings));
       const auto has_none = [](const Question& question) { return question.answers.empty(); };
-      if (!model().options().allow_no_answer && !model().head().allows_no_answer &&
+      if (!call.allow_no_answer && !model().head().allows_no_answer &&
           std::ranges::any_of(questions, has_none))
         warnings.emplace_back(
             "some questions have no answer, and this model gives one to each without `allow_no_answer = "
@@ -177,50 +177,33 @@ class AnsweringPipeline final : public RowPipeline<QuestionAnswerer> {
     });
   }
 
-  void predict(const fs::path& table, const std::function<void(std::string_view)>& sink,
-               const TableFormat& format, const PredictionLayout& layout) const override {
-    const RecordFile file(table, format.encoding, RecordFile::Pipes::stream);
-    TextRows rows = open(file, format, layout);
-    print_answers(model(), rows, layout, names(), members_of, sink);
+  std::vector<JobAnswer> compute(std::span<const Text> texts, const CallOptions& call) const override {
+    expect_no_top(call, "finds an answer");
+    return job_answers(model()(texts, call), [](const AnswerSpan& span) {
+      return JsonValue::object({{"answer", span.text},
+                                {"start", span.start},
+                                {"end", span.end},
+                                {"score", JsonValue::score(span.score)}});
+    });
   }
 
-  void predict_texts(std::span<const Text> texts, const std::function<void(std::string_view)>& sink,
-                     int top) const override {
-    expect_no_top(top);
-    print_answers(model(), texts, members_of, sink);
-  }
-
-  void write_predictions(const fs::path& table, const fs::path& output, const TableFormat& format,
-                         const PredictionLayout& layout) const override {
-    const auto cells_of = [](const AnswerSpan& answer) {
-      return Cells{answer.text, std::to_string(answer.start), std::to_string(answer.end),
-                   shown(answer.score)};
+  std::optional<CsvLayout> csv_layout(const CallOptions& /*call*/) const override {
+    const auto cells_of = [](const JsonValue& span) {
+      return Cells{span.at("answer").string(), span.at("start").text(), span.at("end").text(),
+                   span.at("score").text()};
     };
-    prepare_output(table, output);
+    return CsvLayout{{"answer", "start", "end", "score"}, cells_of};
+  }
+
+  void with_rows(const fs::path& table, const TableFormat& format,
+                 const std::function<void(TextRows&)>& use) const override {
     const RecordFile file(table, format.encoding, RecordFile::Pipes::stream);
-    TextRows rows = open(file, format, layout);
-    write_answers(model(), rows, layout, names(), cells_of, output);
-  }
-
- private:
-  static Cells names() { return {"answer", "start", "end", "score"}; }
-
-  static std::string members_of(const AnswerSpan& answer) {
-    return fmt::format(R"("answer": {}, "start": {}, "end": {}, "score": {})",
-                       formats::quoted_for_json(answer.text), answer.start, answer.end, shown(answer.score));
-  }
-
-  static void expect_no_top(int top) {
-    if (top != 0) refuse("`top` ranks classes, and this model finds an answer");
-  }
-
-  TextRows open(const RecordFile& file, const TableFormat& format, const PredictionLayout& layout) const {
-    expect_no_top(layout.top);
     const auto options = file.adapted(table_options(format, {.text_columns = {"question", "context"}},
                                                     RowUse::unlabelled, formats::TableForm::automatic));
-    return {file.path(), options, [&](const formats::TableReader& table) {
-              return Columns{question_columns(table, format, model().head())};
-            }};
+    TextRows rows(file.path(), options, [&](const formats::TableReader& reader) {
+      return Columns{question_columns(reader, format, model().head())};
+    });
+    use(rows);
   }
 };
 
@@ -231,12 +214,12 @@ bool fits(const Source& sample) {
 
 }  // namespace
 
-TaskKind question_answering_task() {
+JobKind question_answering_job() {
   return {{"question-answering"},
-          create_task<QuestionAnswering>,
-          fits,
+          open_pipeline<AnsweringPipeline>,
           QuestionAnswerer::accepts,
-          open_pipeline<AnsweringPipeline>};
+          create_task<QuestionAnswering>,
+          fits};
 }
 
 }  // namespace levin::tasks

@@ -183,6 +183,19 @@ TextRows rows_of_texts(const std::filesystem::path& table, const TableFormat& fo
   return {table, table_options(format, {}, RowUse::unlabelled, form_to_answer(format)), choose};
 }
 
+void expect_trained_columns(const TableFormat& format, const models::HeadInfo& trained) {
+  const std::size_t count = trained.text_columns.size();
+  if (count == 0 || format.text_columns.empty() || format.text_columns.size() == count) return;
+  refuse("the model was trained on {}, so `text_columns` must name {}", count == 1 ? "single texts" : "pairs",
+         count == 1 ? "one column" : "two columns");
+}
+
+TextRows rows_to_answer(const std::filesystem::path& table, const TableFormat& format,
+                        const models::HeadInfo& trained) {
+  expect_trained_columns(format, trained);
+  return {table, format, trained, RowUse::unlabelled, form_to_answer(format)};
+}
+
 std::vector<std::string> read_texts(const std::filesystem::path& table, const TableFormat& format,
                                     const WarningSink& on_warning) {
   if (format.text_columns.size() > 1) refuse("`text_columns` must name one column");

@@ -29,6 +29,13 @@ class TextRows;
 /// The rows of a table of single texts that no model was trained on, or of a list of texts.
 TextRows rows_of_texts(const std::filesystem::path& table, const TableFormat& format);
 
+/// Throws `InputError` unless `format` names as many text columns as the model was `trained` on, or none.
+void expect_trained_columns(const TableFormat& format, const models::HeadInfo& trained);
+
+/// Opens a table to answer, with as many texts in a row as the model was `trained` on.
+TextRows rows_to_answer(const std::filesystem::path& table, const TableFormat& format,
+                        const models::HeadInfo& trained);
+
 /// The rows of a table, as texts and targets.
 class TextRows {
  public:
@@ -78,5 +85,16 @@ class TextRows {
   std::string id_mapping_;  // Empty until a number has been taken for an id.
   std::string number_beyond_ids_;
 };
+
+/// `answer_all` for `source`, which draws from `rows`. It tells the user of the columns first, and warns
+/// last.
+template <class SomeModel, class Item, class Sink>
+void answer_rows(const SomeModel& model, const TextRows& rows, const ItemSource<Item>& source,
+                 const Sink& sink) {
+  say(model.options(), rows.notes());
+  const std::vector<std::string> warnings = answer_all(model, source, sink);
+  warn(model.options(), rows.warnings());
+  warn(model.options(), warnings);
+}
 
 }  // namespace levin::tasks

@@ -1,11 +1,10 @@
 #include <algorithm>
-#include <cmath>
 
 #include "core/fail.hpp"
 #include "levin/tasks/tagging.hpp"
 #include "models/family.hpp"
 #include "models/heads.hpp"
-#include "tasks/inference/text_batches.hpp"
+#include "tasks/inference/scores.hpp"
 #include "tasks/spans/token_model.hpp"
 #include "tasks/tagging/tags.hpp"
 
@@ -30,11 +29,10 @@ void add_guesses(const Window& window, std::span<const float> logits, std::size_
     Guess& guess = guesses[window.first + i];
     const int margin = std::min(i, window.count - 1 - i);
     if (margin <= guess.margin) continue;
-    const std::span own = logits.subspan((window.offset + i) * tags, tags);
-    const auto best = std::ranges::max_element(own);
-    double total = 0;
-    for (const double logit : own) total += std::exp(logit - *best);
-    guess = {static_cast<int>(best - own.begin()), 1 / total, margin};
+    const std::vector<double> scores =
+        scores_of(logits.subspan((window.offset + i) * tags, tags), ScoreFunction::softmax);
+    const auto best = std::ranges::max_element(scores);
+    guess = {static_cast<int>(best - scores.begin()), *best, margin};
   }
 }
 
@@ -98,12 +96,10 @@ bool Tagger::accepts(const models::SavedModel& model) {
 }
 
 Tagger::Tagger(const models::SavedModel& model, InferenceOptions options)
-    : head_(head_of(model)),
-      options_(resolved(std::move(options), model)),
-      tokenizer_(model.tokenizer),
-      predictor_(TokenModel::load(model, family_of(model.config).names.token_classifier,
-                                  static_cast<int>(head_.labels.size())),
-                 options_.run) {}
+    : TextModel(model, head_of(model), std::move(options), [&](const models::HeadInfo& labelled) {
+        return TokenModel::load(model, family_of(model.config).names.token_classifier,
+                                static_cast<int>(labelled.labels.size()));
+      }) {}
 
 std::vector<Entities> Tagger::operator()(std::span<const Text> texts) const {
   std::vector<std::string_view> plain;
@@ -111,7 +107,7 @@ std::vector<Entities> Tagger::operator()(std::span<const Text> texts) const {
     if (text.second) refuse("tagging takes one text, not a pair; name its column (`text_columns`)");
     plain.emplace_back(text.first);
   }
-  return tag(*this, predictor_, plain, {});
+  return tag(*this, predictor(), plain, {});
 }
 
 std::vector<Entities> Tagger::tag_words(std::span<const std::vector<std::string>> sentences) const {
@@ -119,7 +115,7 @@ std::vector<Entities> Tagger::tag_words(std::span<const std::vector<std::string>
   std::vector<std::string_view> texts;
   texts.reserve(joined.size());
   for (const JoinedWords& sentence : joined) texts.emplace_back(sentence.text);
-  return tag(*this, predictor_, texts, joined);
+  return tag(*this, predictor(), texts, joined);
 }
 
 }  // namespace levin::tasks

@@ -1,19 +1,14 @@
 // The entities in a text.
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <cmath>
 
-#include "formats/json.hpp"
 #include "models/family.hpp"
 #include "models/heads.hpp"
 #include "tasks/driver/default_recipe.hpp"
 #include "tasks/driver/report_parts.hpp"
 #include "tasks/driver/row_task.hpp"
-#include "tasks/inference/row_pipeline.hpp"
+#include "tasks/inference/table_pipeline.hpp"
 #include "tasks/spans/token_model.hpp"
-#include "tasks/tables/answers.hpp"
 #include "tasks/tagging/scoring.hpp"
 
 namespace levin::tasks {
@@ -81,7 +76,7 @@ std::vector<std::string> kinds_of(const std::vector<std::string>& tag_names) {
 
 class Tagging final : public RowTask<TaggedRow> {
  public:
-  explicit Tagging(const FinetuneOptions& options) : RowTask(options) {}
+  using RowTask::RowTask;
 
   TaskPlan prepare(RunSettings& settings, StartingModel& start) override {
     models::SavedModel& model = start.model;
@@ -93,8 +88,7 @@ class Tagging final : public RowTask<TaggedRow> {
     model.head = head();
     model.head.labels = tag_names(head().labels);
     model.head.architecture = family.architecture("TokenClassification");
-    settings.trainer().update.groups.push_back({.pattern = head_scope_, .rate_factor = 30});
-    head_dropout_ = settings.resolve("head dropout", settings.options().recipe.dropout, 0.1);
+    head_dropout_ = settings.resolve(decision::kHeadDropout, settings.options().recipe.dropout, 0.1);
 
     const bool refits = hold_out(settings, model.tokenizer);
     const std::int64_t count = std::ssize(rows(Split::all));
@@ -103,9 +97,10 @@ class Tagging final : public RowTask<TaggedRow> {
                        .sequence_length = 256,
                        .learning_rate = high_learning_rate(model.config)},
             .monitor = {"val_f1", Goal::maximize},
+            .new_head = head_scope_,
+            .head_rate_factor = 30,
             .has_initial_head = true,
-            .refits = refits,
-            .least_validations = 4};
+            .refits = refits};
   }
 
   std::unique_ptr<TaskDataset> dataset(Split split, const models::SavedModel& start) override {
@@ -126,7 +121,6 @@ class Tagging final : public RowTask<TaggedRow> {
     const std::vector<std::string> tags = tag_names(head().labels);
     TaggingModel model{{parameters.root(), config, head_scope_, static_cast<int>(tags.size()), head_dropout_},
                        tags};
-    freeze_words(parameters, config);
     return {std::move(model)};
   }
 
@@ -180,7 +174,7 @@ class Tagging final : public RowTask<TaggedRow> {
   std::vector<TaggedRow> read(const Source& source, Reading& reading) const override {
     return read_tagged(source, reading);
   }
-  std::string_view key_text(const TaggedRow& row) const override { return row.text; }
+  Text key_text(const TaggedRow& row) const override { return {row.text}; }
 
   std::string head_scope_;
   std::size_t width_ = 0;
@@ -190,21 +184,43 @@ class Tagging final : public RowTask<TaggedRow> {
   std::vector<double> tag_counts_;  // Over the tokens to train on.
 };
 
-std::string members_of(const Entities& entities) {
-  std::vector<std::string> objects;
+JsonValue to_json(const Entities& entities) {
+  JsonValue list = JsonValue::array();
   for (const auto& [label, text, start, end, score] : entities) {
-    objects.push_back(fmt::format(R"({{"label": {}, "text": {}, "start": {}, "end": {}, "score": {}}})",
-                                  formats::quoted_for_json(label), formats::quoted_for_json(text), start, end,
-                                  shown(score)));
+    list.push(JsonValue::object({{"label", label},
+                                 {"text", text},
+                                 {"start", start},
+                                 {"end", end},
+                                 {"score", JsonValue::score(score)}}));
   }
-  return fmt::format(R"("entities": [{}])", fmt::join(objects, ", "));
+  return JsonValue::object({{"entities", std::move(list)}});
 }
 
-class TaggingPipeline final : public RowPipeline<Tagger> {
+class TaggingPipeline final : public PipelineOf<Tagger> {
  public:
-  using RowPipeline::RowPipeline;
+  using PipelineOf::PipelineOf;
 
-  Evaluation evaluate(std::span<const fs::path> files, const TableFormat& format) const override {
+  std::size_t texts_in_a_row() const override { return 1; }
+
+  // A file of words, such as CoNLL, is no table of texts.
+  void predict(const fs::path& table, const LineSink& sink, const TableFormat& format,
+               const CallOptions& call) const override {
+    answer({}, call);
+    const auto sentences = read_sentences({table, format});
+    if (!sentences) return TablePipeline::predict(table, sink, format, call);
+    if (!call.kept_columns.empty())
+      refuse("`kept_columns` is for a table of texts, and {} has words", table.string());
+    for (const Entities& entities : tag_rows(model(), *sentences)) sink(to_json(entities).text() + '\n');
+  }
+
+ private:
+  std::vector<JobAnswer> compute(std::span<const Text> texts, const CallOptions& call) const override {
+    expect_no_top(call, "finds entities");
+    return job_answers(model()(texts), [](const Entities& entities) { return to_json(entities); });
+  }
+
+  Evaluation score(std::span<const fs::path> files, const TableFormat& format,
+                   const CallOptions& /*call*/) const override {
     models::HeadInfo trained = model().head();
     trained.labels = kinds_of(trained.labels);
     return evaluate_files(files, format, trained, read_tagged, [&](Rows rows) {
@@ -212,40 +228,22 @@ class TaggingPipeline final : public RowPipeline<Tagger> {
     });
   }
 
-  void predict(const fs::path& table, const std::function<void(std::string_view)>& sink,
-               const TableFormat& format, const PredictionLayout& layout) const override {
-    expect_no_top(layout.top);
-    if (const auto sentences = read_sentences({table, format})) {
-      if (!layout.kept_columns.empty())
-        refuse("`kept_columns` is for a table of texts, and {} has words", table.string());
-      for (const Entities& entities : tag_rows(model(), *sentences)) sink('{' + members_of(entities) + "}\n");
-      return;
-    }
+  void with_rows(const fs::path& table, const TableFormat& format,
+                 const std::function<void(TextRows&)>& use) const override {
     // Columns that went by number were those of CoNLL.
     models::HeadInfo trained{.text_columns = model().head().text_columns};
     std::erase_if(trained.text_columns,
                   [](const std::string& name) { return formats::parse_number(name).has_value(); });
     if (trained.text_columns.empty()) trained.text_columns = {"text"};
-    TextRows rows = rows_to_answer(table, format, trained, layout);
-    print_answers(model(), rows, layout, {"entities"}, members_of, sink);
-  }
-
-  void predict_texts(std::span<const Text> texts, const std::function<void(std::string_view)>& sink,
-                     int top) const override {
-    expect_no_top(top);
-    print_answers(model(), texts, members_of, sink);
-  }
-
- private:
-  static void expect_no_top(int top) {
-    if (top != 0) refuse("`top` ranks classes, and this model finds entities");
+    TextRows rows = rows_to_answer(table, format, trained);
+    use(rows);
   }
 };
 
 }  // namespace
 
-TaskKind tagging_task() {
-  return {{"tagging"}, create_task<Tagging>, is_tagged, Tagger::accepts, open_pipeline<TaggingPipeline>};
+JobKind tagging_job() {
+  return {{"tagging"}, open_pipeline<TaggingPipeline>, Tagger::accepts, create_task<Tagging>, is_tagged};
 }
 
 }  // namespace levin::tasks

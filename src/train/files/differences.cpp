@@ -69,7 +69,8 @@ std::string describe(std::span<const ParameterInfo> parameters) {
 
 std::vector<std::string> differences(const RunDescription& then, const RunDescription& now) {
   // The application's names are those that its user knows, and the Trainer's would mostly repeat them.
-  auto lines = compare(then.application.fixed, now.application.fixed, now.application.names);
+  auto lines = compare(now.application.completed(then.application.fixed), now.application.fixed,
+                       now.application.names);
   if (lines.empty()) lines = compare(then.fixed, now.fixed);
   if (lines.empty() && !now.parameters.empty()) {
     lines = compare({{"the model", then.parameters}, {"precision", then.info.precision}},
@@ -79,3 +80,10 @@ std::vector<std::string> differences(const RunDescription& then, const RunDescri
 }
 
 }  // namespace levin::train
+
+levin::Settings levin::RunRecord::completed(Settings stored) const {
+  for (const auto& setting : assumed) {
+    if (fixed.contains(setting.first)) stored.insert(setting);
+  }
+  return stored;
+}

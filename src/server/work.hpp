@@ -3,9 +3,9 @@
 #include <any>
 #include <functional>
 #include <span>
-#include <string>
 #include <vector>
 
+#include "levin/json.hpp"
 #include "levin/tasks/inference.hpp"
 
 namespace levin::server {
@@ -17,17 +17,23 @@ struct Output {
 };
 
 /// The model's part of one request.
-struct Job {
+struct Work {
   std::vector<tasks::Text> texts;
 
-  /// Jobs that share this share their `compute` too, so their texts may go into one batch.
-  std::string kind;
+  /// Requests that make the same call share their `compute` too, so their texts may go into one batch.
+  struct Call {
+    const void* model = nullptr;
+    tasks::CallOptions options;
+
+    friend bool operator==(const Call&, const Call&) = default;
+  };
+  Call call;
 
   /// Runs on the model's thread.
   std::function<std::vector<Output>(std::span<const tasks::Text>)> compute;
 
   /// The body of the response. It runs on the server's thread.
-  std::function<std::string(std::span<const tasks::Text>, std::span<const Output>)> render;
+  std::function<JsonValue(std::span<const tasks::Text>, std::span<const Output>)> render;
 
   bool may_truncate = true;
 };

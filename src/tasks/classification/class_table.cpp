@@ -1,0 +1,121 @@
+#include "tasks/classification/class_table.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "core/fail.hpp"
+#include "tasks/tables/label_lists.hpp"
+
+namespace levin::tasks {
+namespace {
+
+void add_text(LabelledText text, const TextRows& rows, std::vector<LabelledText>& texts) {
+  expect_room(rows.table(), texts.size());
+  texts.push_back(std::move(text));
+}
+
+void finish(const TextRows& rows, std::size_t count, Reading& reading) {
+  reading.notes = rows.notes();
+  reading.finish(rows.table(), count);
+}
+
+void check_classes(const std::vector<std::string>& names, std::size_t rows, const TextRows& source) {
+  constexpr std::size_t kAlwaysPlausible = 10;
+  const std::string& file = source.table().name();
+  if (names.size() < 2)
+    refuse("{} has only the label {}; a classifier needs two or more", file, quoted_list(names));
+  if (names.size() > kAlwaysPlausible && 2 * names.size() > rows) {
+    refuse(
+        "{} has {} different labels in {} rows of its column \"{}\"; use `regression` if they are amounts, "
+        "or another `label_column`",
+        file, names.size(), rows, source.column_names().label_column);
+  }
+}
+
+// Reads the training rows, and finds the classes in them.
+std::vector<LabelledText> read_classes(TextRows& rows, Reading& reading) {
+  std::map<std::string, std::int64_t> counts;
+  std::vector<const std::string*> cells;
+  std::vector<LabelledText> texts;
+  while (const auto row = rows.next()) {
+    const auto entry = counts.try_emplace(rows.label_of(*row)).first;
+    ++entry->second;
+    cells.push_back(&entry->first);
+    add_text({.text = rows.text_of(*row), .line = row->line}, rows, texts);
+  }
+  finish(rows, texts.size(), reading);
+  const Labels labels = Labels::found_in(counts, reading.warnings);
+  reading.head.labels = labels.names();
+  check_classes(labels.names(), cells.size(), rows);
+
+  for (std::size_t i = 0; i < cells.size(); ++i) texts[i].target = *labels.find(*cells[i]);
+  const std::vector<std::int64_t> sizes = TaskData{reading.head, texts}.class_sizes();
+  std::vector<std::string> lone;
+  for (std::size_t id = 0; id < sizes.size(); ++id) {
+    if (sizes[id] == 1) lone.push_back(labels.names()[id]);
+  }
+  reading.notes.push_back(fmt::format("{} classes: {}", sizes.size(), quoted_list(labels.names())));
+  if (are_tags(labels.names()) && labels.find("O"))
+    reading.warnings.emplace_back(
+        "The classes look like the tags of words. If they are, use `task = tagging`");
+  if (!lone.empty())
+    reading.warnings.push_back("Classes with a single row, which may be slips: " + quoted_list(lone));
+  return texts;
+}
+
+}  // namespace
+
+std::vector<LabelledText> read_labelled(TextRows& rows, const std::vector<std::string>& names,
+                                        Reading& reading) {
+  const Labels labels(names);
+  std::vector<LabelledText> texts;
+  while (auto text = rows.next_labelled(labels)) add_text(*std::move(text), rows, texts);
+  finish(rows, texts.size(), reading);
+  return texts;
+}
+
+std::vector<LabelledText> read_class_table(const Source& source, bool is_regression, Reading& reading) {
+  TextRows rows(source.path, source.format, source.trained, RowUse::labelled);
+  if (!source.trained.labels.empty()) return read_labelled(rows, source.trained.labels, reading);
+  reading.head = rows.column_names();
+  if (!is_regression) return read_classes(rows, reading);
+
+  reading.head.labels = {reading.head.label_column};
+  std::vector<LabelledText> texts = read_labelled(rows, reading.head.labels, reading);
+  if (std::ranges::count(texts, texts[0].target, &LabelledText::target) == std::ssize(texts))
+    refuse("every row of {} has the value {}; there is nothing to learn", rows.table().name(),
+           texts[0].target);
+  return texts;
+}
+
+TargetScale scale_of(LabelledTexts rows) {
+  const auto count = static_cast<double>(rows.size());
+  double mean = 0;
+  double variance = 0;
+  for (const LabelledText& row : rows) mean += row.target / count;
+  for (const LabelledText& row : rows) variance += (row.target - mean) * (row.target - mean) / count;
+  return {mean, std::sqrt(variance)};
+}
+
+// Tokenizing costs next to nothing beside a training step, so only the text is kept.
+std::unique_ptr<TaskDataset> examples_of(LabelledTexts rows, const models::SavedModel& start) {
+  const auto make = [rows, tokenizer = start.tokenizer, head = start.head](std::int64_t index) {
+    EncodedText encoded = encode(rows[index].text, tokenizer, head.sequence_length);
+    encoded.example.values["label"] = label_array(rows[index].target, head.labels.size() == 1);
+    return encoded;
+  };
+  const auto digest = [rows](std::int64_t index, const Example& example, Checksum& sum) {
+    sum.add(example.tokens.at("input_ids").bytes());
+    sum.add(std::as_bytes(std::span(&rows[index].target, 1)));
+  };
+  return std::make_unique<MadeDataset>(std::ssize(rows), make, digest);
+}
+
+std::vector<std::int64_t> TaskData::class_sizes() const {
+  std::vector<std::int64_t> sizes(outputs());
+  for (const LabelledText& text : train) ++sizes[static_cast<int>(text.target)];
+  return sizes;
+}
+
+}  // namespace levin::tasks

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "tasks/driver/row_task.hpp"
+#include "tasks/heads/sequence_model.hpp"
+#include "tasks/tables/rows.hpp"
+
+namespace levin::tasks {
+
+using LabelledTexts = std::span<const LabelledText>;
+
+/// A table of texts with a class or an amount each. Its classes are those of `source.trained`, if that has
+/// any.
+std::vector<LabelledText> read_class_table(const Source& source, bool is_regression, Reading& reading);
+
+/// The same for rows that are open already, and whose classes have known `names`.
+std::vector<LabelledText> read_labelled(TextRows& rows, const std::vector<std::string>& names,
+                                        Reading& reading);
+
+TargetScale scale_of(LabelledTexts rows);
+
+/// Examples for `SequenceModel`. They refer to `rows`.
+std::unique_ptr<TaskDataset> examples_of(LabelledTexts rows, const models::SavedModel& start);
+
+/// A view of the rows that a classifier is fine-tuned on.
+struct TaskData {
+  const models::HeadInfo& head;
+  LabelledTexts train;
+  LabelledTexts validation;
+  TargetScale scale;
+
+  bool is_regression() const { return head.labels.size() == 1; }
+  bool has_pairs() const { return head.text_columns.size() == 2; }
+  int outputs() const { return static_cast<int>(head.labels.size()); }
+  std::int64_t rows() const { return std::ssize(train) + std::ssize(validation); }
+
+  /// The training rows of each class.
+  std::vector<std::int64_t> class_sizes() const;
+};
+
+}  // namespace levin::tasks

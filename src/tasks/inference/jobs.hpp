@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "levin/tasks/pipeline.hpp"
+
+/// A job is something that a model can do with texts. One that `finetune` can train for is also a task.
+namespace levin::tasks {
+
+class Task;
+struct FinetuneOptions;
+struct Source;
+
+/// A line of tasks/jobs.inc.
+struct JobKind {
+  /// Its name, and then any others that `FinetuneOptions::task` may have for it.
+  std::vector<std::string> names;
+
+  /// Throws `InputError` that says why, if the model cannot do the job.
+  std::unique_ptr<Pipeline> (*open)(const models::SavedModel& model, const InferenceOptions& options);
+
+  /// Whether a model was made for this job. Without it, the job must be asked for by name.
+  bool (*claims)(const models::SavedModel& model) = nullptr;
+
+  /// For a task. The result refers to `options`.
+  std::unique_ptr<Task> (*create_task)(const FinetuneOptions& options) = nullptr;
+
+  /// Whether the first rows of a file are plainly that task's. It may throw `InputError` where they are not.
+  bool (*fits)(const Source& sample) = nullptr;
+
+  bool is_named(const std::string& name) const;
+};
+
+const std::vector<JobKind>& job_kinds();
+
+#define LEVIN_JOB(name) JobKind name##_job();
+#include "tasks/jobs.inc"
+#undef LEVIN_JOB
+
+}  // namespace levin::tasks
