@@ -27,7 +27,7 @@ struct DownloadOptions {
   /// A request to stop ends the download with `Interrupted`.
   std::stop_token stop;
 
-  /// Is told when the hub asks for a pause, or a cached model may lack a part.
+  /// Is told when the hub asks for a pause.
   WarningSink on_warning;
 };
 

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <fstream>
 
 #include "core/fail.hpp"
 #include "core/files.hpp"
+#include "formats/json.hpp"
 #include "hub/settings.hpp"
 
 namespace levin::hub {
@@ -13,15 +15,11 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kFolderPrefix = "models--";
+constexpr const char* kUnsureSuffix = ".unsure";
 
 std::string folder_name(std::string name) {
   if (const std::size_t slash = name.find('/'); slash != std::string::npos) name.replace(slash, 1, "--");
   return name.insert(0, kFolderPrefix);
-}
-
-void write_with_folders(const fs::path& path, std::string_view contents) {
-  make_folder(path.parent_path());
-  write_file(path, contents);
 }
 
 /// Holds the lock that Hugging Face's clients take too, until the file is closed.
@@ -68,6 +66,17 @@ std::string cached_name(const fs::path& folder) {
   return name;
 }
 
+bool may_be_uncached(const fs::path& folder, const std::string& file) {
+  if (cached_name(folder).empty()) return false;
+  const fs::path snapshot = (folder / "").parent_path();
+  const fs::path model = snapshot.parent_path().parent_path();
+  const fs::path marks = model / ".no_exist" / snapshot.filename();
+  if (is_present(marks / file) || is_present(marks / (file + kUnsureSuffix))) return false;
+  const fs::path listing = model / "trees" / snapshot.filename().concat(".json");
+  return !is_present(listing) ||
+         formats::JsonObject::read(listing).get<formats::JsonObject>("files").has(file);
+}
+
 ModelCache::ModelCache(const std::string& name) : folder_(cache_root() / folder_name(name)) {}
 
 std::optional<std::string> ModelCache::main_commit() const {
@@ -78,18 +87,27 @@ std::optional<std::string> ModelCache::main_commit() const {
   return commit;
 }
 
+std::optional<fs::path> ModelCache::main_snapshot() const {
+  const std::optional<std::string> commit = main_commit();
+  return commit ? std::optional(snapshot(*commit)) : std::nullopt;
+}
+
 void ModelCache::set_main_commit(const std::string& commit) const {
   if (main_commit() == commit) return;
   const auto lock = lock_file(folder_.parent_path() / ".locks" / folder_.filename() / "main.lock", {});
-  write_with_folders(folder_ / "refs/main", commit);
+  make_folder(folder_ / "refs");
+  write_file(folder_ / "refs/main", commit);
 }
 
 bool ModelCache::known_absent(const std::string& commit, const std::string& file) const {
   return is_present(folder_ / ".no_exist" / commit / file);
 }
 
-void ModelCache::mark_absent(const std::string& commit, const std::string& file) const {
-  lock_file(folder_ / ".no_exist" / commit / file, {});  // Makes it, whoever else is doing the same.
+void ModelCache::mark_absent(const std::string& commit, const std::string& file, bool is_sure) const {
+  const fs::path mark = folder_ / ".no_exist" / commit / (is_sure ? file : file + kUnsureSuffix);
+  std::error_code ignored;
+  fs::create_directories(mark.parent_path(), ignored);
+  const std::ofstream empty(mark, std::ios::app);
 }
 
 void ModelCache::add(const std::string& commit, const std::string& file, const std::string& etag,

@@ -23,11 +23,15 @@ bool is_plain_path(std::string_view name);
 /// The hub name of the model of which `folder` is a snapshot in a cache, or else an empty string.
 std::string cached_name(const std::filesystem::path& folder);
 
+/// Whether `folder` is such a snapshot, and the cache does not show that the model lacks this file.
+bool may_be_uncached(const std::filesystem::path& folder, const std::string& file);
+
 /// One model's part of the cache, in the layout that Hugging Face's own clients use:
 ///
 ///     blobs/<etag>                 the contents of a file
 ///     snapshots/<commit>/<file>    a link to its blob
 ///     .no_exist/<commit>/<file>    an empty mark: the commit has no such file
+///     trees/<commit>.json          the files of a commit, which only those clients write
 ///     refs/main                    the commit that was last seen
 class ModelCache {
  public:
@@ -35,12 +39,15 @@ class ModelCache {
   explicit ModelCache(const std::string& name);
 
   std::optional<std::string> main_commit() const;
+  std::optional<std::filesystem::path> main_snapshot() const;
   void set_main_commit(const std::string& commit) const;
 
   std::filesystem::path snapshot(const std::string& commit) const { return folder_ / "snapshots" / commit; }
 
   bool known_absent(const std::string& commit, const std::string& file) const;
-  void mark_absent(const std::string& commit, const std::string& file) const;
+
+  /// A mark that is not sure counts for `may_be_uncached` alone. A cache that cannot be written gets none.
+  void mark_absent(const std::string& commit, const std::string& file, bool is_sure) const;
 
   /// Puts a file into a snapshot. `fill` writes its contents, unless they are there already. It waits for
   /// another process that is fetching the same contents.

@@ -25,11 +25,8 @@ constexpr std::int64_t kMostWeightBytes = std::int64_t{64} << 30;
 constexpr std::chrono::minutes kLongestPause(10);
 
 std::optional<fs::path> cached_model(const ModelCache& cache, const WantedFiles& wanted) {
-  const auto commit = cache.main_commit();
-  if (!commit) return std::nullopt;
-  fs::path folder = cache.snapshot(*commit);
-  if (wanted.are_in(folder)) return folder;
-  return std::nullopt;
+  const std::optional<fs::path> folder = cache.main_snapshot();
+  return folder && wanted.are_in(*folder) ? folder : std::nullopt;
 }
 
 /// The hub tells of a large file in headers of its own, beside a redirect to where it is stored.
@@ -51,13 +48,14 @@ class Download final : public Snapshot {
     const auto cached = cached_model(cache_, wanted);
     const HttpResponse head = ask(wanted.first, cached ? 0 : options_.retries);
     if (cached && !head.ok()) return *cached;
-    if (head.status == 401 || head.status == 403 || head.status == 404) {
+    const bool exists = head.ok() || (head.status == 404 && head.headers.contains("x-repo-commit"));
+    if (!exists && (head.status == 401 || head.status == 403 || head.status == 404)) {
       refuse(
           "{} is neither a folder nor a model that {} gives out ({}). Check the spelling, and that the name "
           "has its owner in front. For a private model, set HF_TOKEN or run `hf auth login`",
           name_, client_.origin(), head.describe());
     }
-    if (!head.ok()) fail_to_fetch(wanted.first, head);
+    if (!exists) fail_to_fetch(wanted.first, head);
     revision_ = identifier(head.header("x-repo-commit"), "commit");
     wanted.fetch(*this);
     // Last, so that it never names half of a model.
@@ -77,7 +75,7 @@ class Download final : public Snapshot {
     const HttpResponse head = ask(file, options_.retries);
     if (head.status == 404) {
       // The hub names the commit when it is sure; a mirror may just lack the file for now.
-      if (head.header("x-repo-commit") == revision_) cache_.mark_absent(revision_, file);
+      cache_.mark_absent(revision_, file, head.header("x-repo-commit") == revision_);
       return false;
     }
     if (!head.ok()) fail_to_fetch(file, head);
@@ -194,12 +192,6 @@ fs::path download(const std::string& name, const WantedFiles& wanted, const Down
   if (offline.empty()) return Download(name, cache, options).run(wanted);
   if (auto folder = cached_model(cache, wanted)) return *std::move(folder);
   refuse("{} is neither a folder nor in the Hugging Face cache, and {} forbids a download", name, offline);
-}
-
-bool is_known_absent(const std::string& name, const std::string& file) {
-  const ModelCache cache(name);
-  const std::optional<std::string> commit = cache.main_commit();
-  return commit && cache.known_absent(*commit, file);
 }
 
 }  // namespace levin::hub

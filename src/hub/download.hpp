@@ -25,7 +25,7 @@ class Snapshot {
 
 /// What a caller wants of a repository.
 struct WantedFiles {
-  /// One that it must have. The hub's answer for it names the commit.
+  /// One that it should have. The hub's answer for it names the commit.
   std::string first;
 
   /// Whether a folder in the cache has all that is needed, and so serves without the hub.
@@ -40,8 +40,5 @@ struct WantedFiles {
 /// The repository's folder in the Hugging Face cache, after downloading what is missing there.
 std::filesystem::path download(const std::string& name, const WantedFiles& wanted,
                                const DownloadOptions& options);
-
-/// Whether the hub has said that the commit in the cache has no such file.
-bool is_known_absent(const std::string& name, const std::string& file);
 
 }  // namespace levin::hub

@@ -23,6 +23,16 @@ JsonObject read_config_file(const std::filesystem::path& folder) {
   return file;
 }
 
+// transformers follows these in any family.
+void refuse_unfollowed(const JsonObject& file) {
+  for (const char* key : {"quantization_config", "pruned_heads", "is_causal", "per_layer_config",
+                          "configuration_files", "transformers_weights"}) {
+    const Json value = file.json().value(key, Json());
+    if (!value.empty() && value != false && value != kWeightsFile)
+      refuse("{}: Levin does not run a model with {} = {:.100}", file.source(), key, formats::to_text(value));
+  }
+}
+
 std::string architecture_of(const JsonObject& file) {
   const auto architectures = file.get<Strings>("architectures", {});
   return architectures.empty() ? "" : architectures.front();
@@ -65,6 +75,7 @@ void add_special_ids(const SpecialIds& ids, Json& file) {
 Config load_config(const std::filesystem::path& folder) {
   const JsonObject file = read_config_file(folder);
   const Family& family = family_in(file, file.source());
+  refuse_unfollowed(file);
   Config config = family.read_config(file);
   config.model_type = family.model_type;
   try {

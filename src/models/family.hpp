@@ -97,6 +97,11 @@ struct Family {
   /// Whether its config must give the ids of `[CLS]` and `[SEP]`, or else gets those of another vocabulary.
   bool names_special_tokens = false;
 
+  /// What a stored tensor is called in `SavedModel::weights`.
+  std::string name_in_model(const std::string& stored) const {
+    return current_name == nullptr ? stored : current_name(stored, names.encoder);
+  }
+
   /// Such as "BertForMaskedLM" for the head "MaskedLM".
   std::string architecture(std::string_view head) const {
     return std::string(class_prefix).append("For").append(head);

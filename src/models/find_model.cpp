@@ -8,6 +8,7 @@
 #include "hub/cache.hpp"
 #include "hub/download.hpp"
 #include "levin/trainer.hpp"
+#include "models/adapter.hpp"
 #include "models/family.hpp"
 #include "models/folder_files.hpp"
 #include "models/heads.hpp"
@@ -25,7 +26,9 @@ bool has_weights(const fs::path& folder) {
 }
 
 bool has_model_files(const fs::path& folder, ModelUse use) {
-  return is_present(folder / kConfigFile) && (use == ModelUse::tokenizer || has_weights(folder)) &&
+  const std::optional<fs::path> weights = weights_folder(folder);
+  return is_present(folder / kConfigFile) &&
+         (use == ModelUse::tokenizer || (weights && has_weights(*weights))) &&
          (is_present(folder / text::kVocabularyFile) || is_present(folder / text::kPipelineFile));
 }
 
@@ -58,20 +61,7 @@ void expect_head(const std::string& name, const Family& family, const std::strin
            architecture);
 }
 
-// Whatever can refuse the model comes before its weights.
-void fetch_model_files(const std::string& name, hub::Snapshot& snapshot, ModelUse use) {
-  snapshot.fetch(kConfigFile);
-  const fs::path folder = snapshot.folder();
-  if (use == ModelUse::tokenizer) return fetch_tokenizer(name, snapshot);
-  const Family& family = family_in(formats::JsonObject::read(folder / kConfigFile), name);
-  fetch_tokenizer(name, snapshot);
-  const auto modules = SentenceModules::load(folder, [&](const std::string& file) { snapshot.fetch(file); });
-  if (use != ModelUse::any && !has_weights(folder)) {
-    expect_embeddings_for(load_tokenizer(folder), load_config(folder), name);
-    expect_head(name, family, load_head(folder).architecture, modules != nullptr, use);
-  }
-  if (use == ModelUse::embedding && modules && !modules->refusal.empty()) throw InputError(modules->refusal);
-
+void fetch_weights(const std::string& name, hub::Snapshot& snapshot) {
   if (snapshot.fetch(kWeightsFile)) return;
   if (snapshot.fetch(kShardIndexFile)) {
     for (const std::string& shard : shards_listed_in(snapshot.folder() / kShardIndexFile)) {
@@ -85,28 +75,45 @@ void fetch_model_files(const std::string& name, hub::Snapshot& snapshot, ModelUs
         "in transformers, and give Levin the folder that save_pretrained writes",
         name);
   }
+  refuse_lone_adapter(snapshot.folder(), name);
   refuse("{} has no {}", name, kWeightsFile);
+}
+
+// Whatever can refuse the model comes before its weights.
+void fetch_model_files(const std::string& name, hub::Snapshot& snapshot, ModelUse use,
+                       const hub::DownloadOptions& options) {
+  const fs::path folder = snapshot.folder();
+  const bool has_adapter = use != ModelUse::tokenizer && snapshot.fetch(kAdapterFile);
+  if (!snapshot.fetch(kConfigFile)) {
+    refuse_lone_adapter(folder, name);
+    refuse("{} has no {}", name, kConfigFile);
+  }
+  if (use == ModelUse::tokenizer) return fetch_tokenizer(name, snapshot);
+  const Family& family = family_in(formats::JsonObject::read(folder / kConfigFile), name);
+  fetch_tokenizer(name, snapshot);
+  const auto modules = SentenceModules::load(folder, [&](const std::string& file) { snapshot.fetch(file); });
+  if (use != ModelUse::any && !has_weights(folder)) {
+    expect_embeddings_for(load_tokenizer(folder), load_config(folder), name);
+    expect_head(name, family, load_head(folder).architecture, are_known(modules), use);
+  }
+  if (use == ModelUse::embedding && modules && !modules->refusal.empty()) throw InputError(modules->refusal);
+
+  if (has_adapter) snapshot.fetch(kAdapterWeightsFile);
+  const std::string base = adapted_model(folder);
+  if (base.empty()) return fetch_weights(name, snapshot);
+  const auto fetch_base = [&](hub::Snapshot& of_base) {
+    of_base.fetch(kConfigFile);
+    fetch_weights(base, of_base);
+  };
+  hub::download(base, {kConfigFile, has_weights, fetch_base}, options);
 }
 
 }  // namespace
 
 fs::path download_model(const std::string& name, const hub::DownloadOptions& options, ModelUse use) {
   const auto are_in = [&](const fs::path& folder) { return has_model_files(folder, use); };
-  bool has_asked = false;
-  const auto fetch = [&](hub::Snapshot& snapshot) {
-    has_asked = true;
-    fetch_model_files(name, snapshot, use);
-  };
-  fs::path folder = hub::download(name, {kConfigFile, are_in, fetch, use == ModelUse::tokenizer}, options);
-  if (use == ModelUse::embedding && !has_asked && options.on_warning && !is_present(folder / kModulesFile) &&
-      !hub::is_known_absent(name, kModulesFile)) {
-    options.on_warning(
-        fmt::format("the cache does not show whether {} has a {} with a pooling and a length of its own, so "
-                    "its vectors are "
-                    "the plain mean. Run this once where the hub can be reached",
-                    name, kModulesFile));
-  }
-  return folder;
+  const auto fetch = [&](hub::Snapshot& snapshot) { fetch_model_files(name, snapshot, use, options); };
+  return hub::download(name, {kConfigFile, are_in, fetch, use == ModelUse::tokenizer}, options);
 }
 
 fs::path find_model(const std::string& model, const hub::DownloadOptions& download, ModelUse use) {
@@ -123,6 +130,7 @@ fs::path find_model(const std::string& model, const hub::DownloadOptions& downlo
     }
     refuse("the run in {} has not saved a model yet; repeat its command to finish it", model);
   }
+  refuse_lone_adapter(path, model);
   if (std::error_code ignored; fs::is_directory(path, ignored))
     refuse("{} is not a model folder: it has no {}", model, kConfigFile);
   if (is_present(path)) refuse("{} is a file; name the folder that holds the model's {}", model, kConfigFile);

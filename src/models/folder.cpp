@@ -10,6 +10,8 @@
 #include "core/files.hpp"
 #include "formats/json.hpp"
 #include "formats/safetensors.hpp"
+#include "hub/cache.hpp"
+#include "models/adapter.hpp"
 #include "models/family.hpp"
 #include "models/folder_files.hpp"
 #include "models/heads.hpp"
@@ -30,6 +32,7 @@ std::set<std::string> weight_files(const fs::path& folder) {
         "in transformers and call save_pretrained to get {}",
         folder.string(), pickle, kWeightsFile);
   }
+  refuse_lone_adapter(folder, folder.string());
   refuse("{} has no weights: it needs {}", folder.string(), kWeightsFile);
 }
 
@@ -40,20 +43,29 @@ void merge_tied(NamedArrays& weights, const std::string& name, const std::string
   if (weights.try_emplace(name, other->second).first->second == other->second) weights.erase(other);
 }
 
+void merge_tied(NamedArrays& weights, const TensorNames& names) {
+  merge_tied(weights, names.word_embeddings, names.word_decoder + ".weight");
+  merge_tied(weights, names.word_bias, names.word_decoder + ".bias");
+}
+
 NamedArrays load_weights(const fs::path& folder, const Family& family, formats::Loading loading) {
   NamedArrays weights;
   for (const std::string& file : weight_files(folder)) {
     for (const auto& [name, values] : formats::read_safetensors(folder / file, loading).tensors) {
       if (name.ends_with("embeddings.position_ids")) continue;  // 0, 1, 2, ...: a cache, not a weight
-      const std::string current =
-          family.current_name == nullptr ? name : family.current_name(name, family.names.encoder);
-      if (!weights.emplace(current, values.cast(DType::f32)).second) {
-        refuse("{} holds {} twice, under two spellings", folder.string(), current);
+      const bool is_float = values.dtype() == DType::f32 || values.dtype() == DType::bf16;
+      if (!is_float && name.ends_with("weight")) {
+        refuse(
+            "{} holds {} as integers, and Levin does not read quantized weights; use the model from which "
+            "they were made",
+            folder.string(), name);
       }
+      const std::string current = family.name_in_model(name);
+      if (!weights.emplace(current, values.cast(DType::f32)).second)
+        refuse("{} holds {} twice, under two spellings", folder.string(), current);
     }
   }
-  merge_tied(weights, family.names.word_embeddings, family.names.word_decoder + ".weight");
-  merge_tied(weights, family.names.word_bias, family.names.word_decoder + ".bias");
+  merge_tied(weights, family.names);
   return weights;
 }
 
@@ -63,7 +75,14 @@ SavedModel read_model(const fs::path& folder, formats::Loading loading,
   SavedModel model{load_config(folder), tokenizer != nullptr ? *tokenizer : load_tokenizer(folder),
                    load_head(folder)};
   expect_embeddings_for(model.tokenizer, model.config, folder.string());
-  model.weights = load_weights(folder, family_of(model.config), loading);
+  const Family& family = family_of(model.config);
+  const std::optional<fs::path> weights = weights_folder(folder);
+  if (!weights) refuse("{} adapts {}, which is not in the cache", folder.string(), adapted_model(folder));
+  model.weights = load_weights(*weights, family, loading);
+  if (is_present(folder / kAdapterFile)) {
+    merge_adapter(folder, model);
+    merge_tied(model.weights, family.names);
+  }
   model.other_settings = load_other_settings(folder);
   model.modules = SentenceModules::load(folder);
   model.max_length = load_max_length(folder);
@@ -91,6 +110,11 @@ std::set<std::string> shards_listed_in(const fs::path& index_file) {
     shards.insert(shard);
   }
   return shards;
+}
+
+std::optional<fs::path> weights_folder(const fs::path& folder) {
+  const std::string base = adapted_model(folder);
+  return base.empty() ? folder : hub::ModelCache(base).main_snapshot();
 }
 
 int length_limit(const formats::JsonObject& file, const std::string& key) {
@@ -198,7 +222,10 @@ void SavedModel::save(const fs::path& folder) const {
   const std::string description = config_text(*this);
   const fs::path config_file = folder / kConfigFile;
   // A write that is cut short must not leave the description of one model beside the weights of another.
-  if (is_present(config_file) && read_file(config_file) != description) remove_file(config_file);
+  const bool has_adapter = is_present(folder / kAdapterFile);
+  if (is_present(config_file) && (has_adapter || read_file(config_file) != description))
+    remove_file(config_file);
+  if (has_adapter) remove_file(folder / kAdapterFile);  // It would be applied to these weights too.
   formats::write_safetensors(folder / kWeightsFile, {.tensors = weights, .metadata = {{"format", "pt"}}});
   text::write_tokenizer(tokenizer, folder,
                         {.max_length = max_length_of(*this),

@@ -53,6 +53,9 @@ int length_limit(const formats::JsonObject& file, const std::string& key);
 int load_max_length(const std::filesystem::path& folder);
 bool holds_e5(const std::filesystem::path& folder);
 
+/// The folder that has the model's weights: its own, or that of `adapted_model`, if the cache has one.
+std::optional<std::filesystem::path> weights_folder(const std::filesystem::path& folder);
+
 HeadInfo load_head(const std::filesystem::path& folder);
 std::string load_other_settings(const std::filesystem::path& folder);
 std::string config_text(const SavedModel& model);

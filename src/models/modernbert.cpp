@@ -67,7 +67,7 @@ ModernConfig read_modern(const JsonObject& file, int layers) {
   const auto pooling = file.get<std::string>("classifier_pooling", "cls");
   if (pooling != "mean") expect_setting(file, "classifier_pooling", "cls");
   return {.local_layers = read_local_layers(file, layers),
-          .window = file.get("local_attention", 2 * base.window) / 2,
+          .window = file.get("sliding_window", file.get("local_attention", 2 * base.window) / 2),
           .global_rotary_base = read_rotary_base(file, kGlobal, global_base),
           .local_rotary_base = read_rotary_base(file, kLocal, local_base),
           .norm_bias = file.get("norm_bias", false),
@@ -127,6 +127,7 @@ void write_config(const Config& config, Json& file) {
                {"classifier_pooling", modern.head_reads_mean ? "mean" : "cls"}});
   file["rope_parameters"] = {{kGlobal, {{"rope_type", "default"}, {"rope_theta", modern.global_rotary_base}}},
                              {kLocal, {{"rope_type", "default"}, {"rope_theta", modern.local_rotary_base}}}};
+  file.erase("sliding_window");
   file["layer_types"] = Json::array();
   for (int layer = 0; layer < config.layers; ++layer)
     file["layer_types"].push_back(is_local(config, layer) ? kLocal : kGlobal);

@@ -210,7 +210,16 @@ std::shared_ptr<const SentenceModules> SentenceModules::load(
     const fs::path& folder, const std::function<void(const std::string&)>& fetch) {
   auto modules = std::make_shared<SentenceModules>();
   ModuleReader reader(folder, fetch, *modules);
-  if (!reader.has(kModulesFile)) return nullptr;
+  if (!reader.has(kModulesFile)) {
+    if (!hub::may_be_uncached(folder, kModulesFile)) return nullptr;
+    modules->are_unknown = true;
+    modules->refusal = fmt::format(
+        "the cache does not show whether {} has a {}, which would say how its vectors are made. Use the "
+        "model "
+        "once by that name where the hub can be reached",
+        hub::cached_name(folder), kModulesFile);
+    return modules;
+  }
   try {
     reader.read();
   } catch (const InputError& error) {

@@ -47,10 +47,14 @@ struct SentenceModules {
   /// Why Levin cannot follow the modules, if it cannot. The encoder serves other jobs all the same.
   std::string refusal;
 
+  /// The folder is in the hub's cache, which does not show whether the model has modules. Then there is a
+  /// `refusal`, and nothing else is set.
+  bool are_unknown = false;
+
   /// As they were read, by their paths in the folder.
   std::map<std::string, std::string> files;
 
-  /// Null if the folder has no modules. `fetch`, if given, is first called for each file that may be needed.
+  /// Null if the model has no modules. `fetch`, if given, is first called for each file that may be needed.
   static std::shared_ptr<const SentenceModules> load(
       const std::filesystem::path& folder, const std::function<void(const std::string&)>& fetch = {});
 
@@ -64,6 +68,11 @@ struct SentenceModules {
 
   void save(const std::filesystem::path& folder) const;
 };
+
+/// Whether a model is known to have modules. A check for null would also count those that `are_unknown`.
+inline bool are_known(const std::shared_ptr<const SentenceModules>& modules) {
+  return modules != nullptr && !modules->are_unknown;
+}
 
 /// How a model with a sequence-classification head is fed and read, as CrossEncoder does it.
 struct CrossEncoderSettings {

@@ -6,9 +6,11 @@
 #include <map>
 
 #include "core/files.hpp"
+#include "formats/safetensors.hpp"
 #include "hub/cache.hpp"
 #include "levin/environment.hpp"
 #include "models/loopback_server.hpp"
+#include "models/sentence_modules.hpp"
 #include "support/bert_samples.hpp"
 #include "support/errors.hpp"
 #include "support/process.hpp"
@@ -33,9 +35,12 @@ class HubTest : public ::testing::Test {
     if (hub_failures-- > 0) return reply(request, failure_status, failure_headers);
     const std::string path = request.substr(0, request.find(" HTTP"));
     const std::string file = path.substr(path.find('/', path.find("/resolve/") + 9) + 1);
-    if (path.find("/owner/model/resolve/") == std::string::npos) return reply(request, 401);
     const std::string known = "X-Repo-Commit: " + commit + "\r\n";
-    if (!files.contains(file)) return reply(request, 404, known);
+    if (path.find("/owner/base/resolve/") != std::string::npos)
+      return reply(request, 200, known + "ETag: " + etag_of(file) + "\r\n",
+                   read_file(testing::bert_fixture() / file));
+    if (path.find("/owner/model/resolve/") == std::string::npos) return reply(request, 401);
+    if (!files.contains(file)) return reply(request, 404, is_mirror ? "" : known);
     if (file != "model.safetensors") {
       return reply(request, 200, known + "ETag: W/\"" + etag_of(file) + "\"\r\n", files[file]);
     }
@@ -78,6 +83,7 @@ class HubTest : public ::testing::Test {
   int range_start = 4;
   bool redirects_forever = false;
   bool knows_ranges = true;
+  bool is_mirror = false;
 
   testing::TempDir home;
   fs::path cache = home / "hub/models--owner--model";
@@ -148,17 +154,54 @@ TEST_F(HubWithModel, AWholeModelOutlastsTheTokenizerOfANewerCommit) {
   EXPECT_EQ(download_model("owner/model"), whole);
 }
 
-TEST_F(HubWithModel, ACacheThatMayLackTheModulesIsNotTrustedInSilence) {
-  download_model("owner/model");
-  const ScopedEnvironment offline("HF_HUB_OFFLINE", "1");
-  std::vector<std::string> warnings;
-  const hub::DownloadOptions options{
-      .on_warning = [&](const std::string& line) { warnings.push_back(line); }};
-  download_model("owner/model", options, ModelUse::embedding);
-  EXPECT_TRUE(warnings.empty());
+TEST_F(HubWithModel, ModulesAreUnknownUnlessTheCacheShowsThatThereAreNone) {
+  const fs::path folder = download_model("owner/model");
+  EXPECT_EQ(SentenceModules::load(folder), nullptr);
   fs::remove_all(cache / ".no_exist");
-  download_model("owner/model", options, ModelUse::embedding);
-  EXPECT_THAT(warnings, Contains(HasSubstr("modules.json")));
+  const auto modules = SentenceModules::load(folder);
+  ASSERT_NE(modules, nullptr);
+  EXPECT_FALSE(are_known(modules));
+  EXPECT_THAT(modules->refusal, HasSubstr("whether owner/model has a modules.json"));
+
+  const char* listing = "hub/models--owner--model/trees/c0ffee.json";
+  home.write(listing, R"({"files": {"config.json": {}}})");
+  EXPECT_EQ(SentenceModules::load(folder), nullptr);
+  home.write(listing, R"({"files": {"modules.json": {}}})");
+  EXPECT_NE(SentenceModules::load(folder), nullptr);
+}
+
+TEST_F(HubWithModel, AMirrorThatLacksTheModulesIsBelievedAndAskedAgain) {
+  is_mirror = true;
+  EXPECT_EQ(SentenceModules::load(download_model("owner/model", {}, ModelUse::embedding)), nullptr);
+  files["modules.json"] = "[]";
+  EXPECT_TRUE(are_known(SentenceModules::load(download_model("owner/model"))));
+}
+
+TEST_F(HubWithModel, AnAdapterIsMergedIntoTheModelThatItNames) {
+  const std::string layer = "base_model.model.bert.pooler.dense";
+  const std::vector<float> ones(24, 1);
+  formats::write_safetensors(home / "adapter", {{{layer + ".lora_A.weight", Array(ones, {1, 24})},
+                                                 {layer + ".lora_B.weight", Array(ones, {24, 1})}}});
+  files["adapter_model.safetensors"] = read_file(home / "adapter");
+  files["adapter_config.json"] =
+      R"({"peft_type": "LORA", "lora_alpha": 3, "base_model_name_or_path": "owner/base"})";
+  const auto first_weight = [](const fs::path& folder) {
+    return SavedModel::load(folder).weights.at("bert.pooler.dense.weight").at(0);
+  };
+  const double merged = first_weight(download_model("owner/model"));
+  EXPECT_NEAR(merged, first_weight(testing::bert_fixture()) + 3, 1e-6);
+  {
+    const ScopedEnvironment offline("HF_HUB_OFFLINE", "1");
+    EXPECT_EQ(first_weight(download_model("owner/model")), merged);
+  }
+
+  home.write("own/adapter_config.json", files["adapter_config.json"]);
+  home.write("own/adapter_model.safetensors", files["adapter_model.safetensors"]);
+  SavedModel::load(download_model("owner/model")).save(home / "own");
+  EXPECT_EQ(first_weight(home / "own"), merged) << "it is not applied twice";
+
+  files.erase("config.json");
+  EXPECT_THAT(refusal(ModelUse::any), HasSubstr("owner/model has only a PEFT adapter for owner/base"));
 }
 
 TEST_F(HubWithModel, ModulesComeFromTheirOwnFoldersAndNoOthers) {

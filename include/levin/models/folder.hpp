@@ -56,8 +56,8 @@ struct SavedModel {
   int max_length = 0;  ///< The `model_max_length` of the folder's tokenizer, or 0 if it states none.
   bool is_e5 = false;  ///< Its name or its model card shows that it is of the E5 family.
 
-  /// Throws `InputError` for a damaged folder, for another architecture, and for weights that exist only as
-  /// a pickle.
+  /// A LoRA adapter beside the weights is merged. Throws `InputError` for a damaged folder, for another
+  /// architecture, and for weights that are quantized or exist only as a pickle.
   static SavedModel load(const std::filesystem::path& folder);
 
   /// The same without copying the weights, which are read from their file when they are needed. That file may
@@ -70,7 +70,7 @@ struct SavedModel {
   LoadReport load_into(Parameters& parameters) const;
 
   /// Writes a folder that transformers opens as it is. Each file is whole or absent, and `config.json` comes
-  /// last. Other files in the folder stay.
+  /// last. Other files in the folder stay, but for an adapter's config.
   void save(const std::filesystem::path& folder) const;
 };
 
