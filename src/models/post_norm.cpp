@@ -37,9 +37,16 @@ struct Embeddings {
   Tensor operator()(const Step& step, const Batch& batch) const {
     Tensor x = words(batch["input_ids"]);
     if (types) x = x + (*types)(minimum(batch["token_type_ids"], types->weight.dim(0) - 1));
-    x = x + positions(first_position == 0 ? batch.positions() : batch.positions() + first_position);
+    x = x + positions(first_position == 0 ? batch.positions() : positions_after_padding(batch));
     x = dropout(step, scope / "dropout", norm(x), rate);
     return projection ? (*projection)(x) : x;
+  }
+
+  // As in RoBERTa: a token with the padding id has that id as its position, and the others do not count it.
+  Tensor positions_after_padding(const Batch& batch) const {
+    const Tensor padding_id = full({}, first_position - 1, DType::i32);
+    const Tensor is_padding = equal(batch["input_ids"], padding_id);
+    return where(is_padding, padding_id, batch.positions() + first_position - cumsum(is_padding, 1));
   }
 
   Scope scope;

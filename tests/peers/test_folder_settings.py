@@ -305,3 +305,21 @@ def test_a_cache_that_transformers_alone_filled(levin, tmp_path):
     expected = SentenceTransformer(name).encode(TEXTS)
     for environment in [online, offline]:
         assert embed(levin, name, "--normalize", environment=environment) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("family", ["roberta", "mpnet"])
+def test_a_token_with_the_padding_id_has_no_position(built, tmp_path, family):
+    model = save_small_model(AutoModelForMaskedLM, family, tmp_path)
+    examples = [torch.tensor(ids) for ids in ([0, 7, 1, 8, 1, 1, 9, 2], [0, 5, 6, 2], [1, 0, 9, 2, 1])]
+    batch = {}
+    for row, ids in enumerate(examples):
+        fields = {"input_ids": ids, "token_type_ids": 0 * ids, "positions": torch.tensor([1])}
+        fields |= {"labels": torch.tensor([5]), "label": torch.tensor(0)}
+        batch |= {f"{row}/{name}": values for name, values in fields.items()}
+    save_file(batch, tmp_path / "batch")
+    for accelerator in ["cpu", "xla-cpu"]:
+        files = [tmp_path, tmp_path / "batch", tmp_path / "outputs"]
+        built("tests/peers/model_outputs")(*files, "packed", environment={"LEVIN_ACCELERATOR": accelerator})
+        for row, ids in enumerate(examples):
+            expected = model.base_model(ids[None]).last_hidden_state[0]
+            assert (load_file(tmp_path / "outputs")[f"states/{row}"] - expected).abs().max() <= 1e-4
