@@ -8,7 +8,8 @@ function(levin_configure_test target)
   target_precompile_headers(${target} REUSE_FROM levin_test_headers)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
   # The time goes into the library, and unoptimized tests compile in a third of the time.
-  target_compile_options(${target} PRIVATE -O0)
+  # A program would get -fPIE, with which GCC refuses the precompiled header.
+  target_compile_options(${target} PRIVATE -O0 -fPIC)
   target_link_libraries(${target} PRIVATE fmt::fmt GTest::gmock)
 endfunction()
 
@@ -28,6 +29,8 @@ function(levin_tests name)
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
     PROPERTIES LABELS ${name} TIMEOUT 900)
 endfunction()
+
+include(docs/Snippets.cmake)
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite ${suites})

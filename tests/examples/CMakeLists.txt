@@ -1,5 +1,4 @@
 if(LEVIN_BUILD_EXAMPLES)
   levin_tests(examples)
-  add_dependencies(examples_tests digits language_model plugins
-    released_digits released_language_model released_plugins)
+  add_dependencies(examples_tests digits fit_a_line images language_model plugins released_examples)
 endif()

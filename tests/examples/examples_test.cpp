@@ -11,6 +11,12 @@ using ::testing::StartsWith;
 
 // The parameter starts a path in the build: of today's examples, or of those of a release.
 struct Examples : ::testing::TestWithParam<const char*> {
+  void SetUp() override {
+    const std::filesystem::path start = binary_dir() / GetParam();
+    if (!std::filesystem::exists(start.parent_path()))
+      GTEST_SKIP() << "a release's examples come from git, and this checkout has no history";
+  }
+
   static Outcome run_example(const std::string& name, const std::vector<std::string>& arguments) {
     return Process(arguments, {.environment = {{"LEVIN_ACCELERATOR", "cpu"}, {"XLA_USE_BF16", std::nullopt}},
                                .program = binary_dir() / (GetParam() + name)})
@@ -19,7 +25,7 @@ struct Examples : ::testing::TestWithParam<const char*> {
 };
 
 INSTANTIATE_TEST_SUITE_P(NowAndReleased, Examples,
-                         ::testing::Values("examples/", "tests/released/0.1/released_"));
+                         ::testing::Values("examples/", "tests/released/0.2/released_"));
 
 TEST_P(Examples, DigitsTellsBarsApart) {
   std::string images(16, '\0');
@@ -37,6 +43,26 @@ TEST_P(Examples, DigitsTellsBarsApart) {
   EXPECT_EQ(outcome.out, "accuracy 1 on 20 digits\n") << outcome;
   EXPECT_TRUE(std::filesystem::exists(dir / "run/report.html"));
   EXPECT_EQ(run_example("digits", {dir / "missing", dir / "labels"}).status, 2);
+}
+
+TEST_P(Examples, ImagesTellsBarsApart) {
+  std::string images(16, '\0');
+  std::string labels(8, '\0');
+  for (int i = 0; i < 380; ++i) {
+    images += std::string(28 * 28, '\0').replace(i % 4 * 7 * 28, 28, 28, '\xff');
+    labels += static_cast<char>(i % 4);
+  }
+  const TempDir dir;
+  for (const std::string part : {"train", "t10k"}) {
+    dir.write(part + "-images-idx3-ubyte", images);
+    dir.write(part + "-labels-idx1-ubyte", labels);
+  }
+  const Outcome outcome = run_example("images", {dir.path()});
+  EXPECT_EQ(outcome.out, "accuracy 1\n") << outcome;
+}
+
+TEST_P(Examples, FitALineFindsItsSlopeAndOffset) {
+  EXPECT_EQ(run_example("fit_a_line", {}).out, "y = 3x + 1\n");
 }
 
 TEST_P(Examples, LanguageModelGoesOnWithATextThatItHasLearnt) {
