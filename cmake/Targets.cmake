@@ -25,6 +25,8 @@ function(levin_precompile name)
   add_library(${name} OBJECT ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
   levin_configure(${name})
   target_compile_options(${name} PRIVATE ${arg_OPTIONS})
+  # Clang would refuse a header that comes from ccache, for the times of the files that it was made from.
+  target_compile_options(${name} PRIVATE "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
   target_link_libraries(${name} PRIVATE fmt::fmt Threads::Threads)
   set(headers algorithm array atomic bit charconv chrono cmath condition_variable cstring deque filesystem
     functional future map memory mutex numeric optional set span stop_token string thread unordered_map variant
