@@ -31,15 +31,22 @@ endif()
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 include(cmake/Library.cmake)
+include(cmake/Objects.cmake)
 
 # Each layer may use the ones before it that its own CMakeLists.txt names.
 foreach(layer core formats text graph conformance workers cpu pjrt devices nn train hub models tasks check)
   add_subdirectory(src/${layer})
+  # Outside a wheel, the pjrt layer holds the path of a plugin on this machine.
+  if(NOT layer STREQUAL pjrt)
+    levin_share_objects(levin_${layer} levin_library)
+  endif()
 endforeach()
 
 if(LEVIN_BUILD_COMMAND OR LEVIN_BUILD_TESTS)
   add_subdirectory(src/server)
   add_subdirectory(src/cli)
+  levin_share_objects(levin_server)
+  levin_share_objects(levin_cli)
 endif()
 if(LEVIN_BUILD_PYTHON)
   add_subdirectory(src/python)

@@ -8,7 +8,7 @@ CLANG_FORMAT ?= $$(command -v clang-format-14 || echo clang-format)
 CLANG ?= $$(command -v clang-22 || echo clang)
 CLANGXX ?= $$(command -v clang++-22 || echo clang++)
 CXX_FILES = $(shell find include src tests examples bench -name '*.cpp' -o -name '*.hpp')
-SANITIZED := core graph cpu conformance nn train
+SANITIZED := core formats text graph cpu conformance nn train models tasks server
 
 # Each step uses all the cores by itself, and they must run in order.
 .NOTPARALLEL:
