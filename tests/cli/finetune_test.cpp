@@ -1,9 +1,11 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include <cmath>
 #include <csignal>
 
 #include "cli/finetune_support.hpp"
+#include "formats/safetensors.hpp"
 
 namespace levin::testing {
 namespace {
@@ -166,8 +168,26 @@ TEST_F(FinetuneCommand, AModelWithAnotherHeadIsRefusedByName) {
 }
 
 TEST_F(FinetuneCommand, APretrainedModelIsEvaluatedOnACorpus) {
-  folder.write("corpus.txt", "a b c.\nd e f.\ng h.\n\nu v w.\nx y z.\nq r.\n");
-  EXPECT_GT(metric(result_of({"evaluate", "--model", model, "--input", "corpus.txt"}), "mlm_loss"), 0);
+  // A word head that reads nothing, and gives "a" as much as the other 60 tokens together.
+  fs::copy(model, folder / "biased");
+  formats::Safetensors weights = formats::read_safetensors(folder / "biased/model.safetensors");
+  for (auto& [name, values] : weights.tensors) {
+    if (name.starts_with("cls.predictions")) values = Array(DType::f32, values.shape());
+  }
+  weights.tensors.at("cls.predictions.bias").mutable_values<float>()[5] = std::log(60.0F);
+  formats::write_safetensors(folder / "biased/model.safetensors", weights);
+
+  const auto evaluate = [&](const std::string& sentence) {
+    const std::string document = sentence + sentence + sentence + '\n';
+    return result_of(
+        {"evaluate", "--model", "biased", "--input", folder.write("corpus.txt", document + document)});
+  };
+  const JsonObject likely = evaluate("a a a a\n");
+  EXPECT_NEAR(metric(likely, "mlm_loss"), std::log(2), 1e-5);
+  EXPECT_EQ(metric(likely, "mlm_accuracy"), 1);
+  const JsonObject unlikely = evaluate("b c d e\n");
+  EXPECT_NEAR(metric(unlikely, "mlm_loss"), std::log(120), 1e-5);
+  EXPECT_EQ(metric(unlikely, "mlm_accuracy"), 0);
 }
 
 TEST_F(FinetuneCommand, EmbedGivesAVectorForEachLineWhateverItsBatch) {

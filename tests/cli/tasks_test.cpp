@@ -70,18 +70,19 @@ struct Job {
   std::string (*contents)(int);
   std::string metric, section;
   double least;
+  double least_gain;    // Over the baseline, which for the tags is perfect already.
   std::string warning;  // For a model that has learnt nothing.
 
   friend std::ostream& operator<<(std::ostream& stream, const Job& job) { return stream << job.task; }
 };
 
 std::vector<Job> jobs() {
-  return {{"multi-label", "labels.csv", labels_file, "micro_f1", "Thresholds", 0.9,
+  return {{"multi-label", "labels.csv", labels_file, "micro_f1", "Thresholds", 0.9, 0.4,
            "no better than its baseline"},
-          {"tagging", "tags.txt", tags_file, "f1", "Kinds of entity", 0.9, "never finds"},
-          {"question-answering", "questions.csv", questions_file, "f1", "Sorts of answer", 0.9,
+          {"tagging", "tags.txt", tags_file, "f1", "Kinds of entity", 0.9, 0, "never finds"},
+          {"question-answering", "questions.csv", questions_file, "f1", "Sorts of answer", 0.9, 0.4,
            "most answers are wrong"},
-          {"embedding", "pairs.csv", pairs_file, "mrr", "Texts that find another first", 0.3,
+          {"embedding", "pairs.csv", pairs_file, "mrr", "Texts that find another first", 0.45, 0.4,
            "no better than its baseline"}};
 }
 
@@ -108,7 +109,8 @@ TEST_P(EachTask, LearnsAndIsEvaluatedAsTheTaskOfItsModel) {
   const Job& job = GetParam();
   const JsonObject result = result_of(tune(job) + well);
   EXPECT_GT(metric(result, "val_" + job.metric), job.least);
-  EXPECT_GE(metric(result, "val_" + job.metric), metric(result.get<JsonObject>("baseline"), job.metric));
+  EXPECT_GE(metric(result, "val_" + job.metric) - metric(result.get<JsonObject>("baseline"), job.metric),
+            job.least_gain);
   EXPECT_THAT(read_file(folder / "run/report.html"), HasSubstr(job.section));
 
   const JsonObject evaluation = result_of({"evaluate", "--model", "run", "--input", job.file});

@@ -45,6 +45,8 @@ def test_a_tutorial_prints_what_it_shows(levin, folder, title):
             ["bash", "-c", command], cwd=folder, env=environment, capture_output=True, text=True, check=False
         )
         assert done.returncode == 0, done.stderr
+        if "--task embedding" in command:  # Its gain is smaller than the tolerance of `is_like`.
+            assert "no better than its baseline" not in done.stderr
         printed = iter(done.stdout.splitlines())
         for line in shown:
             assert line == "..." or any(is_like(own, line) for own in printed), (
