@@ -42,7 +42,7 @@ packages: pjrt build ## make a .deb and a relocatable tarball in build/packages
 	cpack --config build/CPackConfig.cmake
 	packaging/make-tarball
 
-wheel: pjrt peers-env ## make a wheel in build/packages; PYTHON=python3.11 makes one for an older Python
+wheel: pjrt build peers-env ## make a wheel in build/packages; PYTHON=python3.11 makes one for an older Python
 	CMAKE_FLAGS="$(CMAKE_FLAGS)" packaging/make-wheel "$(PEERS)" $(PYTHON)
 
 test: pjrt configure ## install, build, then run the tests and examples
@@ -65,14 +65,15 @@ instrumented: build-sanitizers build-threads
 
 build-sanitizers: pjrt
 	cmake --preset sanitizers --log-level=WARNING $(CMAKE_FLAGS)
-	cmake --build --preset sanitizers -j $(JOBS) --target $(SANITIZED:=_tests)
+	cmake --build --preset sanitizers -j $(JOBS) --target levin $(SANITIZED:=_tests)
 
 build-threads: pjrt
 	cmake --preset threads --log-level=WARNING $(CMAKE_FLAGS)
 	cmake --build --preset threads -j $(JOBS)
 
-test-sanitizers: build-sanitizers ## run the engine's and the Trainer's tests under ASan and UBSan
+test-sanitizers: build-sanitizers peers-env ## run the library's and the server's tests under ASan and UBSan
 	ctest --preset sanitizers -j $(JOBS) -L "^($$(echo $(SANITIZED) | tr ' ' '|'))$$"
+	LEVIN_BUILD_DIR="$(CURDIR)/build/sanitizers" "$(PEERS)/bin/python" -m pytest tests/peers/test_serving_limits.py
 
 # GCC's ThreadSanitizer cannot start where addresses are as random as newer kernels make them.
 test-threads: build-threads ## share one model among threads, under ThreadSanitizer
@@ -84,14 +85,14 @@ fuzz: pjrt build ## run each fuzz target under the sanitizers for FUZZ_SECONDS (
 	cmake --build --preset fuzz -j $(JOBS)
 	JOBS=$(JOBS) scripts/fuzz $(FUZZ_TARGETS)
 
-lint: pjrt configure peers-env ## check layers, formatting, ruff, mypy and clang-tidy
+lint: pjrt configure peers-env ## check layers, formatting, ruff, mypy, and clang-tidy on what changed (TIDY=--all: on all)
 	@scripts/deps lint
 	"$(PEERS)/bin/python" scripts/check_layers.py
 	@echo clang-format; $(CLANG_FORMAT) --dry-run --Werror $(CXX_FILES)
 	"$(PEERS)/bin/ruff" format --check
 	"$(PEERS)/bin/ruff" check
 	"$(PEERS)/bin/mypy"
-	JOBS=$(JOBS) PEERS="$(PEERS)" scripts/tidy
+	JOBS=$(JOBS) PEERS="$(PEERS)" scripts/tidy $(TIDY)
 
 format: peers-env ## format all C++ and Python
 	@scripts/deps lint
@@ -116,7 +117,7 @@ bench-inference: pjrt build peers-env ## time `embed` beside ONNX Runtime, OpenV
 	"$(PEERS)/bin/python" -m pip install -q -r bench/requirements.txt -c tests/peers/requirements.txt
 	"$(PEERS)/bin/python" bench/inference.py --data $(or $(LEVIN_TEST_DATA),../shared/data) $(BENCH_FLAGS)
 
-bench-serving: wheel build ## load `serve` beside sentence-transformers behind FastAPI; BENCH_FLAGS=soak overloads it
+bench-serving: wheel ## load `serve` beside sentence-transformers behind FastAPI; BENCH_FLAGS=soak overloads it
 	"$(PEERS)/bin/python" -m pip install -q -r bench/requirements.txt -c tests/peers/requirements.txt
 	"$(PEERS)/bin/python" bench/serving.py --data $(or $(LEVIN_TEST_DATA),../shared/data) $(BENCH_FLAGS)
 
