@@ -1,8 +1,8 @@
 #include "core/atomic_file.hpp"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <chrono>
@@ -46,7 +46,7 @@ bool copy_owner_and_mode(const struct stat& from, int descriptor) {
 // Makes a rename durable. Mounted buckets cannot sync a folder and need not, so failure is no error.
 void sync_folder(const fs::path& folder) {
   const Descriptor file(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (file) fsync(file.get());
+  if (file) file.sync();
 }
 
 }  // namespace
@@ -125,11 +125,11 @@ void AtomicFile::remove_abandoned_partial() const {
   if (has_name(other.get(), partial_)) remove_file(partial_);
 }
 
-void AtomicFile::write(std::span<const std::byte> bytes) {
+void AtomicFile::write(std::string_view bytes) {
   if (target_.empty()) return write_through(bytes);
   if (pending_.size() + bytes.size() > kBufferSize) flush();
   if (bytes.size() > kBufferSize) return write_through(bytes);
-  pending_.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  pending_ += bytes;
 }
 
 void AtomicFile::rewrite_start(std::string_view bytes) {
@@ -140,7 +140,7 @@ void AtomicFile::rewrite_start(std::string_view bytes) {
 void AtomicFile::commit() {
   if (!target_.empty()) {
     flush();
-    if (fsync(file_.get()) != 0) fail_with_errno();
+    if (!file_.sync()) fail_with_errno();
     if (!owns_partial_) link_partial();
   }
   if (close(file_.release()) != 0) fail_with_errno();
@@ -151,16 +151,12 @@ void AtomicFile::commit() {
   sync_folder(folder_of(target_));
 }
 
-void AtomicFile::write_through(std::span<const std::byte> bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(file_.get(), bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) fail_with_errno();
-    if (written > 0) bytes = bytes.subspan(written);
-  }
+void AtomicFile::write_through(std::string_view bytes) {
+  if (!write_all(file_.get(), bytes)) fail_with_errno();
 }
 
 void AtomicFile::flush() {
-  write_through(std::as_bytes(std::span(pending_)));
+  write_through(pending_);
   pending_.clear();
 }
 

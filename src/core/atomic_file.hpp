@@ -30,8 +30,10 @@ class AtomicFile {
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
 
-  void write(std::span<const std::byte> bytes);
-  void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
+  void write(std::string_view bytes);
+  void write(std::span<const std::byte> bytes) {
+    write(std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
+  }
   void commit();
 
   /// Writes over the first bytes, for a header that counts what follows it. A pipe or a device cannot.
@@ -43,7 +45,7 @@ class AtomicFile {
   void create_partial();
   void link_partial();
   void remove_abandoned_partial() const;
-  void write_through(std::span<const std::byte> bytes);
+  void write_through(std::string_view bytes);
   void flush();
   [[noreturn]] void refuse_with_errno() const;
   [[noreturn]] void fail_with_errno() const;

@@ -67,4 +67,15 @@ ScopedEnvironment::~ScopedEnvironment() {
   holds.erase(hold);
 }
 
+// Holding even a value that is there keeps it for this run, if an overlapping one has set it and ends first.
+void hold_default(std::list<ScopedEnvironment>& environment, const std::string& name,
+                  const std::string& usual) {
+  environment.emplace_back(name, environment_variable(name).value_or(usual));
+}
+
+void remove_environment_variable(const std::string& name) {
+  const std::scoped_lock lock(registry().mutex);
+  unsetenv(name.c_str());
+}
+
 }  // namespace levin

@@ -3,13 +3,16 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <system_error>
 #include <thread>
 
 #include "core/atomic_file.hpp"
 #include "core/fail.hpp"
+#include "core/machine.hpp"
 #include "core/mapped_file.hpp"
 
 namespace levin {
@@ -34,8 +37,20 @@ bool is_present(const std::filesystem::path& path) {
   return std::filesystem::exists(path, ignored);
 }
 
+bool may_read(const std::filesystem::path& path) { return access(path.c_str(), R_OK) == 0; }
+bool may_run(const std::filesystem::path& path) { return access(path.c_str(), X_OK) == 0; }
+
+bool may_open_device(const std::filesystem::path& node) {
+  return faccessat(AT_FDCWD, node.c_str(), R_OK | W_OK, AT_EACCESS) == 0;
+}
+
 void remove_file(const std::filesystem::path& path) {
   if (unlink(path.c_str()) != 0 && errno != ENOENT) fail("cannot remove {}: {}", path.string(), last_error());
+}
+
+void remove_own_file(const std::filesystem::path& path) {
+  remove_file(path);
+  remove_file(path.string().append(AtomicFile::kPartialSuffix));
 }
 
 bool try_lock(int descriptor) { return flock(descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
@@ -50,6 +65,22 @@ void wait_for_lock(int descriptor, const std::stop_token& stop) {
 Descriptor lock_folder(const std::filesystem::path& folder, const std::stop_token& stop) {
   Descriptor lock(open(folder.c_str(), O_RDONLY | O_CLOEXEC));
   wait_for_lock(lock.get(), stop);
+  return lock;
+}
+
+Descriptor claim_folder(const std::filesystem::path& folder) {
+  make_folder(folder);
+  Descriptor lock(open((folder / "levin.lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666));
+  if (!lock) refuse("cannot write in the folder {}: {}", folder.string(), last_error());
+  if (!try_lock(lock.get())) {
+    std::array<char, 300> text{};
+    const std::string_view holder(text.data(), lock.read_some(text).value_or(0));
+    refuse("another run is still alive in {} ({}); wait for it, stop it, or choose another folder",
+           folder.string(), holder.empty() ? "just starting" : holder.substr(0, holder.find('\n')));
+  }
+  // The name is only for that message, so failing to write it is no error.
+  if (ftruncate(lock.get(), 0) == 0)
+    write_all(lock.get(), fmt::format("process {} on {}\n", process_id(), host_name()));
   return lock;
 }
 

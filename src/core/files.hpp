@@ -18,8 +18,16 @@ std::string read_file(const std::filesystem::path& path);
 /// False too where that cannot be told, as in a folder without permission. Reading or writing then says why.
 bool is_present(const std::filesystem::path& path);
 
+/// Whether this process has the permission.
+bool may_read(const std::filesystem::path& path);
+bool may_run(const std::filesystem::path& path);
+bool may_open_device(const std::filesystem::path& node);
+
 /// A file that is absent is no error.
 void remove_file(const std::filesystem::path& path);
+
+/// The same, with what an `AtomicFile` that was killed has left of it.
+void remove_own_file(const std::filesystem::path& path);
 
 /// What `errno` means.
 std::string last_error();
@@ -31,6 +39,11 @@ void wait_for_lock(int descriptor, const std::stop_token& stop);
 
 /// Waits for its turn in a folder, which lasts until the result is closed.
 Descriptor lock_folder(const std::filesystem::path& folder, const std::stop_token& stop);
+
+/// Makes a folder if need be, and marks it as in use by this run until the result is closed. Throws
+/// `InputError` if it cannot be written or another run has it. The lock is the kernel's, so the file that a
+/// dead host leaves behind holds nobody up.
+Descriptor claim_folder(const std::filesystem::path& folder);
 
 /// Whether `path` still names the file that is open.
 bool has_name(int descriptor, const std::filesystem::path& path);

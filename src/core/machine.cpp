@@ -1,7 +1,7 @@
 #include "core/machine.hpp"
 
-#include <dlfcn.h>
 #include <sched.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -100,6 +100,12 @@ int usable_cores() {
   return static_cast<int>(cores);
 }
 
+std::string affinity_mask() {
+  cpu_set_t allowed{};
+  sched_getaffinity(0, sizeof allowed, &allowed);
+  return {reinterpret_cast<const char*>(&allowed), sizeof allowed};
+}
+
 std::int64_t available_memory() {
   const auto kibibytes = named_number(system_root() / "proc/meminfo", "MemAvailable:");
   std::int64_t bytes = kibibytes ? *kibibytes * 1024 : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
@@ -115,12 +121,17 @@ std::string host_name() {
   return name.data();
 }
 
-std::filesystem::path own_folder() {
-  Dl_info file{};
-  dladdr(reinterpret_cast<void*>(&own_folder), &file);
-  const bool is_library = file.dli_fname != nullptr && std::filesystem::path(file.dli_fname).is_absolute();
-  std::error_code ignored;
-  return std::filesystem::canonical(is_library ? file.dli_fname : "/proc/self/exe", ignored).parent_path();
+int process_id() { return getpid(); }
+
+std::string processor_features() {
+  std::ifstream info("/proc/cpuinfo");
+  std::string line;
+  while (std::getline(info, line) && !line.starts_with("flags") && !line.starts_with("Features")) continue;
+  return line;
 }
+
+#ifdef __aarch64__
+bool has_arm_dot_products() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
+#endif
 
 }  // namespace levin

@@ -15,12 +15,19 @@ std::filesystem::path system_root();
 /// The cores that this process may use, by its affinity mask and its container's quota.
 int usable_cores();
 
+/// The same bytes in processes that may run on the same cores.
+std::string affinity_mask();
+
 /// The bytes that this process can still take, by the machine's memory and its container's limit.
 std::int64_t available_memory();
 
 std::string host_name();
+int process_id();
 
-/// The folder of the shared library or, where Levin is linked statically, of the program.
-std::filesystem::path own_folder();
+/// The kernel's list of the processor's instruction sets.
+std::string processor_features();
+
+/// Only on 64-bit Arm.
+bool has_arm_dot_products();
 
 }  // namespace levin

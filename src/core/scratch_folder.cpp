@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <string>
@@ -10,6 +11,7 @@
 #include "core/environment.hpp"
 #include "core/fail.hpp"
 #include "core/files.hpp"
+#include "core/listing.hpp"
 
 namespace levin {
 namespace {
@@ -22,12 +24,10 @@ Descriptor open_folder(const fs::path& path) {
 
 // A folder in use is locked. Where there are no locks, nothing can be known to be abandoned.
 void remove_abandoned(const fs::path& parent, const std::string& stem) {
-  std::error_code error;
-  for (fs::directory_iterator entry(parent, error), end; entry != end; entry.increment(error)) {
-    if (!entry->path().filename().native().starts_with(stem)) continue;
-    const Descriptor folder = open_folder(entry->path());
+  for (const fs::path& path : entries(parent, stem)) {
+    const Descriptor folder = open_folder(path);
     std::error_code ignored;
-    if (folder && flock(folder.get(), LOCK_EX | LOCK_NB) == 0) fs::remove_all(entry->path(), ignored);
+    if (folder && flock(folder.get(), LOCK_EX | LOCK_NB) == 0) fs::remove_all(path, ignored);
   }
 }
 
@@ -56,5 +56,7 @@ fs::path temporary_folder() {
   const std::string folder = environment_variable("TMPDIR").value_or("");
   return folder.empty() ? "/tmp" : folder;
 }
+
+fs::path shared_memory_folder() { return access("/dev/shm", W_OK) == 0 ? "/dev/shm" : temporary_folder(); }
 
 }  // namespace levin

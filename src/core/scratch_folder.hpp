@@ -26,4 +26,7 @@ class ScratchFolder {
 /// `TMPDIR`, or else /tmp.
 std::filesystem::path temporary_folder();
 
+/// /dev/shm, or else the temporary folder.
+std::filesystem::path shared_memory_folder();
+
 }  // namespace levin

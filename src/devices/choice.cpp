@@ -1,7 +1,6 @@
-#include <unistd.h>
-
 #include "core/environment.hpp"
 #include "core/fail.hpp"
+#include "core/files.hpp"
 #include "core/machine.hpp"
 #include "cpu/backend.hpp"
 #include "devices/devices.hpp"
@@ -44,7 +43,7 @@ Machine discover() {
 std::string plugin_problem(const FoundDevices& hardware) {
   if (std::string missing = pjrt::missing_support(); !missing.empty()) return missing;
   if (hardware.plugin.empty()) return missing_plugin(hardware.kind);
-  if (access(hardware.plugin.c_str(), R_OK) == 0) return {};
+  if (may_read(hardware.plugin)) return {};
   return fmt::format(
       "the plugin {} does not exist or cannot be read. Correct {}", hardware.plugin.string(),
       hardware.kind == Kind::tpu ? "TPU_LIBRARY_PATH or `accelerator.plugin`" : "`accelerator.plugin`");
@@ -119,7 +118,7 @@ std::string request_problem(const Machine& machine, const Choice& choice) {
   }
   if (asked.kind == Kind::plugin && asked.plugin.empty())
     return "no plugin was named: give `accelerator.plugin`";
-  if (asked.kind != Kind::cpu && !asked.plugin.empty() && access(asked.plugin.c_str(), R_OK) != 0) {
+  if (asked.kind != Kind::cpu && !asked.plugin.empty() && !may_read(asked.plugin)) {
     return plugin_problem(choice.hardware);
   }
   if (choice.hardware.count == 0) {

@@ -9,17 +9,6 @@ namespace levin::devices {
 
 namespace fs = std::filesystem;
 
-Paths entries(const fs::path& folder, std::string_view prefix) {
-  Paths found;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
-    if (entry->path().filename().native().starts_with(prefix)) found.push_back(entry->path());
-  }
-  std::ranges::sort(found, {},
-                    [](const fs::path& path) { return std::pair(path.native().size(), path.native()); });
-  return found;
-}
-
 Paths numbered_entries(const fs::path& folder, std::string_view prefix) {
   Paths found = entries(folder, prefix);
   std::erase_if(found, [&](const fs::path& path) {

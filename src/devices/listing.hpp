@@ -6,15 +6,12 @@
 #include <string_view>
 #include <vector>
 
+#include "core/listing.hpp"
+
 /// Forgiving readers for the system's folders and variables, where anything may be absent or unreadable.
 namespace levin::devices {
 
-using Paths = std::vector<std::filesystem::path>;
-
-/// What `folder` holds whose name starts with `prefix`, sorted with shorter names first: "9" before "10".
-Paths entries(const std::filesystem::path& folder, std::string_view prefix = {});
-
-/// Those of them that have just a number after `prefix`.
+/// The `entries` that have just a number after `prefix`.
 Paths numbered_entries(const std::filesystem::path& folder, std::string_view prefix = {});
 
 std::string first_line(const std::filesystem::path& file);

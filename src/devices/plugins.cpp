@@ -8,6 +8,7 @@
 #include "core/fail.hpp"
 #include "core/files.hpp"
 #include "core/machine.hpp"
+#include "core/shared_library.hpp"
 #include "devices/hardware.hpp"
 #include "devices/listing.hpp"
 
@@ -141,12 +142,6 @@ std::string missing_plugin(AcceleratorKind kind) {
 bool is_cuda_plugin(const fs::path& plugin) {
   std::error_code ignored;
   return fs::canonical(plugin, ignored).filename() == "xla_cuda_plugin.so";
-}
-
-// Holding even a value that is there keeps it for this run, if an overlapping one has set it and ends first.
-void hold_default(std::list<ScopedEnvironment>& environment, const std::string& name,
-                  const std::string& usual) {
-  environment.emplace_back(name, environment_variable(name).value_or(usual));
 }
 
 void quieten_plugins(std::list<ScopedEnvironment>& environment) {

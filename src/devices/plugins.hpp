@@ -26,10 +26,6 @@ std::string missing_plugin(AcceleratorKind kind);
 /// Whether the file is, or links to, XLA's CUDA plugin. No other takes its options.
 bool is_cuda_plugin(const std::filesystem::path& plugin);
 
-/// Holds a variable at the value that it has, or else at `usual`.
-void hold_default(std::list<ScopedEnvironment>& environment, const std::string& name,
-                  const std::string& usual);
-
 /// Keeps a plugin's remarks off standard error, but not its warnings, unless the user has set their level.
 void quieten_plugins(std::list<ScopedEnvironment>& environment);
 

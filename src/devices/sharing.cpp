@@ -1,14 +1,13 @@
 #include "devices/sharing.hpp"
 
-#include <fcntl.h>
 #include <fmt/ranges.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <numeric>
 
 #include "core/environment.hpp"
 #include "core/fail.hpp"
+#include "core/files.hpp"
 #include "core/machine.hpp"
 #include "devices/devices.hpp"
 #include "devices/hardware.hpp"
@@ -29,7 +28,7 @@ DeviceNames visible_chips() {
 DeviceNames visible_gpus() {
   DeviceNames open;
   for (const auto& node : numbered_entries(system_root() / "dev", "nvidia")) {
-    if (faccessat(AT_FDCWD, node.c_str(), R_OK | W_OK, AT_EACCESS) == 0) open.push_back(node.filename());
+    if (may_open_device(node)) open.push_back(node.filename());
   }
   const auto selection = environment_variable("CUDA_VISIBLE_DEVICES");
   if (!selection) return open;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/environment.hpp"
 #include "core/fail.hpp"
 #include "devices/listing.hpp"
 #include "devices/plugins.hpp"

@@ -1,14 +1,13 @@
 #include "devices/tpu.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
 #include <map>
 
 #include "core/environment.hpp"
+#include "core/files.hpp"
 #include "core/machine.hpp"
 #include "devices/hardware.hpp"
 #include "devices/listing.hpp"
@@ -36,7 +35,7 @@ std::map<fs::path, std::string> holders_of(const Paths& nodes, const fs::path& r
   std::map<fs::path, std::string> holders;
   if (nodes.empty()) return holders;
   for (const auto& process : numbered_entries(root / "proc")) {
-    if (process.filename() == std::to_string(getpid())) continue;
+    if (process.filename() == std::to_string(process_id())) continue;
     for (const auto& descriptor : entries(process / "fd")) {
       std::error_code ignored;
       const fs::path target = fs::read_symlink(descriptor, ignored);
@@ -60,7 +59,7 @@ std::string tpu_access_problem() {
 
   fs::path refused;
   std::erase_if(usable, [&](const fs::path& node) {
-    if (faccessat(AT_FDCWD, node.c_str(), R_OK | W_OK, AT_EACCESS) == 0) return false;
+    if (may_open_device(node)) return false;
     refused = node;
     return true;
   });

@@ -1,17 +1,11 @@
 #include "formats/byte_source.hpp"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
-#include <cerrno>
 #include <new>
-#include <system_error>
 #include <utility>
 
 #include "core/fail.hpp"
@@ -25,21 +19,14 @@ constexpr std::size_t kBlockSize = std::size_t{64} << 10;
 class FileSource final : public ByteSource {
  public:
   explicit FileSource(const std::filesystem::path& path)
-      : name_(path == "-" ? "standard input" : path.string()),
-        descriptor_(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                : open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
-    if (descriptor_ < 0) refuse_with_errno();
+      : name_(path == "-" ? "standard input" : path.string()), file_(Descriptor::open_to_read(path)) {
+    if (!file_) refuse_with_errno();
     expect_no_loss();
   }
-  ~FileSource() override { close(descriptor_); }
 
   const std::string& name() const override { return name_; }
   std::int64_t stored_bytes_read() const override { return bytes_read_; }
-
-  std::int64_t stored_size() const override {
-    struct stat status {};
-    return fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
-  }
+  std::int64_t stored_size() const override { return file_.size(); }
 
  private:
   std::string_view next_block() override {
@@ -47,10 +34,10 @@ class FileSource final : public ByteSource {
     constexpr std::size_t kLongestMagic = 8;
     std::size_t size = 0;
     while (!ended_ && (size == 0 || (size < kLongestMagic && block_[size - 1] != '\n'))) {
-      const ssize_t count = ::read(descriptor_, &block_[size], kBlockSize - size);
-      if (count < 0 && errno != EINTR) refuse_with_errno();
-      if (count > 0) size += count;
-      ended_ = count == 0;
+      const std::optional<std::size_t> count = file_.read_some(std::span(block_).subspan(size));
+      if (!count) refuse_with_errno();
+      size += *count;
+      ended_ = *count == 0;
     }
     bytes_read_ += static_cast<std::int64_t>(size);
     expect_no_loss();
@@ -58,8 +45,7 @@ class FileSource final : public ByteSource {
   }
 
   bool has_input(std::chrono::milliseconds patience) const override {
-    pollfd input{.fd = descriptor_, .events = POLLIN};
-    return ended_ || poll(&input, 1, static_cast<int>(patience.count())) > 0;
+    return ended_ || file_.has_input(patience);
   }
 
   // A file may grow while it is read, as a log does. One that shrinks would seem just to end early.
@@ -69,14 +55,14 @@ class FileSource final : public ByteSource {
   }
 
   [[noreturn]] void refuse_with_errno() const {
-    const std::string cause = std::generic_category().message(errno);
+    const std::string cause = last_error();
     refuse_url(name_);
     refuse("cannot read {}: {}", name_, cause);
   }
 
   std::string name_;
   std::string block_ = std::string(kBlockSize, '\0');
-  int descriptor_;
+  Descriptor file_;
   std::int64_t bytes_read_ = 0;
   std::int64_t last_size_ = 0;
   bool ended_ = false;

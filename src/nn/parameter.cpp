@@ -1,13 +1,12 @@
 #include "nn/parameter.hpp"
 
-#include <fnmatch.h>
-
 #include <array>
 #include <cmath>
 #include <numbers>
 #include <utility>
 
 #include "core/fail.hpp"
+#include "core/listing.hpp"
 #include "core/random.hpp"
 #include "graph/internal_ops.hpp"
 #include "graph/node.hpp"
@@ -126,8 +125,7 @@ ParameterPtr parameter_of(const Tensor& input) {
 
 bool matches(std::string_view pattern, const std::string& path) {
   const std::string whole(pattern);
-  return fnmatch(whole.c_str(), path.c_str(), 0) == 0 ||
-         fnmatch((whole + ".*").c_str(), path.c_str(), 0) == 0;
+  return matches_glob(whole, path) || matches_glob(whole + ".*", path);
 }
 
 }  // namespace levin::nn

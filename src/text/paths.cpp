@@ -1,5 +1,3 @@
-#include <glob.h>
-
 #include <algorithm>
 #include <set>
 #include <system_error>
@@ -7,6 +5,7 @@
 #include "core/atomic_file.hpp"
 #include "core/fail.hpp"
 #include "core/files.hpp"
+#include "core/listing.hpp"
 #include "levin/corpus.hpp"
 #include "text/characters.hpp"
 
@@ -20,16 +19,6 @@ bool is_clutter(const fs::path& path) {
   const std::string name = path.filename().string();
   return name.starts_with('.') || name.ends_with(AtomicFile::kPartialSuffix) || name == "__MACOSX" ||
          name == "Thumbs.db" || name == "desktop.ini";
-}
-
-std::vector<fs::path> glob_matches(const std::string& pattern) {
-  glob_t found{};
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): only the expansion of "~" is unsafe, and that is not asked for.
-  glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found);
-  std::vector<fs::path> matches(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  globfree(&found);
-  std::ranges::sort(matches);  // by bytes, where glob would follow the locale
-  return matches;
 }
 
 class Expansion {
@@ -76,14 +65,10 @@ class Expansion {
       files_.push_back(path);
       return true;
     }
-    std::vector<fs::path> children;
-    for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
-      std::error_code ignored;
-      if (!is_clutter(entry.path()) && !entry.is_fifo(ignored) && !entry.is_socket(ignored)) {
-        children.push_back(entry.path());
-      }
-    }
-    if (error) refuse("cannot read the folder {}: {}", path.string(), error.message());
+    Paths children = checked_entries(path);
+    std::erase_if(children, [&](const fs::path& child) {
+      return is_clutter(child) || fs::is_fifo(child, error) || fs::is_socket(child, error);
+    });
     std::ranges::sort(children);
     return add_all(children);
   }

@@ -11,6 +11,7 @@
 #include "core/checksum.hpp"
 #include "core/fail.hpp"
 #include "core/files.hpp"
+#include "core/listing.hpp"
 #include "core/random.hpp"
 #include "text/corpus_pass.hpp"
 #include "text/pipeline/pipeline.hpp"
@@ -123,16 +124,11 @@ class ShardWriter {
   std::vector<std::uint32_t> document_starts_;
 };
 
-std::vector<fs::path> entries_of(const fs::path& folder) {
-  std::error_code ignored;
-  return {fs::directory_iterator(folder, ignored), fs::directory_iterator()};
-}
-
 bool is_partial(const fs::path& file) { return file.extension() == AtomicFile::kPartialSuffix; }
 
 void refuse_foreign_folder(const fs::path& folder) {
   if (TokenStore::exists(folder)) return;
-  for (const fs::path& entry : entries_of(folder)) {
+  for (const fs::path& entry : entries(folder)) {
     const std::string name = entry.filename().string();
     if (is_shard(entry) || is_partial(entry) || name.starts_with('.') || name == "lost+found") continue;
     refuse("{} holds other files, such as {}; give the token store a new or empty folder", folder.string(),
@@ -196,7 +192,7 @@ void remove_leftovers(const Manifest& manifest, const fs::path& folder) {
   std::set<fs::path> listed;
   for (std::size_t index = 0; index < manifest.shards.size(); ++index)
     listed.insert(manifest.shard_name(index));
-  for (const fs::path& entry : entries_of(folder)) {
+  for (const fs::path& entry : entries(folder)) {
     const fs::path name = is_partial(entry) ? entry.stem() : entry.filename();
     std::error_code ignored;
     if (name == kUnfinishedManifestName || (is_shard(name) && !listed.contains(entry.filename()))) {

@@ -1,14 +1,11 @@
 #include "workers/find_mpi.hpp"
 
-#include <dlfcn.h>
-#include <unistd.h>
-
 #include <sstream>
 
 #include "core/environment.hpp"
 #include "core/fail.hpp"
 #include "core/files.hpp"
-#include "core/machine.hpp"
+#include "core/shared_library.hpp"
 #include "levin/version.hpp"
 
 #ifndef LEVIN_MPIRUN_OF_BUILD
@@ -30,21 +27,20 @@ fs::path find_module() {
 // The launcher must be of the same MPI as the module, so the one beside that comes before those on the path.
 fs::path find_mpirun() {
   if (const auto named = environment_variable("LEVIN_MPIRUN"); named && !named->empty()) return *named;
-  if (access(LEVIN_MPIRUN_OF_BUILD, X_OK) == 0) return LEVIN_MPIRUN_OF_BUILD;
+  if (may_run(LEVIN_MPIRUN_OF_BUILD)) return LEVIN_MPIRUN_OF_BUILD;
   std::istringstream folders(environment_variable("PATH").value_or(""));
   for (std::string folder; std::getline(folders, folder, ':');) {
     fs::path file = fs::path(folder) / "mpirun";
-    if (file.is_absolute() && access(file.c_str(), X_OK) == 0) return file;
+    if (file.is_absolute() && may_run(file)) return file;
   }
   fail("starting workers needs Open MPI's mpirun, which is not on the PATH; install openmpi-bin");
 }
 
 std::unique_ptr<Mpi> start_mpi() {
   // Open MPI's own components look for its symbols in the global scope.
-  void* module = dlopen(find_module().c_str(), RTLD_NOW | RTLD_GLOBAL);
-  void* start = module == nullptr ? nullptr : dlsym(module, kStartMpi);
-  if (start == nullptr) fail("cannot load MPI ({}); install openmpi-bin", dlerror());
-  std::unique_ptr<Mpi> mpi(reinterpret_cast<StartMpi>(start)());
+  const LoadedFunction start = load_function(find_module(), kStartMpi, Symbols::global);
+  if (start.address == nullptr) fail("cannot load MPI ({}); install openmpi-bin", start.error);
+  std::unique_ptr<Mpi> mpi(reinterpret_cast<StartMpi>(start.address)());
   if (!mpi)
     refuse("MPI has been started in this process already; make one levin::Workers, and leave MPI to it");
   return mpi;

@@ -1,7 +1,5 @@
 #include "workers/mpi_group.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <limits>
 
@@ -15,12 +13,6 @@ namespace levin::workers {
 namespace {
 
 constexpr std::int64_t kFirstRoundBytes = 256;
-
-std::string allowed_cores() {
-  cpu_set_t cores{};
-  sched_getaffinity(0, sizeof cores, &cores);
-  return {reinterpret_cast<const char*>(&cores), sizeof cores};
-}
 
 }  // namespace
 
@@ -47,7 +39,7 @@ int MpiGroup::size() const { return network_->size(); }
 // Workers may come to a run at very different times, as when one of them tokenizes for all.
 void MpiGroup::open() {
   const std::string host = host_name();
-  const std::string cores = allowed_cores();
+  const std::string cores = affinity_mask();
   for (const std::string& bytes : gather(Message().text(host).text(cores).bytes(), Patience::generous)) {
     MessageReader other(bytes);
     if (other.text() != host) continue;

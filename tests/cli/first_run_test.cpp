@@ -35,7 +35,7 @@ TEST_F(FirstRun, ASecondRunCompilesNothingAndWritesTheSameBytes) {
   EXPECT_EQ(compiled("second"), 0);
   EXPECT_EQ(weights("second"), weights("first"));
 
-  const auto entries = devices::entries(machine / "home/.cache/levin/compiled");
+  const auto entries = levin::entries(machine / "home/.cache/levin/compiled");
   ASSERT_EQ(entries.size(), programs);
   resize_file(entries[0], file_size(entries[0]) / 2);
   std::filesystem::rename(machine / "home/.cache/levin/compiled", machine / "moved");

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/machine.hpp"
 #include "core/numbers.hpp"
 #include "cpu/simd/lookahead.hpp"
 #include "cpu/simd/product.hpp"
@@ -14,8 +15,6 @@
 #if HWY_ARCH_X86_64
 #include <cpuid.h>
 #include <immintrin.h>
-#elif HWY_ARCH_ARM_A64
-#include <sys/auxv.h>
 #endif
 
 // NOLINTBEGIN(portability-simd-intrinsics,readability-duplicate-include,modernize-use-using)
@@ -135,8 +134,7 @@ std::vector<Int8Kernel> int8_kernels() {
   if (lanes >= 16) kernels.push_back({"AVX-512", kSevenBits, avx512::multiply});
   if (lanes >= 8) kernels.push_back({"AVX2", kSevenBits, avx2::multiply});
 #elif HWY_ARCH_ARM_A64
-  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0)
-    kernels.push_back({"Arm dot", kEightBits, arm_dot::multiply});
+  if (has_arm_dot_products()) kernels.push_back({"Arm dot", kEightBits, arm_dot::multiply});
 #endif
   kernels.push_back({"portable", kEightBits, portable::multiply});
   return kernels;

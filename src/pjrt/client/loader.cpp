@@ -1,10 +1,10 @@
 #include "pjrt/client/loader.hpp"
 
-#include <fstream>
 #include <mutex>
 
 #include "core/checksum.hpp"
 #include "core/environment.hpp"
+#include "core/machine.hpp"
 #include "core/mapped_file.hpp"
 #include "workers/message.hpp"
 
@@ -29,14 +29,6 @@ void add_build(const Plugin& plugin, workers::Message& facts) {
   facts.number(std::ssize(file.bytes())).text(file.text().substr(0, kStart));
 }
 
-// XLA's CPU plugin compiles for the instructions at hand, and a cluster's hosts share a home folder.
-std::string processor_features() {
-  std::ifstream info("/proc/cpuinfo");
-  std::string line;
-  while (std::getline(info, line) && !line.starts_with("flags") && !line.starts_with("Features")) continue;
-  return line;
-}
-
 }  // namespace
 
 CompileCounts compile_counts() {
@@ -57,6 +49,7 @@ Loader::Loader(const Client& client, const BackendSettings& settings,
   for (const Client::Device& device : client.devices()) facts.number(device.host).text(device.description);
   for (const char* name : {"XLA_FLAGS", "LIBTPU_INIT_ARGS"})
     facts.text(environment_variable(name).value_or(""));
+  // XLA's CPU plugin compiles for the instructions at hand, and a cluster's hosts share a home folder.
   if (client.is_cpu()) facts.text(processor_features()).number(settings.cpu_threads);
   circumstances_ = to_hex(checksum(facts.bytes()));
 }

@@ -1,13 +1,12 @@
 #include "pjrt/client/plugin.hpp"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <cstring>
 #include <map>
 #include <mutex>
 
 #include "core/fail.hpp"
+#include "core/shared_library.hpp"
 
 namespace levin::pjrt {
 namespace {
@@ -18,10 +17,9 @@ namespace fs = std::filesystem;
 constexpr int kOldestMinorVersion = 40;
 
 const PJRT_Api& open_library(const fs::path& file) {
-  // An absolute path keeps the loader from searching for the name.
-  void* library = dlopen(fs::absolute(file).c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) refuse("cannot load the PJRT plugin {}", dlerror());
-  const auto get_api = reinterpret_cast<const PJRT_Api* (*)()>(dlsym(library, "GetPjrtApi"));
+  const LoadedFunction found = load_function(file, "GetPjrtApi", Symbols::local);
+  if (!found.has_library) refuse("cannot load the PJRT plugin {}", found.error);
+  const auto get_api = reinterpret_cast<const PJRT_Api* (*)()>(found.address);
   const PJRT_Api* api = get_api == nullptr ? nullptr : get_api();
   if (api == nullptr) refuse("{} is not a PJRT plugin: it has no GetPjrtApi that answers", file.string());
   const PJRT_Api_Version& version = api->pjrt_api_version;

@@ -10,7 +10,6 @@
 #include "core/mapped_file.hpp"
 #include "formats/json.hpp"
 #include "formats/safetensors.hpp"
-#include "train/files/folders.hpp"
 
 namespace levin::train {
 namespace {

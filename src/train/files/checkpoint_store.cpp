@@ -7,8 +7,8 @@
 #include "core/atomic_file.hpp"
 #include "core/fail.hpp"
 #include "core/files.hpp"
+#include "core/listing.hpp"
 #include "core/memory.hpp"
-#include "train/files/folders.hpp"
 
 namespace levin::train {
 namespace {
@@ -38,7 +38,7 @@ std::optional<Entry> parse_name(const std::string& name) {
 
 std::vector<Entry> newest_first(const fs::path& folder) {
   std::vector<Entry> entries;
-  for (const fs::path& path : entries_named(folder, kPrefix)) {
+  for (const fs::path& path : checked_entries(folder, kPrefix)) {
     const auto entry = parse_name(path.filename());
     if (std::error_code ignored; entry && fs::is_directory(path, ignored)) entries.push_back(*entry);
   }

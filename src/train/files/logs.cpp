@@ -7,6 +7,7 @@
 #include "core/atomic_file.hpp"
 #include "core/fail.hpp"
 #include "core/files.hpp"
+#include "core/listing.hpp"
 #include "core/mapped_file.hpp"
 #include "formats/cells.hpp"
 #include "formats/protobuf.hpp"
@@ -176,7 +177,7 @@ void EventFile::append(std::int64_t step, const MetricValues& row) {
 
 void remove_logs(const fs::path& folder) {
   remove_own_file(folder / kMetricsFile);
-  for (const fs::path& path : entries_named(folder, kEventsPrefix)) {
+  for (const fs::path& path : checked_entries(folder, kEventsPrefix)) {
     if (path.extension() == kEventsSuffix) remove_own_file(path);
   }
 }

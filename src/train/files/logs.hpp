@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "core/log_file.hpp"
 #include "levin/callback.hpp"
-#include "train/files/folders.hpp"
 
 /// The two forms in which a run's folder holds its log.
 namespace levin::train {

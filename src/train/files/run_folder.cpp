@@ -37,10 +37,10 @@ RunFolder::RunFolder(const TrainerOptions& options, RunDescription description)
       description_(std::move(description)),
       checkpoints_(checkpoint_folder(options.output, options.checkpoints.folder), options.checkpoints.keep) {
   if (!read_run_file(options.output)) refuse_foreign_files();
-  output_lock_.emplace(options.output);
+  output_lock_ = claim_folder(options.output);
   const fs::path& elsewhere = options.checkpoints.folder;
   if (std::error_code ignored; !elsewhere.empty() && !fs::equivalent(elsewhere, options.output, ignored)) {
-    checkpoint_lock_.emplace(elsewhere);
+    checkpoint_lock_ = claim_folder(elsewhere);
   }
   if (options.start_over) return;
   // Only under the lock is it certain that the file will not change.

@@ -6,9 +6,9 @@
 #include <optional>
 #include <vector>
 
+#include "core/descriptor.hpp"
 #include "levin/trainer.hpp"
 #include "train/files/checkpoint_store.hpp"
-#include "train/files/folders.hpp"
 #include "train/files/records.hpp"
 
 namespace levin::train {
@@ -51,8 +51,8 @@ class RunFolder {
   const TrainerOptions& options_;
   RunDescription description_;
   std::vector<RunDescription> earlier_;  // From run.json, and from the checkpoint, which may lie elsewhere.
-  std::optional<FolderLock> output_lock_;
-  std::optional<FolderLock> checkpoint_lock_;
+  Descriptor output_lock_;
+  Descriptor checkpoint_lock_;
   CheckpointStore checkpoints_;  // After the locks, so that a save ends before they are let go.
 };
 

@@ -6,12 +6,12 @@
 #include <stop_token>
 #include <vector>
 
+#include "core/signals.hpp"
 #include "levin/trainer.hpp"
 #include "train/loop/batches.hpp"
 #include "train/loop/callback_list.hpp"
 #include "train/loop/compile_wait.hpp"
 #include "train/loop/feed.hpp"
-#include "train/loop/signals.hpp"
 #include "train/step/run_resources.hpp"
 
 namespace levin::train {

@@ -1,4 +1,4 @@
-#include "train/loop/signals.hpp"
+#include "core/signals.hpp"
 
 #include <unistd.h>
 
@@ -6,16 +6,12 @@
 #include <atomic>
 #include <csignal>
 #include <cstdint>
-#include <ctime>
 #include <mutex>
 
-namespace levin::train {
+namespace levin {
 namespace {
 
 constexpr std::array kSignals{SIGINT, SIGTERM, SIGUSR1, SIGHUP, SIGPIPE};
-
-// `timeout` and some schedulers signal both a process and its group, so one request can arrive twice.
-constexpr std::int64_t kEchoMilliseconds = 20;
 
 // Handlers belong to the process, so their state does too.
 struct Handlers {
@@ -29,12 +25,6 @@ struct Handlers {
 };
 constinit Handlers handlers;
 
-std::int64_t milliseconds_now() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
-}
-
 void on_signal(int signal) {
   // A log that has lost its reader must not cost the run.
   if (signal == SIGPIPE) return;
@@ -44,16 +34,23 @@ void on_signal(int signal) {
     handlers.received.compare_exchange_strong(none, signal);
     return;
   }
-  const std::int64_t now = milliseconds_now();
+  const std::int64_t now = std::chrono::steady_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
+  std::atomic<std::int64_t>& first_at = signal == SIGUSR1 ? handlers.relayed_at : handlers.received_at;
   std::int64_t first = 0;
-  if ((signal == SIGUSR1 ? handlers.relayed_at : handlers.received_at).compare_exchange_strong(first, now)) {
+  if (first_at.compare_exchange_strong(first, now)) {
     handlers.received = signal;
-  } else if (now - first > kEchoMilliseconds) {
-    _exit(128 + signal);
+  } else if (now - first > kSignalEcho.count()) {
+    _exit(exit_status_of(signal));
   }
 }
 
 }  // namespace
+
+bool is_under_nohup() {
+  struct sigaction hangup {};
+  sigaction(SIGHUP, nullptr, &hangup);
+  return hangup.sa_handler == SIG_IGN;
+}
 
 SignalGuard::SignalGuard() {
   const std::scoped_lock lock(handlers.mutex);
@@ -66,8 +63,7 @@ SignalGuard::SignalGuard() {
   action.sa_flags = SA_RESTART;
   for (std::size_t i = 0; i < kSignals.size(); ++i) {
     sigaction(kSignals[i], nullptr, &handlers.earlier[i]);
-    const bool is_under_nohup = kSignals[i] == SIGHUP && handlers.earlier[i].sa_handler == SIG_IGN;
-    if (!is_under_nohup) sigaction(kSignals[i], &action, nullptr);
+    if (kSignals[i] != SIGHUP || !is_under_nohup()) sigaction(kSignals[i], &action, nullptr);
   }
 }
 
@@ -80,4 +76,4 @@ SignalGuard::~SignalGuard() {
 // NOLINTNEXTLINE(readability-convert-member-functions-to-static): it has a meaning only while a guard lives.
 int SignalGuard::received() const { return handlers.received; }
 
-}  // namespace levin::train
+}  // namespace levin
