@@ -21,6 +21,7 @@ class Checker {
     train::expect_trains(run_.precision.get());
     run_.accelerator.compile_cache = scratch_.path() / "compiled";
     run_.accelerator.compile_cache_gibibytes = Accelerator().compile_cache_gibibytes;
+    if (!options.report.empty()) survey_ = survey_devices(run_.accelerator);
   }
 
   std::vector<CheckResult> check_all() {
@@ -36,7 +37,7 @@ class Checker {
  private:
   void write_report(const std::string& unfinished) const {
     if (!options_.report.empty())
-      check::write_report(options_.report, run_.accelerator, results_, unfinished);
+      check::write_report(options_.report, run_.accelerator, survey_, results_, unfinished);
   }
 
   bool attempt(const std::string& name, const std::function<std::string()>& check) {
@@ -73,13 +74,13 @@ class Checker {
     one.devices = 1;
     const devices::OpenAccelerator open(devices::choose(one));
     const pjrt::CompileCounts before = pjrt::compile_counts();
-    const std::vector<std::string> failures = group.failures(open.backend());
+    const auto [failures, cudnn_refusal] = group.run(open.backend());
     const std::size_t cases = group.cases().size();
     std::string found = fmt::format("{} of {} cases", cases - failures.size(), cases);
     const pjrt::CompileCounts after = pjrt::compile_counts();
     if (after.with_cudnn > before.with_cudnn)
       found += fmt::format(", {} by cuDNN", after.with_cudnn - before.with_cudnn);
-    if (after.cudnn_refusal != before.cudnn_refusal) found += "; cuDNN refused: " + after.cudnn_refusal;
+    if (!cudnn_refusal.empty()) found += "; cuDNN refused: " + cudnn_refusal;
     if (!failures.empty()) fail("{}. {}", found, fmt::join(failures, ". "));
     return found;
   }
@@ -104,6 +105,7 @@ class Checker {
   const CheckOptions& options_;
   RunOptions run_;
   ScratchFolder scratch_{temporary_folder(), "levin-check"};
+  DeviceSurvey survey_;
   graph::BackendTraits traits_;
   std::vector<CheckResult> results_;
 };

@@ -87,8 +87,8 @@ std::string without_private_words(std::string text, const std::vector<std::files
 }
 
 void write_report(const std::filesystem::path& file, const Accelerator& accelerator,
-                  const std::vector<CheckResult>& results, const std::string& unfinished) {
-  const DeviceSurvey survey = survey_devices(accelerator);
+                  const DeviceSurvey& survey, const std::vector<CheckResult>& results,
+                  const std::string& unfinished) {
   std::vector plugins{accelerator.plugin};
   for (const FoundDevices& devices : survey.found) plugins.push_back(devices.plugin);
   Json checks = Json::array();

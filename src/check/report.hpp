@@ -14,6 +14,7 @@ std::string without_private_words(std::string text, const std::vector<std::files
 
 /// `unfinished` is the check that comes next, or is empty.
 void write_report(const std::filesystem::path& file, const Accelerator& accelerator,
-                  const std::vector<CheckResult>& results, const std::string& unfinished);
+                  const DeviceSurvey& survey, const std::vector<CheckResult>& results,
+                  const std::string& unfinished);
 
 }  // namespace levin::check

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/fail.hpp"
 #include "graph/rewrite.hpp"
 #include "levin/error.hpp"
 #include "levin/ops.hpp"
@@ -19,7 +20,8 @@ constexpr Tolerance kSomeBf16Steps{0, 0x1p-6};
 
 constexpr Tolerance kSomeF16Steps{0, 0x1p-9};
 
-std::string failure_of(graph::Backend& backend, const Case& tried, Mode mode, Tolerance tolerance) try {
+void run_case(graph::Backend& backend, const Case& tried, Mode mode, Tolerance tolerance,
+              Outcome& outcome) try {
   Traced traced(tried);
   Tensors roots = roots_of(traced, mode);
   const auto expected = evaluate(roots, traced.inputs, traced.input_values);
@@ -27,16 +29,17 @@ std::string failure_of(graph::Backend& backend, const Case& tried, Mode mode, To
     traced.outputs = graph::skip_unread_rows(graph::keep_channels_last(traced.outputs));
     roots = roots_of(traced, mode);
   }
-  const auto actual = Loaded(backend, {traced.inputs, roots}, tried.values).run();
+  Loaded loaded(backend, {traced.inputs, roots}, tried.values);
+  if (outcome.cudnn_refusal.empty()) outcome.cudnn_refusal = loaded.executable().refusal_of_flash_attention();
+  const std::vector<Array> actual = loaded.run();
   for (std::size_t i = 0; i < roots.size(); ++i) {
     const bool has_its_type = actual[i].dtype() == roots[i].dtype() && actual[i].shape() == roots[i].shape();
     const std::string found =
         has_its_type ? difference(actual[i], expected[i], tolerance) : "has another type";
-    if (!found.empty()) return fmt::format("result {} {}", i, found);
+    if (!found.empty()) fail("result {} {}", i, found);
   }
-  return {};
 } catch (const Error& error) {
-  return error.what();
+  outcome.failures.push_back(tried.name + ": " + error.what());
 }
 
 std::function<std::vector<Case>()> random_cases(int first_seed) {
@@ -112,14 +115,11 @@ Tolerance Group::tolerance_with_rounded_products() const {
                                                                                        : tolerance;
 }
 
-std::vector<std::string> Group::failures(graph::Backend& backend) const {
+Outcome Group::run(graph::Backend& backend) const {
   const Tolerance allowed = backend.traits().is_memory_bound ? tolerance_with_rounded_products() : tolerance;
-  std::vector<std::string> lines;
-  for (const Case& tried : cases()) {
-    const std::string failure = failure_of(backend, tried, mode, allowed);
-    if (!failure.empty()) lines.push_back(tried.name + ": " + failure);
-  }
-  return lines;
+  Outcome outcome;
+  for (const Case& tried : cases()) run_case(backend, tried, mode, allowed, outcome);
+  return outcome;
 }
 
 Group flash_attention_group() {

@@ -29,6 +29,7 @@ class Loaded {
   Loaded(graph::Backend& backend, const graph::Program& program, const std::vector<Array>& values);
 
   std::vector<Array> run();
+  const graph::Executable& executable() const { return *executable_; }
   Array input(int index) { return backend_.download(*buffers_[index], 0); }
 
  private:
@@ -47,6 +48,11 @@ enum class Mode : std::uint8_t {
 
 Tensors roots_of(const Traced& traced, Mode mode);
 
+struct Outcome {
+  std::vector<std::string> failures;  ///< A line for each case that is wrong, or that the back end refuses.
+  std::string cudnn_refusal;          ///< Why a case that was to have cuDNN's attention has none.
+};
+
 struct Group {
   std::string name;
   std::function<std::vector<Case>()> cases;
@@ -56,8 +62,8 @@ struct Group {
   /// The same on a device whose products give `bf16`, attention's scores among them.
   Tolerance tolerance_with_rounded_products() const;
 
-  /// A line for each case that is wrong, or that the back end refuses. It must have one replica.
-  std::vector<std::string> failures(graph::Backend& backend) const;
+  /// The back end must have one replica.
+  Outcome run(graph::Backend& backend) const;
 };
 
 std::vector<Group> groups();

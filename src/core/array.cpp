@@ -1,5 +1,6 @@
 #include "levin/array.hpp"
 
+#include <fmt/ranges.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -116,11 +117,7 @@ std::int64_t element_count(const Shape& shape) {
   return count;
 }
 
-std::string to_string(const Shape& shape) {
-  std::string text;
-  for (const std::int64_t size : shape) text += fmt::format("{}{}", text.empty() ? "" : ", ", size);
-  return fmt::format("[{}]", text);
-}
+std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
 
 Array::Array(DType dtype, Shape shape)
     : dtype_(dtype), shape_(std::move(shape)), storage_(allocate_zeroed(size() * size_of(dtype))) {}

@@ -226,7 +226,7 @@ class NativeBackend final : public graph::Backend {
   }
 
   std::optional<std::int64_t> free_memory() const override {
-    return available_memory() / (group_ == nullptr ? 1 : group_->workers_on_host());
+    return available_memory() / (group_ == nullptr ? 1 : std::ssize(group_->ranks_on_host()));
   }
 
  private:

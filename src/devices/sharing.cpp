@@ -12,7 +12,6 @@
 #include "devices/devices.hpp"
 #include "devices/hardware.hpp"
 #include "devices/listing.hpp"
-#include "workers/message.hpp"
 
 namespace levin::devices {
 namespace {
@@ -76,18 +75,14 @@ std::vector<std::int64_t> share_of(AcceleratorKind kind, const std::vector<Devic
   return share;
 }
 
-std::vector<std::int64_t> own_share(AcceleratorKind kind, workers::Group& group) {
-  const std::string host = host_name();
-  workers::Message own;
-  own.text(host).text(fmt::format("{}", fmt::join(visible_devices(kind), ",")));
-  const std::vector<std::string> all = group.gather(own.bytes(), workers::Patience::generous);
+std::vector<std::int64_t> own_share(AcceleratorKind kind, workers::MpiGroup& group) {
+  const std::string own = fmt::format("{}", fmt::join(visible_devices(kind), ","));
+  const std::vector<std::string> all = group.gather(own, workers::Patience::generous);
   std::vector<DeviceNames> on_host;
   std::size_t place = 0;
-  for (int rank = 0; rank < group.size(); ++rank) {
-    workers::MessageReader other(all[rank]);
-    if (other.text() != host) continue;
+  for (const int rank : group.ranks_on_host()) {
     if (rank == group.rank()) place = on_host.size();
-    on_host.push_back(split_list(other.text(), ','));
+    on_host.push_back(split_list(all[rank], ','));
   }
   return share_of(kind, on_host, place);
 }

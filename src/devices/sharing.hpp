@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "levin/accelerator.hpp"
-#include "workers/group.hpp"
+#include "workers/mpi_group.hpp"
 
 /// How the workers on one host divide its devices.
 namespace levin::devices {
@@ -21,6 +21,6 @@ std::vector<std::int64_t> share_of(AcceleratorKind kind, const std::vector<Devic
                                    std::size_t place);
 
 /// The same for this worker of `group`. All must call it.
-std::vector<std::int64_t> own_share(AcceleratorKind kind, workers::Group& group);
+std::vector<std::int64_t> own_share(AcceleratorKind kind, workers::MpiGroup& group);
 
 }  // namespace levin::devices

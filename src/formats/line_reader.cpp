@@ -122,14 +122,14 @@ std::string_view LineReader::checked(std::string_view line) {
   damaged_ = false;
   const std::size_t valid = valid_utf8_prefix(line);
   if (valid == line.size()) return line;
-  repaired_.clear();
+
   if (!options_.keep_damaged) {
     if (line.find('\0') != std::string_view::npos) refuse("{}: this is binary data, not text", where());
     refuse("{}: the character in column {} is not {}; {}", where(),
            count_characters(line.substr(0, valid)) + 1, encoding_, options_.advice);
   }
   damaged_ = true;
-  while (!line.empty()) append_character(take_character(line), repaired_);
+  repaired_ = with_valid_utf8(line);
   return repaired_;
 }
 

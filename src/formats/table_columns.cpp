@@ -18,12 +18,6 @@ namespace {
 // Short rows are padded to the table's width, so a wide table gets a shorter sample.
 constexpr std::size_t kMostSampleCells = std::size_t{1} << 19;
 
-std::string with_valid_utf8(std::string_view line) {
-  std::string text;
-  while (!line.empty()) append_character(take_character(line), text);
-  return text;
-}
-
 // R's write.table starts each row with its name, and gives that column no cell in the header.
 bool lacks_a_name(std::span<const Cells> rows, std::size_t header_cells) {
   const auto is_named = [&](const Cells& row) {

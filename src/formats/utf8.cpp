@@ -54,4 +54,10 @@ std::size_t count_characters(std::string_view text) {
   return text.size() - std::ranges::count_if(text, continues_character);
 }
 
+std::string with_valid_utf8(std::string_view bytes) {
+  std::string text;
+  while (!bytes.empty()) append_character(take_character(bytes), text);
+  return text;
+}
+
 }  // namespace levin::formats

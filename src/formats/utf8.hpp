@@ -21,4 +21,7 @@ constexpr bool continues_character(char byte) { return (static_cast<unsigned cha
 
 std::size_t count_characters(std::string_view text);
 
+/// `bytes` with U+FFFD for each that is bad.
+std::string with_valid_utf8(std::string_view bytes);
+
 }  // namespace levin::formats

@@ -47,6 +47,17 @@ const Row& row_of(Op op) {
 
 }  // namespace
 
+OpRules added_later(Decomposition decompose, std::vector<int> product_operands, FlopsRule flops) {
+  OpRules rules{.gradient = no_gradient, .keys = no_keys, .decompose = decompose, .flops = flops};
+  rules.product_operands = std::move(product_operands);
+  return rules;
+}
+
+OpRules fused_elementwise(GradientRule gradient, Decomposition decompose) {
+  return {
+      .kind = OpKind::elementwise, .gradient = gradient, .keys = elementwise_keys, .decompose = decompose};
+}
+
 const OpRules& rules_of(Op op) { return row_of(op).rules; }
 std::string_view name_of(Op op) { return row_of(op).name; }
 

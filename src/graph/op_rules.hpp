@@ -24,6 +24,8 @@ struct Backward {
 
 using GradientRule = Tensor (*)(const Backward&);
 using KeyRule = Tensor (*)(const Node&);
+using Decomposition = std::vector<Tensor> (*)(const std::vector<Tensor>& operands, const Attributes&);
+using FlopsRule = std::int64_t (*)(const Node&);
 
 enum class OpKind : std::uint8_t { leaf, elementwise, collective, other };
 
@@ -42,15 +44,19 @@ struct OpRules {
 
   /// Of a fused operation: its results from simpler ones. This is its form on PJRT devices, and the reference
   /// for its CPU kernel.
-  std::vector<Tensor> (*decompose)(const std::vector<Tensor>& operands,
-                                   const Attributes& attributes) = nullptr;
+  Decomposition decompose = nullptr;
 
   /// The operands that go into matrix products, and the multiplications and additions in those.
   std::vector<int> product_operands;
-  std::int64_t (*flops)(const Node& node) = nullptr;
+  FlopsRule flops = nullptr;
 };
 
 const OpRules& rules_of(Op op);
+
+/// For a fused operation that a gradient or a rewrite adds after tracing. It needs no gradient and no keys.
+OpRules added_later(Decomposition decompose, std::vector<int> product_operands = {},
+                    FlopsRule flops = nullptr);
+OpRules fused_elementwise(GradientRule gradient, Decomposition decompose);
 
 // gradient_rules.cpp
 

@@ -42,23 +42,13 @@ std::vector<Tensor> reapply(const Node& node, std::vector<Tensor> operands) {
 }
 
 std::vector<Tensor> substitute(std::span<const Tensor> roots,
-                               std::span<const std::pair<Tensor, Tensor>> pairs) {
-  std::map<std::uint64_t, Tensor> replacements;
+                               std::span<const std::pair<Tensor, Tensor>> pairs, std::uint64_t last_kept) {
+  std::map<ValueId, Tensor> replacements;
   for (const auto& [old, replacement] : pairs) {
     if (type_of(old) != type_of(replacement))
       refuse_operands("substitute", {old, replacement}, "their types differ");
-    replacements[node_of(old).serial] = replacement;
+    replacements[id_of(old)] = replacement;
   }
-  return rewrite(roots, [&](const NodePtr& node, const std::vector<Tensor>&) {
-    const auto found = replacements.find(node->serial);
-    return found == replacements.end() ? std::vector<Tensor>() : std::vector{found->second};
-  });
-}
-
-std::vector<Tensor> substitute_after(std::uint64_t serial, std::span<const Tensor> roots,
-                                     std::span<const std::pair<Tensor, Tensor>> pairs) {
-  std::map<ValueId, Tensor> replacements;
-  for (const auto& [old, replacement] : pairs) replacements[id_of(old)] = replacement;
   const auto replaced = [&](std::vector<Tensor> tensors) {
     for (Tensor& tensor : tensors) {
       if (const auto found = replacements.find(id_of(tensor)); found != replacements.end())
@@ -67,7 +57,7 @@ std::vector<Tensor> substitute_after(std::uint64_t serial, std::span<const Tenso
     return tensors;
   };
   for (const NodePtr& node : nodes_behind(roots)) {
-    if (node->serial <= serial || node->op == Op::input) continue;
+    if (node->serial <= last_kept || node->op == Op::input) continue;
     const std::vector<Tensor> results = reapply(*node, replaced(node->operands));
     for (int i = 0; i < std::ssize(results); ++i) replacements[{node->serial, i}] = results[i];
   }

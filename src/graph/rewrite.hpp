@@ -20,15 +20,11 @@ std::vector<Tensor> rewrite(std::span<const Tensor> roots, const Rule& rule);
 /// The operation of `node` on other operands.
 std::vector<Tensor> reapply(const Node& node, std::vector<Tensor> operands);
 
-/// Puts the second of each pair in the place of the first, which is an input of the same type.
-std::vector<Tensor> substitute(std::span<const Tensor> roots,
-                               std::span<const std::pair<Tensor, Tensor>> pairs);
-
-/// The same for any tensors, but only in the nodes that were made after the one with the given `serial`.
-/// Those are made anew in their order, and the earlier ones stay. So a replacement may be made of what it
+/// Puts the second of each pair in the place of the first, which has the same type. Nodes with a serial up to
+/// `last_kept` stay, and the later ones are made anew in their order. So a replacement may be made of what it
 /// replaces.
-std::vector<Tensor> substitute_after(std::uint64_t serial, std::span<const Tensor> roots,
-                                     std::span<const std::pair<Tensor, Tensor>> pairs);
+std::vector<Tensor> substitute(std::span<const Tensor> roots,
+                               std::span<const std::pair<Tensor, Tensor>> pairs, std::uint64_t last_kept = 0);
 
 /// Gives every product, those inside fused operations too, `bf16` operands. Sums stay in 32 bits. Apply it
 /// after `gradients`, so that it covers the backward pass. GELU becomes `coarse`, which is still far

@@ -26,6 +26,11 @@ Tensor plus_decay(const Tensor& x, const Update& update, double usual) {
   return decay == 0 ? x : x + decay * update.weight;
 }
 
+void apply_decoupled_decay(Update& update, double usual) {
+  const double decay = decay_of(update, usual);
+  if (decay != 0) update.weight = update.weight * (1.0 - update.learning_rate * decay);
+}
+
 /// 1 - beta^count. Written with tanh, since the plain difference loses half of its digits in early steps.
 Tensor bias_correction(double beta, const Tensor& count) {
   if (beta == 0) return 1.0;
@@ -118,8 +123,7 @@ void Adam::update(Update& update) const {
 std::string Adam::describe() const { return describe_adam("Adam", *this); }
 
 void AdamW::update(Update& update) const {
-  const double decay = decay_of(update, weight_decay);
-  if (decay != 0) update.weight = update.weight * (1.0 - update.learning_rate * decay);
+  apply_decoupled_decay(update, weight_decay);
   update.weight = update.weight - adam_step(*this, update, update.gradient, update.learning_rate);
 }
 
@@ -151,8 +155,7 @@ void Muon::update(Update& update) const {
   average = momentum * average + (1 - momentum) * update.gradient;
   const Tensor direction = nesterov ? momentum * average + (1 - momentum) * update.gradient : average;
   const double scale = kAdamStepSize * std::sqrt(std::max(direction.dim(0), direction.dim(1)));
-  const double decay = decay_of(update, weight_decay);
-  if (decay != 0) update.weight = update.weight * (1.0 - update.learning_rate * decay);
+  apply_decoupled_decay(update, weight_decay);
   update.weight = update.weight - (update.learning_rate * scale) * orthogonalized(direction);
 }
 

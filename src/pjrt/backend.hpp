@@ -81,8 +81,6 @@ std::unique_ptr<Compiler> make_compiler(const Topology& topology);
 struct CompileCounts {
   std::int64_t compiled = 0;
   std::int64_t with_cudnn = 0;
-  /// Why the last program that was to have cuDNN's attention has none.
-  std::string cudnn_refusal;
 };
 
 CompileCounts compile_counts();

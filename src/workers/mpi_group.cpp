@@ -40,10 +40,11 @@ int MpiGroup::size() const { return network_->size(); }
 void MpiGroup::open() {
   const std::string host = host_name();
   const std::string cores = affinity_mask();
-  for (const std::string& bytes : gather(Message().text(host).text(cores).bytes(), Patience::generous)) {
-    MessageReader other(bytes);
+  const std::vector<std::string> all = gather(Message().text(host).text(cores).bytes(), Patience::generous);
+  for (int worker = 0; worker < size(); ++worker) {
+    MessageReader other(all[worker]);
     if (other.text() != host) continue;
-    ++workers_on_host_;
+    ranks_on_host_.push_back(worker);
     if (other.text() == cores) ++workers_on_cores_;
   }
   submit(Patience::limited, [run = run_](Mpi& mpi) { return mpi.open_channel(run); })();

@@ -27,8 +27,8 @@ class MpiGroup final : public Group {
   Wait start(Collective collective, std::shared_ptr<void> data, std::int64_t count,
              Patience patience = Patience::limited);
 
-  /// How many workers, this one among them, share its host, and how many of those may use the same cores.
-  int workers_on_host() const { return workers_on_host_; }
+  /// The workers that share this one's host, itself among them, and how many of those may use the same cores.
+  const std::vector<int>& ranks_on_host() const { return ranks_on_host_; }
   int workers_on_cores() const { return workers_on_cores_; }
 
   const std::shared_ptr<Network>& network() const { return network_; }
@@ -45,7 +45,7 @@ class MpiGroup final : public Group {
   std::int64_t channel_ = 0;
   std::int64_t submitted_ = 0;
   bool another_failed_ = false;
-  int workers_on_host_ = 0;
+  std::vector<int> ranks_on_host_;
   int workers_on_cores_ = 0;
 };
 

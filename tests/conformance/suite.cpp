@@ -19,7 +19,7 @@ void expect_close(const Array& actual, const Values& expected, Tolerance toleran
 
 TEST_P(Cases, AgreeWithTheReference) {
   const auto& [backend, group] = GetParam();
-  EXPECT_EQ(groups()[group].failures(*backend.make()), std::vector<std::string>());
+  EXPECT_EQ(groups()[group].run(*backend.make()).failures, std::vector<std::string>());
 }
 
 TEST_P(Conformance, CoarseGelu) {

@@ -217,9 +217,9 @@ TEST(StableHlo, AttentionGoesToCudnnOnlyWhereItsKernelServesAndResumes) {
 TEST(PjrtBackend, WhereCudnnIsRefusedTheDecompositionServes) {
   const auto backend = make_backend({.plugin = cpu_plugin_of_build(), .tries_cudnn = true});
   const Array twos(Floats(32, 2), {1, 4, 8});
-  EXPECT_EQ(backend->download(*run(*backend->compile(attending({})), {upload(*backend, twos).get()})[0], 0),
-            twos);
-  EXPECT_THAT(compile_counts().cudnn_refusal, HasSubstr("cudnn"));
+  const auto executable = backend->compile(attending({}));
+  EXPECT_EQ(backend->download(*run(*executable, {upload(*backend, twos).get()})[0], 0), twos);
+  EXPECT_THAT(executable->refusal_of_flash_attention(), HasSubstr("cudnn"));
 }
 
 class FaultyPlugin : public ::testing::Test {

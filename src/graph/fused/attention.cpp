@@ -173,13 +173,7 @@ OpRules attention_rules() {
           .flops = flops<2>};
 }
 
-OpRules attention_gradient_rules() {
-  return {.gradient = no_gradient,
-          .keys = no_keys,
-          .decompose = backward,
-          .product_operands = {0, 1, 2, 8},
-          .flops = flops<4>};
-}
+OpRules attention_gradient_rules() { return added_later(backward, {0, 1, 2, 8}, flops<4>); }
 
 }  // namespace graph
 }  // namespace levin

@@ -17,11 +17,6 @@ Tensor regroup(const Tensor& x, int axes, Shape shape) {
   return reshape(x, shape);
 }
 
-Tensor padded(const Tensor& x, std::int64_t before, std::int64_t after) {
-  const auto zeros = [&](std::int64_t count) { return full(resized(x.shape(), 1, count), 0, x.dtype()); };
-  return concatenate({zeros(before), x, zeros(after)}, 1);
-}
-
 Tensor join_heads(const Tensor& x) { return reshape(x, {x.dim(0), x.dim(1), x.dim(2) * x.dim(3)}); }
 
 }  // namespace
@@ -80,12 +75,12 @@ Tensor AttentionBlocks::by_query(const Tensor& x) const {
 Tensor AttentionBlocks::by_key(const Tensor& x) const { return expand_dims(expand_dims(of_keys(x), 1), 1); }
 
 Tensor AttentionBlocks::of_queries(const Tensor& x) const {
-  return size_ == 0 ? x : regroup(padded(x, 0, count_ * size_ - length_), 2, {rows_ * count_, size_});
+  return size_ == 0 ? x : regroup(pad(x, 1, 0, count_ * size_ - length_), 2, {rows_ * count_, size_});
 }
 
 Tensor AttentionBlocks::of_keys(const Tensor& x) const {
   if (size_ == 0) return x;
-  const Tensor all = regroup(padded(x, size_, (count_ + 1) * size_ - length_), 2, {rows_, count_ + 2, size_});
+  const Tensor all = regroup(pad(x, 1, size_, (count_ + 1) * size_ - length_), 2, {rows_, count_ + 2, size_});
   const auto shifted = [&](int by) { return slice(all, 1, by, by + count_); };
   return regroup(concatenate({shifted(0), shifted(1), shifted(2)}, 2), 3, {rows_ * count_, 3 * size_});
 }
@@ -100,7 +95,7 @@ Tensor AttentionBlocks::from_keys(const Tensor& x) const {
   Tensor total = 0.0;
   for (int third = 0; third < 3; ++third) {
     const Tensor part = regroup(slice(x, 1, third * size_, (third + 1) * size_), 2, {rows_, count_ * size_});
-    total = total + padded(part, third * size_, (2 - third) * size_);
+    total = total + pad(part, 1, third * size_, (2 - third) * size_);
   }
   return slice(total, 1, size_, size_ + length_);
 }

@@ -153,21 +153,9 @@ OpRules convolution_rules() {
           .flops = flops};
 }
 
-OpRules convolution_input_gradient_rules() {
-  return {.gradient = no_gradient,
-          .keys = no_keys,
-          .decompose = to_input,
-          .product_operands = {0, 1},
-          .flops = flops};
-}
+OpRules convolution_input_gradient_rules() { return added_later(to_input, {0, 1}, flops); }
 
-OpRules convolution_weight_gradient_rules() {
-  return {.gradient = no_gradient,
-          .keys = no_keys,
-          .decompose = to_weight,
-          .product_operands = {0, 1},
-          .flops = flops};
-}
+OpRules convolution_weight_gradient_rules() { return added_later(to_weight, {0, 1}, flops); }
 
 }  // namespace graph
 }  // namespace levin

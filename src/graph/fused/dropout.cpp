@@ -48,9 +48,7 @@ Tensor drop(const Tensor& x, const Tensor& row_seeds, const Tensor& offsets, dou
 
 std::uint32_t dropout_threshold(double rate) { return saturate_to<std::uint32_t>(std::ldexp(rate, 32)); }
 
-OpRules dropout_rules() {
-  return {.kind = OpKind::elementwise, .gradient = gradient, .keys = elementwise_keys, .decompose = forward};
-}
+OpRules dropout_rules() { return fused_elementwise(gradient, forward); }
 
 }  // namespace graph
 }  // namespace levin

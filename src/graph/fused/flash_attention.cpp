@@ -75,10 +75,8 @@ std::vector<Tensor> with_kernel(const NodePtr& node, const std::vector<Tensor>& 
 
 std::vector<Tensor> use_flash_attention(std::span<const Tensor> roots) { return rewrite(roots, with_kernel); }
 
-OpRules flash_attention_rules() { return {.gradient = no_gradient, .keys = no_keys, .decompose = forward}; }
+OpRules flash_attention_rules() { return added_later(forward); }
 
-OpRules flash_attention_gradient_rules() {
-  return {.gradient = no_gradient, .keys = no_keys, .decompose = backward};
-}
+OpRules flash_attention_gradient_rules() { return added_later(backward); }
 
 }  // namespace levin::graph

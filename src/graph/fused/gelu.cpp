@@ -29,14 +29,9 @@ Tensor gradient(const Backward& b) { return make(Op::gelu_gradient, {b.x, b.dy},
 
 }  // namespace
 
-OpRules gelu_rules() {
-  return {.kind = OpKind::elementwise, .gradient = gradient, .keys = elementwise_keys, .decompose = forward};
-}
+OpRules gelu_rules() { return fused_elementwise(gradient, forward); }
 
-OpRules gelu_gradient_rules() {
-  return {
-      .kind = OpKind::elementwise, .gradient = no_gradient, .keys = elementwise_keys, .decompose = backward};
-}
+OpRules gelu_gradient_rules() { return fused_elementwise(no_gradient, backward); }
 
 }  // namespace graph
 }  // namespace levin

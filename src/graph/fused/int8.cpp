@@ -96,8 +96,8 @@ std::vector<Tensor> use_int8_products(std::span<const Tensor> roots, std::span<c
   });
 }
 
-OpRules quantize_rules() { return {.gradient = no_gradient, .keys = no_keys, .decompose = quantize}; }
+OpRules quantize_rules() { return added_later(quantize); }
 
-OpRules int8_matmul_rules() { return {.gradient = no_gradient, .keys = no_keys, .decompose = multiply}; }
+OpRules int8_matmul_rules() { return added_later(multiply); }
 
 }  // namespace levin::graph

@@ -55,9 +55,7 @@ OpRules layer_norm_rules() {
   return {.joint_gradients = gradients, .keys = first_operand_keys, .decompose = forward};
 }
 
-OpRules layer_norm_gradient_rules() {
-  return {.gradient = no_gradient, .keys = no_keys, .decompose = backward};
-}
+OpRules layer_norm_gradient_rules() { return added_later(backward); }
 
 }  // namespace graph
 }  // namespace levin

@@ -68,13 +68,7 @@ OpRules linear_cross_entropy_rules() {
           .flops = flops<1>};
 }
 
-OpRules linear_cross_entropy_gradient_rules() {
-  return {.gradient = no_gradient,
-          .keys = no_keys,
-          .decompose = forward_and_backward,
-          .product_operands = {0, 1},
-          .flops = flops<3>};
-}
+OpRules linear_cross_entropy_gradient_rules() { return added_later(forward_and_backward, {0, 1}, flops<3>); }
 
 }  // namespace graph
 }  // namespace levin

@@ -109,8 +109,6 @@ OpRules lstm_rules() {
   return {.joint_gradients = gradients, .keys = first_operand_keys, .decompose = unrolled<Op::lstm>};
 }
 
-OpRules lstm_gradient_rules() {
-  return {.gradient = no_gradient, .keys = no_keys, .decompose = unrolled<Op::lstm_gradient>};
-}
+OpRules lstm_gradient_rules() { return added_later(unrolled<Op::lstm_gradient>); }
 
 }  // namespace levin::graph

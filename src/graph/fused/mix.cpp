@@ -17,9 +17,6 @@ Tensor mix(const Tensor& x) { return make(Op::mix, {cast(x, DType::u32)}, {DType
 
 Tensor draw(const Tensor& seed, const Tensor& index) { return mix(seed + index * random::kGolden); }
 
-OpRules mix_rules() {
-  return {
-      .kind = OpKind::elementwise, .gradient = no_gradient, .keys = elementwise_keys, .decompose = forward};
-}
+OpRules mix_rules() { return fused_elementwise(no_gradient, forward); }
 
 }  // namespace levin::graph

@@ -92,9 +92,7 @@ Tensor gradient(const Backward& b) {
 }  // namespace
 
 OpRules max_pool_rules() { return {.gradient = gradient, .keys = image_keys, .decompose = forward}; }
-OpRules max_pool_gradient_rules() {
-  return {.gradient = no_gradient, .keys = no_keys, .decompose = backward};
-}
+OpRules max_pool_gradient_rules() { return added_later(backward); }
 
 }  // namespace graph
 }  // namespace levin

@@ -161,15 +161,13 @@ class DeviceBackend final : public graph::Backend {
 
   std::unique_ptr<graph::Executable> compile(const graph::Program& program) override {
     const Module module(program, traits_);
-    Loaded loaded{loader_->from_cache(module)};
-    if (!loaded.executable) loaded = loader_->compile(module);
-    return std::make_unique<DeviceExecutable>(client_, module, std::move(loaded), devices_.size());
+    if (auto cached = from_cache(module)) return cached;
+    return std::make_unique<DeviceExecutable>(client_, module, loader_->compile(module), devices_.size());
   }
 
   std::unique_ptr<graph::Compilation> start_compile(const graph::Program& program) override {
     Module module(program, traits_);
-    if (Loaded loaded{loader_->from_cache(module)}; loaded.executable)
-      return at_hand(std::make_unique<DeviceExecutable>(client_, module, std::move(loaded), devices_.size()));
+    if (auto cached = from_cache(module)) return at_hand(std::move(cached));
     // A compile takes several cores at times, and gigabytes. A GPU's also times kernels on the device.
     const int most_at_once = client_.platform() == "cuda" ? 1 : std::clamp(usable_cores() / 4, 1, 4);
     return in_background(
@@ -191,6 +189,12 @@ class DeviceBackend final : public graph::Backend {
   }
 
  private:
+  std::unique_ptr<graph::Executable> from_cache(const Module& module) const {
+    Loaded loaded{loader_->from_cache(module)};
+    if (!loaded.executable) return nullptr;
+    return std::make_unique<DeviceExecutable>(client_, module, std::move(loaded), devices_.size());
+  }
+
   Client& client_;
   std::vector<PJRT_Device*> devices_;  // of this host
   std::shared_ptr<const Loader> loader_;

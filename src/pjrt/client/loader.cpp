@@ -1,6 +1,6 @@
 #include "pjrt/client/loader.hpp"
 
-#include <mutex>
+#include <atomic>
 
 #include "core/checksum.hpp"
 #include "core/environment.hpp"
@@ -11,16 +11,8 @@
 namespace levin::pjrt {
 namespace {
 
-struct Counts {
-  std::mutex mutex;
-  CompileCounts values;
-};
-
-// Never destroyed: a compile may end while the process exits.
-Counts& counts() {
-  static auto& all = *new Counts;
-  return all;
-}
+std::atomic<std::int64_t> compiled_count = 0;
+std::atomic<std::int64_t> with_cudnn_count = 0;
 
 // The CUDA plugin states only CUDA's version. A library's build id and symbols are at its start.
 void add_build(const Plugin& plugin, workers::Message& facts) {
@@ -31,10 +23,7 @@ void add_build(const Plugin& plugin, workers::Message& facts) {
 
 }  // namespace
 
-CompileCounts compile_counts() {
-  const std::scoped_lock lock(counts().mutex);
-  return counts().values;
-}
+CompileCounts compile_counts() { return {compiled_count, with_cudnn_count}; }
 
 Loader::Loader(const Client& client, const BackendSettings& settings,
                std::span<const std::int64_t> device_ids)
@@ -75,8 +64,6 @@ Loaded Loader::compile(const Module& module) const {
     if (&tried != &module) loaded.executable = from_cache(tried);
     if (!loaded.executable) loaded.executable = compile_as_it_is(tried);
   });
-  const std::scoped_lock lock(counts().mutex);
-  if (!loaded.cudnn_refusal.empty()) counts().values.cudnn_refusal = loaded.cudnn_refusal;
   return loaded;
 }
 
@@ -89,11 +76,8 @@ Owned<PJRT_LoadedExecutable> Loader::compile_as_it_is(const Module& module) cons
                                      .compile_options = options_.data(),
                                      .compile_options_size = options_.size()});
   auto loaded = plugin.own(compiled.executable, &PJRT_Api::PJRT_LoadedExecutable_Destroy);
-  {
-    const std::scoped_lock lock(counts().mutex);
-    ++counts().values.compiled;
-    if (module.calls_cudnn()) ++counts().values.with_cudnn;
-  }
+  ++compiled_count;
+  if (module.calls_cudnn()) ++with_cudnn_count;
   if (cache_.folder.empty()) return loaded;
 
   const auto executable = executable_of(plugin, loaded.get());

@@ -80,12 +80,6 @@ bool is_lone_stage(const JsonObject& file, const std::string& key, std::string_v
   return file.has(key) && file.get<JsonObject>(key).get<std::string>("type") == type;
 }
 
-std::string with_valid_characters(std::string_view bytes) {
-  std::string text;
-  while (!bytes.empty()) formats::append_character(formats::take_character(bytes), text);
-  return text;
-}
-
 }  // namespace
 
 Pipeline::Pipeline(Description description)
@@ -201,7 +195,7 @@ std::string Pipeline::decode(std::span<const std::int32_t> ids) const {
     }
   }
   if (space.empty()) return text;
-  if (pre_tokenization_.byte_level) return with_valid_characters(text);
+  if (pre_tokenization_.byte_level) return formats::with_valid_utf8(text);
   std::string spaced;
   for (std::size_t done = 0, at = 0; at != std::string::npos; done = at + space.size()) {
     at = text.find(space, done);

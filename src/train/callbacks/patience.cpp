@@ -11,9 +11,12 @@
 namespace levin {
 namespace {
 
-class Patience : public Callback {
+class Patience final : public Callback {
  public:
-  Patience(std::string purpose, EarlyStopping rule) : purpose_(std::move(purpose)), rule_(std::move(rule)) {
+  using Action = std::function<void(Run& run, const std::string& reason)>;
+
+  Patience(std::string purpose, EarlyStopping rule, Action act)
+      : purpose_(std::move(purpose)), rule_(std::move(rule)), act_(std::move(act)) {
     if (rule_.patience < 1) refuse("the patience of {} must be at least 1, not {}", purpose_, rule_.patience);
     if (!(rule_.min_delta >= 0))
       refuse("the min_delta of {} must be at least 0, not {}", purpose_, rule_.min_delta);
@@ -32,8 +35,9 @@ class Patience : public Callback {
       best_ = value;
       failures_ = 0;
     } else if (++failures_ >= rule_.patience) {
-      act(run, fmt::format("{} has not improved in the last {} of the validations", rule_.monitor.metric,
-                           std::exchange(failures_, 0)));
+      act_(run, fmt::format("{} has not improved in the last {} of the validations", rule_.monitor.metric,
+                            failures_));
+      failures_ = 0;
     }
   }
 
@@ -51,52 +55,34 @@ class Patience : public Callback {
   }
 
  private:
-  virtual void act(Run& run, const std::string& reason) = 0;
-
   std::string purpose_;
   EarlyStopping rule_;
+  Action act_;
   std::optional<double> best_;
   int failures_ = 0;
-};
-
-class EarlyStopper final : public Patience {
- public:
-  explicit EarlyStopper(EarlyStopping rule) : Patience("early stopping", std::move(rule)) {}
-
- private:
-  void act(Run& run, const std::string& reason) override {
-    run.say("stopping early: " + reason);
-    run.request_stop(Status::early_stopped);
-  }
-};
-
-class RateLowerer final : public Patience {
- public:
-  explicit RateLowerer(Plateau rule)
-      : Patience("a plateau", {rule.monitor, rule.patience, rule.min_delta}), rule_(std::move(rule)) {
-    if (!(rule_.factor > 0 && rule_.factor < 1) || !(rule_.min_factor >= 0 && rule_.min_factor <= 1))
-      refuse("a plateau needs a factor between 0 and 1, and a min_factor from 0 to 1");
-  }
-
- private:
-  void act(Run& run, const std::string& reason) override {
-    const double factor = std::max(run.state().rate_factor * rule_.factor, rule_.min_factor);
-    if (factor >= run.state().rate_factor) return;
-    run.set_rate_factor(factor);
-    run.say(fmt::format("lowering the rate to {:.3g} of the schedule's: {}", factor, reason));
-  }
-
-  Plateau rule_;
 };
 
 }  // namespace
 
 std::shared_ptr<Callback> stop_early(EarlyStopping rule) {
-  return std::make_shared<EarlyStopper>(std::move(rule));
+  const auto stop = [](Run& run, const std::string& reason) {
+    run.say("stopping early: " + reason);
+    run.request_stop(Status::early_stopped);
+  };
+  return std::make_shared<Patience>("early stopping", std::move(rule), stop);
 }
 
 std::shared_ptr<Callback> lower_rate_on_plateau(Plateau rule) {
-  return std::make_shared<RateLowerer>(std::move(rule));
+  if (!(rule.factor > 0 && rule.factor < 1) || !(rule.min_factor >= 0 && rule.min_factor <= 1))
+    refuse("a plateau needs a factor between 0 and 1, and a min_factor from 0 to 1");
+  const auto lower = [rule](Run& run, const std::string& reason) {
+    const double factor = std::max(run.state().rate_factor * rule.factor, rule.min_factor);
+    if (factor >= run.state().rate_factor) return;
+    run.set_rate_factor(factor);
+    run.say(fmt::format("lowering the rate to {:.3g} of the schedule's: {}", factor, reason));
+  };
+  return std::make_shared<Patience>(
+      "a plateau", EarlyStopping{std::move(rule.monitor), rule.patience, rule.min_delta}, lower);
 }
 
 }  // namespace levin

@@ -1,5 +1,7 @@
 #include "train/files/logs.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -38,12 +40,7 @@ std::string column_name(std::string name) {
   return clashes ? "_" + name : name;
 }
 
-std::string join_cells(const formats::Cells& cells) {
-  std::string line;
-  for (const auto& cell : cells) line.append(cell).push_back(',');
-  line.back() = '\n';
-  return line;
-}
+std::string join_cells(const formats::Cells& cells) { return fmt::format("{}\n", fmt::join(cells, ",")); }
 
 // Goes through a table that may be absent. It leaves out a last line that a crash has cut off.
 class TableReader {

@@ -23,12 +23,6 @@ constexpr int kRunVersion = 1;
 // JSON has no NaN or infinity, so those are kept as text.
 Json to_json(double value) { return std::isfinite(value) ? Json(value) : Json(fmt::format("{}", value)); }
 
-Json to_json(const MetricValues& metrics) {
-  Json object = Json::object();
-  for (const auto& [name, value] : metrics) object[name] = to_json(value);
-  return object;
-}
-
 MetricValues read_metrics(const JsonObject& object) {
   MetricValues metrics;
   for (const std::string& name : object.keys()) {
@@ -39,14 +33,16 @@ MetricValues read_metrics(const JsonObject& object) {
   return metrics;
 }
 
-Json setting_to_json(const Settings::mapped_type& value) {
+Json to_json(const Settings::mapped_type& value) {
   if (const auto* number = std::get_if<double>(&value)) return to_json(*number);
   return std::visit([](const auto& held) { return Json(held); }, value);
 }
 
-Json to_json(const Settings& settings) {
+// For metrics and settings.
+template <class Value, class Order>
+Json to_json(const std::map<std::string, Value, Order>& values) {
   Json object = Json::object();
-  for (const auto& [name, value] : settings) object[name] = setting_to_json(value);
+  for (const auto& [name, value] : values) object[name] = to_json(value);
   return object;
 }
 
@@ -251,7 +247,7 @@ SavedState decode_state(std::string_view text, std::string source) {
 }
 
 std::string setting_text(const Settings::mapped_type& value) {
-  const Json read_back = Json::parse(formats::to_text(setting_to_json(value)));
+  const Json read_back = Json::parse(formats::to_text(to_json(value)));
   return read_back.is_string() ? read_back.get<std::string>() : read_back.dump();
 }
 

@@ -1,29 +1,26 @@
 #include "train/loop/callback_list.hpp"
 
 #include "core/fail.hpp"
+#include "train/step/run_resources.hpp"
 
 namespace levin::train {
 
-void CallbackList::set_up(const std::vector<std::shared_ptr<Callback>>& callbacks, Run& run) {
+void CallbackList::set_up(const std::vector<std::shared_ptr<Callback>>& callbacks, Run& run,
+                          RunResources& resources) {
   for (const auto& callback : callbacks) {
     if (!callback) refuse("TrainerOptions::callbacks holds a null pointer");
     allow_late_logs_ = allow_late_logs_ && callback->allows_late_logs();
     if (run.state().info.rank != 0 && !callback->runs_on_every_worker()) continue;
     callback->setup(run);
     active_.push_back(callback);
+    resources.at_close([this] { tear_down_last(); });
   }
 }
 
-void CallbackList::tear_down() {
-  std::exception_ptr first_error;
-  for (; !active_.empty(); active_.pop_back()) {
-    try {
-      active_.back()->teardown();
-    } catch (...) {
-      if (!first_error) first_error = std::current_exception();
-    }
-  }
-  if (first_error) std::rethrow_exception(first_error);
+void CallbackList::tear_down_last() {
+  const std::shared_ptr<Callback> last = std::move(active_.back());
+  active_.pop_back();
+  last->teardown();
 }
 
 void CallbackList::report(Run& run, const std::exception_ptr& error) const {

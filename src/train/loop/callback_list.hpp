@@ -10,15 +10,15 @@
 
 namespace levin::train {
 
+class RunResources;
+
 using CallbackStates = std::map<std::string, std::string>;
 
 /// The callbacks of one run. Only those that are set up get hooks.
 class CallbackList {
  public:
-  void set_up(const std::vector<std::shared_ptr<Callback>>& callbacks, Run& run);
-
-  /// Goes through all in reverse even if some throw, and then throws the first error.
-  void tear_down();
+  /// `resources` tears them down when it closes.
+  void set_up(const std::vector<std::shared_ptr<Callback>>& callbacks, Run& run, RunResources& resources);
 
   /// As in `call(&Callback::on_log, run, row)`.
   template <class Hook, class... Args>
@@ -38,6 +38,7 @@ class CallbackList {
   void load_states(const CallbackStates& states) const;
 
  private:
+  void tear_down_last();
   std::map<std::string, Callback*> by_state_name() const;
 
   std::vector<std::shared_ptr<Callback>> active_;

@@ -19,16 +19,15 @@ namespace levin::train {
 class Feed {
  public:
   /// Those at [first, end).
-  Feed(const CompiledModel& compiled_model, const Batches& batches, std::int64_t first, std::int64_t end,
-       bool among_workers)
-      : Feed(compiled_model, first, end, among_workers, [&compiled_model, batches](std::int64_t position) {
+  Feed(const CompiledModel& compiled_model, const Batches& batches, std::int64_t first, std::int64_t end)
+      : Feed(compiled_model, first, end, [&compiled_model, batches](std::int64_t position) {
           return StreamReader::Read{
               batches.at(position, compiled_model.own_examples(batches.size_at(position)))};
         }) {}
 
   /// All that `reader` gives.
-  Feed(const CompiledModel& compiled_model, StreamReader reader, bool among_workers)
-      : Feed(compiled_model, 0, std::numeric_limits<std::int64_t>::max(), among_workers,
+  Feed(const CompiledModel& compiled_model, StreamReader reader)
+      : Feed(compiled_model, 0, std::numeric_limits<std::int64_t>::max(),
              [reader = std::move(reader)](std::int64_t /*position*/) mutable { return reader.next(); }) {}
 
   PreparedBatch next() {
@@ -48,15 +47,14 @@ class Feed {
     StreamPlace place;
   };
 
-  Feed(const CompiledModel& compiled_model, std::int64_t first, std::int64_t end, bool among_workers,
+  Feed(const CompiledModel& compiled_model, std::int64_t first, std::int64_t end,
        std::function<StreamReader::Read(std::int64_t)> read)
       : compiled_model_(compiled_model),
-        ahead_(first, end,
-               [&compiled_model, among_workers, read = std::move(read)](std::int64_t position) -> Item {
-                 auto [examples, place] = read(position);
-                 if (among_workers || examples.empty()) return {std::move(examples), place};
-                 return {compiled_model.prepare(examples), place};
-               }) {}
+        ahead_(first, end, [&compiled_model, read = std::move(read)](std::int64_t position) -> Item {
+          auto [examples, place] = read(position);
+          if (compiled_model.traits().hosts > 1 || examples.empty()) return {std::move(examples), place};
+          return {compiled_model.prepare(examples), place};
+        }) {}
 
   const CompiledModel& compiled_model_;
   StreamPlace place_;

@@ -74,7 +74,11 @@ class FitLoop {
     std::optional first = data_.first_batch();
     expect_batches();
     const bool is_compiled = run_.await_compile(Purpose::train, *first);
-    is_compiled ? compiled_model_.start(*first) : compiled_model_.start_to_save(*first);
+    if (is_compiled) {
+      compiled_model_.start(*first);
+    } else {
+      compiled_model_.start_to_save(*first);
+    }
     run_.mutable_state().parameters = compiled_model_.parameters();
     if (folder_ != nullptr) folder_->complete_description(run_.state());
     publish();
@@ -100,7 +104,8 @@ class FitLoop {
   void choose_parts() {
     compiled_model_.choose_parts(data_.largest_batch(), progress_.found_parts.value_or(1),
                                  options_.find_rate && !progress_.found_rate);
-    const int parts = *(progress_.found_parts = compiled_model_.parts());
+    const int parts = compiled_model_.parts();
+    progress_.found_parts = parts;
     if (folder_ != nullptr) folder_->note("found_accumulate", parts);
     run_.say(parts == 1 ? "a whole batch fits in memory"
                         : fmt::format("a batch fits in memory in {} parts", parts));
@@ -138,7 +143,7 @@ class FitLoop {
     for (const auto& [name, all] : inputs_.validation) {
       Tally tally;
       const std::int64_t batches = std::min(options_.sanity_batches, all.per_epoch());
-      Feed upcoming = run_.feed(all, 0, batches);
+      Feed upcoming(compiled_model_, all, 0, batches);
       for (std::int64_t i = 0; i < batches; ++i) {
         const PreparedBatch batch = upcoming.next();
         if (!run_.await_compile(Purpose::evaluate, batch)) return;
@@ -166,8 +171,8 @@ class FitLoop {
   }
 
   void take_step(const PreparedBatch& batch, const StreamPlace& place) {
-    const std::int64_t epoch = run_.mutable_state().epoch =
-        data_.epoch() + (progress_.step > 0 && data_.ends_epoch() ? 1 : 0);
+    const std::int64_t epoch = data_.epoch() + (progress_.step > 0 && data_.ends_epoch() ? 1 : 0);
+    run_.mutable_state().epoch = epoch;
     if (data_.starts_epoch()) run_.notify(&Callback::on_epoch_start);
     run_.notify(&Callback::on_step_start);
 
@@ -197,7 +202,10 @@ class FitLoop {
 
   // Reads the step that was left unread until the device had its next one.
   void catch_up() {
-    if (std::exchange(is_behind_, false)) log_is_due() ? log({}) : wait_for_step();
+    if (!is_behind_) return;
+    is_behind_ = false;
+    wait_for_step();
+    if (log_is_due()) log({});
   }
 
   void conclude_step() {
@@ -226,7 +234,8 @@ class FitLoop {
     if (stop || saves) catch_up();
     if (stop) wait_for_step();
     if (saves) save();
-    if (folder_ != nullptr) stop ? folder_->checkpoints().wait() : folder_->checkpoints().poll();
+    if (folder_ != nullptr && stop) folder_->checkpoints().wait();
+    if (folder_ != nullptr) folder_->checkpoints().poll();
     return stop;
   }
 

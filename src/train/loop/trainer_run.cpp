@@ -29,8 +29,7 @@ Result TrainerRun::execute(const std::vector<std::shared_ptr<Callback>>& callbac
   Result result;
   std::exception_ptr error;
   try {
-    resources_.at_close([this] { callbacks_.tear_down(); });
-    callbacks_.set_up(callbacks, *this);
+    callbacks_.set_up(callbacks, *this, resources_);
     for (const std::string& warning : state_.info.warnings) warn(warning);
     result = body();
     notify(&Callback::on_end, result);
@@ -44,7 +43,6 @@ Result TrainerRun::execute(const std::vector<std::shared_ptr<Callback>>& callbac
 }
 
 void TrainerRun::expect_same_workers(const TrainerOptions& options, Settings settings) {
-  if (group().size() == 1) return;
   const RunInfo& info = state_.info;
   settings.insert({{"the version of Levin", std::string(version())},
                    {"the Trainer's call", static_cast<std::int64_t>(state_.stage)},
@@ -87,7 +85,7 @@ bool TrainerRun::for_each_batch(const Batches& batches,
   state_.total_examples = batches.examples_per_epoch();
   const Purpose purpose = state_.stage == Stage::predict ? Purpose::predict : Purpose::evaluate;
   if (state_.stage != Stage::fit) expect(purpose, batches, 1, batches.per_epoch());
-  Feed upcoming = feed(batches, 0, batches.per_epoch());
+  Feed upcoming(compiled_model(), batches, 0, batches.per_epoch());
   for (std::int64_t position = 0; position < batches.per_epoch(); ++position) {
     // Only an interruption cuts a validation short. If a time limit did, a run might never get past one.
     const auto stop = stop_request();

@@ -33,10 +33,6 @@ class TrainerRun final : public Run {
     callbacks_.call(hook, *this, args...);
   }
 
-  Feed feed(const Batches& batches, std::int64_t first, std::int64_t end) {
-    return {compiled_model(), batches, first, end, group().size() > 1};
-  }
-
   /// The shapes of these batches compile in the background, if the run has to wait for a compile before.
   void expect(Purpose purpose, const Batches& batches, std::int64_t first, std::int64_t end) {
     compile_wait_.expect(purpose, batches, first, end);

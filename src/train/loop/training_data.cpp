@@ -15,7 +15,7 @@ StreamReader& TrainingData::reader() {
 PreparedBatch TrainingData::first_batch() {
   if (!inputs_.train) return run_.compiled_model().prepare(reader().peek().examples);
   const std::int64_t position = progress_.step % inputs_.total_steps;
-  return run_.feed(*inputs_.train, position, position + 1).next();
+  return Feed(run_.compiled_model(), *inputs_.train, position, position + 1).next();
 }
 
 std::vector<Example> TrainingData::largest_batch() {
@@ -31,25 +31,26 @@ std::vector<Example> TrainingData::largest_batch() {
     std::vector<Example> examples = batches.at(position, std::vector(batches.size_at(position), true));
     std::int64_t size = 0;
     for (const nn::ExampleSize& own : nn::inspect(examples).sizes) size += 1 + own.tokens;
-    if (size > std::exchange(most, std::max(most, size))) largest = std::move(examples);
+    if (size <= most) continue;
+    most = size;
+    largest = std::move(examples);
   }
   return largest;
 }
 
 Feed TrainingData::feed() {
-  if (inputs_.train) return run_.feed(*inputs_.train, progress_.step, inputs_.total_steps);
+  if (inputs_.train) return Feed(run_.compiled_model(), *inputs_.train, progress_.step, inputs_.total_steps);
   reader();
-  return {run_.compiled_model(), *std::exchange(reader_, std::nullopt), run_.group().size() > 1};
+  return {run_.compiled_model(), *std::exchange(reader_, std::nullopt)};
 }
 
 Feed TrainingData::trial_feed(std::int64_t steps) {
-  if (inputs_.train) return run_.feed(*inputs_.train, 0, steps);
+  if (inputs_.train) return Feed(run_.compiled_model(), *inputs_.train, 0, steps);
   reader_.reset();
   trial_options_ = inputs_.options;
   trial_options_.max_steps = steps;
   trial_options_.max_epochs = 0;
-  return {run_.compiled_model(), StreamReader(*inputs_.stream, trial_options_, 0, {}),
-          run_.group().size() > 1};
+  return {run_.compiled_model(), StreamReader(*inputs_.stream, trial_options_, 0, {})};
 }
 
 std::int64_t TrainingData::epoch() const {

@@ -18,7 +18,7 @@ void replicate(Draft& draft, const TracedUpdate& update) {
 
   graph::Program& program = draft.result.program;
   program = program.rewritten([&](std::span<const Tensor> roots) {
-    return graph::substitute_after(update.last_earlier_node, roots, replacements);
+    return graph::substitute(roots, replacements, update.last_earlier_node);
   });
 }
 
@@ -100,9 +100,8 @@ void apply_strategy(Draft& draft, Strategy strategy) {
     const Tensor& whole = wholes[name] = draft.input(name);
     divided.emplace_back(whole, divide(draft, name));
   }
-  if (draft.update)
-    strategy == Strategy::replicated ? replicate(draft, *draft.update)
-                                     : shard(draft, *draft.update, strategy, wholes);
+  if (draft.update && strategy == Strategy::replicated) replicate(draft, *draft.update);
+  if (draft.update && strategy != Strategy::replicated) shard(draft, *draft.update, strategy, wholes);
   if (divided.empty()) return;
   graph::Program& program = draft.result.program;
   program = program.rewritten([&](std::span<const Tensor> roots) {
