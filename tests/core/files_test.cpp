@@ -1,6 +1,7 @@
 #include "core/files.hpp"
 
 #include <gmock/gmock.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <future>
