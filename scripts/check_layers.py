@@ -22,7 +22,7 @@ USES = {
     "models": ["train", "text", "hub"],
     "tasks": ["models"],
     "check": ["tasks", "conformance"],
-    "bert": ["check"],  # Only headers, which forward the names of release 0.1.
+    "all": ["check"],  # Only the header that includes all the others.
 }
 
 # Families and tasks reach the engine through its public headers, as a user's model does.
@@ -32,6 +32,7 @@ ENGINE = {"graph", "workers", "cpu", "pjrt", "devices", "nn", "train"}
 # The headers of include/levin, by the layer that implements them. Those in a layer's own subfolder are its.
 PUBLIC_HEADERS = {
     "core": "array environment error version",
+    "formats": "json",
     "text": "corpus token_store tokenizer",
     "graph": "losses ops tensor",
     "workers": "workers",
@@ -40,8 +41,25 @@ PUBLIC_HEADERS = {
     "train": "callback callbacks inspect plan precision report run trainer",
     "hub": "hub",
     "check": "check",
-    "bert": "levin",
+    "all": "levin",
 }
+
+# Any other folder of src/tasks is one task's. So are these headers of include/levin/tasks.
+SHARED_BY_TASKS = {"driver", "heads", "inference", "spans", "tables"}
+TASK_HEADERS = {
+    "classification": "classification",
+    "multi_label": "multi_label",
+    "pretraining": "fill_mask masked_text pretraining pretraining_models",
+    "question_answering": "question_answering",
+    "reranking": "reranking",
+    "tagging": "tagging",
+}
+
+# Only core calls the system. A front end cannot reach core, and so makes its few calls itself.
+SYSTEM_HEADER = re.compile(
+    r"(sys|linux|net|netinet|arpa)/.*|csignal|"
+    r"(unistd|fcntl|dlfcn|link|sched|poll|spawn|glob|signal|termios|pthread|dirent|pwd|netdb|malloc)\.h"
+)
 
 # Written as a user would write them: with the public headers, those of their own folder, and those listed.
 FRONT_ENDS = {"server": [], "cli": ["server"], "python": ["cli"]}
@@ -61,6 +79,17 @@ def layer_of(header: str) -> str | None:
     return folder if folder in USES or folder in FRONT_ENDS else OWNERS.get(header)
 
 
+def task_of(path: str) -> str | None:
+    """The task that a file of src/ or include/ belongs to, by its path below that folder."""
+    match path.split("/"):
+        case ["tasks", folder, _, *_] if folder not in SHARED_BY_TASKS:
+            return folder
+        case ["levin", "tasks", name]:
+            stem = name.removesuffix(".hpp")
+            return next((task for task, names in TASK_HEADERS.items() if stem in names.split()), None)
+    return None
+
+
 def objection(file: str, header: str) -> str | None:
     """Why `file`, a path from the repository's root, may not include `header`."""
     if ".." in header.split("/"):
@@ -74,6 +103,11 @@ def objection(file: str, header: str) -> str | None:
     if file.startswith("include/") and not is_public and not re.fullmatch(r"[a-z_]+", header):
         return "a public header may include only public and standard headers"
     layer = layer_of(file.partition("/")[2])
+    if layer != "core" and SYSTEM_HEADER.fullmatch(header):
+        return "only core may call the system"
+    task = task_of(file.partition("/")[2])
+    if file.startswith("src/tasks/") and task_of(header) not in (None, task):
+        return "a task's header is for that task alone; move what is shared to a folder that all tasks use"
     if layer in APPLICATIONS and used in ENGINE and not is_public:
         return "a family or task may use only the engine's public headers"
     if layer is None or used is None or used in reach(layer):

@@ -21,6 +21,7 @@ struct Embeddings {
       : scope(encoder / "embeddings"),
         rate(config.dropout),
         first_position(layout.first_position),
+        knows_padding(!config.words_are_renumbered),
         words(scope / "word_embeddings", config.vocabulary_size, embedding_width_of(config), init_of(config)),
         positions(scope / "position_embeddings", first_position + config.max_positions,
                   embedding_width_of(config), init_of(config)),
@@ -44,6 +45,7 @@ struct Embeddings {
 
   // As in RoBERTa: a token with the padding id has that id as its position, and the others do not count it.
   Tensor positions_after_padding(const Batch& batch) const {
+    if (!knows_padding) return batch.positions() + first_position;
     const Tensor padding_id = full({}, first_position - 1, DType::i32);
     const Tensor is_padding = equal(batch["input_ids"], padding_id);
     return where(is_padding, padding_id, batch.positions() + first_position - cumsum(is_padding, 1));
@@ -52,6 +54,7 @@ struct Embeddings {
   Scope scope;
   double rate;
   int first_position;
+  bool knows_padding;
   Embedding words, positions;
   std::optional<Embedding> types;
   LayerNorm norm;

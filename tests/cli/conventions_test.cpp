@@ -82,6 +82,16 @@ TEST(Flags, AcceptKerasSpellings) {
   }
 }
 
+TEST(Flags, ANegationTurnsItsTargetOff) {
+  for (const auto& [flag, is_on] : {std::pair("--no-header", false), std::pair("--no-header=false", true)}) {
+    Flags flags(Sample::kCommand, {flag});
+    bool header = !is_on;
+    flags.add("--no-header", header, "").negation();
+    flags.parse();
+    EXPECT_EQ(header, is_on) << flag;
+  }
+}
+
 TEST(Flags, TheLastSpellingCounts) {
   EXPECT_EQ(Sample({"--output_file=a", "--output=b"}).output, "b");
   EXPECT_EQ(Sample({"--output=b", "--output_file=a"}).output, "a");
@@ -166,12 +176,12 @@ TEST(Config, TakesValuesWithoutQuotes) {
 }
 
 TEST(Json, KeepsOrderAndStaysValid) {
-  const Json json = Json::object({{"z", 1},
-                                  {"text", "a\"\n\xFF"},
-                                  {"scores", std::vector{0.1F, NAN}},
-                                  {"metrics", std::map<std::string, double>{{"loss", 7.25}}},
-                                  {"none", std::optional<int>()},
-                                  {"empty", Json::array()}});
+  const JsonValue json = JsonValue::object({{"z", 1},
+                                            {"text", "a\"\n\xFF"},
+                                            {"scores", std::vector{0.1F, NAN}},
+                                            {"metrics", std::map<std::string, double>{{"loss", 7.25}}},
+                                            {"none", std::optional<int>()},
+                                            {"empty", JsonValue::array()}});
   EXPECT_EQ(json.text(),
             R"({"z": 1, "text": "a\"\n)"
             "\xEF\xBF\xBD"
@@ -194,6 +204,15 @@ TEST(Program, EveryCommandHasHelpWithAnExampleAndRefusesAWrongFlag) {
   }
 }
 
+TEST(Program, HelpLeadsWithTheMainJobAndItsFlags) {
+  const std::string overview = run_levin({"--help"}).out;
+  for (const auto& command : commands())
+    EXPECT_LE(overview.find("\n  finetune "), overview.find("\n  " + std::string(command.name) + ' '));
+  const std::string help = run_levin({"finetune", "--help"}).out;
+  EXPECT_EQ(help.find("\n  --"), help.find("\n  --train "));
+  EXPECT_LT(help.find("\n  --label-column "), help.find("\n  --steps "));
+}
+
 TEST(Program, HelpShowsTheDefaultOfEveryFlagThatTakesAValue) {
   // These name what a command works on or makes, or check it.
   const std::set<std::string> without{"--input",      "--output",         "--train", "--task",
@@ -201,7 +220,7 @@ TEST(Program, HelpShowsTheDefaultOfEveryFlagThatTakesAValue) {
                                       "--model-size", "--emit-stablehlo", "--query"};
   for (const auto& command : commands()) {
     const std::string help = run_levin({std::string(command.name), "--help"}).out;
-    for (std::size_t start = help.find("\n  --"); start < help.find("\nExample:");) {
+    for (std::size_t start = help.find("\n  --"); start != std::string::npos;) {
       const std::size_t end = help.find("\n  --", start + 1);
       const std::string entry = help.substr(start + 3, end - start - 3);
       const std::size_t space = entry.find_first_of(" \n");

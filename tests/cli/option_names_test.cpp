@@ -4,6 +4,7 @@
 
 #include <regex>
 
+#include "cli/command.hpp"
 #include "cli/results.hpp"
 #include "levin/tasks/finetuning.hpp"
 #include "support/errors.hpp"
@@ -14,7 +15,18 @@ namespace {
 using cli::with_flags;
 using ::testing::HasSubstr;
 
-TEST(OptionNames, BecomeFlagsAndOtherTextStays) {
+// A flag's name is known once a command has declared it.
+class OptionNames : public ::testing::Test {
+ protected:
+  OptionNames() {
+    for (const cli::Command& command : cli::commands()) {
+      cli::Flags flags(command, {"--help"});
+      EXPECT_THROW(command.run(flags), cli::HelpRequest);
+    }
+  }
+};
+
+TEST_F(OptionNames, BecomeFlagsAndOtherTextStays) {
   EXPECT_EQ(with_flags("use `update.accumulate = 4`, or `header = false`"),
             "use --accumulate 4, or --no-header");
   EXPECT_EQ(with_flags("the label \"it`s\" needs `skip_bad_rows`"),
@@ -22,7 +34,7 @@ TEST(OptionNames, BecomeFlagsAndOtherTextStays) {
   EXPECT_EQ(with_flags("`jq -c` does; `a = b` and `"), "`jq -c` does; `a = b` and `");
 }
 
-TEST(OptionNames, ACallerAndAUserEachReadTheirOwn) {
+TEST_F(OptionNames, ACallerAndAUserEachReadTheirOwn) {
   const auto call = [] {
     tasks::finetune({.train = "a.csv", .validation = "b.csv", .validation_fraction = 0.1});
   };
@@ -40,7 +52,7 @@ Words library_strings() {
   for (const auto& entry : std::filesystem::recursive_directory_iterator(source_dir() / "src")) {
     const std::string folder = *entry.path().lexically_relative(source_dir() / "src").begin();
     if (!entry.is_regular_file() || folder == "cli" || folder == "python" ||
-        entry.path().parent_path().filename() == "page")
+        entry.path().filename() == "options.cpp" || entry.path().parent_path().filename() == "page")
       continue;
     for (const std::string& line : formats::split_plainly(read_file(entry.path()), '\n')) {
       if (line.find('`') == std::string::npos && line.find("--") == std::string::npos) continue;
@@ -51,7 +63,7 @@ Words library_strings() {
   return strings;
 }
 
-TEST(OptionNames, TheLibraryNamesNoFlagAndEachOfItsOptionsHasOne) {
+TEST_F(OptionNames, TheLibraryNamesNoFlagAndEachOfItsOptionsHasOne) {
   // Those of other programs, and those that the command cannot set wrongly.
   const std::regex allowed("--privileged|--gpus all|--mpi=pmix|--upgrade|`(merge|values|recipe|trainer)`");
   const std::regex stored_key("(second )?--[a-z-]+|[a-z ]+ \\(--[a-z]+\\)");

@@ -242,7 +242,7 @@ TEST_F(Folder, AMappedModelIsAValueThatOutlivesItsFile) {
 
 TEST_F(Folder, AMappedModelWhoseFileIsCutShortGivesAnErrorAndNoAnswer) {
   const tasks::MaskFiller filler(SavedModel::map(folder_.path()),
-                                 {.accelerator = {.kind = AcceleratorKind::cpu}});
+                                 {.run = {.accelerator = {.kind = AcceleratorKind::cpu}}});
   EXPECT_FALSE(filler("a [MASK] c").empty());
   fs::resize_file(folder_ / "model.safetensors", 100);
   EXPECT_THAT(error_from([&] { filler("a [MASK] c"); }),
@@ -253,7 +253,7 @@ TEST_F(Folder, AMappedModelWhoseFileIsWrittenToGivesAnErrorAndNoMixOfTwoModels) 
   const fs::path file = folder_ / "model.safetensors";
   fs::last_write_time(file, fs::last_write_time(file) - std::chrono::seconds(1));  // The clock is coarse.
   const tasks::MaskFiller filler(SavedModel::map(folder_.path()),
-                                 {.accelerator = {.kind = AcceleratorKind::cpu}});
+                                 {.run = {.accelerator = {.kind = AcceleratorKind::cpu}}});
   EXPECT_FALSE(filler("a [MASK] c").empty());
   std::fstream(file, std::ios::in | std::ios::out).seekp(-100, std::ios::end).put('x');
   EXPECT_THAT(error_from([&] { filler("a [MASK] c"); }), HasSubstr("was cut short or changed"));

@@ -121,7 +121,7 @@ TEST_F(Parity, TenAdamWSteps) {
 }
 
 TEST_F(Parity, FillMask) {
-  const auto masks = MaskFiller(saved_, run_)("a [MASK] cab [MASK]");
+  const auto masks = MaskFiller(saved_, {.run = run_})("a [MASK] cab [MASK]");
   std::int64_t index = 0;
   for (const std::vector<Guess>& guesses : masks) {
     for (const Guess& guess : guesses) {

@@ -7,6 +7,7 @@
 
 #include "support/errors.hpp"
 #include "support/paths.hpp"
+#include "tasks/classification/glue.hpp"
 #include "tasks/heads/metrics.hpp"
 #include "tasks/inference/text_batches.hpp"
 
@@ -85,10 +86,32 @@ TEST(Encode, TrimsLongestFirstAndKeepsSpecialTokensAsText) {
   EXPECT_EQ(encoded({"a [MASK] b"}, 20), "[CLS] a [UNK] mask [UNK] b [SEP]");
 }
 
+struct Table : Reading {
+  std::vector<LabelledText> rows;
+
+  std::vector<LabelledText> held_out(double fraction, bool are_amounts) const {
+    std::vector<std::uint64_t> hashes;
+    Strata strata{.are_amounts = are_amounts};
+    for (const LabelledText& row : rows) {
+      hashes.push_back(hash_of(row.text, letters()));
+      strata.targets.push_back(row.target);
+    }
+    const std::vector<bool> is_held = rows_to_hold(hashes, strata, fraction);
+    std::vector<LabelledText> held;
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      if (is_held[i]) held.push_back(rows[i]);
+    }
+    return held;
+  }
+};
+
 class TaskDataTest : public ::testing::Test {
  protected:
-  TaskData read(const std::string& contents, const TableFormat& format = {}, bool regression = false) const {
-    return read_tables(folder.write("t.csv", contents), {}, format, regression);
+  Table read(const std::string& contents, const TableFormat& format = {}, bool regression = false,
+             const models::HeadInfo& trained = {}) const {
+    Table table;
+    table.rows = read_class_table({folder.write("t.csv", contents), format, trained}, regression, table);
+    return table;
   }
   std::string refusal(const std::string& contents, const TableFormat& format = {},
                       bool regression = false) const {
@@ -114,13 +137,13 @@ TEST_F(TaskDataTest, ADoubtAboutColumnsNamesTheOption) {
   EXPECT_THAT(refusal("text,topic,rating\nx,a,1\ny,b,2\nz,a,1\nw,b,2\n"), HasSubstr("`label_column`"));
   EXPECT_THAT(refusal("it was fine,good\nit was dull,bad\nit was fun,good\n"),
               HasSubstr("seems to have no header"));
-  EXPECT_EQ(read("it was fine,good\nit was dull,bad\n", {.header = false}).train.size(), 2);
+  EXPECT_EQ(read("it was fine,good\nit was dull,bad\n", {.header = false}).rows.size(), 2);
   EXPECT_THAT(refusal("text,label\nx,a\n", {.text_columns = {"text"}, .label_column = "1"}),
               HasSubstr("given twice"));
 }
 
 TEST_F(TaskDataTest, SpellingsOfALabelAreOneClass) {
-  const TaskData words = read("text,label\na,Very good\nb, very  GOOD\nc,Very good \nd,bad\n");
+  const Table words = read("text,label\na,Very good\nb, very  GOOD\nc,Very good \nd,bad\n");
   EXPECT_THAT(words.head.labels, ElementsAre("bad", "Very good"));
   EXPECT_THAT(words.warnings, AllOf(Contains(HasSubstr("merged")), Contains(HasSubstr("single row"))));
   EXPECT_THAT(read("text,label\na,10\nb,2.0\nc,2\nd,-1\n").head.labels, ElementsAre("-1", "2", "10"));
@@ -132,8 +155,8 @@ TEST_F(TaskDataTest, BlankLabelsAreAnErrorUnlessSkipped) {
   const std::string contents = "text,label\na,x\nb, \nc,y\n";
   EXPECT_THAT(refusal(contents),
               AllOf(HasSubstr("t.csv:3: the label is blank"), HasSubstr("`skip_bad_rows`")));
-  const TaskData data = read(contents, {.skip_bad_rows = true});
-  EXPECT_EQ(data.train.size(), 2);
+  const Table data = read(contents, {.skip_bad_rows = true});
+  EXPECT_EQ(data.rows.size(), 2);
   EXPECT_THAT(data.warnings, Contains(HasSubstr("bad rows skipped: 1")));
 }
 
@@ -145,43 +168,40 @@ TEST_F(TaskDataTest, LabelsThatCannotBeLearnedAreRefused) {
   EXPECT_THAT(refusal("text,label\na,1\nb,3 kg\n", {}, true),
               HasSubstr("t.csv:3: \"3 kg\" is not a plain number"));
   EXPECT_THAT(refusal("text,label\n"), HasSubstr("no rows"));
-  const auto train = folder.write("train.csv", "text,label\na,x\nb,y\n");
   EXPECT_THAT(error_from<InputError>(
-                  [&] { read_tables(train, folder.write("v.csv", "text,label\nc,z\n"), {}, false); }),
-              HasSubstr(R"(v.csv:2: the label "z" is not among the model's: "x", "y")"));
+                  [&] { read("text,label\nc,z\n", {}, false, read("text,label\na,x\nb,y\n").head); }),
+              HasSubstr(R"(t.csv:2: the label "z" is not among the model's: "x", "y")"));
 }
 
 TEST_F(TaskDataTest, SemicolonsWithDecimalCommasGiveTheSameValues) {
-  const TaskData data = read("text;score\na;1,5\nb;3,500\n", {}, true);
-  EXPECT_EQ(data.train[1].target, 3.5);
-  EXPECT_EQ(std::pair(data.scale.mean, data.scale.deviation), std::pair(2.5, 1.0));
+  const Table data = read("text;score\na;1,5\nb;3,500\n", {}, true);
+  EXPECT_EQ(data.rows[1].target, 3.5);
+  EXPECT_EQ(std::pair(scale_of(data.rows).mean, scale_of(data.rows).deviation), std::pair(2.5, 1.0));
 }
 
 TEST_F(TaskDataTest, TheHeldOutPartIsStratifiedAndKeepsCopiesTogether) {
   std::string contents = "text,label\n";
   for (int i = 0; i < 80; ++i) contents += fmt::format("x {0},common\n X  {0},common\n", word(i));
   for (int i = 0; i < 20; ++i) contents += fmt::format("y {},rare\n", word(i));
-  TaskData data = read(contents + "z a,scarce\nz b,scarce\nw,single\n");
-  hold_out(data, 0.1, letters());
+  const Table data = read(contents + "z a,scarce\nz b,scarce\nw,single\n");
 
   std::vector<int> held(4);
   std::set<std::vector<std::int32_t>> held_texts;
-  for (const auto& [text, target, line] : data.validation) {
+  for (const auto& [text, target, line] : data.held_out(0.1, false)) {
     ++held[static_cast<int>(target)];
     held_texts.insert(letters().encode(text.first));
   }
   EXPECT_THAT(held, ElementsAre(16, 2, 1, 0));
   EXPECT_EQ(held_texts.size(), 8 + 2 + 1);
-  EXPECT_EQ(data.train.size() + data.validation.size(), 183);
+  EXPECT_EQ(data.rows.size(), 183);
 }
 
 TEST_F(TaskDataTest, HeldOutValuesSpanTheirRange) {
   std::string contents = "text,score\n";
   for (int i = 0; i < 100; ++i) contents += fmt::format("{},{}\n", word(i), i);
-  TaskData data = read(contents, {}, true);
-  hold_out(data, 0.1, letters());
-  ASSERT_EQ(data.validation.size(), 10);
-  for (int i = 0; i < 10; ++i) EXPECT_EQ(static_cast<int>(data.validation[i].target) / 10, i);
+  const std::vector held = read(contents, {}, true).held_out(0.1, true);
+  ASSERT_EQ(held.size(), 10);
+  for (int i = 0; i < 10; ++i) EXPECT_EQ(static_cast<int>(held[i].target) / 10, i);
 }
 
 TEST_F(TaskDataTest, EveryGlueTaskIsReadInItsOwnLayout) {
@@ -208,13 +228,15 @@ TEST_F(TaskDataTest, EveryGlueTaskIsReadInItsOwnLayout) {
     for (const char* file : {"train.tsv", "dev.tsv", "dev_matched.tsv", "dev_mismatched.tsv"}) {
       folder.write(std::filesystem::path(name) / file, fmt::format("{0}{1}\n{1}\n", header, row));
     }
-    const TaskData data = read_glue(Glue({task, folder.path()}));
-    ASSERT_EQ(data.train.size(), 2) << task;
-    EXPECT_EQ(data.validation[1].text.first, "\"A") << task;
-    EXPECT_EQ(data.validation[1].text.second.value_or("none"), row.find('B') == row.npos ? "none" : "B\"")
-        << task;
-    EXPECT_EQ(data.validation[1].target, target) << task;
-    EXPECT_EQ(data.mismatched.empty(), task != std::string("mnli"));
+    const Glue glue({task, folder.path()});
+    TextRows file = glue.labelled(glue.development_file());
+    Reading reading;
+    const std::vector rows = read_labelled(file, glue.head().labels, reading);
+    ASSERT_EQ(rows.size(), 2) << task;
+    EXPECT_EQ(rows[1].text.first, "\"A") << task;
+    EXPECT_EQ(rows[1].text.second.value_or("none"), row.find('B') == row.npos ? "none" : "B\"") << task;
+    EXPECT_EQ(rows[1].target, target) << task;
+    EXPECT_EQ(glue.has_mismatched(), task == std::string("mnli"));
   }
   EXPECT_THAT(error_from<InputError>([&] { Glue({"squad", folder.path()}); }), HasSubstr("\"wnli\""));
 }

@@ -7,6 +7,7 @@
 #include "levin/tasks/classification.hpp"
 #include "levin/tasks/embedding.hpp"
 #include "levin/tasks/fill_mask.hpp"
+#include "levin/tasks/loaded_model.hpp"
 #include "support/bert_samples.hpp"
 
 namespace levin::tasks {
@@ -51,23 +52,24 @@ class SharedModel : public ::testing::Test {
 };
 
 TEST_F(SharedModel, ClassifiesTextsAndFiles) {
-  const Classifier classifier(
+  const LoadedModel model(
       models::SavedModel::load(testing::source_dir() / "tests/fixtures/finetune_version_1/model"), options);
   const std::array tables{testing::source_dir() / "tests/fixtures/letters.csv"};
   expect_same_on_threads([&](int round) {
-    Numbers numbers{evaluate(classifier, tables).metrics.at("loss")};
-    for (const Answer& answer : classifier(texts_of(round))) numbers.push_back(answer.scores[0]);
+    Numbers numbers{model.pipeline().evaluate(tables).metrics.at("loss")};
+    for (const JobAnswer& answer : model.pipeline().answer(texts_of(round)))
+      numbers.push_back(answer.value.at("scores").members().front().second.number());
     return numbers;
   });
 }
 
 TEST_F(SharedModel, Embeds) {
-  const Embedder embedder(bert, Pooling::mean, options);
+  const Embedder embedder(bert, {}, options);
   expect_same_on_threads([&](int round) { return numbers_in(embedder(texts_of(round))); });
 }
 
 TEST_F(SharedModel, FillsMasks) {
-  const MaskFiller filler(bert, options.run);
+  const MaskFiller filler(bert, options);
   expect_same_on_threads(
       [&](int round) { return Numbers{filler(texts_of(round)[0].first + "[MASK]", 1)[0][0].score}; });
 }
@@ -76,14 +78,14 @@ TEST_F(SharedModel, IsLoadedAndOpenedOnSeveralThreads) {
   expect_same_on_threads([&](int round) {
     const models::SavedModel model =
         round % 2 == 0 ? bert : models::SavedModel::load(testing::bert_fixture());
-    return numbers_in(Embedder(model, Pooling::cls, options)(texts_of(round)));
+    return numbers_in(Embedder(model, {.pooling = Pooling::cls}, options)(texts_of(round)));
   });
 }
 
 TEST_F(SharedModel, EmbedsAFileInInt8WhileTheNextBatchIsRead) {
   options.run.precision = precision_named("int8");
   options.batch_size = 3;
-  const Embedder embedder(models::SavedModel::map(testing::bert_fixture()), Pooling::mean, options);
+  const Embedder embedder(models::SavedModel::map(testing::bert_fixture()), {}, options);
   const testing::TempDir folder;
   const auto file = folder.write("lines.txt", testing::letter_corpus(1, 20));
   expect_same_on_threads([&](int /*round*/) {

@@ -53,6 +53,10 @@ struct Config {
   int padding_id = 1;                        ///< RoBERTa's positions count from the number after it.
   ModernConfig modern;
 
+  /// Whether the word embeddings are only those that a run uses, so that an id no longer says which token it
+  /// is.
+  bool words_are_renumbered = false;
+
   /// `size` is "tiny", "mini", "small", "medium", "base" or "large".
   static Config of_size(std::string_view size, std::int32_t vocabulary_size = 30522);
 

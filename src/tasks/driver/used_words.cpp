@@ -66,6 +66,7 @@ UsedWords::UsedWords(models::SavedModel& model, std::initializer_list<const Data
   }
   table_of(model) = used;
   model.config.vocabulary_size = count;
+  model.config.words_are_renumbered = true;
 }
 
 std::unique_ptr<TaskDataset> UsedWords::renumbered(std::unique_ptr<TaskDataset> dataset) const {
@@ -86,6 +87,7 @@ void UsedWords::restore(models::SavedModel& model) const {
   }
   used = std::move(table);
   model.config.vocabulary_size = static_cast<std::int32_t>(places_.size());
+  model.config.words_are_renumbered = false;
 }
 
 }  // namespace levin::tasks

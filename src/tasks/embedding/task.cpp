@@ -48,7 +48,7 @@ class EmbeddingTask final : public RowTask<TextPair> {
     if (all.front().score.has_value() != all.back().score.has_value())
       refuse("`train` and `validation` must both have scores, or neither");
     // An encoder that has not learnt to embed has much farther to go.
-    const bool embeds = start.modules != nullptr;
+    const bool embeds = are_known(start.modules);
     return {.recipe = {.epochs = epochs_for(std::ssize(all), 32, embeds ? 30 : 150, 1, embeds ? 4 : 20),
                        .batch_size = 32,
                        .sequence_length = earlier_.max_length > 0 ? earlier_.max_length : kUsualLength,
@@ -154,7 +154,7 @@ class EmbeddingPipeline final : public PipelineOf<Embedder> {
 
 // One that kept its masked-word head is evaluated on running text.
 bool claims(const models::SavedModel& model) {
-  return model.modules != nullptr && !model.weights.contains(family_of(model.config).names.word_bias);
+  return are_known(model.modules) && !model.weights.contains(family_of(model.config).names.word_bias);
 }
 
 bool fits(const Source& sample) {

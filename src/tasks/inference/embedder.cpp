@@ -22,6 +22,7 @@ std::shared_ptr<const SentenceModules> modules_for(const models::SavedModel& mod
                                                    const EmbeddingOptions& options) {
   auto modules = std::make_shared<SentenceModules>(model.modules ? *model.modules : SentenceModules());
   modules->files.clear();
+  if (!are_known(model.modules)) modules->max_length = model.max_length;
   if (options.prompt) modules->prompt = *options.prompt;
   if (options.pooling) {
     modules->pools = {options.pooling == Pooling::mean ? Pool::mean : Pool::cls};

@@ -4,6 +4,7 @@
 #include "levin/tasks/pretraining_models.hpp"
 #include "models/folder_files.hpp"
 #include "models/heads.hpp"
+#include "models/sentence_modules.hpp"
 #include "tasks/inference/scores.hpp"
 #include "tasks/inference/table_pipeline.hpp"
 
@@ -70,7 +71,7 @@ class MaskPipeline final : public PipelineOf<MaskFiller> {
 };
 
 // A sentence-transformers folder is for vectors, even if it kept this head.
-bool claims(const models::SavedModel& model) { return !model.modules && has_word_head(model); }
+bool claims(const models::SavedModel& model) { return !are_known(model.modules) && has_word_head(model); }
 
 }  // namespace
 
