@@ -272,7 +272,7 @@ def main() -> None:
     if not workload.TUNED_ALLOCATOR.items() <= os.environ.items():  # glibc reads them only at start
         os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | workload.TUNED_ALLOCATOR)
 
-    print(f"{MACHINE}. docs/finetuning.md and docs/tasks.md say what each score is.", flush=True)
+    print(f"{MACHINE}. docs/quality.md says what each score is.", flush=True)
     results = PeerResults(args.results, args.model)
     for name in args.tables:
         compare(name, args, results)

@@ -58,7 +58,7 @@ TASK_HEADERS = {
 # Only core calls the system. A front end cannot reach core, and so makes its few calls itself.
 SYSTEM_HEADER = re.compile(
     r"(sys|linux|net|netinet|arpa)/.*|csignal|"
-    r"(unistd|fcntl|dlfcn|link|sched|poll|spawn|glob|signal|termios|pthread|dirent|pwd|netdb|malloc)\.h"
+    r"(unistd|fcntl|dlfcn|link|sched|poll|spawn|glob|fnmatch|strings|signal|termios|pthread|dirent|pwd|netdb|malloc)\.h"
 )
 
 # Written as a user would write them: with the public headers, those of their own folder, and those listed.

@@ -79,7 +79,7 @@ std::string access_token() {
                                   {"XDG_CACHE_HOME", "/huggingface/token"},
                                   {"HOME", "/.cache/huggingface/token"}});
   // On a shared HF_HOME, the token may be someone else's and closed to this user.
-  const bool is_readable = stored && access(stored->c_str(), R_OK) == 0;
+  const bool is_readable = stored && may_read(*stored);
   return is_readable ? checked_token(read_file(*stored), stored->string()) : "";
 }
 

@@ -11,7 +11,7 @@
 #include "levin/error.hpp"
 #include "levin/tokenizer.hpp"
 
-/// The files of a token store, which docs/text.md describes.
+/// The files of a token store, which docs/formats.md describes.
 namespace levin::text {
 
 /// Version 2 is for tokenizers other than plain BERT's, whose stores are still written as version 1.

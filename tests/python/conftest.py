@@ -50,13 +50,16 @@ def letters():
 
 
 @pytest.fixture(scope="session")
-def command():
+def program():
+    return f"{SITE.name}/bin/levin"
+
+
+@pytest.fixture(scope="session")
+def command(program):
     """The standard output of the wheel's own `levin`."""
 
     def run(*arguments, input=""):
-        done = subprocess.run(
-            [f"{SITE.name}/bin/levin", *map(str, arguments)], input=input, capture_output=True, text=True
-        )
+        done = subprocess.run([program, *map(str, arguments)], input=input, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
