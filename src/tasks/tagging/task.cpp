@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "formats/cells.hpp"
 #include "models/family.hpp"
 #include "models/heads.hpp"
 #include "tasks/driver/default_recipe.hpp"
