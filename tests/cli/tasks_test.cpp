@@ -244,13 +244,12 @@ TEST_F(TaskCommand, AnAnswerIsFoundInALateWindowOrNotAtAll) {
   EXPECT_NE(ask("a b c d e", {"--allow-no-answer=false"}).get<std::string>("answer"), "");
 }
 
-TEST_F(TaskCommand, LabelColumnsAreAListAndARepeatedFlagReplacesIt) {
+TEST_F(TaskCommand, LabelColumnsAreAListToWhichARepeatedFlagAdds) {
   folder.write("flags.csv", "text,a,b,c\n" + rows(20, ',', "1,0,1", "0,1,1"));
   const Words several = briefly + Words{"--train", "flags.csv", "--label-column", "a", "b"};
   EXPECT_THAT(refusal(several), HasSubstr("task multi-label"));
-  EXPECT_THAT(levin(several + Words{"--label-column", "b"}).err, HasSubstr("labels from \"b\"\n"));
-  EXPECT_THAT(levin(several + Words{"--task=multi-label", "--start-over"}).err,
-              HasSubstr("2 labels: \"a\", \"b\""));
+  EXPECT_THAT(levin(several + Words{"--task=multi-label", "--label-column", "c"}).err,
+              HasSubstr(R"(3 labels: "a", "b", "c")"));
 }
 
 TEST_F(TaskCommand, APoorResultGetsAWarning) {

@@ -52,7 +52,7 @@ TEST_F(Installed, BashCompletesCommandsFlagsAndChoices) {
                  {"-c", script, prefix / "share/bash-completion/completions/levin", prefix / "bin/levin"});
     return output_of("/bin/bash", words);
   };
-  EXPECT_EQ(completions({"pre"}), "prepare pretrain predict\n");
+  EXPECT_EQ(completions({"pre"}), "predict pretrain prepare\n");
   EXPECT_EQ(completions({"pretrain", "--steps", "3", "--model-s"}), "--model-size\n");
   EXPECT_EQ(completions({"embed", "--pooling", ""}), "mean cls\n");
   EXPECT_EQ(completions({"pretrain", "--input", "co"}), "\n");

@@ -79,7 +79,7 @@ TEST_F(Batches, HoldWhatCameMeanwhileAndIsOfOneKind) {
   EXPECT_EQ(batcher.load().texts, 5);
   EXPECT_EQ(finish()["bc"], "bbcc");
   EXPECT_THAT(batches, ElementsAre("0", "abc", "x"));
-  EXPECT_EQ(batcher.load().jobs, 0);
+  EXPECT_EQ(batcher.load().requests, 0);
 }
 
 TEST_F(Batches, LetASmallJobPassALargeOne) {
@@ -103,7 +103,7 @@ TEST_F(Batches, LeaveOutAJobWhoseClientHasGone) {
   add("b");
   finish();
   EXPECT_THAT(batches, ElementsAre("0", "b"));
-  EXPECT_EQ(batcher.load().jobs, 0);
+  EXPECT_EQ(batcher.load().requests, 0);
 }
 
 }  // namespace
