@@ -5,12 +5,12 @@
 namespace levin::models {
 namespace {
 
-EncoderLayers encoder(const Scope& scope, const Config& config) { return post_norm_encoder(scope, config); }
-
 SequencePooler pooler(const Scope& root, const Config& config) {
-  const Pooler pool(root / "bert", config);
-  return
-      [pool](const Step& /*step*/, const Batch& batch, const Tensor& states) { return pool(batch, states); };
+  const Linear dense(root / "bert" / "pooler" / "dense", config.width, config.width,
+                     {.init = init_of(config)});
+  return [dense](const Step& /*step*/, const Batch& batch, const Tensor& states) {
+    return tanh(dense(batch.first_tokens(states)));
+  };
 }
 
 WordHead word_head(const Scope& root, const Config& config) {
@@ -19,36 +19,26 @@ WordHead word_head(const Scope& root, const Config& config) {
                              scope / "transform" / "LayerNorm", scope, config);
 }
 
-ExampleHead next_sentence_head(const Scope& root, const Config& config) {
-  const Pooler pool(root / "bert", config);
+SequencePooler next_sentence_head(const Scope& root, const Config& config) {
+  const SequencePooler pool = pooler(root, config);
   const Linear classes(root / "cls" / "seq_relationship", config.width, 2, {.init = init_of(config)});
-  return [pool, classes](const Batch& batch, const Tensor& states) { return classes(pool(batch, states)); };
-}
-
-MeanHead mean_head(const Config& config) {
-  return post_norm_mean_head(config, "bert", {}, "bert.pooler.dense", PoolerKind::tanh);
+  return [pool, classes](const Step& step, const Batch& batch, const Tensor& states) {
+    return classes(pool(step, batch, states));
+  };
 }
 
 }  // namespace
 
 Family bert_family() {
-  return {.model_type = "bert",
-          .class_prefix = "Bert",
-          .names = {.encoder = "bert",
-                    .layers = "bert.encoder",
-                    .word_embeddings = "bert.embeddings.word_embeddings.weight",
-                    .pooler = "bert.pooler",
-                    .classifier = "classifier",
-                    .word_bias = "cls.predictions.bias",
-                    .word_decoder = "cls.predictions.decoder"},
-          .read_config = read_bert_config,
-          .write_config = write_bert_config,
-          .encoder = encoder,
-          .pooler = pooler,
-          .current_name = post_norm_name,
-          .word_head = word_head,
-          .next_sentence_head = next_sentence_head,
-          .mean_head = mean_head};
+  Family family = post_norm_family("bert", "Bert", "bert");
+  family.names.pooler = "bert.pooler.dense";
+  family.names.classifier = "classifier";
+  family.names.word_bias = "cls.predictions.bias";
+  family.names.word_decoder = "cls.predictions.decoder";
+  family.pooler = pooler;
+  family.word_head = word_head;
+  family.next_sentence_head = next_sentence_head;
+  return family;
 }
 
 }  // namespace levin::models

@@ -72,7 +72,7 @@ WordHead word_head(const Scope& root, const Config& config) {
 }
 
 MeanHead mean_head(const Config& config) {
-  return post_norm_mean_head(config, "distilbert", layout(), "pre_classifier", PoolerKind::rectifier);
+  return post_norm_mean_head(config, layout(), PoolerKind::rectifier);
 }
 
 Tensor mean_features(const Tensor& mean, const Config& config) {
@@ -82,25 +82,22 @@ Tensor mean_features(const Tensor& mean, const Config& config) {
 }  // namespace
 
 Family distilbert_family() {
-  return {.model_type = "distilbert",
-          .class_prefix = "DistilBert",
-          .names = {.encoder = "distilbert",
-                    .layers = "distilbert.transformer",
-                    .word_embeddings = "distilbert.embeddings.word_embeddings.weight",
-                    .pooler = "pre_classifier",
-                    .classifier = "classifier",
-                    .word_bias = "vocab_projector.bias",
-                    .word_decoder = "vocab_projector"},
-          .read_config = read_config,
-          .write_config = write_config,
-          .encoder = encoder,
-          .pooler = pooler,
-          .current_name = post_norm_name,
-          .word_head = word_head,
-          .mean_head = mean_head,
-          .mean_features = mean_features,
-          .head_dropout = kHeadDropout,
-          .takes_types = false};
+  Family family = post_norm_family("distilbert", "DistilBert", "distilbert");
+  family.names.layers = "distilbert.transformer";
+  family.names.pooler = "pre_classifier";
+  family.names.classifier = "classifier";
+  family.names.word_bias = "vocab_projector.bias";
+  family.names.word_decoder = "vocab_projector";
+  family.read_config = read_config;
+  family.write_config = write_config;
+  family.encoder = encoder;
+  family.pooler = pooler;
+  family.word_head = word_head;
+  family.mean_head = mean_head;
+  family.mean_features = mean_features;
+  family.head_dropout = kHeadDropout;
+  family.takes_types = false;
+  return family;
 }
 
 }  // namespace levin::models

@@ -20,8 +20,6 @@ void write_config(const Config& config, formats::Json& file) {
   file["embedding_size"] = config.embedding_width > 0 ? config.embedding_width : config.width;
 }
 
-EncoderLayers encoder(const Scope& scope, const Config& config) { return post_norm_encoder(scope, config); }
-
 SequencePooler pooler(const Scope& root, const Config& config) {
   return classifier_pooler(root, config, gelu);
 }
@@ -32,9 +30,7 @@ WordHead word_head(const Scope& root, const Config& config) {
                              root / "generator_lm_head", config);
 }
 
-MeanHead mean_head(const Config& config) {
-  return post_norm_mean_head(config, "electra", {}, "classifier.dense", PoolerKind::rectifier);
-}
+MeanHead mean_head(const Config& config) { return post_norm_mean_head(config, {}, PoolerKind::rectifier); }
 
 Tensor mean_features(const Tensor& mean, const Config& config) {
   return rectified_mean(mean, config, Activation::gelu);
@@ -43,23 +39,16 @@ Tensor mean_features(const Tensor& mean, const Config& config) {
 }  // namespace
 
 Family electra_family() {
-  return {.model_type = "electra",
-          .class_prefix = "Electra",
-          .names = {.encoder = "electra",
-                    .layers = "electra.encoder",
-                    .word_embeddings = "electra.embeddings.word_embeddings.weight",
-                    .pooler = "classifier.dense",
-                    .classifier = "classifier.out_proj",
-                    .word_bias = "generator_lm_head.bias",
-                    .word_decoder = "generator_lm_head"},
-          .read_config = read_config,
-          .write_config = write_config,
-          .encoder = encoder,
-          .pooler = pooler,
-          .current_name = post_norm_name,
-          .word_head = word_head,
-          .mean_head = mean_head,
-          .mean_features = mean_features};
+  Family family = post_norm_family("electra", "Electra", "electra");
+  family.names.word_bias = "generator_lm_head.bias";
+  family.names.word_decoder = "generator_lm_head";
+  family.read_config = read_config;
+  family.write_config = write_config;
+  family.pooler = pooler;
+  family.word_head = word_head;
+  family.mean_head = mean_head;
+  family.mean_features = mean_features;
+  return family;
 }
 
 }  // namespace levin::models

@@ -19,9 +19,6 @@ struct EncoderLayers {
 };
 
 /// From the encoder's states to a row for each example.
-using ExampleHead = std::function<Tensor(const Batch& batch, const Tensor& states)>;
-
-/// The same, for a head that has dropout.
 using SequencePooler = std::function<Tensor(const Step& step, const Batch& batch, const Tensor& states)>;
 
 /// The logits of words are `linear(transform(states), word_embeddings, bias)`.
@@ -81,7 +78,7 @@ struct Family {
   std::function<Tensor(const Tensor&)> (*token_transform)(const Scope& root, const Config& config) = nullptr;
 
   /// Gives logits [examples, 2].
-  ExampleHead (*next_sentence_head)(const Scope& root, const Config& config) = nullptr;
+  SequencePooler (*next_sentence_head)(const Scope& root, const Config& config) = nullptr;
 
   MeanHead (*mean_head)(const Config& encoder) = nullptr;
 

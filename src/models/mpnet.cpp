@@ -61,19 +61,10 @@ EncoderLayers encoder(const Scope& scope, const Config& config) {
   return post_norm_encoder(scope, config, with_bias);
 }
 
-SequencePooler pooler(const Scope& root, const Config& config) {
-  return classifier_pooler(root, config, tanh);
-}
-
-WordHead word_head(const Scope& root, const Config& config) {
-  const Scope scope = root / "lm_head";
-  return post_norm_word_head(scope / "dense", Activation::gelu, scope / "layer_norm", scope, config);
-}
-
 // The shared bias would favour some tokens. So all scores are one power of two, so large that adding the bias
 // does not change it in 32 bits or in bf16.
 MeanHead mean_head(const Config& config) {
-  MeanHead head = post_norm_mean_head(config, "mpnet", layout(), "classifier.dense", PoolerKind::tanh);
+  MeanHead head = post_norm_mean_head(config, layout(), PoolerKind::tanh);
   std::vector<float> bias(config.width);
   for (std::size_t first = 0; first < bias.size(); first += config.width / config.heads)
     bias[first] = 0x1p18F;
@@ -85,23 +76,13 @@ MeanHead mean_head(const Config& config) {
 }  // namespace
 
 Family mpnet_family() {
-  return {.model_type = "mpnet",
-          .class_prefix = "MPNet",
-          .names = {.encoder = "mpnet",
-                    .layers = "mpnet.encoder",
-                    .word_embeddings = "mpnet.embeddings.word_embeddings.weight",
-                    .pooler = "classifier.dense",
-                    .classifier = "classifier.out_proj",
-                    .word_bias = "lm_head.bias",
-                    .word_decoder = "lm_head.decoder"},
-          .read_config = read_config,
-          .write_config = write_config,
-          .encoder = encoder,
-          .pooler = pooler,
-          .current_name = post_norm_name,
-          .word_head = word_head,
-          .mean_head = mean_head,
-          .takes_types = false};
+  Family family = post_norm_family("mpnet", "MPNet", "mpnet");
+  family.read_config = read_config;
+  family.write_config = write_config;
+  family.encoder = encoder;
+  family.mean_head = mean_head;
+  family.takes_types = false;
+  return family;
 }
 
 }  // namespace levin::models

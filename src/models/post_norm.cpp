@@ -119,7 +119,41 @@ constexpr float kAttentionGain = 32;
 constexpr float kPoolerDivisor = 1024;
 constexpr float kPoolerShift = 3;
 
+// Older checkpoints keep TensorFlow's words for a layer norm.
+std::string current_name(std::string name, std::string_view encoder) {
+  if (name.ends_with("LayerNorm.gamma")) name.replace(name.rfind('.'), std::string::npos, ".weight");
+  if (name.ends_with("LayerNorm.beta")) name.replace(name.rfind('.'), std::string::npos, ".bias");
+  return with_encoder(std::move(name), encoder, {"embeddings", "encoder.", "transformer.", "pooler."});
+}
+
+WordHead word_head(const Scope& root, const Config& config) {
+  const Scope scope = root / "lm_head";
+  return post_norm_word_head(scope / "dense", Activation::gelu, scope / "layer_norm", scope, config);
+}
+
 }  // namespace
+
+Family post_norm_family(std::string_view model_type, std::string_view class_prefix,
+                        const std::string& encoder) {
+  return {
+      .model_type = model_type,
+      .class_prefix = class_prefix,
+      .names = {.encoder = encoder,
+                .layers = encoder + ".encoder",
+                .word_embeddings = encoder + ".embeddings.word_embeddings.weight",
+                .pooler = "classifier.dense",
+                .classifier = "classifier.out_proj",
+                .word_bias = "lm_head.bias",
+                .word_decoder = "lm_head.decoder"},
+      .read_config = read_bert_config,
+      .write_config = write_bert_config,
+      .encoder = [](const Scope& scope,
+                    const Config& config) { return post_norm_encoder(scope, config, {}); },
+      .pooler = [](const Scope& root, const Config& config) { return classifier_pooler(root, config, tanh); },
+      .current_name = current_name,
+      .word_head = word_head,
+      .mean_head = [](const Config& config) { return post_norm_mean_head(config, {}, PoolerKind::tanh); }};
+}
 
 EncoderLayers post_norm_encoder(const Scope& scope, const Config& config, const PostNormLayout& layout) {
   const Embeddings embeddings(scope, config, layout);
@@ -194,34 +228,12 @@ void write_bert_config(const Config& config, Json& file) {
   if (config.classifier_dropout) file["classifier_dropout"] = *config.classifier_dropout;
 }
 
-Config read_roberta_config(const JsonObject& file) {
-  Config config = read_bert_config(file);
-  config.padding_id = file.get("pad_token_id", config.padding_id);
-  if (config.padding_id < 0 || config.padding_id >= config.max_positions)
-    refuse("{}: positions count from the pad_token_id, which must be one of them", file.source());
-  config.max_positions -= config.padding_id + 1;
-  return config;
-}
-
-void write_roberta_config(const Config& config, Json& file) {
-  write_bert_config(config, file);
-  file["pad_token_id"] = config.padding_id;
-  file["max_position_embeddings"] = config.max_positions + config.padding_id + 1;
-}
-
-// Older checkpoints keep TensorFlow's words for a layer norm.
-std::string post_norm_name(std::string name, std::string_view encoder) {
-  if (name.ends_with("LayerNorm.gamma")) name.replace(name.rfind('.'), std::string::npos, ".weight");
-  if (name.ends_with("LayerNorm.beta")) name.replace(name.rfind('.'), std::string::npos, ".bias");
-  return with_encoder(std::move(name), encoder, {"embeddings", "encoder.", "transformer.", "pooler."});
-}
-
 // Queries and keys of zero attend to all tokens alike, and a feed-forward part of zero adds nothing.
-MeanHead post_norm_mean_head(const Config& config, const std::string& encoder, const PostNormLayout& layout,
-                             const std::string& pooler, PoolerKind kind) {
+MeanHead post_norm_mean_head(const Config& config, const PostNormLayout& layout, PoolerKind kind) {
+  const TensorNames& scopes = family_of(config).names;
   const std::int64_t width = config.width;
   const LayerNames& names = layout.names;
-  const std::string layer = fmt::format("{}.{}.{}.", encoder, layout.layers, config.layers);
+  const std::string layer = fmt::format("{}.{}.{}.", scopes.encoder, layout.layers, config.layers);
   const std::string attention = layer + names.attention + '.';
   const bool is_tanh = kind == PoolerKind::tanh;
   MeanHead head{
@@ -239,7 +251,7 @@ MeanHead post_norm_mean_head(const Config& config, const std::string& encoder, c
   add(layer + names.inner, Array(DType::f32, {config.inner_width, width}));
   add(layer + names.output, Array(DType::f32, {width, config.inner_width}));
   add(layer + names.output_norm, filled(width, 1));
-  add(pooler, scaled_identity(width, 1 / head.factor), head.shift);
+  add(scopes.pooler, scaled_identity(width, 1 / head.factor), head.shift);
   return head;
 }
 

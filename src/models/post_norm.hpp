@@ -31,7 +31,12 @@ struct PostNormLayout {
   std::function<Tensor()> attention_bias;  ///< For all layers, as `AttentionOptions::bias`.
 };
 
-EncoderLayers post_norm_encoder(const Scope& scope, const Config& config, const PostNormLayout& layout = {});
+/// BERT's config and encoder, in the scope `encoder`, with the heads that RoBERTa and MPNet share. A family
+/// starts from this, and sets what it has of its own.
+Family post_norm_family(std::string_view model_type, std::string_view class_prefix,
+                        const std::string& encoder);
+
+EncoderLayers post_norm_encoder(const Scope& scope, const Config& config, const PostNormLayout& layout);
 
 /// A dense layer, an activation and a layer norm, which give a state the width of the word embeddings.
 WordHead post_norm_word_head(const Scope& dense, Activation activation, const Scope& norm,
@@ -45,19 +50,11 @@ SequencePooler classifier_pooler(const Scope& root, const Config& config,
 Config read_bert_config(const formats::JsonObject& file);
 void write_bert_config(const Config& config, formats::Json& file);
 
-/// The same for a family whose positions count from `pad_token_id` + 1.
-Config read_roberta_config(const formats::JsonObject& file);
-void write_roberta_config(const Config& config, formats::Json& file);
-
-/// `with_encoder`, for an older checkpoint too.
-std::string post_norm_name(std::string name, std::string_view encoder);
-
 /// What follows the dense layer of a family's pooler.
 enum class PoolerKind : std::uint8_t { tanh, rectifier };
 
-/// One more layer, which puts the normalized mean at the first token, and a `pooler` that passes it on.
-MeanHead post_norm_mean_head(const Config& config, const std::string& encoder, const PostNormLayout& layout,
-                             const std::string& pooler, PoolerKind kind);
+/// One more layer, which puts the normalized mean at the first token, and a pooler that passes it on.
+MeanHead post_norm_mean_head(const Config& config, const PostNormLayout& layout, PoolerKind kind);
 
 /// What such a pooler makes of the mean, if its `activation` is a rectifier.
 Tensor rectified_mean(const Tensor& mean, const Config& config, Activation activation);

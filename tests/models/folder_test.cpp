@@ -64,7 +64,7 @@ TEST(Config, TheSixSizesHaveThePublishedNumbersOfParameters) {
     const Config config = Config::of_size(size);
     const Parameters parameters;
     const Encoder encoder(parameters.root(), config);
-    const Pooler pooler(parameters.root(), config);
+    const Linear pooler(parameters.root() / "pooler", config.width, config.width);
     EXPECT_EQ(parameters.count(), count) << size;
     EXPECT_EQ(config.width, 64 * config.heads);
   }
@@ -137,7 +137,8 @@ TEST_F(Folder, LoadingNothingOrAnEncoderInAnotherScopeIsAnError) {
   const Encoder encoder(parameters.root() / "text", original_.config);
   EXPECT_THAT(error_from<InputError>([&] { parameters.set_all(original_.weights); }),
               HasSubstr("the parameters are such as text.embeddings."));
-  const Pooler pooler(encoder_scope(parameters.root(), original_.config), original_.config);
+  const int width = original_.config.width;
+  const Linear pooler(parameters.root() / "bert" / "pooler" / "dense", width, width);
   EXPECT_THAT(error_from<InputError>([&] { original_.load_into(parameters); }),
               HasSubstr("has text.embeddings.word_embeddings.weight, where the model has bert.embeddings."));
 }

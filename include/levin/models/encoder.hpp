@@ -1,10 +1,6 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
-#include <optional>
-#include <span>
-#include <vector>
 
 #include "levin/layers.hpp"
 #include "levin/models/config.hpp"
@@ -15,12 +11,7 @@
 /// Encoders, written on the public API like any other model. Parameters have Hugging Face's names.
 namespace levin::models {
 
-/// The model's input for `[CLS] first [SEP]` or `[CLS] first [SEP] second [SEP]`: the token fields
-/// "input_ids" and "token_type_ids".
-Example make_example(const SpecialIds& special, std::span<const std::int32_t> first,
-                     std::optional<std::span<const std::int32_t>> second = std::nullopt);
-
-/// The same for any tokenizer, from `Tokenizer::model_input`.
+/// The token fields "input_ids" and "token_type_ids", from `Tokenizer::model_input`.
 Example make_example(const ModelInput& input);
 
 /// Where an encoder's parameters are in a model of its family, such as `root / "bert"`.
@@ -40,18 +31,6 @@ class Encoder {
  private:
   std::function<Tensor(const Step&, const Batch&)> states_;
   Tensor word_embeddings_;
-};
-
-/// Sums up each example from the state of its `[CLS]`. It takes the encoder's scope.
-class Pooler {
- public:
-  Pooler(const Scope& scope, const Config& config);
-
-  /// From the encoder's states to [examples, width].
-  Tensor operator()(const Batch& batch, const Tensor& states) const;
-
- private:
-  Linear dense_;
 };
 
 }  // namespace levin::models

@@ -45,7 +45,7 @@ class PretrainingModel {
 
  private:
   MaskedWordModel words_;
-  std::function<Tensor(const Batch&, const Tensor&)> next_sentence_;
+  std::function<Tensor(const Step&, const Batch&, const Tensor&)> next_sentence_;
 };
 
 }  // namespace levin::tasks

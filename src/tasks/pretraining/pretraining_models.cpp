@@ -39,7 +39,7 @@ Loss PretrainingModel::loss(Step& step, const Batch& batch) const {
 
   const Tensor labels = batch["next_sentence_label"];
   const Tensor is_pair = labels >= 0;
-  const Tensor logits = next_sentence_(batch, states);
+  const Tensor logits = next_sentence_(step, batch, states);
   const Loss sentence_loss = mean(cross_entropy(logits, labels), is_pair);
   step.log("nsp_loss", sentence_loss);
   step.log("nsp_accuracy", mean(equal(argmax(logits), labels), is_pair));
@@ -49,7 +49,7 @@ Loss PretrainingModel::loss(Step& step, const Batch& batch) const {
 std::vector<Tensor> PretrainingModel::forward(Step& step, const Batch& batch) const {
   const Tensor states = words_.encoder_(step, batch);
   if (!next_sentence_) return {words_.logits(batch, states)};
-  return {words_.logits(batch, states), next_sentence_(batch, states)};
+  return {words_.logits(batch, states), next_sentence_(step, batch, states)};
 }
 
 }  // namespace levin::tasks
