@@ -110,11 +110,14 @@ std::optional<Row> TableReader::next() {
   return std::nullopt;
 }
 
-bool TableReader::expect_text(const Row& row, std::size_t column) {
-  if (!json_ || !is_nested(row.json[column])) return true;
-  reject(row, fmt::format("\"{}\" holds a JSON {}, not a text", columns_[column],
-                          row.json[column].starts_with('[') ? "list" : "object"));
-  return false;
+bool TableReader::expect_texts(const Row& row, std::span<const std::size_t> columns) {
+  for (const std::size_t column : columns) {
+    if (!json_ || !is_nested(row.json[column])) continue;
+    reject(row, fmt::format("\"{}\" holds a JSON {}, not a text", columns_[column],
+                            row.json[column].starts_with('[') ? "list" : "object"));
+    return false;
+  }
+  return true;
 }
 
 std::string TableReader::as_json(const Row& row, std::size_t column) const {

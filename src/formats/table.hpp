@@ -84,8 +84,8 @@ class TableReader {
   /// Throws `InputError` for the row, or counts it if bad rows are skipped.
   void reject(const Row& row, std::string_view reason);
 
-  /// Rejects the row, and gives false, if its cell is a JSON list or object.
-  bool expect_text(const Row& row, std::size_t column);
+  /// Rejects the row, and gives false, if one of these cells is a JSON list or object.
+  bool expect_texts(const Row& row, std::span<const std::size_t> columns);
 
   /// A cell as a JSON value: a string, or in JSON Lines what it was there, digit for digit.
   std::string as_json(const Row& row, std::size_t column) const;

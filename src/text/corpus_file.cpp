@@ -41,8 +41,7 @@ std::string title_of(std::string_view tag) {
 
 std::string text_of(const formats::JsonObject& object, const std::string& field) {
   if (!object.has(field)) {
-    std::string keys;
-    for (const std::string& key : object.keys()) keys += (keys.empty() ? "" : ", ") + key;
+    const std::string keys = fmt::format("{}", fmt::join(object.keys(), ", "));
     refuse("{}: the object has no text in \"{}\" (its fields: {})", object.source(), field,
            keys.substr(0, 200));
   }
@@ -146,7 +145,7 @@ bool CorpusFile::read_rows(Chunk& chunk) {
         chunk.warnings.push_back(fmt::format("{}: rows whose text is blank: {}", name_, blank_rows_));
       return false;
     }
-    if (!table_->expect_text(*row, column_)) continue;
+    if (!table_->expect_texts(*row, {&column_, 1})) continue;
     ++chunk.lines;
     if (trim(row->cells[column_]).empty()) ++blank_rows_;
     chunk.add_document(row->cells[column_], row->line);

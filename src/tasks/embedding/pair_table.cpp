@@ -58,9 +58,7 @@ Indices text_columns(const TableReader& table, const Source& source) {
 // order.
 bool is_score(const TableReader& table, std::size_t label, const Source& source) {
   const auto most_are = [&](const auto& test) {
-    return 2 * std::ranges::count_if(table.sample(),
-                                     [&](const Cells& row) { return test(label_key(row[label])); }) >
-           std::ssize(table.sample());
+    return is_mostly(table.sample(), label, [&](const std::string& cell) { return test(label_key(cell)); });
   };
   if (most_are([](const std::string& key) { return key == "true" || key == "false"; })) return true;
   if (!most_are([](const std::string& key) { return formats::parse_number(key).has_value(); }))
@@ -107,15 +105,12 @@ void warn_of_unused(const TableReader& table, const Source& source, const Indice
     warn_of(prose_columns(table), "If it holds texts that do not belong, name all three in `text_columns`");
 }
 
-std::optional<TextPair> pair_in(TableReader& table, const Row& row, const Indices& texts,
-                                std::optional<std::size_t> scores) {
+TextPair pair_in(const TableReader& table, const Row& row, const Indices& texts,
+                 std::optional<std::size_t> scores) {
   TextPair pair{.line = row.line};
   for (const std::size_t column : texts) {
-    if (!table.expect_text(row, column)) return std::nullopt;
-    if (pair.texts.size() < 2 && formats::is_blank(row.cells[column])) {
-      table.reject(row, fmt::format("the text \"{}\" is blank", table.columns()[column]));
-      return std::nullopt;
-    }
+    if (pair.texts.size() < 2 && formats::is_blank(row.cells[column]))
+      refuse("the text \"{}\" is blank", table.columns()[column]);
     pair.texts.push_back(formats::is_blank(row.cells[column]) ? "" : row.cells[column]);
   }
   if (!scores) return pair;
@@ -123,8 +118,7 @@ std::optional<TextPair> pair_in(TableReader& table, const Row& row, const Indice
   pair.score =
       key == "true" || key == "false" ? std::optional(key == "true" ? 1.0 : 0.0) : table.number(row, *scores);
   if (pair.score && std::abs(*pair.score) < 1e15) return pair;
-  table.reject(row, fmt::format("the score \"{:.60}\" is not a plain number", row.cells[*scores]));
-  return std::nullopt;
+  refuse("the score \"{:.60}\" is not a plain number", row.cells[*scores]);
 }
 
 }  // namespace
@@ -140,11 +134,8 @@ std::vector<TextPair> read_pairs(const Source& source, Reading& reading) {
   if (scores && texts.size() > 2) refuse("a score (`label_column`) is for two texts, not three");
 
   std::vector<TextPair> pairs;
-  for (std::optional<Row> row; source.wants_more(pairs.size()) && (row = table.next());) {
-    expect_room(table, pairs.size());
-    if (auto pair = pair_in(table, *row, texts, scores)) pairs.push_back(*std::move(pair));
-  }
-  reading.finish(table, pairs.size());
+  read_rows(table, source, texts, std::nullopt, reading,
+            [&](const Row& row) { pairs.push_back(pair_in(table, row, texts, scores)); });
   if (!scores && texts.size() == 2) warn_of_unused(table, source, texts, reading);
   if (scores &&
       std::ranges::all_of(pairs, [&](const TextPair& pair) { return pair.score == pairs.front().score; })) {

@@ -110,6 +110,7 @@ class LabelTable {
 
   TableReader& table() { return table_; }
   const RecordFile& file() const { return file_; }
+  const Columns& columns() const { return columns_; }
 
   Cells flag_names() const {
     Cells names;
@@ -118,26 +119,14 @@ class LabelTable {
   }
 
   models::HeadInfo column_names() const {
-    models::HeadInfo head{.label_separator = separator_};
-    for (const std::size_t column : columns_.text) head.text_columns.push_back(table_.columns()[column]);
-    if (flags_.empty()) head.label_column = table_.columns()[*columns_.label];
+    models::HeadInfo head = columns_.names_in(table_);
+    head.label_separator = separator_;
+    if (!flags_.empty()) head.label_column.clear();
     return head;
   }
 
-  /// These give nothing for a row that they reject.
-  std::optional<Text> text_of(const Row& row) {
-    const auto holds_text = [&](std::size_t column) { return table_.expect_text(row, column); };
-    if (!std::ranges::all_of(columns_.text, holds_text)) return std::nullopt;
-    Text text{row.cells[columns_.text[0]]};
-    if (columns_.text.size() == 2) text.second = row.cells[columns_.text[1]];
-    if (!formats::is_blank(text.first + text.second.value_or(""))) return text;
-    table_.reject(row, "the text is blank");
-    return std::nullopt;
-  }
-
-  std::optional<Cells> names_of(const Row& row) {
-    return flags_.empty() ? listed_names(row) : flagged_names(row);
-  }
+  /// Throws `InputError` with what is wrong with the row.
+  Cells names_of(const Row& row) const { return flags_.empty() ? listed_names(row) : flagged_names(row); }
 
  private:
   static formats::TableOptions options_for(const Source& source) {
@@ -190,13 +179,10 @@ class LabelTable {
     }
   }
 
-  std::optional<Cells> listed_names(const Row& row) {
+  Cells listed_names(const Row& row) const {
     const std::string& cell = row.cells[*columns_.label];
     const std::optional<Cells> items = items_in(cell);
-    if (!items) {
-      table_.reject(row, fmt::format("the label {:.60} is not a list of names", cell));
-      return std::nullopt;
-    }
+    if (!items) refuse("the label {:.60} is not a list of names", cell);
     Cells names;
     for (std::size_t i = 0; i < items->size(); ++i) {
       const std::string& item = (*items)[i];
@@ -206,15 +192,11 @@ class LabelTable {
     return names;
   }
 
-  std::optional<Cells> flagged_names(const Row& row) {
+  Cells flagged_names(const Row& row) const {
     Cells names;
     for (const std::size_t column : flags_) {
       const std::optional<bool> flag = as_flag(row.cells[column]);
-      if (!flag) {
-        table_.reject(row, fmt::format("\"{}\" is \"{:.60}\", not 0 or 1", table_.columns()[column],
-                                       row.cells[column]));
-        return std::nullopt;
-      }
+      if (!flag) refuse("\"{}\" is \"{:.60}\", not 0 or 1", table_.columns()[column], row.cells[column]);
       if (*flag) names.push_back(table_.columns()[column]);
     }
     return names;
@@ -250,29 +232,20 @@ std::vector<MultiLabelRow> read_label_table(const Source& source, Reading& readi
   LabelTable file(source);
   TableReader& table = file.table();
   const Labels trained(source.trained.labels);
-  const auto is_unknown = [&](const std::string& name) {
-    return !trained.names().empty() && !trained.find(name);
-  };
-  TurnedDownRows turned_down(table);
   std::vector<MultiLabelRow> rows;
   std::vector<Cells> names;
-  for (std::optional<Row> row; source.wants_more(rows.size()) && (row = table.next());) {
-    if (turned_down.take(*row)) continue;
-    std::optional<Text> text = file.text_of(*row);
-    std::optional<Cells> own = text ? file.names_of(*row) : std::nullopt;
-    if (!text || !own) continue;
-    if (const auto unknown = std::ranges::find_if(*own, is_unknown); unknown != own->end()) {
-      table.reject(*row, fmt::format("the label \"{:.60}\" is not among the model's: {}", *unknown,
-                                     quoted_list(trained.names())));
-      continue;
-    }
-    expect_room(table, rows.size());
-    rows.push_back({.text = *std::move(text), .line = row->line});
-    names.push_back(*std::move(own));
-  }
   reading = {.head = file.column_names(), .warnings = file.file().warnings()};
-  reading.finish(table, rows.size());
-  turned_down.report(reading);
+  read_rows(table, source, file.columns().text, table.find_column("answer"), reading, [&](const Row& row) {
+    Text text = file.columns().text_of(row);
+    if (formats::is_blank(text.first + text.second.value_or(""))) refuse("the text is blank");
+    Cells own = file.names_of(row);
+    for (const std::string& name : own) {
+      if (!trained.names().empty() && !trained.find(name))
+        refuse("the label \"{:.60}\" is not among the model's: {}", name, quoted_list(trained.names()));
+    }
+    rows.push_back({.text = std::move(text), .line = row.line});
+    names.push_back(std::move(own));
+  });
   reading.notes.push_back(fmt::format(
       "{}: texts from {}, labels from {}", table.name(), quoted_list(reading.head.text_columns),
       quoted_list(file.flag_names().empty() ? Cells{reading.head.label_column} : file.flag_names())));

@@ -91,14 +91,10 @@ std::vector<Question> read_questions(const Source& source, Reading& reading) {
   const RecordFile file(source.path, source.format.encoding);
   TableReader table = file.open(labelled_table(source, {"question", "context", "answer", "answers"}));
   const std::vector<std::size_t> texts = question_columns(table, source.format, source.trained);
-  const std::string& given = source.format.label_column;
-  const std::optional<std::size_t> answers =
-      given.empty() ? first_column(table, {source.trained.label_column, "answers", "answer", "answer_text",
-                                           "answers.text", "spans", "label"})
-                    : table.column(given);
-  if (!answers)
-    refuse("{}: cannot tell which of the columns {} holds the answers; use `label_column`", table.name(),
-           quoted_list(table.columns()));
+  const Cells usual{
+      source.trained.label_column, "answers", "answer", "answer_text", "answers.text", "spans", "label"};
+  const std::size_t answers =
+      choose_column(table, source.format.label_column, usual, "answers", "`label_column`");
   const std::optional<std::size_t> starts =
       first_column(table, {"answer_start", "answers.answer_start", "start"});
   const std::optional<std::size_t> impossible = table.find_column("is_impossible");
@@ -116,7 +112,7 @@ std::vector<Question> read_questions(const Source& source, Reading& reading) {
     if (impossible &&
         (label_key(row.cells[*impossible]) == "true" || label_key(row.cells[*impossible]) == "1"))
       return question;
-    std::vector<GivenAnswer> all = answers_in(row.cells[*answers], context);
+    std::vector<GivenAnswer> all = answers_in(row.cells[answers], context);
     for (const GivenAnswer& answer : all) question.answers.push_back(answer.text);
     if (all.empty()) return question;
     GivenAnswer& first = all.front();
@@ -126,18 +122,9 @@ std::vector<Question> read_questions(const Source& source, Reading& reading) {
       ++moved;
     return question;
   };
-  for (std::optional<Row> row; source.wants_more(questions.size()) && (row = table.next());) {
-    if (!table.expect_text(*row, texts[0]) || !table.expect_text(*row, texts[1])) continue;
-    expect_room(table, questions.size());
-    try {
-      questions.push_back(question_in(*row));
-    } catch (const InputError& error) {
-      table.reject(*row, error.what());
-    }
-  }
-
   reading.warnings = file.warnings();
-  reading.finish(table, questions.size());
+  read_rows(table, source, texts, std::nullopt, reading,
+            [&](const Row& row) { questions.push_back(question_in(row)); });
   if (moved > 0) {
     reading.warnings.push_back(
         fmt::format("{}: answers that are not at their stated start were taken at the nearest place: {}",
@@ -145,13 +132,13 @@ std::vector<Question> read_questions(const Source& source, Reading& reading) {
   }
   const Cells& names = table.columns();
   reading.head.text_columns = {names[texts[0]], names[texts[1]]};
-  reading.head.label_column = names[*answers];
+  reading.head.label_column = names[answers];
   const auto unanswered =
       std::ranges::count_if(questions, [](const Question& one) { return one.answers.empty(); });
   reading.head.allows_no_answer = unanswered > 0;
   reading.notes.push_back(fmt::format(
       R"({}: questions from "{}", contexts from "{}", answers from "{}"; {} of {} have none)", table.name(),
-      names[texts[0]], names[texts[1]], names[*answers], unanswered, questions.size()));
+      names[texts[0]], names[texts[1]], names[answers], unanswered, questions.size()));
   return questions;
 }
 

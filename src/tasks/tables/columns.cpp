@@ -80,13 +80,9 @@ class Chooser {
   }
 
   Indices numbers() const {
-    return where([&](std::size_t column) {
-      const auto is_number = [&](const Cells& row) {
-        return formats::parse_number(row[column], ',').has_value();
-      };
-      return !is_id(column) &&
-             2 * std::ranges::count_if(table_.sample(), is_number) > std::ssize(table_.sample());
-    });
+    const auto is_number = [](std::string_view cell) { return formats::parse_number(cell, ',').has_value(); };
+    return where(
+        [&](std::size_t column) { return !is_id(column) && is_mostly(table_.sample(), column, is_number); });
   }
 
   Indices text_by_contents() const {
@@ -131,16 +127,15 @@ class Chooser {
 
   // Such as ids, dates and addresses, which may be all that a table has left without its text.
   bool holds_codes(std::size_t column) const {
-    const auto is_code = [&](const Cells& row) {
-      const std::string_view cell = formats::trimmed(row[column]);
+    return is_mostly(table_.sample(), column, [](std::string_view cell) {
+      cell = formats::trimmed(cell);
       const auto count = [&](char first, char last) {
         return std::ranges::count_if(cell, [&](char c) { return c >= first && c <= last; });
       };
       if (cell.empty() || count('\x01', '~') < std::ssize(cell)) return false;
       return count('0', '9') >= count('a', 'z') + count('A', 'Z') ||
              (count(' ', ' ') == 0 && cell.find_first_of("0123456789/@") != cell.npos);
-    };
-    return 2 * std::ranges::count_if(table_.sample(), is_code) > std::ssize(table_.sample());
+    });
   }
 
   bool may_be_words(std::size_t column) const {
@@ -149,12 +144,11 @@ class Chooser {
 
   // Three words; or as much in a script that has no spaces.
   bool is_prose(std::size_t column) const {
-    const auto wordy = [&](const Cells& row) {
-      const std::string_view cell = formats::trimmed(row[column]);
+    return is_mostly(table_.sample(), column, [](std::string_view cell) {
+      cell = formats::trimmed(cell);
       return std::ranges::count(cell, ' ') >= 2 ||
              std::ranges::count_if(cell, [](char c) { return (c & 0x80) != 0; }) >= 24;
-    };
-    return 2 * std::ranges::count_if(table_.sample(), wordy) > std::ssize(table_.sample());
+    });
   }
 
   bool repeats(std::size_t column) const {
@@ -186,6 +180,23 @@ void expect_header(const TableReader& table, std::size_t label) {
 }
 
 }  // namespace
+
+Text Columns::text_of(const formats::Row& row) const {
+  return text.size() == 2 ? Text{row.cells[text[0]], row.cells[text[1]]} : Text{row.cells[text[0]]};
+}
+
+models::HeadInfo Columns::names_in(const TableReader& table) const {
+  models::HeadInfo head;
+  for (const std::size_t column : text) head.text_columns.push_back(table.columns()[column]);
+  if (label) head.label_column = table.columns()[*label];
+  return head;
+}
+
+bool is_mostly(std::span<const Cells> rows, std::size_t column,
+               const std::function<bool(const std::string&)>& test) {
+  return 2 * std::ranges::count_if(rows, [&](const Cells& row) { return test(row[column]); }) >
+         std::ssize(rows);
+}
 
 formats::HeaderHints header_hints(const TableFormat& format, const models::HeadInfo& trained, RowUse use) {
   formats::HeaderHints hints{.wanted =

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -14,7 +15,14 @@ enum class RowUse : std::uint8_t { labelled, unlabelled };
 struct Columns {
   std::vector<std::size_t> text;
   std::optional<std::size_t> label;
+
+  Text text_of(const formats::Row& row) const;
+  models::HeadInfo names_in(const formats::TableReader& table) const;
 };
+
+/// Whether the column's cell passes `test` in over half of the rows.
+bool is_mostly(std::span<const formats::Cells> rows, std::size_t column,
+               const std::function<bool(const std::string&)>& test);
 
 /// The names by which a table's header can be told from a title above it.
 formats::HeaderHints header_hints(const TableFormat& format, const models::HeadInfo& trained, RowUse use);

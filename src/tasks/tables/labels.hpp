@@ -26,9 +26,8 @@ class Labels {
   /// By its spelling, or else by a value that just one class has.
   std::optional<int> find(std::string_view cell) const;
 
-  /// Whether a bare number can stand for the class with that id. Not if a class has another number in its
-  /// name, as "1 star" has for the id 0.
-  bool may_go_by_id() const { return may_go_by_id_; }
+  /// By a bare number that is its id. Not if a class has another number in its name, as "1 star" has for the
+  /// id 0.
   std::optional<int> find_by_id(std::string_view cell) const;
 
   /// Whether both have the same classes in the same order, however they are spelled.

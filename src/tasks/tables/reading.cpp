@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
-#include "formats/cells.hpp"
+#include "tasks/tables/columns.hpp"
+#include "tasks/tables/labels.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -31,27 +32,37 @@ void Reading::finish(const formats::TableReader& table, std::size_t rows) {
 
 formats::TableOptions labelled_table(const Source& source, std::vector<std::string> familiar) {
   const TableFormat& format = source.format;
-  std::vector<std::string> wanted = format.text_columns;
-  if (!format.label_column.empty()) wanted.push_back(format.label_column);
-  std::erase_if(wanted, [](const std::string& name) { return formats::parse_number(name).has_value(); });
   familiar.emplace_back("id");
   return {.header = format.header,
-          .hints = {std::move(wanted), std::move(familiar)},
+          .hints = {header_hints(format, {}, RowUse::labelled).wanted, std::move(familiar)},
           .encoding = format.encoding,
           .bad_rows = format.skip_bad_rows ? formats::BadRows::skip : formats::BadRows::refuse,
           .holds_lists = true};
 }
 
-bool TurnedDownRows::take(const formats::Row& row) {
-  const bool is_one = verdicts_ && (row.cells[*verdicts_] == "reject" || row.cells[*verdicts_] == "ignore");
-  count_ += is_one ? 1 : 0;
-  return is_one;
-}
-
-void TurnedDownRows::report(Reading& reading) const {
-  if (count_ > 0)
+void read_rows(formats::TableReader& table, const Source& source, const std::vector<std::size_t>& texts,
+               std::optional<std::size_t> verdicts, Reading& reading,
+               const std::function<void(const formats::Row&)>& add) {
+  std::size_t added = 0;
+  std::int64_t turned_down = 0;
+  for (std::optional<formats::Row> row; source.wants_more(added) && (row = table.next());) {
+    if (verdicts && (row->cells[*verdicts] == "reject" || row->cells[*verdicts] == "ignore")) {
+      ++turned_down;
+      continue;
+    }
+    if (!table.expect_texts(*row, texts)) continue;
+    expect_room(table, added);
+    try {
+      add(*row);
+      ++added;
+    } catch (const InputError& error) {
+      table.reject(*row, error.what());
+    }
+  }
+  reading.finish(table, added);
+  if (turned_down > 0)
     reading.warnings.push_back(
-        fmt::format("{}: rows that were rejected or ignored are left out: {}", table_.name(), count_));
+        fmt::format("{}: rows that were rejected or ignored are left out: {}", table.name(), turned_down));
 }
 
 std::optional<std::size_t> first_column(const formats::TableReader& table,
@@ -60,6 +71,15 @@ std::optional<std::size_t> first_column(const formats::TableReader& table,
     if (const auto column = name.empty() ? std::nullopt : table.find_column(name)) return column;
   }
   return std::nullopt;
+}
+
+std::size_t choose_column(const formats::TableReader& table, const std::string& given,
+                          const std::vector<std::string>& usual, std::string_view role,
+                          std::string_view option) {
+  if (!given.empty()) return table.column(given);
+  if (const auto column = first_column(table, usual)) return *column;
+  refuse("{}: cannot tell which of the columns {} holds the {}; use {}", table.name(),
+         quoted_list(table.columns()), role, option);
 }
 
 void expect_room(const formats::TableReader& table, std::size_t rows) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -37,25 +38,21 @@ struct Reading {
 /// For a table of labelled rows whose header may have `familiar` names.
 formats::TableOptions labelled_table(const Source& source, std::vector<std::string> familiar);
 
-/// Prodigy keeps the rows that were rejected or ignored, and says so under "answer".
-class TurnedDownRows {
- public:
-  explicit TurnedDownRows(const formats::TableReader& table)
-      : table_(table), verdicts_(table.find_column("answer")) {}
-
-  /// Counts the row if it is one.
-  bool take(const formats::Row& row);
-  void report(Reading& reading) const;
-
- private:
-  const formats::TableReader& table_;
-  std::optional<std::size_t> verdicts_;
-  std::int64_t count_ = 0;
-};
+/// Passes each row to `add`, which throws `InputError` with what is wrong with a bad one, and then finishes
+/// `reading`. A row with a JSON list or object in one of the `texts` is bad too. Prodigy keeps the rows that
+/// were rejected or ignored, and says so in the column of `verdicts`.
+void read_rows(formats::TableReader& table, const Source& source, const std::vector<std::size_t>& texts,
+               std::optional<std::size_t> verdicts, Reading& reading,
+               const std::function<void(const formats::Row&)>& add);
 
 /// The first of the names that a column has.
 std::optional<std::size_t> first_column(const formats::TableReader& table,
                                         const std::vector<std::string>& names);
+
+/// The column that is `given` in `option`, or else the first of the `usual` ones. It holds the `role`.
+std::size_t choose_column(const formats::TableReader& table, const std::string& given,
+                          const std::vector<std::string>& usual, std::string_view role,
+                          std::string_view option);
 
 /// Throws `InputError` if a table that has given so many rows has more than can be held in memory.
 void expect_room(const formats::TableReader& table, std::size_t rows);

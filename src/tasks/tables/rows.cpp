@@ -83,8 +83,7 @@ std::optional<formats::Row> TextRows::next() {
       table_.reject(*row, *problem);
       continue;
     }
-    const auto holds_text = [&](std::size_t column) { return table_.expect_text(*row, column); };
-    if (!std::ranges::all_of(columns_.text, holds_text)) continue;
+    if (!table_.expect_texts(*row, columns_.text)) continue;
     if (!columns_.label) return row;
     const auto blank = [&](std::size_t column) { return formats::is_blank(row->cells[column]); };
     if (blank(*columns_.label)) {
@@ -96,12 +95,6 @@ std::optional<formats::Row> TextRows::next() {
     }
   }
   return std::nullopt;
-}
-
-Text TextRows::text_of(const formats::Row& row) const {
-  Text text{row.cells[columns_.text[0]]};
-  if (columns_.text.size() == 2) text.second = row.cells[columns_.text[1]];
-  return text;
 }
 
 ItemSource<formats::Row> TextRows::source() {
@@ -149,13 +142,6 @@ std::optional<int> TextRows::class_by_id(const formats::Row& row, const Labels& 
         table_.name(), number_beyond_ids_, id_mapping_);
   }
   return id;
-}
-
-models::HeadInfo TextRows::column_names() const {
-  models::HeadInfo head;
-  for (const std::size_t column : columns_.text) head.text_columns.push_back(table_.columns()[column]);
-  if (columns_.label) head.label_column = table_.columns()[*columns_.label];
-  return head;
 }
 
 std::vector<std::string> TextRows::notes() const {

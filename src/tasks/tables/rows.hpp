@@ -50,7 +50,7 @@ class TextRows {
   /// In labelled use, a row without its text or label is a bad row.
   std::optional<formats::Row> next();
 
-  Text text_of(const formats::Row& row) const;
+  Text text_of(const formats::Row& row) const { return columns_.text_of(row); }
   const std::string& label_of(const formats::Row& row) const { return row.cells[*columns_.label]; }
 
   /// It refers to these rows.
@@ -66,7 +66,7 @@ class TextRows {
   formats::TableReader& table() { return table_; }
 
   /// The names of the columns in use. It has no labels.
-  models::HeadInfo column_names() const;
+  models::HeadInfo column_names() const { return columns_.names_in(table_); }
 
   /// A line for the user on the columns that are used. There is none for GLUE.
   std::vector<std::string> notes() const;

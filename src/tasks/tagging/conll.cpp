@@ -5,6 +5,7 @@
 
 #include "core/fail.hpp"
 #include "formats/cells.hpp"
+#include "tasks/tables/columns.hpp"
 #include "tasks/tagging/tags.hpp"
 
 namespace levin::tasks {
@@ -65,7 +66,7 @@ class Layout {
     std::size_t repeats = 0;
     for (std::size_t i = 1; i < sample_.size(); ++i) repeats += sample_[i][0] == sample_[i - 1][0] ? 1 : 0;
     names_sentences = columns > 2 && 2 * repeats >= sample_.size();
-    is_numbered = columns > 2 && !names_sentences && is_mostly(0, [](const std::string& field) {
+    is_numbered = columns > 2 && !names_sentences && is_mostly(sample_, 0, [](const std::string& field) {
                     return formats::parse_number(field).has_value();
                   });
     choose(source);
@@ -88,12 +89,6 @@ class Layout {
   Cells header;
 
  private:
-  template <class Test>
-  bool is_mostly(std::size_t column, const Test& test) const {
-    return 2 * std::ranges::count_if(sample_, [&](const Cells& fields) { return test(fields[column]); }) >
-           std::ssize(sample_);
-  }
-
   std::optional<std::size_t> find(const std::string& name) const {
     for (std::size_t column = 0; column < columns; ++column) {
       if (name == std::to_string(column + 1) ||
@@ -115,7 +110,8 @@ class Layout {
     if (columns == 2) return 1 - word;
     std::vector<std::size_t> found;
     for (std::size_t column = 0; column < columns; ++column) {
-      if (column != word && (header.empty() ? is_mostly(column, is_entity_tag) : names_tags(header[column])))
+      if (column != word &&
+          (header.empty() ? is_mostly(sample_, column, is_entity_tag) : names_tags(header[column])))
         found.push_back(column);
     }
     const auto holds_phrases = [&](std::size_t column) {

@@ -89,14 +89,6 @@ bool holds_tags(const TableReader& table, std::size_t column) {
   });
 }
 
-std::size_t choose_column(const TableReader& table, const std::string& given, const Cells& usual,
-                          std::string_view role, std::string_view option) {
-  if (!given.empty()) return table.column(given);
-  if (const auto column = first_column(table, usual)) return *column;
-  refuse("{}: cannot tell which of the columns {} holds the {}; use {}", table.name(),
-         quoted_list(table.columns()), role, option);
-}
-
 // A number is that of a column in CoNLL.
 std::string name_of(const std::string& trained) { return formats::parse_number(trained) ? "" : trained; }
 
@@ -122,26 +114,18 @@ void read_table(const RecordFile& file, const Source& source, TaggedRows& rows, 
   const std::size_t texts = choose_column(table, given.empty() ? "" : given.front(), text_names,
                                           has_tags ? "words" : "text", "`text_columns`");
 
-  TurnedDownRows turned_down(table);
+  const auto plain_texts = has_tags ? std::vector<std::size_t>() : std::vector{texts};
   std::size_t most_words = 0;
-  for (std::optional<Row> row; source.wants_more(rows.size()) && (row = table.next());) {
-    if (turned_down.take(*row)) continue;
-    if (!has_tags && !table.expect_text(*row, texts)) continue;
-    expect_room(table, rows.size());
-    const std::string& text = row->cells[texts];
-    try {
-      Cells words = has_tags ? items_in(text) : Cells{text};
-      if (std::ranges::all_of(words, formats::is_blank)) refuse("the text is blank");
-      const Cells tags = has_tags ? items_in(row->cells[labels]) : Cells(1);
-      if (words.size() != tags.size()) refuse("it has {} words, but {} tags", words.size(), tags.size());
-      most_words = std::max(most_words, words.size());
-      has_tags ? rows.add_words(std::move(words), tags, {row->line})
-               : rows.add({text, entities_in(row->cells[labels], text), row->line});
-    } catch (const InputError& error) {
-      table.reject(*row, error.what());
-    }
-  }
-  reading.finish(table, rows.size());
+  read_rows(table, source, plain_texts, table.find_column("answer"), reading, [&](const Row& row) {
+    const std::string& text = row.cells[texts];
+    Cells words = has_tags ? items_in(text) : Cells{text};
+    if (std::ranges::all_of(words, formats::is_blank)) refuse("the text is blank");
+    const Cells tags = has_tags ? items_in(row.cells[labels]) : Cells(1);
+    if (words.size() != tags.size()) refuse("it has {} words, but {} tags", words.size(), tags.size());
+    most_words = std::max(most_words, words.size());
+    has_tags ? rows.add_words(std::move(words), tags, {row.line})
+             : rows.add({text, entities_in(row.cells[labels], text), row.line});
+  });
   if (has_tags && most_words == 1) {
     refuse(
         "{} has one word in each row. Put a sentence in a row; or save it as CoNLL, with tabs and an empty "
@@ -149,7 +133,6 @@ void read_table(const RecordFile& file, const Source& source, TaggedRows& rows, 
         "after each sentence",
         table.name());
   }
-  turned_down.report(reading);
   reading.notes.push_back(fmt::format("{}: {} from \"{}\", {} from \"{}\"", table.name(),
                                       has_tags ? "words" : "texts", table.columns()[texts],
                                       has_tags ? "tags" : "spans", table.columns()[labels]));
