@@ -34,9 +34,6 @@ class Vocabulary {
   /// Throws `InputError` for an id outside the vocabulary.
   const std::string& token(std::int32_t id) const;
 
-  /// Of a token that is listed twice, the later id.
-  std::optional<std::int32_t> find(std::string_view token) const;
-
   /// A hash of the tokens and their order.
   std::uint64_t fingerprint() const;
 

@@ -16,17 +16,11 @@ namespace {
 // The parser keeps its own stack, but copying and printing a value recurse.
 bool nests_too_deeply(std::string_view text) {
   int depth = 0;
-  bool in_string = false;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
-    if (c == '"') in_string = !in_string;
-    if (in_string) {
-      if (c == '\\') ++i;
-    } else if (c == '[' || c == '{') {
-      if (++depth > kMaxJsonDepth) return true;
-    } else if (c == ']' || c == '}') {
-      --depth;
-    }
+    if (c == '"') i = closing_quote(text, i);
+    if ((c == '[' || c == '{') && ++depth > kMaxJsonDepth) return true;
+    if (c == ']' || c == '}') --depth;
   }
   return false;
 }
@@ -68,6 +62,12 @@ std::string parse_json_string(std::string_view quoted) {
 
 Json read_json(const std::filesystem::path& path) {
   return parse_json(MappedFile(path).text(), path.string());
+}
+
+std::size_t closing_quote(std::string_view text, std::size_t open) {
+  std::size_t at = open + 1;
+  while (at < text.size() && text[at] != text[open]) at += text[at] == '\\' ? 2 : 1;
+  return std::min(at, text.size());
 }
 
 std::string to_text(const Json& value, int indent) {

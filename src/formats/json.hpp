@@ -21,6 +21,9 @@ void check_json(std::string_view text, std::string_view source);
 std::string parse_json_string(std::string_view quoted);
 Json read_json(const std::filesystem::path& path);
 
+/// The place of the quote that closes the one at `open`, or the end of the text. A backslash escapes one.
+std::size_t closing_quote(std::string_view text, std::size_t open);
+
 /// On one line, unless `indent` is given. Bytes that are not UTF-8, as in some paths, become U+FFFD.
 std::string to_text(const Json& value, int indent = -1);
 

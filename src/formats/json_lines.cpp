@@ -17,13 +17,6 @@ struct Member {
   std::string_view value;
 };
 
-// The place of the quote that closes the one at `open`, or the end of the text.
-std::size_t closing_quote(std::string_view json, std::size_t open) {
-  std::size_t at = open + 1;
-  while (at < json.size() && json[at] != '"') at += json[at] == '\\' ? 2 : 1;
-  return std::min(at, json.size());
-}
-
 // The library keeps no number's spelling, so the object that it has checked is cut into members here.
 std::vector<Member> members_of(std::string_view line) {
   check_json(with_finite_numbers(line), kSource);

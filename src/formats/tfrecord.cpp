@@ -16,11 +16,10 @@ constexpr std::size_t kChecksumBytes = 4;
 constexpr std::size_t kHeadBytes = kLengthBytes + kChecksumBytes;
 constexpr std::int64_t kMaxRecordBytes = 16 << 20;
 
-// Field numbers. Example, Features and the three lists each have just `kContents`.
+// Field numbers. Example, Features and the lists each have just `kContents`.
 constexpr int kContents = 1;
 constexpr int kEntryKey = 1;
 constexpr int kEntryValue = 2;
-constexpr int kStringList = 1;
 constexpr int kFloatList = 2;
 constexpr int kIntegerList = 3;
 
@@ -76,8 +75,6 @@ void take_values(std::string_view bytes, std::vector<float>& values) {
   for (std::size_t i = 0; i < bytes.size(); i += sizeof(float)) values.push_back(load<float>(&bytes[i]));
 }
 
-void take_values(std::string_view bytes, std::vector<std::string>& values) { values.emplace_back(bytes); }
-
 void decode_feature(std::string_view entry, TfExample& example) {
   std::string name;
   std::string_view feature;
@@ -89,7 +86,6 @@ void decode_feature(std::string_view entry, TfExample& example) {
       for_each_field(list, kContents, [&](std::string_view bytes) { take_values(bytes, values); });
     });
   };
-  decode_list(kStringList, example.strings);
   decode_list(kFloatList, example.floats);
   decode_list(kIntegerList, example.integers);
 }
@@ -138,11 +134,6 @@ std::string encode_example(const TfExample& example) {
   }
   for (const auto& [name, values] : example.floats) {
     add_feature(features, name, kFloatList, ProtoWriter().add_packed(kContents, values));
-  }
-  for (const auto& [name, values] : example.strings) {
-    ProtoWriter list;
-    for (const std::string& value : values) list.add_bytes(kContents, value);
-    add_feature(features, name, kStringList, list);
   }
   return ProtoWriter().add_message(kContents, features).bytes();
 }

@@ -38,11 +38,10 @@ class TfRecordReader {
   MappedFile file_;
 };
 
-/// A `tf.train.Example`: named lists, each of one of three types.
+/// A `tf.train.Example`: named lists. Those of strings, which BERT's records lack, are passed over.
 struct TfExample {
   std::map<std::string, std::vector<std::int64_t>> integers;
   std::map<std::string, std::vector<float>> floats;
-  std::map<std::string, std::vector<std::string>> strings;
 
   friend bool operator==(const TfExample&, const TfExample&) = default;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "formats/table_layout.hpp"
 #include "formats/utf8.hpp"
 #include "text/characters.hpp"
 #include "text/word_table.hpp"
@@ -14,11 +15,7 @@ namespace {
 class WordList {
  public:
   explicit WordList(std::string_view spaced_words) {
-    const std::string padded = WordTable::padded(spaced_words);
-    for (std::size_t begin = 0, end = 0; begin < spaced_words.size(); begin = end + 1) {
-      end = std::min(spaced_words.find(' ', begin), spaced_words.size());
-      words_[{&padded[begin], end - begin}] = 1;
-    }
+    for (const std::string& word : formats::split_plainly(spaced_words, ' ')) words_.set(word, 1);
   }
 
   bool has(std::string_view word) const {

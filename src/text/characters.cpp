@@ -19,11 +19,6 @@ bool is_space(char32_t character) {
                           : classify(character) == CharacterClass::space;
 }
 
-std::string_view without_last_character(std::string_view text) {
-  while (text.size() > 1 && formats::continues_character(text.back())) text.remove_suffix(1);
-  return text.substr(0, text.size() - 1);
-}
-
 }  // namespace
 
 CharacterClass classify(char32_t character) {
@@ -47,6 +42,11 @@ char32_t first_character(std::string_view text) { return text.empty() ? 0 : form
 
 char32_t last_character(std::string_view text) {
   return first_character(text.substr(without_last_character(text).size()));
+}
+
+std::string_view without_last_character(std::string_view text) {
+  while (text.size() > 1 && formats::continues_character(text.back())) text.remove_suffix(1);
+  return text.substr(0, text.size() - 1);
 }
 
 std::string_view trim_start(std::string_view text) {

@@ -36,6 +36,8 @@ constexpr char to_ascii_lower(char byte) {
 char32_t first_character(std::string_view text);
 char32_t last_character(std::string_view text);
 
+std::string_view without_last_character(std::string_view text);
+
 /// Without white space, Unicode's included, at the start or at both ends.
 std::string_view trim_start(std::string_view text);
 std::string_view trim(std::string_view text);

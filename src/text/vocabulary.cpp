@@ -1,4 +1,3 @@
-#include <mutex>
 #include <utility>
 
 #include "core/checksum.hpp"
@@ -7,7 +6,6 @@
 #include "formats/line_reader.hpp"
 #include "levin/tokenizer.hpp"
 #include "text/vocabulary_limits.hpp"
-#include "text/word_table.hpp"
 
 namespace levin {
 
@@ -17,10 +15,6 @@ using text::kMaxTokens;
 struct Vocabulary::Data {
   std::vector<std::string> tokens;
   std::uint64_t fingerprint = 0;
-
-  // Made at the first `find`, since tokenizers have tables of their own.
-  mutable std::once_flag is_indexed;
-  mutable text::WordTable ids;
 };
 
 Vocabulary::Vocabulary(std::vector<std::string> tokens) {
@@ -32,10 +26,7 @@ Vocabulary::Vocabulary(std::vector<std::string> tokens) {
     checksum.add(tokens[id]);
     checksum.add("\n");
   }
-  auto data = std::make_shared<Data>();
-  data->tokens = std::move(tokens);
-  data->fingerprint = checksum.value();
-  data_ = std::move(data);
+  data_ = std::make_shared<const Data>(Data{std::move(tokens), checksum.value()});
 }
 
 Vocabulary Vocabulary::load(const std::filesystem::path& file) {
@@ -69,16 +60,6 @@ std::span<const std::string> Vocabulary::tokens() const { return data_->tokens; 
 const std::string& Vocabulary::token(std::int32_t id) const {
   if (id < 0 || id >= size()) refuse("the id {} is outside the vocabulary of {} tokens", id, size());
   return data_->tokens[id];
-}
-
-std::optional<std::int32_t> Vocabulary::find(std::string_view token) const {
-  std::call_once(data_->is_indexed, [&] {
-    for (std::int32_t id = 0; id < size(); ++id) {
-      if (!data_->tokens[id].empty()) data_->ids.set(data_->tokens[id], id);
-    }
-  });
-  const std::int64_t id = data_->ids.value_of(token);
-  return id >= 0 ? std::optional(static_cast<std::int32_t>(id)) : std::nullopt;
 }
 
 std::uint64_t Vocabulary::fingerprint() const { return data_->fingerprint; }

@@ -47,8 +47,7 @@ TEST(TfRecord, AnyDamageNamesTheFileAndRecord) {
 }
 
 TEST(TfExample, ListsComeBackAsTheyWereWritten) {
-  const TfExample example{
-      {{"ids", {0, 300, -1, INT64_MAX}}, {"none", {}}}, {{"w", {0.5F}}}, {{"s", {"a", ""}}}};
+  const TfExample example{{{"ids", {0, 300, -1, INT64_MAX}}, {"none", {}}}, {{"w", {0.5F}}}};
   EXPECT_EQ(decode_example(encode_example(example), "here"), example);
 }
 
@@ -57,6 +56,13 @@ TEST(TfExample, NumbersNeedNotBePacked) {
   const auto entry = ProtoWriter().add_message(2, feature).add_bytes(1, "ids").add_double(9, 1.0);
   const auto example = ProtoWriter().add_message(1, ProtoWriter().add_message(1, entry));
   EXPECT_THAT(decode_example(example.bytes(), "here").integers.at("ids"), ElementsAre(7, 300));
+}
+
+TEST(TfExample, ListsOfStringsArePassedOver) {
+  const auto feature = ProtoWriter().add_message(1, ProtoWriter().add_bytes(1, "a text"));
+  const auto entry = ProtoWriter().add_bytes(1, "source").add_message(2, feature);
+  const auto example = ProtoWriter().add_message(1, ProtoWriter().add_message(1, entry));
+  EXPECT_EQ(decode_example(example.bytes(), "here"), TfExample());
 }
 
 TEST(TfExample, OtherBytesAreRefused) {

@@ -58,7 +58,6 @@ TEST(RoundTrip, TfRecords) {
       for (int count = draws.below(30); count > 0; --count) {
         example.integers["i" + std::to_string(count % 3)].push_back(draws.integer());
         example.floats["f"].push_back(static_cast<float>(some_number(draws)));
-        example.strings["s"].push_back(draws.text());
       }
       bytes += formats::frame_record(formats::encode_example(example));
     }

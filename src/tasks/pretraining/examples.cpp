@@ -131,9 +131,7 @@ std::string describe(const MaskedText& text, const Tokenizer& tokenizer) {
   }
   if (text.next_sentence == NextSentence::follows) words.emplace_back("(the second part follows)");
   if (text.next_sentence == NextSentence::random) words.emplace_back("(the second part is random)");
-  std::string line;
-  for (const std::string& word : words) line.append(line.empty() ? "" : " ").append(word);
-  return line;
+  return fmt::format("{}", fmt::join(words, " "));
 }
 
 }  // namespace levin::tasks

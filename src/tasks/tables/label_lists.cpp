@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "formats/cells.hpp"
+#include "formats/json.hpp"
 #include "formats/json_lines.hpp"
 #include "formats/table_layout.hpp"
 #include "levin/error.hpp"
@@ -21,9 +22,9 @@ bool starts_with_any(std::string_view text, std::string_view characters) {
 // Takes a quoted name or a number off the front of `rest`.
 std::optional<std::string> take_item(std::string_view& rest) {
   const bool is_quoted = starts_with_any(rest, "\"'");
-  std::size_t end = is_quoted ? 1 : std::min(rest.find_first_of(", \n"), rest.size());
-  while (is_quoted && end < rest.size() && rest[end] != rest.front()) end += rest[end] == '\\' ? 2 : 1;
-  if (is_quoted && end++ >= rest.size()) return std::nullopt;
+  const std::size_t end =
+      is_quoted ? formats::closing_quote(rest, 0) + 1 : std::min(rest.find_first_of(", \n"), rest.size());
+  if (end > rest.size()) return std::nullopt;
   const std::string_view item = rest.substr(0, end);
   rest.remove_prefix(end);
   if (!is_quoted) return formats::parse_number(item) ? std::optional(std::string(item)) : std::nullopt;

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "formats/utf8.hpp"
+#include "text/characters.hpp"
 #include "text/pipeline/property_table.hpp"
 
 namespace levin::text {
@@ -45,14 +45,9 @@ std::size_t leading_space(std::string_view text) {
 }
 
 std::size_t trailing_space(std::string_view text) {
-  std::size_t start = text.size();
-  while (start > 0) {
-    std::size_t last = start - 1;
-    while (formats::continues_character(text[last])) --last;
-    if (std::size_t at = last; !has_property(next_character(text, at), kWhiteSpace)) break;
-    start = last;
-  }
-  return text.size() - start;
+  std::string_view rest = text;
+  while (has_property(last_character(rest), kWhiteSpace)) rest = without_last_character(rest);
+  return text.size() - rest.size();
 }
 
 }  // namespace levin::text
