@@ -46,10 +46,11 @@ def test_dense_layers_and_normalizing(levin, tmp_path):
         Normalize(),
     ]
     expected = save(tmp_path, Pooling(WIDTH), *layers).encode(TEXTS)
-    assert embed(levin, tmp_path, TEXTS, "--normalize") == pytest.approx(expected, abs=1e-4)
+    assert embed(levin, tmp_path, TEXTS) == pytest.approx(expected, abs=1e-4)
 
-    done = levin(
+    levin(
         "embed",
+        "--normalize=false",
         "--model",
         tmp_path,
         "--output",
@@ -58,7 +59,6 @@ def test_dense_layers_and_normalizing(levin, tmp_path):
         "32",
         input="\n".join(TEXTS),
     )
-    assert "not normalized without --normalize" in done.stderr
     vectors = np.load(tmp_path / "v.npy")
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
     assert vectors.dtype == np.float32

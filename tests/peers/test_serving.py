@@ -94,14 +94,17 @@ def test_vectors_follow_the_folder_unless_the_request_says_otherwise(serve, tmp_
     def embed(**fields):
         return np.array(server.post("/embed", {"inputs": texts, **fields}))
 
-    assert embed() == close(model.encode(texts))
-    assert embed(prompt_name="query") == close(model.encode(texts, prompt_name="query"))
-    assert embed(normalize=True) == close(model.encode(texts, normalize_embeddings=True))
+    def unit(**options):
+        return close(model.encode(texts, normalize_embeddings=True, **options))
+
+    assert np.array(server.post("/", {"inputs": texts})) == close(model.encode(texts))
+    assert embed() == unit()
+    assert embed(prompt_name="query") == unit(prompt_name="query")
     assert embed(normalize=False) == close(
         SentenceTransformer(modules=layers[:2]).encode(texts, prompt="a mat ")[:, :9]
     )
     model.tokenizer.truncation_side = "left"
-    assert embed(truncation_direction="Left") == close(model.encode(texts))
+    assert embed(truncation_direction="Left") == unit()
     assert '"document", "query"' in server.post("/embed", {"inputs": "a", "prompt_name": "x"}, 422)["error"]
     assert "20 tokens" in server.post("/embed", {"inputs": texts, "truncate": False}, 413)["error"]
     assert server.request("POST", "/embed", {"inputs": texts[-1:] * 2}).getheader("X-Truncated-Texts") == "2"
