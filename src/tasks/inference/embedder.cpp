@@ -27,6 +27,7 @@ std::shared_ptr<const SentenceModules> modules_for(const models::SavedModel& mod
   if (options.pooling) {
     modules->pools = {options.pooling == Pooling::mean ? Pool::mean : Pool::cls};
     modules->stages.clear();
+    modules->normalizes = false;
     modules->kept_width = 0;
   } else if (!modules->refusal.empty()) {
     throw InputError(modules->refusal + ". With `pooling`, the encoder's own states are pooled");
