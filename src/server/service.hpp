@@ -42,6 +42,7 @@ void add_answer_routes(Service& service, const ServiceOptions& options);
 
 /// The work of calling `compute`, which is a call of `model`, with the options that all routes share.
 template <class Compute>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the check misses the move in a template
 Work work_for(const void* model, std::vector<tasks::Text> texts, tasks::CallOptions call, const Body& body,
               Compute compute) {
   call.truncation_side = body.truncation_side();
