@@ -185,6 +185,7 @@ Work rerank(const LoadedModel& model, CallOptions call, const Body& body) {
   work.render = [with_text = body.flag("return_text").value_or(false)](std::span<const Text> texts,
                                                                        std::span<const Output> outputs) {
     std::vector<tasks::RankedText> ranking;
+    ranking.reserve(texts.size());
     for (std::int64_t i = 0; i < std::ssize(texts); ++i)
       ranking.push_back(
           {i, answer_in<tasks::Reranker::Score>(outputs[i]).value, texts[i].second.value_or("")});
