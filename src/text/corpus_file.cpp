@@ -1,5 +1,7 @@
 #include "text/corpus_file.hpp"
 
+#include <fmt/ranges.h>
+
 #include <utility>
 
 #include "core/fail.hpp"

@@ -1,5 +1,7 @@
 #include "levin/tasks/masked_text.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "core/checksum.hpp"
