@@ -118,6 +118,7 @@ int run(Flags& flags) {
     flush_output();
   });
   if (signal != 0) std::_Exit(128 + signal);  // Not even the batch under way is waited for.
+  if (api.is_busy()) std::_Exit(0);           // Every client has gone, so no one wants that work.
   return 0;
 }
 

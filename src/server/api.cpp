@@ -77,9 +77,10 @@ Api::Api(Service service, ApiOptions options)
     : service_(std::move(service)),
       options_(std::move(options)),
       sequence_length_(service_.model.own().options().sequence_length),
-      batcher_(options_.batch_size, metrics_) {
+      batcher_(options_.batch_size, service_.model.own().reads_windows() ? SIZE_MAX : sequence_length_,
+               metrics_) {
   const Work sample = service_.routes.at("/")(Body(service_.sample, 1));
-  sample.compute(sample.texts);
+  sample.compute(sample.texts, nullptr);
 }
 
 std::optional<Response> Api::screen(const Request& request) {

@@ -33,6 +33,8 @@ class Api final : public Handler {
   void answer(const Request& request, const Reply& reply) override;
   Response refuse(const Request& request, int status, const std::string& message) override;
 
+  bool is_busy() const { return batcher_.load().requests > 0; }
+
  private:
   Response get(const std::string& path) const;
   JsonValue info() const;

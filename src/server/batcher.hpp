@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <exception>
@@ -9,6 +10,7 @@
 #include <thread>
 
 #include "server/metrics.hpp"
+#include "server/turns.hpp"
 #include "server/work.hpp"
 
 namespace levin::server {
@@ -18,7 +20,7 @@ struct Ticket {
   Work work;
   std::function<bool()> is_abandoned;
 
-  /// Is called on the model's thread, unless the ticket is abandoned first.
+  /// Is called on one of the model's threads, unless the ticket is abandoned first.
   std::function<void(std::shared_ptr<const Ticket>)> on_done;
 
   std::chrono::steady_clock::time_point arrived = std::chrono::steady_clock::now();
@@ -26,11 +28,17 @@ struct Ticket {
   std::exception_ptr error;
 };
 
-/// Runs the model on a thread of its own. A batch is made of the texts that came while the last one ran, or
-/// just after. A request that does not fit takes turns with the others.
+/// Shares the model's time among requests.
+///
+/// A batch is made of the texts that came while the last one ran, up to a budget of tokens that take about a
+/// fifth of a second. A request that does not fit takes turns with the others.
+///
+/// One text may be past that budget by itself. Its request gets a thread, which runs beside the batches.
+/// Those threads take turns among themselves, by text or by window.
 class Batcher {
  public:
-  Batcher(int batch_size, Metrics& metrics);
+  /// The model reads at most `text_tokens` of a text, or with `SIZE_MAX` all of it in windows.
+  Batcher(int batch_size, std::size_t text_tokens, Metrics& metrics);
 
   void add(std::shared_ptr<Ticket> ticket);
 
@@ -47,19 +55,35 @@ class Batcher {
   struct Slice {
     std::shared_ptr<Ticket> ticket;
     std::size_t count = 0;
+    std::size_t tokens = 0;
   };
 
-  void run(const std::stop_token& stop);
+  struct LongRequest {
+    std::atomic<bool> is_done = false;
+    std::jthread thread;
+  };
+
+  void run_batches(const std::stop_token& stop);
+  void run_long(const std::shared_ptr<Ticket>& ticket, const std::stop_token& stop);
+  std::size_t tokens_in(const tasks::Text& text) const;
+  Slice next_slice(const std::shared_ptr<Ticket>& ticket, std::size_t most_texts,
+                   std::size_t most_tokens) const;
   std::vector<Slice> take_batch();
-  void compute(std::span<const Slice> batch);
+  std::chrono::steady_clock::duration measure(std::span<const Slice> batch,
+                                              const std::function<void()>* pause);
+  static void compute(std::span<const Slice> batch, const std::function<void()>* pause);
   void release(const Ticket& ticket);
 
   std::size_t batch_size_;
+  std::size_t text_tokens_;
+  std::atomic<std::size_t> budget_ = 1024;  // Tokens in a batch.
   Metrics& metrics_;
   mutable std::mutex mutex_;
   std::condition_variable_any arrived_;
   std::list<std::shared_ptr<Ticket>> queue_;
   Load load_;
+  Turns turns_;
+  std::list<LongRequest> long_requests_;  // Only `add` changes this list.
   std::jthread thread_;
 };
 

@@ -173,7 +173,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void answer() {
     request_.body = std::move(parser_->get().body());
     hold(0);
-    enter(Phase::answering, 1s);
+    enter(Phase::answering, 500ms);
     const auto post = [&io = site_.io](std::function<void()> work) { asio::post(io, std::move(work)); };
     site_.handler->answer(std::exchange(request_, {}), {weak_from_this(), post});
   }
@@ -202,7 +202,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       // A client may close its own half and still read, so only one who has waited a while counts as gone.
       char next = 0;
       const auto peeked = recv(socket_.native_handle(), &next, 1, MSG_PEEK | MSG_DONTWAIT);
-      return peeked == 0 || (peeked < 0 && errno != EAGAIN) ? close() : enter(Phase::answering, 1s);
+      return peeked == 0 || (peeked < 0 && errno != EAGAIN) ? close() : enter(Phase::answering, 200ms);
     }
     if (phase_ != Phase::reading && (phase_ != Phase::idle || has_answered_)) return close();
     interrupt(408);

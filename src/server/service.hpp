@@ -49,7 +49,12 @@ Work work_for(const void* model, std::vector<tasks::Text> texts, tasks::CallOpti
   compute({}, call);  // Wrong options need not wait in the queue.
   return {.texts = std::move(texts),
           .call = {model, call},
-          .compute = [=](std::span<const tasks::Text> batch) { return outputs_of(compute(batch, call)); },
+          .compute =
+              [=](std::span<const tasks::Text> batch, const std::function<void()>* pause) {
+                tasks::CallOptions pausing = call;
+                pausing.between_windows = pause;
+                return outputs_of(compute(batch, pausing));
+              },
           .may_truncate = body.flag("truncate").value_or(true)};
 }
 

@@ -29,8 +29,9 @@ struct Work {
   };
   Call call;
 
-  /// Runs on the model's thread.
-  std::function<std::vector<Output>(std::span<const tasks::Text>)> compute;
+  /// Runs on one of the model's threads. `pause` is for `CallOptions::between_windows`, and may be null.
+  std::function<std::vector<Output>(std::span<const tasks::Text>, const std::function<void()>* pause)>
+      compute;
 
   /// The body of the response. It runs on the server's thread.
   std::function<JsonValue(std::span<const tasks::Text>, std::span<const Output>)> render;

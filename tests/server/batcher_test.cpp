@@ -22,7 +22,9 @@ class Batches : public ::testing::Test {
     const auto done = std::make_shared<std::promise<std::shared_ptr<const Ticket>>>();
     if (!is_abandoned) outcomes_[letters] = done->get_future();
     Work work{.call = {.options = {.job = kind}},
-              .compute = [this](std::span<const tasks::Text> texts) { return compute(texts); }};
+              .compute = [this](std::span<const tasks::Text> texts, const auto* /*pause*/) {
+                return compute(texts);
+              }};
     for (const char letter : letters) work.texts.push_back({{letter}});
     batcher.add(
         std::make_shared<Ticket>(Ticket{.work = work,
@@ -69,7 +71,7 @@ class Batches : public ::testing::Test {
   Metrics metrics_;
 
  protected:
-  Batcher batcher{4, metrics_};
+  Batcher batcher{4, 512, metrics_};
 };
 
 TEST_F(Batches, HoldWhatCameMeanwhileAndIsOfOneKind) {
@@ -104,6 +106,59 @@ TEST_F(Batches, LeaveOutAJobWhoseClientHasGone) {
   finish();
   EXPECT_THAT(batches, ElementsAre("0", "b"));
   EXPECT_EQ(batcher.load().requests, 0);
+}
+
+// A text's first letter names it, and it has as many windows as it has kilobytes.
+class LongTexts : public ::testing::Test {
+ protected:
+  std::future<void> add(char name, std::size_t kilobytes) {
+    const auto done = std::make_shared<std::promise<void>>();
+    const auto compute = [this](std::span<const tasks::Text> texts, const std::function<void()>* pause) {
+      for (std::size_t left = texts[0].first.size() / 1000; left > 0; --left) {
+        on_window(texts[0].first[0]);
+        (*pause)();
+      }
+      return std::vector<Output>(texts.size());
+    };
+    batcher.add(std::make_shared<Ticket>(
+        Ticket{.work = {.texts = {{std::string(1 + 1000 * kilobytes, name)}}, .compute = compute},
+               .is_abandoned = [this, name] { return abandoned == name; },
+               .on_done = [done](const std::shared_ptr<const Ticket>& /*ticket*/) { done->set_value(); }}));
+    return done->get_future();
+  }
+
+  std::function<void(char)> on_window;
+  std::atomic<char> abandoned = 0;
+  Metrics metrics;
+  Batcher batcher{4, SIZE_MAX, metrics};
+};
+
+TEST_F(LongTexts, DoNotHoldUpAShortOneEvenWithinAWindow) {
+  std::promise<void> answered;
+  on_window = [awaited = answered.get_future().share()](char /*name*/) { awaited.wait(); };
+  std::future<void> long_one = add('a', 20);
+  add('b', 0).get();
+  EXPECT_EQ(batcher.load().requests, 1);
+  answered.set_value();
+  long_one.get();
+}
+
+TEST_F(LongTexts, TakeTurnsByWindowAndEndWhenAbandoned) {
+  std::string order;
+  std::atomic<bool> has_begun = false;
+  on_window = [&](char name) {
+    has_begun = true;
+    has_begun.notify_one();
+    if (name == 'b' || !order.empty()) order += name;
+    if (order.size() == 10) abandoned = 'a';
+    if (order.empty()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  };
+  const std::future<void> endless = add('a', 10000);
+  has_begun.wait(false);
+  add('b', 8).get();
+  EXPECT_EQ(order,
+            "bababababa"
+            "bbb");
 }
 
 }  // namespace

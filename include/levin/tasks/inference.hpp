@@ -83,16 +83,26 @@ struct CallOptions {
   std::optional<bool> normalize;  ///< Whether each vector gets a length of 1.
   int dimensions = 0;             ///< If above 0, only the first values are kept, before any normalizing.
 
+  /// For a model that `reads_windows`: if it is set, it is called after every few. It may wait, or throw.
+  const std::function<void()>* between_windows = nullptr;
+
   friend bool operator==(const CallOptions&, const CallOptions&) = default;
 };
 
 /// What `Classifier`, `Embedder` and their like have in common. Threads may share one.
 class TextModel {
  public:
+  virtual ~TextModel() = default;
+  TextModel(TextModel&&) = default;
+  TextModel& operator=(TextModel&&) = default;
+
   const models::HeadInfo& head() const { return head_; }
   const Tokenizer& tokenizer() const { return tokenizer_; }
   const InferenceOptions& options() const { return options_; }
   const RunInfo& info() const { return predictor_.info(); }
+
+  /// Whether it reads a long text whole, in windows, rather than cut it to `sequence_length`.
+  virtual bool reads_windows() const { return false; }
 
  protected:
   /// Without a length in `options`, it reads as many tokens as `head` says, or else all that the model can.

@@ -32,6 +32,8 @@ class QuestionAnswerer : public TextModel {
   /// Each is a pair: the question, and then its context.
   std::vector<AnswerSpan> operator()(std::span<const Text> questions, const CallOptions& call = {}) const;
   AnswerSpan operator()(const Text& question) const { return (*this)({&question, 1}).front(); }
+
+  bool reads_windows() const override { return true; }
 };
 
 }  // namespace levin::tasks

@@ -31,11 +31,13 @@ class Tagger : public TextModel {
   static bool accepts(const models::SavedModel& model);
 
   /// It takes no pairs.
-  std::vector<Entities> operator()(std::span<const Text> texts) const;
+  std::vector<Entities> operator()(std::span<const Text> texts, const CallOptions& call = {}) const;
   Entities operator()(const Text& text) const { return (*this)({&text, 1}).front(); }
 
   /// For sentences that are cut into words already. Offsets count as if those had a space between each two.
   std::vector<Entities> tag_words(std::span<const std::vector<std::string>> sentences) const;
+
+  bool reads_windows() const override { return true; }
 };
 
 }  // namespace levin::tasks

@@ -82,7 +82,7 @@ std::vector<AnswerSpan> QuestionAnswerer::operator()(std::span<const Text> quest
     candidates.emplace_back(*context, contexts.emplace_back(std::move(windowed.context)));
     truncated.push_back(windowed.truncated);
   }
-  run_windows(predictor(), options(), contexts,
+  run_windows(predictor(), options(), contexts, call,
               [&](std::size_t question, const Window& window, std::span<const float> logits) {
                 candidates[question].add(window, likeliest_spans(logits, window.offset, window.count,
                                                                  head().answer_length, kSpansOfAWindow));

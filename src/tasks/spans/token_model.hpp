@@ -43,7 +43,7 @@ struct WindowedText {
 
 /// Gives `sink` the logits [length, outputs] of each window, in order, with the index of its text.
 void run_windows(const Predictor& predictor, const InferenceOptions& options,
-                 std::span<const WindowedText> texts,
+                 std::span<const WindowedText> texts, const CallOptions& call,
                  const std::function<void(std::size_t text, const Window&, std::span<const float>)>& sink);
 
 }  // namespace levin::tasks

@@ -68,7 +68,8 @@ Entities entities_in(std::string_view text, std::span<const Word> words, std::sp
 
 // `given` has the words of each text, or is empty.
 std::vector<Entities> tag(const Tagger& tagger, const Predictor& predictor,
-                          std::span<const std::string_view> texts, std::span<const JoinedWords> given) {
+                          std::span<const std::string_view> texts, std::span<const JoinedWords> given,
+                          const CallOptions& call) {
   const std::vector<Tag> meanings = parse_tags(tagger.head().labels);
   std::vector<WindowedText> windowed;
   std::vector<std::vector<Guess>> guesses;
@@ -76,7 +77,7 @@ std::vector<Entities> tag(const Tagger& tagger, const Predictor& predictor,
     windowed.emplace_back(text, tagger.tokenizer(), tagging_windows(tagger.options().sequence_length));
     guesses.emplace_back(windowed.back().tokens.size());
   }
-  run_windows(predictor, tagger.options(), windowed,
+  run_windows(predictor, tagger.options(), windowed, call,
               [&](std::size_t text, const Window& window, std::span<const float> logits) {
                 add_guesses(window, logits, meanings.size(), guesses[text]);
               });
@@ -101,13 +102,13 @@ Tagger::Tagger(const models::SavedModel& model, InferenceOptions options)
                                 static_cast<int>(labelled.labels.size()));
       }) {}
 
-std::vector<Entities> Tagger::operator()(std::span<const Text> texts) const {
+std::vector<Entities> Tagger::operator()(std::span<const Text> texts, const CallOptions& call) const {
   std::vector<std::string_view> plain;
   for (const Text& text : texts) {
     if (text.second) refuse("tagging takes one text, not a pair; name its column (`text_columns`)");
     plain.emplace_back(text.first);
   }
-  return tag(*this, predictor(), plain, {});
+  return tag(*this, predictor(), plain, {}, call);
 }
 
 std::vector<Entities> Tagger::tag_words(std::span<const std::vector<std::string>> sentences) const {
@@ -115,7 +116,7 @@ std::vector<Entities> Tagger::tag_words(std::span<const std::vector<std::string>
   std::vector<std::string_view> texts;
   texts.reserve(joined.size());
   for (const JoinedWords& sentence : joined) texts.emplace_back(sentence.text);
-  return tag(*this, predictor(), texts, joined);
+  return tag(*this, predictor(), texts, joined, {});
 }
 
 }  // namespace levin::tasks

@@ -217,7 +217,7 @@ class TaggingPipeline final : public PipelineOf<Tagger> {
  private:
   std::vector<JobAnswer> compute(std::span<const Text> texts, const CallOptions& call) const override {
     expect_no_top(call, "finds entities");
-    return job_answers(model()(texts), [](const Entities& entities) { return to_json(entities); });
+    return job_answers(model()(texts, call), [](const Entities& entities) { return to_json(entities); });
   }
 
   Evaluation score(std::span<const fs::path> files, const TableFormat& format,
