@@ -21,7 +21,7 @@ def request_for(text: str) -> bytes:
 
 def request_with(body: bytes) -> bytes:
     return (
-        b"POST /embed HTTP/1.1\r\nHost: bench\r\n"
+        b"POST /embed HTTP/1.1\r\nHost: localhost\r\n"
         b"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
     )
 
@@ -61,7 +61,7 @@ BAD_REQUESTS = [
     (request_with(b'{"inputs": "\xff"}'), 400),
     (request_with(b'{"inputs": {"a": 1}}'), 422),
     (request_with(b"[" * 200_000), 413),
-    (request_with(b" " * 2_500_000), 413),
+    (request_with(b" " * 16_500_000), 413),
     (request_with(json.dumps({"inputs": ["a"] * 3000}).encode()), 413),
     (b"GET /absent HTTP/1.1\r\n\r\n", 404),
     (b"\x00\x01 not HTTP\r\n\r\n", 400),

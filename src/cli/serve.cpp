@@ -44,12 +44,20 @@ std::string api_key(const std::filesystem::path& file) {
   return checked_key(text, file.string());
 }
 
+// Clients learn a folder's name, and not where it lies. A name on the hub is public already.
+std::string public_name(const std::string& model) {
+  if (std::error_code ignored; !std::filesystem::exists(model, ignored)) return model;
+  const std::filesystem::path folder = std::filesystem::absolute(model).lexically_normal();
+  return (folder.has_filename() ? folder : folder.parent_path()).filename();
+}
+
 struct Settings {
   std::string host = "127.0.0.1";
   int port = 8080;
   std::filesystem::path key_file;
-  int payload_limit = 2'000'000;
+  std::optional<int> payload_limit;
   Seconds timeout{10};
+  server::AccessOptions access;
   server::ApiOptions api;
 };
 
@@ -60,9 +68,19 @@ void read_flags(Flags& flags, InferenceFlags& inference, Settings& settings) {
   flags.add("--api-key-file", settings.key_file, "holds the key that clients must send")
       .shown_default("LEVIN_API_KEY, or none")
       .placeholder("FILE");
+  flags
+      .add("--allow-host", settings.access.hosts,
+           "other names by which a server on loopback is reached, as behind a proxy")
+      .placeholder("NAME");
+  flags
+      .add("--allow-origin", settings.access.origins,
+           "pages that may call it from a browser, such as http://localhost:3000")
+      .placeholder("ORIGIN");
   inference.add_call_flags({"--label", "--allow-no-answer", "--prompt", "--prompt-name"});
   flags.section("Limits");
-  flags.add("--payload-limit", settings.payload_limit, "bytes in a request's body; more get 413").at_least(1);
+  flags.add("--payload-limit", settings.payload_limit, "bytes in a request's body; more get 413")
+      .shown_default("16000000, and 2000000 in one text")
+      .at_least(1);
   flags.add("--max-client-batch-size", settings.api.max_client_batch_size, "texts in a request; more get 413")
       .at_least(1);
   flags
@@ -80,8 +98,11 @@ void read_flags(Flags& flags, InferenceFlags& inference, Settings& settings) {
   if (settings.timeout <= Seconds::zero() || settings.timeout > std::chrono::hours(1))
     throw InputError("--request-timeout must be above 0s, and at most 1h");
 
-  settings.api.api_key = api_key(settings.key_file);
-  settings.api.model_name = inference.model();
+  if (settings.payload_limit)
+    settings.api.max_body_bytes = settings.api.max_text_bytes = *settings.payload_limit;
+  settings.access.api_key = api_key(settings.key_file);
+  settings.access.hosts.push_back(settings.host);
+  settings.api.model_name = public_name(inference.model());
   settings.api.batch_size = inference.options().batch_size;
   settings.api.on_failure = [](const std::string& cause) {
     print_err("levin: a request failed: {}\n", cause);
@@ -94,24 +115,27 @@ int run(Flags& flags) {
   read_flags(flags, inference, settings);
   server::HttpServer http(
       settings.host, settings.port,
-      {.body_bytes = static_cast<std::size_t>(settings.payload_limit),
+      {.body_bytes = settings.api.max_body_bytes,
        .connections = 1024 + 2 * static_cast<std::size_t>(settings.api.max_concurrent_requests),
-       .transit_bytes =
-           std::max(64 * static_cast<std::size_t>(settings.payload_limit), settings.api.max_queued_bytes),
+       .transit_bytes = std::max(8 * settings.api.max_body_bytes, settings.api.max_queued_bytes),
        .timeout = std::chrono::ceil<std::chrono::milliseconds>(settings.timeout)});
-  if (!http.is_loopback() && settings.api.api_key.empty())
+  settings.access.is_on_loopback = http.is_loopback();
+  const server::Access access(settings.access);
+  if (!http.is_loopback() && !access.has_key())
     warn(fmt::format("anyone who can reach {} can use the model. Set {}, or give --api-key-file", http.url(),
                      kKeyVariable));
 
+  // The whole path, so that it can be told from the other words of a message.
+  const auto folder = std::filesystem::absolute(
+      models::find_model(inference.model(), download_with_progress(), models::ModelUse::encoder));
+  settings.api.model_folder = (folder / "").parent_path();
   // A copy, since the model's files may be written over while it serves.
-  const auto folder =
-      models::find_model(inference.model(), download_with_progress(), models::ModelUse::encoder);
   const tasks::LoadedModel model(models::SavedModel::load(folder), inference.silent_options());
-  server::Service service = server::service_for(model, {inference.model(), inference.call()});
+  server::Service service = server::service_for(model, {settings.api.model_name, inference.call()});
   for (auto& [route, reason] : service.reasons) reason = with_flags(reason);
   announce(model.own().info());
   warn_of_all(service.warnings);
-  server::Api api(std::move(service), settings.api);
+  server::Api api(std::move(service), access, settings.api);
   const int signal = http.run(api, [&] {
     flags.json() ? print_json(JsonValue::object({{"url", http.url()}}))
                  : print_out("listening on {}\n", http.url());

@@ -13,4 +13,4 @@ target_include_directories(levin_server PUBLIC ${PROJECT_SOURCE_DIR}/include ${P
 target_include_directories(levin_server SYSTEM PRIVATE ${LEVIN_BEAST_INCLUDE_DIR})
 # Else a call that takes an error_code also returns it.
 target_compile_definitions(levin_server PRIVATE BOOST_ASIO_NO_DEPRECATED)
-target_link_libraries(levin_server PRIVATE nlohmann_json::nlohmann_json fmt::fmt OpenSSL::Crypto Threads::Threads)
+target_link_libraries(levin_server PRIVATE nlohmann_json::nlohmann_json fmt::fmt OpenSSL::Crypto Threads::Threads ZLIB::ZLIB)

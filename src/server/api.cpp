@@ -1,62 +1,17 @@
 #include "server/api.hpp"
 
 #include <fmt/core.h>
-#include <openssl/crypto.h>
-#include <strings.h>
 
 #include <algorithm>
-#include <array>
 
 #include "levin/version.hpp"
+#include "server/compression.hpp"
+#include "server/endpoints.hpp"
+#include "server/openapi.hpp"
 #include "server/page.hpp"
 
 namespace levin::server {
 namespace {
-
-struct Route {
-  std::string_view method;
-  std::string_view path;
-  bool needs_key = true;
-};
-
-constexpr auto kRoutes = std::to_array<Route>({
-    {"GET", "/", false},
-    {"GET", "/page.css", false},
-    {"GET", "/page.js", false},
-    {"GET", "/health", false},
-    {"GET", "/metrics", false},
-    {"GET", "/info"},
-    {"GET", "/v1/models"},
-    {"POST", "/"},
-    {"POST", "/embed"},
-    {"POST", "/similarity"},
-    {"POST", "/predict"},
-    {"POST", "/rerank"},
-    {"POST", "/embeddings"},
-    {"POST", "/v1/embeddings"},
-});
-
-/// What each API calls an error, and its label in the metrics.
-struct ErrorNames {
-  int status;
-  const char* cause;
-  const char* tei_type = "Validation";
-  const char* openai_type = "invalid_request_error";
-};
-
-constexpr auto kErrors = std::to_array<ErrorNames>({
-    {400, "malformed"},
-    {401, "invalid_api_key"},
-    {404, "not_found"},
-    {405, "method_not_allowed"},
-    {408, "timeout"},
-    {413, "too_large"},
-    {422, "validation"},
-    {424, "model_type", "Backend"},
-    {429, "overloaded", "Overloaded", "rate_limit_error"},
-    {431, "too_large"},
-    {500, "inference", "Backend", "server_error"},
-});
 
 constexpr const char* kPagePolicy =
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; "
@@ -64,43 +19,47 @@ constexpr const char* kPagePolicy =
 
 std::string compact(const JsonValue& value) { return value.text(JsonValue::Style::compact); }
 
-bool holds_key(std::string_view authorization, std::string_view key) {
-  constexpr std::string_view kScheme = "Bearer ";
-  return authorization.size() == kScheme.size() + key.size() &&
-         strncasecmp(authorization.data(), kScheme.data(), kScheme.size()) == 0 &&
-         CRYPTO_memcmp(&authorization[kScheme.size()], key.data(), key.size()) == 0;
+std::string replaced(std::string text, const std::string& part, const std::string& substitute) {
+  if (part.empty()) return text;
+  for (std::size_t at = text.find(part); at != text.npos; at = text.find(part, at + substitute.size()))
+    text.replace(at, part.size(), substitute);
+  return text;
 }
 
 }  // namespace
 
-Api::Api(Service service, ApiOptions options)
+Api::Api(Service service, Access access, ApiOptions options)
     : service_(std::move(service)),
+      access_(std::move(access)),
       options_(std::move(options)),
       sequence_length_(service_.model.own().options().sequence_length),
       batcher_(options_.batch_size, service_.model.own().reads_windows() ? SIZE_MAX : sequence_length_,
                metrics_) {
-  const Work sample = service_.routes.at("/")(Body(service_.sample, 1));
+  const Work sample = read_request(service_.routes.at("/"), Body(service_.sample, {1, 1}));
   sample.compute(sample.texts, nullptr);
 }
 
-std::optional<Response> Api::screen(const Request& request) {
+std::optional<Response> Api::screen(const Request& request) try {
+  access_.expect_known_site(request);
+  // A browser first asks whether it may call, and sends no key then.
+  if (request.method == "OPTIONS" && access_.is_shared_with(request)) return Response{.status = 204};
+  if (const Endpoint* endpoint = find_endpoint(request.method, request.path)) {
+    if (endpoint->needs_key) access_.expect_key(request);
+    return std::nullopt;
+  }
   std::string methods;
-  for (const auto& [method, path, needs_key] : kRoutes) {
-    if (path != request.path) continue;
-    methods.append(methods.empty() ? "" : ", ").append(method);
-    if (method != request.method) continue;
-    if (!needs_key || options_.api_key.empty() || holds_key(request.authorization, options_.api_key))
-      return std::nullopt;
-    Response response =
-        refuse(request, 401, "the server needs its API key, in the header \"Authorization: Bearer KEY\"");
-    response.headers.emplace_back("WWW-Authenticate", "Bearer");
-    return response;
+  for (const Endpoint& endpoint : endpoints()) {
+    if (endpoint.path == request.path) methods.append(methods.empty() ? "" : ", ").append(endpoint.method);
   }
   if (methods.empty()) return refuse(request, 404, "there is no such route; /info lists the model's");
   Response response = refuse(request, 405, "this route takes " + methods);
   response.headers.emplace_back("Allow", methods);
   return response;
+} catch (const Refusal& refusal) {
+  return error_response(request.path, refusal);
 }
+
+Headers Api::common_headers(const Request& request) const { return access_.cors_headers(request); }
 
 void Api::answer(const Request& request, const Reply& reply) try {
   if (request.method == "GET") return reply.send([this, path = request.path] { return get(path); });
@@ -122,18 +81,22 @@ Response Api::refuse(const Request& request, int status, const std::string& mess
 }
 
 Response Api::get(const std::string& path) const {
-  if (path == "/health") return {.content_type = "text/plain"};
-  if (path == "/info") return {.body = compact(info())};
-  if (path == "/metrics")
-    return {200, metrics_.text(batcher_.load().texts), "text/plain; version=0.0.4; charset=utf-8"};
-  if (path == "/page.css") return {200, std::string(kPageStyle), "text/css; charset=utf-8"};
-  if (path == "/page.js") return {200, std::string(kPageScript), "text/javascript; charset=utf-8"};
-  if (path == "/")
-    return {
-        200, std::string(kPageHtml), "text/html; charset=utf-8", {{"Content-Security-Policy", kPagePolicy}}};
+  Response response{200, content_of(path), std::string(find_endpoint("GET", path)->content_type)};
+  if (path == "/") response.headers.emplace_back("Content-Security-Policy", kPagePolicy);
+  return response;
+}
+
+std::string Api::content_of(const std::string& path) const {
+  if (path == "/health") return "";
+  if (path == "/info") return compact(info());
+  if (path == "/openapi.json") return compact(openapi(service_, options_.model_name, access_.has_key()));
+  if (path == "/metrics") return metrics_.text(batcher_.load().texts);
+  if (path == "/page.css") return std::string(kPageStyle);
+  if (path == "/page.js") return std::string(kPageScript);
+  if (path == "/") return std::string(kPageHtml);
   const JsonValue model = JsonValue::object(
       {{"id", options_.model_name}, {"object", "model"}, {"created", 0}, {"owned_by", "levin"}});
-  return {.body = compact(JsonValue::object({{"object", "list"}, {"data", JsonValue::array().push(model)}}))};
+  return compact(JsonValue::object({{"object", "list"}, {"data", JsonValue::array().push(model)}}));
 }
 
 JsonValue Api::info() const {
@@ -165,8 +128,13 @@ JsonValue Api::info() const {
 }
 
 Work Api::work_for(const Request& request) const {
-  if (const auto route = service_.routes.find(request.path); route != service_.routes.end())
-    return route->second(Body(request.body, options_.max_client_batch_size));
+  if (const auto route = service_.routes.find(request.path); route != service_.routes.end()) {
+    const BodyLimits limits{static_cast<std::size_t>(options_.max_client_batch_size),
+                            options_.max_text_bytes};
+    return read_request(
+        route->second,
+        Body(decompressed(request.body, request.content_encoding, options_.max_body_bytes), limits));
+  }
   if (service_.reasons.contains(request.path)) throw Refusal(424, service_.reasons.at(request.path));
   throw Refusal(424, fmt::format("the model is one for {}, and has no {}; /info lists its routes",
                                  service_.model.task(), request.path));
@@ -203,7 +171,8 @@ Response Api::error_response(const std::string& path, const std::exception_ptr& 
   } catch (const Refusal& refusal) {
     return error_response(path, refusal);
   } catch (const InputError& fault) {
-    return error_response(path, Refusal(422, fault.what()));
+    return error_response(path,
+                          Refusal(422, replaced(fault.what(), options_.model_folder, options_.model_name)));
   } catch (const std::exception& failure) {
     if (options_.on_failure) options_.on_failure(failure.what());
     return error_response(path, Refusal(500, "the model failed; the server's log says why"));
@@ -211,21 +180,11 @@ Response Api::error_response(const std::string& path, const std::exception_ptr& 
 }
 
 Response Api::error_response(const std::string& path, const Refusal& refusal) {
-  const ErrorNames& names = *std::ranges::find(kErrors, refusal.status, &ErrorNames::status);
-  metrics_.count_failure(names.cause);
-  Response response{.status = refusal.status};
+  metrics_.count_failure(kind_of(refusal).cause);
+  const Protocol protocol = protocol_of(path);
+  Response response{error_status(protocol, refusal), compact(error_body(protocol, refusal))};
+  if (refusal.status == 401) response.headers.emplace_back("WWW-Authenticate", "Bearer");
   if (refusal.status == 429) response.headers.emplace_back("Retry-After", "1");
-  if (path.starts_with("/v1/") || path == "/embeddings") {
-    if (response.status == 422) response.status = 400;
-    const JsonValue error =
-        JsonValue::object({{"message", refusal.what()},
-                           {"type", names.openai_type},
-                           {"param", refusal.field.empty() ? JsonValue() : JsonValue(refusal.field)},
-                           {"code", names.cause}});
-    response.body = compact(JsonValue::object({{"error", error}}));
-  } else {
-    response.body = compact(JsonValue::object({{"error", refusal.what()}, {"error_type", names.tei_type}}));
-  }
   return response;
 }
 

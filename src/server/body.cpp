@@ -4,27 +4,20 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
+
+#include "server/lower_case.hpp"
 
 namespace levin::server {
 namespace {
 
 using Json = nlohmann::json;
+using Kind = Shape::Kind;
 
-[[noreturn]] void refuse_type(const char* field, std::string_view expected) {
-  throw Refusal(422, fmt::format("\"{}\" must be {}", field, expected), field);
-}
-
-[[noreturn]] void refuse_empty(const char* field) {
-  throw Refusal(400, fmt::format("\"{}\" cannot be empty, nor hold an empty text", field), field);
-}
-
-std::string text_in(const Json& value, const char* field, const char* expected) {
-  if (!value.is_string()) refuse_type(field, expected);
-  if (value.get_ref<const std::string&>().empty()) refuse_empty(field);
-  return value;
-}
+// Clients that send ids have made them with OpenAI's tokenizer, so the vectors would be wrong in silence.
+constexpr const char* kNoTokenIds = "not token ids. In LangChain, set check_embedding_ctx_length=False";
 
 // A value takes up to 50 times its bytes in memory, so those that no request needs are not built.
 void expect_few_values(std::string_view json, std::size_t most_texts) {
@@ -34,17 +27,145 @@ void expect_few_values(std::string_view json, std::size_t most_texts) {
   for (std::size_t at = 0; at < json.size(); ++at) {
     if (json[at] == '"') is_in_text = !is_in_text;
     if (is_in_text && json[at] == '\\') ++at;
-    if (!is_in_text && (json[at] == ',' || json[at] == '[' || json[at] == '{') && ++values > most)
-      throw Refusal(413,
-                    fmt::format("the body has too many values; a request may have {} texts, and no token ids",
-                                most_texts));
+    if (!is_in_text && (json[at] == ',' || json[at] == '[' || json[at] == '{') && ++values > most) {
+      throw Refusal(413, fmt::format("the body has too many values; a request may have {} texts, and {}",
+                                     most_texts, kNoTokenIds));
+    }
   }
+}
+
+bool is_of_type(const Json& value, const Shape& shape) {
+  switch (shape.kind) {
+    case Kind::null: return value.is_null();
+    case Kind::flag: return value.is_boolean();
+    case Kind::whole:
+    case Kind::number: return value.is_number();
+    case Kind::string:
+    case Kind::choice: return value.is_string();
+    case Kind::list: return value.is_array() && (value.empty() || is_of_type(value[0], shape.parts.front()));
+    case Kind::object: return value.is_object();
+    case Kind::any_of: break;
+  }
+  return std::ranges::any_of(shape.parts, [&](const Shape& part) { return is_of_type(value, part); });
+}
+
+bool holds_token_ids(const Json& value) {
+  if (!value.is_array() || value.empty()) return false;
+  const Json& first = value[0];
+  return (first.is_array() && !first.empty() ? first[0] : first).is_number();
+}
+
+// Gives the object a member that came under another name, or from another place.
+void put(Json& object, const std::string& name, Json value) {
+  if (object.contains(name) && object[name] != value)
+    throw Refusal(422, fmt::format(R"("{}" is given twice, with different values)", name), name);
+  object[name] = std::move(value);
+}
+
+/// Checks the value of one field.
+struct FieldCheck {
+  const BodyLimits& limits;
+  std::string path;    ///< Such as "parameters.top_k". It is empty for the body itself.
+  std::string phrase;  ///< What the whole field must be.
+
+  [[noreturn]] void refuse(int status, std::string_view fault) const {
+    throw Refusal(status, fmt::format(R"("{}" {})", path, fault), path);
+  }
+
+  void expect(bool is_right) const {
+    if (!is_right) refuse(422, "must be " + phrase);
+  }
+
+  std::string path_of(const std::string& member) const { return path.empty() ? member : path + '.' + member; }
+
+  void check(Json& value, const Shape& shape) const {
+    const bool has_type = is_of_type(value, shape);
+    if (!has_type && shape.kind == Kind::any_of && holds_token_ids(value))
+      refuse(422, fmt::format("must be text, {}", kNoTokenIds));
+    expect(has_type);
+    switch (shape.kind) {
+      case Kind::whole: return check_whole(value.get<double>(), shape);
+      case Kind::string: return check_bytes(value.get_ref<const std::string&>().size(), shape);
+      case Kind::choice:
+        value = lower_case(value.get_ref<const std::string&>());
+        return expect(std::ranges::count(shape.choices, value.get_ref<const std::string&>()) > 0);
+      case Kind::list: return check_list(value, shape);
+      case Kind::object: return check_object(value, shape.fields);
+      case Kind::any_of:
+        return check(value, *std::ranges::find_if(
+                                shape.parts, [&](const Shape& part) { return is_of_type(value, part); }));
+      default: return;
+    }
+  }
+
+  void check_whole(double number, const Shape& shape) const {
+    expect(number == std::floor(number) && number >= static_cast<double>(shape.least) &&
+           (shape.most == 0 || number <= static_cast<double>(shape.most)));
+  }
+
+  void check_bytes(std::size_t bytes, const Shape& shape) const {
+    if (bytes < shape.least) refuse(400, "cannot be empty");
+    if (const std::size_t most = shape.most > 0 ? shape.most : limits.text_bytes; bytes > most)
+      refuse(413, fmt::format("has a text of {} bytes, and one may have {}", bytes, most));
+  }
+
+  void check_list(Json& list, const Shape& shape) const {
+    if (list.size() < shape.least) refuse(400, "cannot be empty, nor hold an empty list");
+    expect(shape.most == 0 || list.size() <= shape.most);
+    if (shape.most == 0 && list.size() > limits.texts)
+      refuse(413, fmt::format("has {} texts, and a request may have {}", list.size(), limits.texts));
+    for (Json& item : list) check(item, shape.parts.front());
+  }
+
+  [[noreturn]] void refuse_unknown(const std::string& member, const Fields& fields) const {
+    constexpr std::size_t kMostNameBytes = 64;
+    std::string name = path_of(member.substr(0, kMostNameBytes));
+    std::ranges::replace(name, '\0', ' ');
+    std::vector<std::string_view> known;
+    for (const Field& field : fields) known.emplace_back(field.name);
+    Refusal refusal(422,
+                    fmt::format(R"("{}" is not followed here, so leave it out; the fields are "{}")", name,
+                                fmt::join(known, R"(", ")")),
+                    name);
+    refusal.is_unknown_field = true;
+    throw Refusal(refusal);
+  }
+
+  void check_object(Json& object, const Fields& fields) const {
+    for (const Field& field : fields) {
+      if (field.is_required && (!object.contains(field.name) || object[field.name].is_null()))
+        FieldCheck{limits, path_of(field.name)}.refuse(422, "is required");
+    }
+    Json checked = Json::object();
+    for (auto& [name, value] : object.get_ref<Json::object_t&>()) {
+      if (value.is_null()) continue;
+      const auto field = std::ranges::find(fields, name, &Field::name);
+      if (field == fields.end()) refuse_unknown(name, fields);
+      FieldCheck{limits, path_of(name), field->shape.phrase}.check(value, field->shape);
+      if (name != "parameters") {
+        put(checked, field->stands_for.empty() ? name : field->stands_for, std::move(value));
+        continue;
+      }
+      for (auto& [parameter, given] : value.get_ref<Json::object_t&>())
+        put(checked, parameter, std::move(given));
+    }
+    object = std::move(checked);
+  }
+};
+
+// A string, a list of one or two, or an object with "text" and perhaps "text_pair".
+tasks::Text text_in(const Json& value) {
+  if (value.is_string()) return {value.get<std::string>()};
+  tasks::Text text{(value.is_array() ? value.at(0) : value.at("text")).get<std::string>()};
+  if (value.size() == 2)
+    text.second = (value.is_array() ? value.at(1) : value.at("text_pair")).get<std::string>();
+  return text;
 }
 
 }  // namespace
 
-Body::Body(std::string_view json, std::size_t most_texts) : most_texts_(most_texts) {
-  expect_few_values(json, most_texts);
+Body::Body(std::string_view json, const BodyLimits& limits) : limits_(limits) {
+  expect_few_values(json, limits.texts);
   try {
     value_ = std::make_shared<Json>(Json::parse(json));
   } catch (const Json::parse_error& error) {
@@ -55,103 +176,58 @@ Body::Body(std::string_view json, std::size_t most_texts) : most_texts_(most_tex
   if (!value_->is_object()) throw Refusal(422, "the body must be a JSON object");
 }
 
+void Body::check(const Shape& shape) { FieldCheck{limits_}.check(*value_, shape); }
+
 const Json* Body::find(const char* field) const {
   const auto found = value_->find(field);
   return found == value_->end() || found->is_null() ? nullptr : &*found;
 }
 
-const Json& Body::require(const char* field) const {
-  const Json* value = find(field);
-  if (value == nullptr) throw Refusal(422, fmt::format("\"{}\" is required", field), field);
-  return *value;
-}
-
-bool Body::is_object(const char* field) const { return find(field) != nullptr && find(field)->is_object(); }
-bool Body::is_text(const char* field) const { return find(field) != nullptr && find(field)->is_string(); }
-
-Body Body::object(const char* field) const {
-  const Json* value = find(field);
-  if (value != nullptr && !value->is_object()) refuse_type(field, "an object");
-  Body inner = *this;
-  inner.value_ = value != nullptr ? std::shared_ptr<const Json>(value_, value) : std::make_shared<Json>();
-  return inner;
-}
+bool Body::has(const char* field) const { return find(field) != nullptr; }
+bool Body::is_object(const char* field) const { return has(field) && find(field)->is_object(); }
+bool Body::is_text(const char* field) const { return has(field) && find(field)->is_string(); }
 
 std::optional<bool> Body::flag(const char* field) const {
-  const Json* value = find(field);
-  if (value == nullptr) return std::nullopt;
-  if (!value->is_boolean()) refuse_type(field, "true or false");
-  return value->get<bool>();
+  if (!has(field)) return std::nullopt;
+  return find(field)->get<bool>();
 }
 
 std::optional<int> Body::count(const char* field) const {
-  const Json* value = find(field);
-  if (value == nullptr) return std::nullopt;
-  if (!value->is_number_unsigned() || *value == 0) refuse_type(field, "a whole number above 0");
-  return static_cast<int>(
-      std::min<std::uint64_t>(value->get<std::uint64_t>(), std::numeric_limits<int>::max()));
+  if (!has(field)) return std::nullopt;
+  return static_cast<int>(std::min<double>(find(field)->get<double>(), std::numeric_limits<int>::max()));
 }
 
 std::optional<std::string> Body::word(const char* field) const {
-  const Json* value = find(field);
-  if (value == nullptr) return std::nullopt;
-  if (!value->is_string()) refuse_type(field, "a string");
-  return value->get<std::string>();
-}
-
-std::optional<std::string> Body::choice(const char* field, const std::vector<std::string>& known) const {
-  std::optional<std::string> given = word(field);
-  if (!given) return std::nullopt;
-  for (char& letter : *given) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  if (std::ranges::count(known, *given) == 0)
-    refuse_type(field, fmt::format("\"{}\"", fmt::join(known, "\" or \"")));
-  return given;
+  if (!has(field)) return std::nullopt;
+  return text(field);
 }
 
 std::optional<TruncationSide> Body::truncation_side() const {
-  const std::optional<std::string> side = choice("truncation_direction", {"left", "right"});
+  const std::optional<std::string> side = word("truncation_direction");
   if (!side) return std::nullopt;
   return side == "left" ? TruncationSide::left : TruncationSide::right;
 }
 
-std::string Body::text(const char* field) const { return text_in(require(field), field, "a string"); }
-
-void Body::expect_count(const Json& list, const char* field) const {
-  if (list.empty()) refuse_empty(field);
-  if (list.size() > most_texts_)
-    throw Refusal(
-        413, fmt::format("\"{}\" has {} texts, and a request may have {}", field, list.size(), most_texts_),
-        field);
+Body Body::object(const char* field) const {
+  Body inner = *this;
+  inner.value_ = std::shared_ptr<Json>(value_, &value_->at(field));
+  return inner;
 }
 
-std::vector<tasks::Text> Body::texts(const char* field) const {
-  constexpr const char* kExpected = "a string or a list of strings";
-  const Json& value = require(field);
-  if (!value.is_array()) return {{text_in(value, field, kExpected)}};
-  // Clients that send ids have made them with OpenAI's tokenizer, so the vectors would be wrong in silence.
-  if (!value.empty() && (value[0].is_array() && !value[0].empty() ? value[0][0] : value[0]).is_number())
-    refuse_type(field, "text, not token ids. In LangChain, set check_embedding_ctx_length=False");
-  expect_count(value, field);
-  std::vector<tasks::Text> texts;
-  for (const Json& item : value) texts.push_back({text_in(item, field, kExpected)});
-  return texts;
-}
+std::string Body::text(const char* field) const { return value_->at(field).get<std::string>(); }
 
-Body::Sequences Body::sequences(const char* field) const {
-  constexpr const char* kExpected = R"(a text, a pair ["a", "b"], or a batch such as [["a"], ["b"], ["c"]])";
-  const auto sequence_in = [&](const Json& list) {
-    if (!list.is_array() || list.empty() || list.size() > 2) refuse_type(field, kExpected);
-    tasks::Text text{text_in(list[0], field, kExpected)};
-    if (list.size() == 2) text.second = text_in(list[1], field, kExpected);
-    return text;
-  };
-  const Json& value = require(field);
-  if (!value.is_array()) return {{{text_in(value, field, kExpected)}}};
-  if (!value.empty() && !value[0].is_array()) return {{sequence_in(value)}};
-  expect_count(value, field);
-  Sequences batch{.is_batch = true};
-  for (const Json& item : value) batch.texts.push_back(sequence_in(item));
+Body::Inputs Body::texts(const char* field) const {
+  const Json& value = value_->at(field);
+  if (!value.is_array()) return {{text_in(value)}};
+  Inputs batch{.is_batch = true};
+  for (const Json& item : value) batch.texts.push_back(text_in(item));
   return batch;
+}
+
+Body::Inputs Body::sequences(const char* field) const {
+  const Json& value = value_->at(field);
+  if (!value.is_array() || !value.at(0).is_string()) return texts(field);
+  return {.texts = {text_in(value)}, .is_bare_pair = value.size() == 2};
 }
 
 }  // namespace levin::server

@@ -2,11 +2,13 @@
 
 #include <openssl/evp.h>
 
+#include "server/call_fields.hpp"
 #include "server/service.hpp"
 
 namespace levin::server {
 namespace {
 
+using namespace shapes;
 using tasks::CallOptions;
 using tasks::Embedder;
 using tasks::Text;
@@ -24,20 +26,15 @@ std::string as_base64(const std::vector<float>& vector) {
   return text;
 }
 
-Work vectors_for(const Embedder& embedder, std::vector<Text> texts, CallOptions call, const Body& body) {
-  if (const auto name = body.word("prompt_name")) {
-    call.prompt.reset();
-    call.prompt_name = name;
-  }
-  if (const auto normalize = body.flag("normalize")) call.normalize = normalize;
-  call.dimensions = body.count("dimensions").value_or(0);
+Work vectors_for(const Embedder& embedder, std::vector<Text> texts, const CallOptions& call,
+                 const Body& body) {
   return work_for(
-      &embedder, std::move(texts), call, body,
+      &embedder, std::move(texts), chosen_options(call, body), body,
       [&](std::span<const Text> batch, const CallOptions& chosen) { return embedder(batch, chosen); });
 }
 
 Work embed(const Embedder& embedder, const CallOptions& call, const Body& body) {
-  Work work = vectors_for(embedder, body.texts("inputs"), call, body);
+  Work work = vectors_for(embedder, body.texts("inputs").texts, call, body);
   work.render = [](std::span<const Text> /*texts*/, std::span<const Output> outputs) {
     JsonValue list = JsonValue::array();
     for (const Output& output : outputs) list.push(vector_in(output));
@@ -48,9 +45,9 @@ Work embed(const Embedder& embedder, const CallOptions& call, const Body& body) 
 
 Work similarity(const Embedder& embedder, const CallOptions& call, const Body& body) {
   const Body inputs = body.object("inputs");
-  std::vector<Text> texts = inputs.texts("sentences");
+  std::vector<Text> texts = inputs.texts("sentences").texts;
   texts.push_back({inputs.text("source_sentence")});
-  Work work = vectors_for(embedder, std::move(texts), call, body.object("parameters"));
+  Work work = vectors_for(embedder, std::move(texts), call, body);
   work.render = [&embedder](std::span<const Text> /*texts*/, std::span<const Output> outputs) {
     JsonValue list = JsonValue::array();
     for (const Output& output : outputs.first(outputs.size() - 1))
@@ -60,21 +57,9 @@ Work similarity(const Embedder& embedder, const CallOptions& call, const Body& b
   return work;
 }
 
-// With the special ones, and without a prompt's.
-std::size_t tokens_in(std::span<const Text> texts, const Embedder& embedder) {
-  const Tokenizer& tokenizer = embedder.tokenizer();
-  std::size_t tokens = 0;
-  for (const Text& text : texts)
-    tokens +=
-        tokenizer.model_input(tokenizer.encode(text.first), std::nullopt, embedder.options().sequence_length)
-            .ids.size();
-  return tokens;
-}
-
-// Its "model" is never read: clients must send one, and the server has only its own.
 Work openai_embeddings(const Embedder& embedder, const ServiceOptions& options, const Body& body) {
-  const bool in_base64 = body.choice("encoding_format", {"float", "base64"}) == "base64";
-  Work work = vectors_for(embedder, body.texts("input"), options.call, body);
+  const bool in_base64 = body.word("encoding_format") == "base64";
+  Work work = vectors_for(embedder, body.texts("input").texts, options.call, body);
   work.render = [&embedder, in_base64, name = options.model_name](std::span<const Text> texts,
                                                                   std::span<const Output> outputs) {
     JsonValue data = JsonValue::array();
@@ -85,7 +70,7 @@ Work openai_embeddings(const Embedder& embedder, const ServiceOptions& options, 
                              {"index", i},
                              {"embedding", in_base64 ? JsonValue(as_base64(vector)) : JsonValue(vector)}}));
     }
-    const std::size_t tokens = tokens_in(texts, embedder);
+    const std::size_t tokens = tokens_read(embedder, texts, outputs);
     return JsonValue::object(
         {{"object", "list"},
          {"data", std::move(data)},
@@ -95,6 +80,44 @@ Work openai_embeddings(const Embedder& embedder, const ServiceOptions& options, 
   return work;
 }
 
+Form embed_form(const Embedder& embedder, const CallOptions& call) {
+  return {.name = "vectors",
+          .request = hugging_face_request({required("inputs", texts())},
+                                          joined(vector_fields(), {{"encoding_format", choice({"float"})}})),
+          .answer = list(list(number())),
+          .example = JsonValue::object({{"inputs", std::vector{"a cat", "a dog"}}}),
+          .work = std::bind_front(embed, std::cref(embedder), call)};
+}
+
+Form similarity_form(const Embedder& embedder, const CallOptions& call) {
+  const Shape inputs = object({required("source_sentence", text()), required("sentences", texts())});
+  const JsonValue example =
+      JsonValue::object({{"source_sentence", "a cat"}, {"sentences", std::vector{"a dog", "a tax form"}}});
+  return {.name = "similarities",
+          .request = hugging_face_request({required("inputs", inputs)}, vector_fields()),
+          .answer = list(number()),
+          .example = JsonValue::object({{"inputs", example}}),
+          .work = std::bind_front(similarity, std::cref(embedder), call),
+          .claims = [](const Body& body) { return body.is_object("inputs"); }};
+}
+
+Form openai_form(const Embedder& embedder, const ServiceOptions& options) {
+  const Fields own{required("input", texts()),
+                   model_field(),
+                   {"user", string(), "It is not read."},
+                   {"encoding_format", choice({"float", "base64"})}};
+  const Shape item = object({required("object", string()), required("index", whole()),
+                             required("embedding", any_of({list(number()), string()}))});
+  const Shape usage = object({required("prompt_tokens", whole()), required("total_tokens", whole())});
+  return {
+      .name = "vectors",
+      .request = object(joined(joined(own, vector_fields()), truncation_fields())),
+      .answer = object({required("object", string()), required("data", list(item)),
+                        required("model", string()), required("usage", usage)}),
+      .example = JsonValue::object({{"model", options.model_name}, {"input", std::vector{"a cat", "a dog"}}}),
+      .work = std::bind_front(openai_embeddings, std::cref(embedder), options)};
+}
+
 }  // namespace
 
 void add_vector_routes(Service& service, const ServiceOptions& options) {
@@ -102,14 +125,11 @@ void add_vector_routes(Service& service, const ServiceOptions& options) {
   ServiceOptions normalizing = options;
   normalizing.call.normalize = true;
   auto& routes = service.routes;
-  routes["/embed"] = std::bind_front(embed, std::cref(embedder), normalizing.call);
-  routes["/similarity"] = std::bind_front(similarity, std::cref(embedder), options.call);
-  routes["/embeddings"] = routes["/v1/embeddings"] =
-      std::bind_front(openai_embeddings, std::cref(embedder), normalizing);
+  routes["/embed"] = {embed_form(embedder, normalizing.call)};
+  routes["/similarity"] = {similarity_form(embedder, options.call)};
+  routes["/embeddings"] = routes["/v1/embeddings"] = {openai_form(embedder, normalizing)};
   // The Inference API gives the model's own vectors.
-  routes["/"] = [&embedder, call = options.call](const Body& body) {
-    return (body.is_object("inputs") ? similarity : embed)(embedder, call, body);
-  };
+  routes["/"] = {embed_form(embedder, options.call), similarity_form(embedder, options.call)};
   service.model_type =
       JsonValue::object({{"embedding", JsonValue::object({{"pooling", embedder.pooling()}})}});
   service.warnings = embedder.warnings(options.call);

@@ -26,6 +26,7 @@ using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
 constexpr std::size_t kMostHeaderBytes = 16 << 10;
+constexpr std::size_t kBytesToReadInATimeout = 2'000'000;
 
 // Longer than the minute for which proxies keep a connection, so that it is they who close it.
 constexpr auto kKeepAlive = 75s;
@@ -69,11 +70,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
     response_.set(http::field::content_type, given.content_type);
     response_.set("X-Content-Type-Options", "nosniff");
     for (const auto& [name, value] : given.headers) response_.set(name, value);
+    for (const auto& [name, value] : common_headers_) response_.set(name, value);
     response_.keep_alive(parser_->is_done() && asked.keep_alive() && !site_.is_stopping);
     response_.prepare_payload();
     if (asked.method() == http::verb::head) response_.body().clear();
-    // A client must read as fast as it had to write.
-    enter(Phase::writing, site_.limits.timeout * (1 + response_.body().size() / site_.limits.body_bytes));
+    enter(Phase::writing, site_.limits.timeout * (1 + response_.body().size() / kBytesToReadInATimeout));
     hold(response_.body().size());
     http::async_write(socket_, response_, then(&Connection::after_writing));
   }
@@ -157,18 +158,28 @@ class Connection : public std::enable_shared_from_this<Connection> {
     request_.method = asked.method() == http::verb::head ? "GET" : std::string(asked.method_string());
     request_.path = std::string(asked.target().substr(0, asked.target().find('?')));
     request_.authorization = std::string(asked[http::field::authorization]);
+    request_.host = std::string(asked[http::field::host]);
+    request_.origin = std::string(asked[http::field::origin]);
+    request_.content_encoding = std::string(asked[http::field::content_encoding]);
+    common_headers_ = site_.handler->common_headers(request_);
   }
 
   void after_header() {
     static constexpr std::string_view kContinue = "HTTP/1.1 100 Continue\r\n\r\n";
     note_header();
     if (std::optional<Response> refusal = site_.handler->screen(request_)) return write(*std::move(refusal));
-    hold(parser_->chunked() ? site_.limits.body_bytes : parser_->content_length().value_or(0));
+    hold(parser_->content_length().value_or(0));
     if (!boost::beast::iequals(parser_->get()[http::field::expect], "100-continue")) return read_body();
     asio::async_write(socket_, asio::buffer(kContinue), then(&Connection::read_body));
   }
 
-  void read_body() { http::async_read(socket_, buffer_, *parser_, then(&Connection::answer)); }
+  void read_body() {
+    if (parser_->is_done()) return answer();
+    if (!parser_->chunked()) return http::async_read(socket_, buffer_, *parser_, then(&Connection::answer));
+    // A body in chunks does not say how large it will be, so it is counted as it grows.
+    hold(parser_->get().body().capacity());
+    http::async_read_some(socket_, buffer_, *parser_, then(&Connection::read_body));
+  }
 
   void answer() {
     request_.body = std::move(parser_->get().body());
@@ -235,6 +246,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   boost::beast::flat_buffer buffer_{4 * kMostHeaderBytes};
   std::optional<http::request_parser<http::string_body>> parser_;
   Request request_;
+  Headers common_headers_;
   http::response<http::string_body> response_;
   Phase phase_ = Phase::idle;
   Clock::time_point entered_;

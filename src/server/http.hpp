@@ -12,10 +12,15 @@
 /// HTTP/1.1 on one thread, which never waits for a client. It knows nothing of models.
 namespace levin::server {
 
+using Headers = std::vector<std::pair<std::string, std::string>>;
+
 struct Request {
   std::string method;  ///< "GET" for HEAD too.
   std::string path;    ///< Without the query.
   std::string authorization;
+  std::string host;
+  std::string origin;
+  std::string content_encoding;
   std::string body;
 };
 
@@ -23,7 +28,7 @@ struct Response {
   int status = 200;
   std::string body;
   std::string content_type = "application/json";
-  std::vector<std::pair<std::string, std::string>> headers;
+  Headers headers;
 };
 
 class Connection;
@@ -52,6 +57,9 @@ class Handler {
 
   /// Sees a request before its body is read, and may turn it away.
   virtual std::optional<Response> screen(const Request& request) = 0;
+
+  /// What every response to a request has, whoever makes it.
+  virtual Headers common_headers(const Request& request) const = 0;
 
   virtual void answer(const Request& request, const Reply& reply) = 0;
 

@@ -1,13 +1,27 @@
 #include "server/service.hpp"
 
+#include <algorithm>
+
 namespace levin::server {
+
+Work read_request(const Route& route, Body body) {
+  const auto claimed =
+      std::ranges::find_if(route, [&](const Form& form) { return form.claims && form.claims(body); });
+  const Form& form = claimed != route.end() ? *claimed : route.front();
+  body.check(form.request);
+  return form.work(body);
+}
 
 // A pretrained model both embeds and fills masks.
 Service service_for(const tasks::LoadedModel& model, const ServiceOptions& options) {
   Service service{model};
-  const bool embeds = model.task() == "embedding" || model.task() == "fill-mask";
+  const std::string& job = model.task();
+  const bool embeds = job == "embedding" || job == "fill-mask";
   if (embeds) add_vector_routes(service, options);
-  if (model.task() != "embedding") add_answer_routes(service, options);
+  if (job != "embedding") add_inference_route(service, options);
+  if (job == "classification" || job == "regression") add_rerank_routes(service, options);
+  if (job != "embedding") add_predict_route(service, options);
+  add_tokenize_route(service);
   if (!options.call.label.empty() && !service.routes.contains("/rerank"))
     throw InputError("`label` is for reranking, which this model cannot do");
   if (!embeds && (options.call.prompt || options.call.prompt_name))

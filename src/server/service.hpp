@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "levin/tasks/loaded_model.hpp"
 #include "server/body.hpp"
@@ -15,10 +16,32 @@ struct ServiceOptions {
   tasks::CallOptions call;  ///< What a request starts from.
 };
 
+/// One kind of request that a route takes: its fields, its answer, and the work between them.
+struct Form {
+  std::string name;
+  Shape request;
+  Shape answer;
+  JsonValue example;  ///< A request.
+
+  /// Is given a body that has the shape of `request`.
+  std::function<Work(const Body&)> work;
+
+  /// Whether a body, which is not yet checked, is meant for this form. A route's first form needs none.
+  std::function<bool(const Body&)> claims;
+
+  bool is_listed = true;  ///< In `/openapi.json`.
+};
+
+/// A request has the form that claims it, or else the first.
+using Route = std::vector<Form>;
+
+/// Throws `Refusal` or `InputError` for a body that the route cannot follow.
+Work read_request(const Route& route, Body body);
+
 /// What a model offers. "/" is the route of Hugging Face's Inference API, which huggingface_hub calls.
 struct Service {
   const tasks::LoadedModel& model;
-  std::map<std::string, std::function<Work(const Body&)>> routes;
+  std::map<std::string, Route> routes;
 
   /// Why the model lacks a route, where that is not plain from its task.
   std::map<std::string, std::string> reasons;
@@ -37,8 +60,19 @@ Service service_for(const tasks::LoadedModel& model, const ServiceOptions& optio
 /// "/embed", "/similarity" and OpenAI's routes.
 void add_vector_routes(Service& service, const ServiceOptions& options);
 
-/// "/predict" and "/", for the model's own job; and "/rerank" if it can do that too.
-void add_answer_routes(Service& service, const ServiceOptions& options);
+/// "/rerank", and Cohere's and Jina's routes, if the model can rerank.
+void add_rerank_routes(Service& service, const ServiceOptions& options);
+
+void add_predict_route(Service& service, const ServiceOptions& options);
+
+/// "/", for the job that the model was trained for.
+void add_inference_route(Service& service, const ServiceOptions& options);
+
+void add_tokenize_route(Service& service);
+
+/// How many tokens the model read of those texts, with the special ones and without a prompt's.
+std::size_t tokens_read(const tasks::TextModel& model, std::span<const tasks::Text> texts,
+                        std::span<const Output> outputs);
 
 /// The work of calling `compute`, which is a call of `model`, with the options that all routes share.
 template <class Compute>

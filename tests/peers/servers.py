@@ -74,7 +74,7 @@ class Server:
 
 def raw_post(path, body):
     data = json.dumps(body).encode()
-    return f"POST {path} HTTP/1.1\r\nHost: test\r\nContent-Length: {len(data)}\r\n\r\n".encode() + data
+    return f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(data)}\r\n\r\n".encode() + data
 
 
 def read_response(connection):

@@ -116,7 +116,9 @@ def test_each_family_classifies(serve, tmp_path, family):
     server, (first, second) = serve(tmp_path), sentences(2)
     single, pair = logits_of(model, tmp_path, first), logits_of(model, tmp_path, first, second)
     assert scores_by_label(server.post("/predict", {"inputs": first})) == close(single.softmax(0))
-    assert scores_by_label(server.post("/predict", {"inputs": [first, second]})) == close(pair.softmax(0))
+    assert scores_by_label(server.post("/predict", {"inputs": [[first, second]]})[0]) == close(
+        pair.softmax(0)
+    )
     batch = server.post("/predict", {"inputs": [[first], [first, second]], "raw_scores": True})
     assert np.array(list(map(scores_by_label, batch))) == close(torch.stack([single, pair]))
 

@@ -1,10 +1,12 @@
 """How `levin serve` treats bad requests, slow clients, too much work, keys and signals."""
 
+import gzip
 import json
 import shutil
 import signal
 import socket
 import time
+import zlib
 from pathlib import Path
 
 import pytest
@@ -27,7 +29,11 @@ BAD_BODIES = [
     ({"input": "secret"}, 422, '"inputs" is required'),
     ({"inputs": None}, 422, '"inputs" is required'),
     ({"inputs": []}, 400, "empty"),
-    ({"inputs": ["secret", ""]}, 400, "empty"),
+    ({"inputs": ""}, 400, "empty"),
+    ({"inputs": "secret" * 400_000}, 413, "one may have 2000000"),
+    ({"inputs": "secret", "pooling": "secret"}, 422, '"pooling" is not followed'),
+    ({"inputs": "secret", "normalize": True, "parameters": {"normalize": False}}, 422, "given twice"),
+    ({"inputs": "secret", "dimensions": 1.5}, 422, "whole number"),
     ({"inputs": ["secret", 3]}, 422, "list of strings"),
     ({"inputs": [["secret"]]}, 422, "list of strings"),
     ({"inputs": ["secret"] * 4}, 413, "may have 3"),
@@ -74,7 +80,7 @@ def test_forms_of_http(serve):
     for _ in range(3):
         connection.sendall(GOOD)
         assert read_response(connection) == expected
-    connection.sendall(GOOD + GOOD.replace(b"Host: test", b"Connection: close"))
+    connection.sendall(GOOD + GOOD.replace(b"Host: localhost", b"Connection: close"))
     assert connection.makefile("rb").read().count(b"HTTP/1.1 200 OK") == 2
 
     head, body = GOOD.split(b"\r\n\r\n")
@@ -92,6 +98,36 @@ def test_a_large_body_is_refused_before_it_is_read(serve):
     assert "1000 bytes" in server.post("/embed", b" " * 30_000_000, 413)["error"]
     assert "1000 bytes" in server.post("/v1/embeddings", iter([b" " * 600] * 9), 413)["error"]["message"]
     assert server.post("/embed", b'{"inputs": "a"}'.ljust(1000))
+
+
+def test_a_compressed_body_is_read_up_to_the_limit(serve):
+    server, body = serve(TINY, "--payload-limit", 1000), b'{"inputs": "a b"}'
+    expected = server.request("POST", "/embed", body).text
+
+    def send(data, encoding="gzip"):
+        response = server.request("POST", "/embed", data, {"Content-Encoding": encoding})
+        return response.status, response.text
+
+    assert send(gzip.compress(body.ljust(1000)), "GZip") == (200, expected)
+    assert send(gzip.compress(body[:5]) + gzip.compress(body[5:])) == (200, expected)
+    assert send(zlib.compress(body), "deflate") == (200, expected)
+    assert send(body, "identity") == (200, expected)
+    for length in [1001, 500_000]:
+        status, error = send(gzip.compress(body.ljust(length)))
+        assert (status, "expands to more than 1000 bytes" in error) == (413, True)
+    for damaged in [b"", body, gzip.compress(body)[:-3], gzip.compress(body) + b"x"]:
+        assert send(damaged)[0] == 400
+    assert send(body, "br")[0] == 415
+
+
+def test_many_small_bodies_may_come_in_chunks_at_once(serve):
+    server = serve(TINY, "--request-timeout", "1h")
+    start = b'POST /embed HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\nA\r\n{"inputs":\r\n'
+    uploads = [server.connect(start) for _ in range(100)]
+    assert server.post("/embed", {"inputs": "a"})
+    for upload in uploads:
+        upload.sendall(b'4\r\n"a"}\r\n0\r\n\r\n')
+        assert read_response(upload)[0] == 200
 
 
 def test_slow_clients_get_408_and_hold_no_one_up(serve):
@@ -204,6 +240,8 @@ def test_a_wrong_call_is_refused_before_it_listens(serve, levin, tmp_path):
     assert "Is a directory" in refusal("--api-key-file", tmp_path)
     assert "in use" in refusal("--port", serve(TINY).port)
     assert "65535" in refusal("--port", 65536)
+    assert "--allow-origin takes" in refusal("--allow-origin", "example.com")
+    assert "--allow-host takes" in refusal("--allow-host", "https://example.com")
     assert "--label is for reranking" in refusal("--label", "x")
 
 

@@ -1,5 +1,8 @@
 """The server's page, in Chromium."""
 
+import json
+import shlex
+
 import pytest
 import transformers
 from selenium.webdriver.common.by import By
@@ -65,6 +68,48 @@ def test_scores_are_bars_behind_a_key(browser, serve, tmp_path):
         [(each["label"], each["score"]) for each in serve(tmp_path).post("/predict", {"inputs": "the cat"})]
     )
     assert "k3y" not in browser.page_source
+
+
+@pytest.mark.parametrize(
+    ("head", "labels", "classes"),
+    [
+        (transformers.AutoModelForSequenceClassification, [MARKUP, "b", "c"], [MARKUP, "b", "c"]),
+        (transformers.AutoModelForTokenClassification, ["O", "B-PET", "I-PET", "B-TOY"], ["PET", "TOY"]),
+    ],
+)
+def test_it_opens_with_the_classes_an_example_and_a_command(browser, serve, tmp_path, head, labels, classes):
+    save_small_model(head, "bert", tmp_path, id2label=dict(enumerate(labels)))
+    page = Page(browser, serve(tmp_path))
+    assert [item.text for item in page.shown("#class-list li")] == classes
+
+    def expect_command_for(text):
+        program, url, *_, flag, body = shlex.split(page.shown("#command")[0].text)
+        assert (program, url, flag) == ("curl", page.server.url + "/predict", "-d")
+        assert json.loads(body) == {"inputs": text}
+
+    field = page.shown("textarea")[0]
+    expect_command_for(field.get_property("value"))
+    page.shown("#run")[0].click()
+    page.shown("#result .quiet")
+    field.clear()
+    field.send_keys("the cat's $mat")
+    expect_command_for("the cat's $mat")
+    page.expect_plain()
+
+
+def test_a_page_of_another_origin_reads_answers_only_if_it_is_allowed(browser, serve, tmp_path):
+    save_small_model(transformers.AutoModel, "bert", tmp_path)
+    site = serve(tmp_path)
+    browser.get(site.url + "/metrics")
+    script = """const [url, done] = arguments;
+        const headers = {"Content-Type": "application/json", "Authorization": "Bearer k3y", "X-Client": "a"};
+        fetch(url, {method: "POST", headers, body: '{"inputs": "a"}'})
+            .then((response) => response.json()).then(done, () => done("blocked"));"""
+    allowing = serve(tmp_path, "--allow-origin", site.url, environment={"LEVIN_API_KEY": "k3y"})
+    assert browser.execute_async_script(script, allowing.url + "/embed") == site.post(
+        "/embed", {"inputs": "a"}
+    )
+    assert browser.execute_async_script(script, serve(tmp_path).url + "/embed") == "blocked"
 
 
 def test_similarities(browser, serve):

@@ -43,36 +43,42 @@ function marked(text, spans) {
 
 const orElse = (found, otherwise) => (found ? [] : [element("p", "quiet", otherwise)]);
 
-// Each names its fields, makes a request of their texts, and shows the answer.
+// Each names its fields, has an example for them, makes a request of their texts, and shows the answer.
 const MODES = {
   Classify: {
     fields: ["Text"],
+    example: ["I ordered a new card two weeks ago, and it still has not come."],
     request: (text) => ["predict", { inputs: text }],
     show: bars,
   },
   "Score a pair": {
     fields: ["First text", "Second text"],
-    request: (first, second) => ["predict", { inputs: [first, second] }],
+    example: ["A man is playing a guitar.", "Someone is making music."],
+    request: (first, second) => ["predict", { inputs: { text: first, text_pair: second } }],
     show: bars,
   },
   Rerank: {
     fields: ["Query", "Texts to rank, one a line"],
+    example: ["How long does a new card take to arrive?", "Exchange rates change daily.\nA new card arrives within a week."],
     request: (query, texts) => ["rerank", { query, texts: lines(texts), return_text: true }],
     show: (ranks) => bars(ranks.map(({ text, score }) => ({ label: text, score }))),
   },
   Compare: {
     fields: ["Text", "Texts to compare it with, one a line"],
+    example: ["Where is my card?", "What is the exchange rate?\nMy card has not come."],
     request: (text, others) => ["similarity", { inputs: { source_sentence: text, sentences: lines(others) } }],
     show: (scores, _, others) =>
       bars(lines(others).map((label, i) => ({ label, score: scores[i] })).sort((a, b) => b.score - a.score)),
   },
   "Find entities": {
     fields: ["Text"],
+    example: ["Maria Lopez works for Siemens in Lisbon."],
     request: (text) => ["predict", { inputs: text }],
     show: ({ entities }, text) => [marked(text, entities), ...orElse(entities.length, "The model finds no entity.")],
   },
   Answer: {
     fields: ["Question", "Context"],
+    example: ["Where does Maria work?", "Maria Lopez lives in Porto and works in Lisbon."],
     request: (question, context) => ["predict", { inputs: { question, context } }],
     show: (span, _, context) => [
       marked(context, span.answer ? [{ ...span, label: "answer" }] : []),
@@ -81,6 +87,7 @@ const MODES = {
   },
   "Fill masks": {
     fields: ["Text, with [MASK] for each word to guess"],
+    example: ["The cat sat on the [MASK]."],
     request: (text) => ["predict", { inputs: text }],
     show: ({ masks }) =>
       masks.flatMap((guesses, i) => [
@@ -90,6 +97,7 @@ const MODES = {
   },
   Ask: {
     fields: ["Text"],
+    example: ["Maria Lopez ordered a new card in Lisbon."],
     request: (text) => ["predict", { inputs: text }],
     show: (answer) => [element("pre", "", JSON.stringify(answer, null, 2))],
   },
@@ -119,18 +127,52 @@ async function call(route, body) {
   return [answer, response.headers];
 }
 
+// A tagger's classes are the kinds of entity, without the marks for where one begins.
+function classesOf(info) {
+  const labels = Object.values(info.model_type.classifier?.id2label ?? {});
+  if (info.task === "tagging")
+    return [...new Set(labels.filter((tag) => tag !== "O").map((tag) => tag.replace(/^[BIESLU]-/, "")))];
+  return ["classification", "multi-label"].includes(info.task) ? labels : [];
+}
+
+function showClasses(info) {
+  const classes = classesOf(info);
+  byId("classes-name").textContent = classes.length === 1 ? "1 class" : `${classes.length} classes`;
+  byId("class-list").replaceChildren(...classes.map((name) => element("li", "", element("bdi", "", name))));
+  byId("classes").hidden = classes.length === 0;
+}
+
+// The route and the body for what the fields hold.
+function currentRequest() {
+  const [route, fields] = MODES[byId("mode").value].request(byId("first").value, byId("second").value);
+  return [route, JSON.stringify(fields)];
+}
+
+// An example takes the place only of another example, and never of what the user wrote.
+function showExample(example) {
+  ["first", "second"].map(byId).forEach((field, i) => {
+    const isUntouched = field.value === field.defaultValue;
+    field.defaultValue = example[i] ?? "";
+    if (isUntouched) field.value = field.defaultValue;
+  });
+}
+
 function showFields() {
-  const [first, second] = MODES[byId("mode").value].fields;
+  const { fields, example } = MODES[byId("mode").value];
+  const [first, second] = fields;
   byId("first-name").textContent = first;
   byId("second-name").textContent = second ?? "";
   byId("second-field").hidden = !second;
   byId("second").required = Boolean(second);
+  showExample(example);
+  showCommand();
 }
 
 async function start() {
   const [info] = await call("info");
   byId("model").textContent = document.title = info.model_id;
   byId("about").textContent = `${info.task}, in ${info.model_dtype} on the ${info.accelerator}. Served by Levin ${info.version}.`;
+  showClasses(info);
   const modes = modesFor(info);
   byId("mode").replaceChildren(...modes.map((name) => new Option(name)));
   byId("mode-field").hidden = modes.length === 1;
@@ -139,7 +181,8 @@ async function start() {
   byId("first").focus();
 }
 
-function showCommand(route, body) {
+function showCommand() {
+  const [route, body] = currentRequest();
   const quoted = (word) => `'${word.replaceAll("'", "'\\''")}'`;
   const key = byId("key").value ? ' -H "Authorization: Bearer $LEVIN_API_KEY"' : "";
   const url = new URL(route, location.href).href;
@@ -150,15 +193,14 @@ function showCommand(route, body) {
 async function ask() {
   const mode = MODES[byId("mode").value];
   const texts = [byId("first").value, byId("second").value];
-  const [route, fields] = mode.request(...texts);
-  const body = JSON.stringify(fields);
+  const [route, body] = currentRequest();
   const began = performance.now();
   byId("result").replaceChildren();
   const [answer, headers] = await call(route, body);
   const cut = headers.has("X-Truncated-Texts") ? " A text was too long, and the model read only a part of it." : "";
   const note = element("p", "quiet", `${Math.round(performance.now() - began)} ms.${cut}`);
   byId("result").replaceChildren(...mode.show(answer, ...texts), note);
-  showCommand(route, body);
+  showCommand();
 }
 
 const attempt = (work) => async (event) => {
@@ -175,4 +217,5 @@ byId("ask").addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) byId("run").click();
 });
 byId("mode").addEventListener("change", showFields);
+byId("ask").addEventListener("input", showCommand);
 attempt(start)();

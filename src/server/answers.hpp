@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "server/service.hpp"
+
+/// A job's answers, which "/predict" and "/" share.
+namespace levin::server {
+
+/// Whether the job's answer is a list of labels with their scores.
+bool gives_scores(const std::string& job);
+
+/// What a job takes and gives on "/predict".
+struct JobShapes {
+  Fields options;
+  Shape answer = shapes::object();  ///< To one text.
+  Shape pair = shapes::pair();
+  std::vector<std::string> example{"Maria Lopez ordered a new card in Lisbon."};  ///< A text, or a pair.
+};
+
+/// A job that is not known here takes `top`, and gives what `levin predict` prints.
+JobShapes shapes_of(const std::string& job, bool takes_pairs);
+
+/// A request whose "inputs" are the job's example.
+JsonValue example_request(const JobShapes& job);
+
+/// Turns a job's answer to a text into a protocol's.
+using Rewrite = std::function<JsonValue(const tasks::Text& text, const JsonValue& answer)>;
+
+/// The work of the job that `call` names.
+Work answer(const tasks::LoadedModel& model, tasks::CallOptions call, Body::Inputs inputs, const Body& body,
+            Rewrite rewrite = {});
+
+/// The "model_type" of `/info`, for a model with a head.
+JsonValue model_type_with_labels(const char* kind, const std::vector<std::string>& labels);
+
+}  // namespace levin::server

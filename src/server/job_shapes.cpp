@@ -1,0 +1,61 @@
+#include "server/answers.hpp"
+#include "server/call_fields.hpp"
+
+namespace levin::server {
+namespace {
+
+using namespace shapes;
+
+constexpr std::size_t kMostGuesses = 100;
+
+JobShapes known_shapes(const std::string& job) {
+  const Field score = required("score", number());
+  const Field start = required("start", whole(), "In code points.");
+  const Field end = required("end", whole());
+  if (gives_scores(job)) {
+    Fields label{score, required("label", string())};
+    if (job == "multi-label")
+      label.push_back(required("selected", flag(), "Whether it reached its threshold."));
+    return {joined(top_fields(), score_fields()), list(object(label))};
+  }
+  if (job == "tagging") {
+    const Shape entity = object({required("label", string()), required("text", string()), start, end, score});
+    return {{}, object({required("entities", list(entity))})};
+  }
+  if (job == "question-answering") {
+    return {answering_fields(),
+            object({required("answer", string()), start, end, score}),
+            pair("question", "context"),
+            {"Where does Maria live?", "Maria Lopez lives in Lisbon."}};
+  }
+  if (job == "fill-mask") {
+    const Shape guess = object({required("token", string()), required("id", whole()), score});
+    return {.options = top_fields(kMostGuesses),
+            .answer = object({required("masks", list(list(guess)))}),
+            .example = {"The cat sat on the [MASK]."}};
+  }
+  if (job == "embedding") return {vector_fields(), object({required("vector", list(number()))})};
+  if (job == "reranking") return {joined(label_fields(), score_fields()), object({score})};
+  return {top_fields()};
+}
+
+}  // namespace
+
+bool gives_scores(const std::string& job) {
+  return job == "classification" || job == "regression" || job == "multi-label";
+}
+
+JobShapes shapes_of(const std::string& job, bool takes_pairs) {
+  JobShapes found = known_shapes(job);
+  if (takes_pairs && found.example.size() == 1) found.example.emplace_back("A card is on its way.");
+  return found;
+}
+
+JsonValue example_request(const JobShapes& job) {
+  if (job.example.size() == 1) return JsonValue::object({{"inputs", job.example.front()}});
+  const Fields& names = job.pair.fields;
+  return JsonValue::object(
+      {{"inputs", JsonValue::object({{names[0].name, job.example[0]}, {names[1].name, job.example[1]}})}});
+}
+
+}  // namespace levin::server
