@@ -54,11 +54,11 @@ void expect_texts(const Body::Inputs& inputs, const tasks::Pipeline& pipeline) {
 
 Form predict_form(const LoadedModel& model, const CallOptions& call, bool takes_pairs,
                   const Field& job_field) {
-  const JobShapes job = shapes_of(call.job, takes_pairs);
+  const JobSchemas job = schemas_of(call.job, takes_pairs);
   return {.name = call.job,
-          .request =
-              hugging_face_request({required("inputs", shapes::sequences(job.pair)), job_field}, job.options),
-          .answer = shapes::any_of({job.answer, shapes::list(job.answer)}),
+          .request = hugging_face_request({required("inputs", schemas::sequences(job.pair)), job_field},
+                                          job.options),
+          .answer = schemas::any_of({job.answer, schemas::list(job.answer)}),
           .example = example_request(job),
           .work = [&model, call](const Body& body) {
             CallOptions chosen = call;
@@ -113,12 +113,12 @@ void add_predict_route(Service& service, const ServiceOptions& options) {
   Route& route = service.routes["/predict"];
   CallOptions call = options.call;
   call.job = model.task();
-  const Field any_job{"job", shapes::string(), "Another job than the model's own."};
+  const Field any_job{"job", schemas::string(), "Another job than the model's own."};
   route.push_back(predict_form(model, call, is_for_pairs(model.pipeline(call.job)), any_job));
   for (const std::string& job : tasks::job_names()) {
     if (job == model.task()) continue;
     call.job = job;
-    Form form = predict_form(model, call, job == "reranking", required("job", shapes::choice({job})));
+    Form form = predict_form(model, call, job == "reranking", required("job", schemas::choice({job})));
     form.example.add("job", job);
     form.claims = [job](const Body& body) { return body.is_text("job") && body.text("job") == job; };
     // Only setting a job up would show whether the model can do any of the others.

@@ -13,18 +13,18 @@ namespace levin::server {
 bool gives_scores(const std::string& job);
 
 /// What a job takes and gives on "/predict".
-struct JobShapes {
+struct JobSchemas {
   Fields options;
-  Shape answer = shapes::object();  ///< To one text.
-  Shape pair = shapes::pair();
+  Schema answer = schemas::object();  ///< To one text.
+  Schema pair = schemas::pair();
   std::vector<std::string> example{"Maria Lopez ordered a new card in Lisbon."};  ///< A text, or a pair.
 };
 
 /// A job that is not known here takes `top`, and gives what `levin predict` prints.
-JobShapes shapes_of(const std::string& job, bool takes_pairs);
+JobSchemas schemas_of(const std::string& job, bool takes_pairs);
 
 /// A request whose "inputs" are the job's example.
-JsonValue example_request(const JobShapes& job);
+JsonValue example_request(const JobSchemas& job);
 
 /// Turns a job's answer to a text into a protocol's.
 using Rewrite = std::function<JsonValue(const tasks::Text& text, const JsonValue& answer)>;

@@ -14,7 +14,7 @@ namespace levin::server {
 namespace {
 
 using Json = nlohmann::json;
-using Kind = Shape::Kind;
+using Kind = Schema::Kind;
 
 // Clients that send ids have made them with OpenAI's tokenizer, so the vectors would be wrong in silence.
 constexpr const char* kNoTokenIds = "not token ids. In LangChain, set check_embedding_ctx_length=False";
@@ -34,19 +34,19 @@ void expect_few_values(std::string_view json, std::size_t most_texts) {
   }
 }
 
-bool is_of_type(const Json& value, const Shape& shape) {
-  switch (shape.kind) {
+bool is_of_type(const Json& value, const Schema& schema) {
+  switch (schema.kind) {
     case Kind::null: return value.is_null();
     case Kind::flag: return value.is_boolean();
     case Kind::whole:
     case Kind::number: return value.is_number();
     case Kind::string:
     case Kind::choice: return value.is_string();
-    case Kind::list: return value.is_array() && (value.empty() || is_of_type(value[0], shape.parts.front()));
+    case Kind::list: return value.is_array() && (value.empty() || is_of_type(value[0], schema.parts.front()));
     case Kind::object: return value.is_object();
     case Kind::any_of: break;
   }
-  return std::ranges::any_of(shape.parts, [&](const Shape& part) { return is_of_type(value, part); });
+  return std::ranges::any_of(schema.parts, [&](const Schema& part) { return is_of_type(value, part); });
 }
 
 bool holds_token_ids(const Json& value) {
@@ -78,43 +78,43 @@ struct FieldCheck {
 
   std::string path_of(const std::string& member) const { return path.empty() ? member : path + '.' + member; }
 
-  void check(Json& value, const Shape& shape) const {
-    const bool has_type = is_of_type(value, shape);
-    if (!has_type && shape.kind == Kind::any_of && holds_token_ids(value))
+  void check(Json& value, const Schema& schema) const {
+    const bool has_type = is_of_type(value, schema);
+    if (!has_type && schema.kind == Kind::any_of && holds_token_ids(value))
       refuse(422, fmt::format("must be text, {}", kNoTokenIds));
     expect(has_type);
-    switch (shape.kind) {
-      case Kind::whole: return check_whole(value.get<double>(), shape);
-      case Kind::string: return check_bytes(value.get_ref<const std::string&>().size(), shape);
+    switch (schema.kind) {
+      case Kind::whole: return check_whole(value.get<double>(), schema);
+      case Kind::string: return check_bytes(value.get_ref<const std::string&>().size(), schema);
       case Kind::choice:
         value = lower_case(value.get_ref<const std::string&>());
-        return expect(std::ranges::count(shape.choices, value.get_ref<const std::string&>()) > 0);
-      case Kind::list: return check_list(value, shape);
-      case Kind::object: return check_object(value, shape.fields);
+        return expect(std::ranges::count(schema.choices, value.get_ref<const std::string&>()) > 0);
+      case Kind::list: return check_list(value, schema);
+      case Kind::object: return check_object(value, schema.fields);
       case Kind::any_of:
         return check(value, *std::ranges::find_if(
-                                shape.parts, [&](const Shape& part) { return is_of_type(value, part); }));
+                                schema.parts, [&](const Schema& part) { return is_of_type(value, part); }));
       default: return;
     }
   }
 
-  void check_whole(double number, const Shape& shape) const {
-    expect(number == std::floor(number) && number >= static_cast<double>(shape.least) &&
-           (shape.most == 0 || number <= static_cast<double>(shape.most)));
+  void check_whole(double number, const Schema& schema) const {
+    expect(number == std::floor(number) && number >= static_cast<double>(schema.least) &&
+           (schema.most == 0 || number <= static_cast<double>(schema.most)));
   }
 
-  void check_bytes(std::size_t bytes, const Shape& shape) const {
-    if (bytes < shape.least) refuse(400, "cannot be empty");
-    if (const std::size_t most = shape.most > 0 ? shape.most : limits.text_bytes; bytes > most)
+  void check_bytes(std::size_t bytes, const Schema& schema) const {
+    if (bytes < schema.least) refuse(400, "cannot be empty");
+    if (const std::size_t most = schema.most > 0 ? schema.most : limits.text_bytes; bytes > most)
       refuse(413, fmt::format("has a text of {} bytes, and one may have {}", bytes, most));
   }
 
-  void check_list(Json& list, const Shape& shape) const {
-    if (list.size() < shape.least) refuse(400, "cannot be empty, nor hold an empty list");
-    expect(shape.most == 0 || list.size() <= shape.most);
-    if (shape.most == 0 && list.size() > limits.texts)
+  void check_list(Json& list, const Schema& schema) const {
+    if (list.size() < schema.least) refuse(400, "cannot be empty, nor hold an empty list");
+    expect(schema.most == 0 || list.size() <= schema.most);
+    if (schema.most == 0 && list.size() > limits.texts)
       refuse(413, fmt::format("has {} texts, and a request may have {}", list.size(), limits.texts));
-    for (Json& item : list) check(item, shape.parts.front());
+    for (Json& item : list) check(item, schema.parts.front());
   }
 
   [[noreturn]] void refuse_unknown(const std::string& member, const Fields& fields) const {
@@ -141,7 +141,7 @@ struct FieldCheck {
       if (value.is_null()) continue;
       const auto field = std::ranges::find(fields, name, &Field::name);
       if (field == fields.end()) refuse_unknown(name, fields);
-      FieldCheck{limits, path_of(name), field->shape.phrase}.check(value, field->shape);
+      FieldCheck{limits, path_of(name), field->schema.phrase}.check(value, field->schema);
       if (name != "parameters") {
         put(checked, field->stands_for.empty() ? name : field->stands_for, std::move(value));
         continue;
@@ -176,7 +176,7 @@ Body::Body(std::string_view json, const BodyLimits& limits) : limits_(limits) {
   if (!value_->is_object()) throw Refusal(422, "the body must be a JSON object");
 }
 
-void Body::check(const Shape& shape) { FieldCheck{limits_}.check(*value_, shape); }
+void Body::check(const Schema& schema) { FieldCheck{limits_}.check(*value_, schema); }
 
 const Json* Body::find(const char* field) const {
   const auto found = value_->find(field);

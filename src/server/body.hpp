@@ -9,7 +9,7 @@
 
 #include "levin/tasks/inference.hpp"
 #include "server/refusal.hpp"
-#include "server/shape.hpp"
+#include "server/schema.hpp"
 
 namespace levin::server {
 
@@ -28,10 +28,10 @@ class Body {
   bool is_object(const char* field) const;
   bool is_text(const char* field) const;
 
-  /// Throws `Refusal` unless the body has that shape, and no field that the shape lacks. Each field then has
-  /// the name that it stands for, a choice is in lower case, and the members of "parameters" are the body's
-  /// own. What follows may be called only for a field whose type is known by then.
-  void check(const Shape& shape);
+  /// Throws `Refusal` unless the body fits the schema, and has no field that the schema lacks. Each field
+  /// then has the name that it stands for, a choice is in lower case, and the members of "parameters" are the
+  /// body's own. What follows may be called only for a field whose type is known by then.
+  void check(const Schema& schema);
 
   std::optional<bool> flag(const char* field) const;
   std::optional<int> count(const char* field) const;
@@ -50,7 +50,7 @@ class Body {
   /// One text or pair, or a list of them.
   Inputs texts(const char* field) const;
 
-  /// The same for `shapes::sequences`, where a list of strings is one text or pair.
+  /// The same for `schemas::sequences`, where a list of strings is one text or pair.
   Inputs sequences(const char* field) const;
 
  private:

@@ -1,13 +1,15 @@
 #include "server/call_fields.hpp"
 
+#include <algorithm>
+
 namespace levin::server {
 namespace {
 
-using namespace shapes;
+using namespace schemas;
 
 Field other_name(std::string name, const Field& field) {
   return {.name = std::move(name),
-          .shape = field.shape,
+          .schema = field.schema,
           .about = "The same as " + field.name + ".",
           .stands_for = field.name};
 }
@@ -30,7 +32,9 @@ Fields answering_fields() {
   const Field allows{"allow_no_answer", flag(), "Whether a question may get no answer."};
   return {allows,
           other_name("handle_impossible_answer", allows),
-          {"top_k", whole(1, 1), "A question gets one answer.", false, "answers_wanted"}};
+          // It is kept from `top`, which the job refuses.
+          {"top_k", whole(1, 1), "A question gets one answer.", false, "answers_wanted"},
+          {"truncation_direction", choice({"right"}), "A question that is too long is cut at its end."}};
 }
 
 Fields vector_fields() {
@@ -48,8 +52,11 @@ Fields truncation_fields() {
 
 Field model_field() { return {"model", string(), "Any name. The server has one model."}; }
 
-Shape hugging_face_request(const Fields& inputs, const Fields& options) {
-  const Fields all_options = joined(options, truncation_fields());
+Schema hugging_face_request(const Fields& inputs, const Fields& options) {
+  Fields all_options = options;
+  for (const Field& field : truncation_fields()) {
+    if (std::ranges::count(options, field.name, &Field::name) == 0) all_options.push_back(field);
+  }
   const Fields others{{"parameters", object(all_options), "Another place for the options."},
                       {"options", object({{"wait_for_model", flag()}, {"use_cache", flag()}}),
                        "These change nothing, since the model is loaded and no answer is cached."},

@@ -17,8 +17,9 @@ Fields truncation_fields();  ///< `work_for` reads these.
 Field model_field();
 
 /// A request to text-embeddings-inference or to the Inference API. The first has its options beside the
-/// inputs, and the second has them in "parameters", so both places are read.
-Shape hugging_face_request(const Fields& inputs, const Fields& options);
+/// inputs, and the second has them in "parameters", so both places are read. The options include
+/// `truncation_fields`, unless `options` has narrower ones.
+Schema hugging_face_request(const Fields& inputs, const Fields& options);
 
 /// `call`, with what the body chooses.
 tasks::CallOptions chosen_options(tasks::CallOptions call, const Body& body);

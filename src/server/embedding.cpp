@@ -8,7 +8,7 @@
 namespace levin::server {
 namespace {
 
-using namespace shapes;
+using namespace schemas;
 using tasks::CallOptions;
 using tasks::Embedder;
 using tasks::Text;
@@ -90,7 +90,7 @@ Form embed_form(const Embedder& embedder, const CallOptions& call) {
 }
 
 Form similarity_form(const Embedder& embedder, const CallOptions& call) {
-  const Shape inputs = object({required("source_sentence", text()), required("sentences", texts())});
+  const Schema inputs = object({required("source_sentence", text()), required("sentences", texts())});
   const JsonValue example =
       JsonValue::object({{"source_sentence", "a cat"}, {"sentences", std::vector{"a dog", "a tax form"}}});
   return {.name = "similarities",
@@ -106,9 +106,9 @@ Form openai_form(const Embedder& embedder, const ServiceOptions& options) {
                    model_field(),
                    {"user", string(), "It is not read."},
                    {"encoding_format", choice({"float", "base64"})}};
-  const Shape item = object({required("object", string()), required("index", whole()),
-                             required("embedding", any_of({list(number()), string()}))});
-  const Shape usage = object({required("prompt_tokens", whole()), required("total_tokens", whole())});
+  const Schema item = object({required("object", string()), required("index", whole()),
+                              required("embedding", any_of({list(number()), string()}))});
+  const Schema usage = object({required("prompt_tokens", whole()), required("total_tokens", whole())});
   return {
       .name = "vectors",
       .request = object(joined(joined(own, vector_fields()), truncation_fields())),

@@ -52,8 +52,8 @@ JsonValue error_body(Protocol protocol, const Refusal& refusal) {
   return JsonValue::object({{"error", error}});
 }
 
-Shape error_shape(Protocol protocol) {
-  using namespace shapes;
+Schema error_schema(Protocol protocol) {
+  using namespace schemas;
   if (protocol == Protocol::tei)
     return object({required("error", string()), required("error_type", string())});
   if (protocol == Protocol::cohere)

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "server/refusal.hpp"
-#include "server/shape.hpp"
+#include "server/schema.hpp"
 
 /// The statuses that a request can get, and how each API words them.
 namespace levin::server {
@@ -30,6 +30,6 @@ const ErrorKind& kind_of(const Refusal& refusal);
 
 int error_status(Protocol protocol, const Refusal& refusal);
 JsonValue error_body(Protocol protocol, const Refusal& refusal);
-Shape error_shape(Protocol protocol);
+Schema error_schema(Protocol protocol);
 
 }  // namespace levin::server

@@ -9,7 +9,7 @@
 namespace levin::server {
 namespace {
 
-using namespace shapes;
+using namespace schemas;
 using tasks::CallOptions;
 using tasks::LoadedModel;
 using tasks::Text;
@@ -67,9 +67,9 @@ Work fill_mask(const LoadedModel& model, const Body& body) {
 
 // A pretrained model also embeds, so this form claims only a text with a mask.
 Form fill_mask_form(const LoadedModel& model) {
-  const JobShapes job = shapes_of(model.task(), false);
-  const Shape guess = object({required("score", number()), required("token", whole()),
-                              required("token_str", string()), required("sequence", string())});
+  const JobSchemas job = schemas_of(model.task(), false);
+  const Schema guess = object({required("score", number()), required("token", whole()),
+                               required("token_str", string()), required("sequence", string())});
   return {
       .name = model.task(),
       .request = hugging_face_request({required("inputs", text(), "A text with one mask.")}, job.options),
@@ -88,9 +88,9 @@ Work own_job(const LoadedModel& model, const CallOptions& call, const Body& body
 
 Form own_job_form(const LoadedModel& model, CallOptions call, bool takes_pairs) {
   call.job = model.task();
-  const JobShapes job = shapes_of(call.job, takes_pairs);
-  Shape inputs = sequences(job.pair);
-  Shape one_answer = job.answer;
+  const JobSchemas job = schemas_of(call.job, takes_pairs);
+  Schema inputs = sequences(job.pair);
+  Schema one_answer = job.answer;
   if (call.job == "tagging") {
     inputs = texts();
     one_answer =
@@ -116,7 +116,7 @@ void add_inference_route(Service& service, const ServiceOptions& options) {
   service.takes_pairs = model.pipeline(model.task()).texts_in_a_row() == 2;
   service.routes["/"].push_back(own_job_form(model, options.call, service.takes_pairs));
   if (!service.takes_pairs) return;
-  JobShapes shortest = shapes_of(model.task(), true);
+  JobSchemas shortest = schemas_of(model.task(), true);
   shortest.example = {"a", "b"};
   service.sample = example_request(shortest).text();
 }

@@ -28,9 +28,9 @@ std::string operation_id(const Endpoint& endpoint) {
   return id;
 }
 
-JsonValue responses(const Endpoint& endpoint, const Shape& answer, bool needs_key) {
+JsonValue responses(const Endpoint& endpoint, const Schema& answer, bool needs_key) {
   JsonValue all =
-      with_member("200", response(endpoint.summary, endpoint.content_type, answer_schema(answer)));
+      with_member("200", response(endpoint.summary, endpoint.content_type, answer_json_schema(answer)));
   const JsonValue error = with_member("$ref", "#/components/schemas/" + kErrorNames.at(endpoint.protocol));
   for (const ErrorKind& kind : error_kinds()) {
     const bool is_in_scope = kind.scope == ErrorKind::Scope::any ||
@@ -47,11 +47,11 @@ JsonValue operation(const Endpoint& endpoint, const Route* route, bool needs_key
       JsonValue::object({{"operationId", operation_id(endpoint)}, {"summary", endpoint.summary}});
   if (needs_key) operation.add("security", JsonValue::array().push(with_member("key", JsonValue::array())));
   if (route == nullptr) {
-    const Shape answer = endpoint.content_type == "application/json" ? shapes::object() : shapes::string();
+    const Schema answer = endpoint.content_type == "application/json" ? schemas::object() : schemas::string();
     return operation.add("responses", responses(endpoint, answer, needs_key));
   }
-  std::vector<Shape> requests;
-  std::vector<Shape> answers;
+  std::vector<Schema> requests;
+  std::vector<Schema> answers;
   JsonValue examples = JsonValue::object();
   for (const Form& form : *route) {
     if (!form.is_listed) continue;
@@ -60,10 +60,10 @@ JsonValue operation(const Endpoint& endpoint, const Route* route, bool needs_key
     examples.add(form.name, with_member("value", form.example));
   }
   const JsonValue body =
-      JsonValue::object({{"schema", request_schema(shapes::any_of(requests))}, {"examples", examples}});
+      JsonValue::object({{"schema", request_json_schema(schemas::any_of(requests))}, {"examples", examples}});
   operation.add("requestBody",
                 JsonValue::object({{"required", true}, {"content", with_member("application/json", body)}}));
-  return operation.add("responses", responses(endpoint, shapes::any_of(answers), needs_key));
+  return operation.add("responses", responses(endpoint, schemas::any_of(answers), needs_key));
 }
 
 }  // namespace
@@ -78,7 +78,8 @@ JsonValue openapi(const Service& service, const std::string& model_name, bool ha
         operation(endpoint, is_post ? &service.routes.at(path) : nullptr, has_key && endpoint.needs_key);
   }
   JsonValue errors = JsonValue::object();
-  for (const auto& [protocol, name] : kErrorNames) errors.add(name, answer_schema(error_shape(protocol)));
+  for (const auto& [protocol, name] : kErrorNames)
+    errors.add(name, answer_json_schema(error_schema(protocol)));
   JsonValue components = with_member("schemas", errors);
   if (has_key) {
     components.add("securitySchemes",

@@ -8,7 +8,7 @@
 namespace levin::server {
 namespace {
 
-using namespace shapes;
+using namespace schemas;
 using tasks::CallOptions;
 using tasks::LoadedModel;
 using tasks::RankedText;
@@ -95,7 +95,7 @@ Form tei_form(const LoadedModel& model, const CallOptions& call) {
 }
 
 Form cohere_form(const LoadedModel& model, const ServiceOptions& options, bool returns_documents) {
-  const Shape document = object({required("text", string())});
+  const Schema document = object({required("text", string())});
   const Fields own{
       required("query", text()),
       required("documents", list(any_of({string(), document}, R"(a string or {"text": "a"})"), 1)),
@@ -104,7 +104,7 @@ Form cohere_form(const LoadedModel& model, const ServiceOptions& options, bool r
        fmt::format("Whether each result has its text. It is {} by default.", returns_documents)},
       {"max_tokens_per_doc", whole(model.own().options().sequence_length),
        "A text is cut only to fit the model, so a lower limit is not followed."}};
-  const Shape result =
+  const Schema result =
       object({required("index", whole()), required("relevance_score", number()), {"document", document}});
   return {.name = "documents",
           .request = object(joined(joined(own, ranking_fields()), truncation_fields())),

@@ -19,11 +19,11 @@ struct ServiceOptions {
 /// One kind of request that a route takes: its fields, its answer, and the work between them.
 struct Form {
   std::string name;
-  Shape request;
-  Shape answer;
+  Schema request;
+  Schema answer;
   JsonValue example;  ///< A request.
 
-  /// Is given a body that has the shape of `request`.
+  /// Is given a body that fits `request`.
   std::function<Work(const Body&)> work;
 
   /// Whether a body, which is not yet checked, is meant for this form. A route's first form needs none.

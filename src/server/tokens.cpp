@@ -77,9 +77,9 @@ Work tokenize(const Tokenizer& tokenizer, const Body& body) {
 }  // namespace
 
 void add_tokenize_route(Service& service) {
-  using namespace shapes;
-  const Shape offset = any_of({whole(), null()});
-  const Shape token =
+  using namespace schemas;
+  const Schema offset = any_of({whole(), null()});
+  const Schema token =
       object({required("id", whole()), required("text", string()), required("special", flag()),
               required("start", offset, "In bytes."), required("stop", offset)});
   service.routes["/tokenize"].push_back(

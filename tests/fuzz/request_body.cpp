@@ -14,7 +14,7 @@ constexpr BodyLimits kLimits{.texts = 8, .text_bytes = 256};
 constexpr std::size_t kMostBodyBytes = 50'000;
 
 // Once a body has passed its check, reading it may not fail.
-void read_as(const std::string& json, const Shape& inputs,
+void read_as(const std::string& json, const Schema& inputs,
              Body::Inputs (Body::*read)(const char*) const) try {
   static const Fields options = joined(joined(top_fields(), score_fields()), vector_fields());
   Body body(json, kLimits);
@@ -36,9 +36,9 @@ void fuzz(std::string_view input, const TempDir& /*folder*/) try {
   const std::string_view encoding = take_heading(input);
   const std::string json = decompressed(input, encoding, kMostBodyBytes);
   require(json.size() <= std::max(kMostBodyBytes, input.size()));
-  read_as(json, shapes::texts(), &Body::texts);
-  read_as(json, shapes::sequences(shapes::pair()), &Body::sequences);
-  read_as(json, shapes::sequences(shapes::pair("question", "context")), &Body::sequences);
+  read_as(json, schemas::texts(), &Body::texts);
+  read_as(json, schemas::sequences(schemas::pair()), &Body::sequences);
+  read_as(json, schemas::sequences(schemas::pair("question", "context")), &Body::sequences);
 } catch (const Refusal& refusal) {
   require(refusal.status == 400 || refusal.status == 413 || refusal.status == 415);
 }

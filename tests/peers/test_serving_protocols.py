@@ -91,6 +91,7 @@ def test_a_field_of_another_job_is_refused(served):
     for kind, inputs, name, value in [
         ("answers", asked, "top_k", 3),
         ("answers", asked, "raw_scores", True),
+        ("answers", asked, "truncation_direction", "Left"),
         ("entities", "a", "top_k", 2),
         ("entities", "a", "aggregation_strategy", "none"),
         ("masks", "a [MASK]", "targets", ["cat"]),
@@ -102,6 +103,8 @@ def test_a_field_of_another_job_is_refused(served):
         for path in ["/", "/predict"]:
             for fields in [{name: value}, {"parameters": {name: value}}]:
                 assert name in served[kind].post(path, {"inputs": inputs, **fields}, 422)["error"]
+    client = InferenceClient(served["answers"].url)
+    assert client.question_answering(**asked, top_k=1) == client.question_answering(**asked)
     with pytest.raises(HfHubHTTPError, match="candidate_labels"):
         InferenceClient(served["classes"].url).zero_shot_classification("a", ["b", "c"])
 

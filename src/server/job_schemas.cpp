@@ -4,11 +4,11 @@
 namespace levin::server {
 namespace {
 
-using namespace shapes;
+using namespace schemas;
 
 constexpr std::size_t kMostGuesses = 100;
 
-JobShapes known_shapes(const std::string& job) {
+JobSchemas known_schemas(const std::string& job) {
   const Field score = required("score", number());
   const Field start = required("start", whole(), "In code points.");
   const Field end = required("end", whole());
@@ -19,7 +19,8 @@ JobShapes known_shapes(const std::string& job) {
     return {joined(top_fields(), score_fields()), list(object(label))};
   }
   if (job == "tagging") {
-    const Shape entity = object({required("label", string()), required("text", string()), start, end, score});
+    const Schema entity =
+        object({required("label", string()), required("text", string()), start, end, score});
     return {{}, object({required("entities", list(entity))})};
   }
   if (job == "question-answering") {
@@ -29,7 +30,7 @@ JobShapes known_shapes(const std::string& job) {
             {"Where does Maria live?", "Maria Lopez lives in Lisbon."}};
   }
   if (job == "fill-mask") {
-    const Shape guess = object({required("token", string()), required("id", whole()), score});
+    const Schema guess = object({required("token", string()), required("id", whole()), score});
     return {.options = top_fields(kMostGuesses),
             .answer = object({required("masks", list(list(guess)))}),
             .example = {"The cat sat on the [MASK]."}};
@@ -45,13 +46,13 @@ bool gives_scores(const std::string& job) {
   return job == "classification" || job == "regression" || job == "multi-label";
 }
 
-JobShapes shapes_of(const std::string& job, bool takes_pairs) {
-  JobShapes found = known_shapes(job);
+JobSchemas schemas_of(const std::string& job, bool takes_pairs) {
+  JobSchemas found = known_schemas(job);
   if (takes_pairs && found.example.size() == 1) found.example.emplace_back("A card is on its way.");
   return found;
 }
 
-JsonValue example_request(const JobShapes& job) {
+JsonValue example_request(const JobSchemas& job) {
   if (job.example.size() == 1) return JsonValue::object({{"inputs", job.example.front()}});
   const Fields& names = job.pair.fields;
   return JsonValue::object(

@@ -12,7 +12,7 @@ namespace levin::server {
 struct Field;
 
 /// What a JSON value may be. `Body::check` holds a request to it, and `/openapi.json` shows it.
-struct Shape {
+struct Schema {
   enum class Kind : std::uint8_t { null, flag, whole, number, string, choice, list, object, any_of };
 
   Kind kind = Kind::null;
@@ -23,13 +23,13 @@ struct Shape {
   std::size_t most = 0;
 
   std::vector<std::string> choices;
-  std::vector<Shape> parts;  ///< A list's item, or the alternatives.
+  std::vector<Schema> parts;  ///< A list's item, or the alternatives.
   std::vector<Field> fields;
 };
 
 struct Field {
   std::string name;
-  Shape shape;
+  Schema schema;
   std::string about;
   bool is_required = false;
   std::string stands_for;  ///< The name under which the server reads it, if that is another.
@@ -37,39 +37,39 @@ struct Field {
 
 using Fields = std::vector<Field>;
 
-Field required(std::string name, Shape shape, std::string about = {});
+Field required(std::string name, Schema schema, std::string about = {});
 Fields joined(Fields first, const Fields& second);
 
-namespace shapes {
+namespace schemas {
 
-Shape null();
-Shape flag();
-Shape whole(std::size_t least = 0, std::size_t most = 0);
-Shape number();
-Shape string(std::size_t most_bytes = 0);
-Shape choice(std::vector<std::string> lower_case_names);  ///< A request may spell them with capitals.
-Shape list(Shape item, std::size_t least = 0, std::size_t most = 0);
-Shape object(Fields fields = {});
+Schema null();
+Schema flag();
+Schema whole(std::size_t least = 0, std::size_t most = 0);
+Schema number();
+Schema string(std::size_t most_bytes = 0);
+Schema choice(std::vector<std::string> lower_case_names);  ///< A request may spell them with capitals.
+Schema list(Schema item, std::size_t least = 0, std::size_t most = 0);
+Schema object(Fields fields = {});
 
 /// The alternatives differ in their type or, for lists, in that of their items.
-Shape any_of(std::vector<Shape> alternatives, std::string phrase = {});
+Schema any_of(std::vector<Schema> alternatives, std::string phrase = {});
 
 /// A text that stands alone may not be empty. One in a list may, so that it does not fail the others.
-Shape text();
-Shape texts();  ///< One, or a list.
+Schema text();
+Schema texts();  ///< One, or a list.
 
 /// `{"text", "text_pair"}`, or the same under other names.
-Shape pair(const std::string& first = "text", const std::string& second = "text_pair");
+Schema pair(const std::string& first = "text", const std::string& second = "text_pair");
 
 /// text-embeddings-inference's inputs: a text, a pair, or a list of lists that each hold a text or a pair.
-Shape sequences(const Shape& pair);
+Schema sequences(const Schema& pair);
 
-}  // namespace shapes
+}  // namespace schemas
 
 /// In JSON Schema. A request has no other fields, and each optional one may be null.
-JsonValue request_schema(const Shape& shape);
+JsonValue request_json_schema(const Schema& schema);
 
 /// An answer may gain fields in a later version.
-JsonValue answer_schema(const Shape& shape);
+JsonValue answer_json_schema(const Schema& schema);
 
 }  // namespace levin::server
