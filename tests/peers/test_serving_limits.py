@@ -33,6 +33,7 @@ BAD_BODIES = [
     ({"inputs": "secret" * 400_000}, 413, "one may have 2000000"),
     ({"inputs": "secret", "pooling": "secret"}, 422, '"pooling" is not followed'),
     ({"inputs": "secret", "normalize": True, "parameters": {"normalize": False}}, 422, "given twice"),
+    ({"inputs": "secret", "prompt": "secret" * 700}, 422, "4096 bytes"),
     ({"inputs": "secret", "dimensions": 1.5}, 422, "whole number"),
     ({"inputs": ["secret", 3]}, 422, "list of strings"),
     ({"inputs": [["secret"]]}, 422, "list of strings"),
