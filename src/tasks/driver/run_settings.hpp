@@ -53,6 +53,8 @@ class RunSettings {
   T resolve(const Options& given, std::optional<T> Options::*member,
             const std::optional<std::type_identity_t<T>>& fallback = std::nullopt) {
     const Option option = option_of(member);
+    // A run that is older than the option had the default of its record.
+    if (option.fallback) trainer().record.assumed.emplace(option.flag, *option.fallback);
     return resolve(option.flag, given.*member,
                    fallback ? *fallback : static_cast<T>(std::get<Stored<T>>(option.fallback.value())));
   }
