@@ -31,7 +31,7 @@ ENGINE = {"graph", "workers", "cpu", "pjrt", "devices", "nn", "train"}
 
 # The headers of include/levin, by the layer that implements them. Those in a layer's own subfolder are its.
 PUBLIC_HEADERS = {
-    "core": "array environment error version",
+    "core": "array environment error fork_gate version",
     "formats": "json",
     "text": "corpus token_store tokenizer",
     "graph": "losses ops tensor",

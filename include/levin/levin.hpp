@@ -11,6 +11,7 @@
 #include "levin/data.hpp"
 #include "levin/environment.hpp"
 #include "levin/error.hpp"
+#include "levin/fork_gate.hpp"
 #include "levin/hub.hpp"
 #include "levin/inspect.hpp"
 #include "levin/json.hpp"

@@ -123,7 +123,9 @@ TokenizerFlags::TokenizerFlags(Flags& flags) {
   flags.add("--cased", cased_, "keep capitals and accents")
       .excludes("--model")
       .inverted_alias("--do_lower_case");
-  flags.add("--model", model_, "or take both from a model's folder, a run's folder, or a name on the hub")
+  flags
+      .add("--model", model_,
+           "or take both from a model's folder, a run's folder, or NAME[@REVISION] on the hub")
       .placeholder("M")
       .excludes("--vocab")
       .excludes("--cased");

@@ -26,6 +26,7 @@ void add_check_flags(Flags& flags, tasks::FinetuneOptions& options) {
 void read_flags(Flags& flags, const TrainingFlags& training, tasks::FinetuneOptions& options) {
   add_table_flags(flags, options.format);
   add_label_flags(flags, options.format);
+  flags.add(options_of(options.format), {"--label-order"});
   add_encoding_flag(flags, options.format.encoding);
   add_check_flags(flags, options);
   flags["--task"].member("glue.name");

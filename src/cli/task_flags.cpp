@@ -32,7 +32,7 @@ void add_label_flags(Flags& flags, tasks::TableFormat& format) {
 }
 
 InferenceFlags::InferenceFlags(Flags& flags) : flags_(flags) {
-  flags.add("--model", model_, "a model's folder, a run's folder, or a name on the Hugging Face hub")
+  flags.add("--model", model_, "a model's folder, a run's folder, or NAME[@REVISION] on the Hugging Face hub")
       .required()
       .placeholder("M")
       .alias("--saved_model_input");

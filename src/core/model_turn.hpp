@@ -3,6 +3,8 @@
 #include <future>
 #include <utility>
 
+#include "levin/fork_gate.hpp"
+
 namespace levin {
 
 /// Two batches are under way at once, each on a thread, so that one is tokenized and compiled while the model
@@ -28,6 +30,7 @@ class ModelTurn {
   }
 
   std::shared_future<void> earlier_;
+  fork_gate::Pass pass_{fork_gate::Pass::Kind::helper};  // A fork waits for the batches under way.
 };
 
 }  // namespace levin

@@ -1,6 +1,10 @@
 #include "core/thread_pool.hpp"
 
+#include <pthread.h>
+
 #include <chrono>
+#include <memory>
+#include <set>
 #include <system_error>
 #include <utility>
 
@@ -20,22 +24,74 @@ void wait_for_change(const std::atomic<T>& value, T seen) {
   }
 }
 
-}  // namespace
+using Workers = std::vector<std::jthread>;
 
-ThreadPool::ThreadPool(int threads) {
-  workers_.reserve(std::max(threads - 1, 0));
-  try {
-    for (int thread = 1; thread < threads; ++thread) workers_.emplace_back([this, thread] { serve(thread); });
-  } catch (const std::system_error&) {
-    stop();
-    fail(
-        "the system started only {} of {} threads; ask for fewer (`threads`), or raise its limit on "
-        "processes",
-        size(), threads);
+/// The threads of all pools. A child of `fork` has none of them, and must neither join nor detach them.
+class AllWorkers {
+ public:
+  static void add(Workers& workers) {
+    const std::scoped_lock lock(all().mutex_);
+    all().pools_.insert(&workers);
+  }
+
+  static void remove(Workers& workers) {
+    const std::scoped_lock lock(all().mutex_);
+    all().pools_.erase(&workers);
+  }
+
+ private:
+  AllWorkers() {
+    pthread_atfork([] { all().mutex_.lock(); }, [] { all().mutex_.unlock(); }, forget_threads);
+  }
+
+  // It is never destroyed, since a pool may outlive it otherwise.
+  static AllWorkers& all() {
+    static auto* const only = new AllWorkers;
+    return *only;
+  }
+
+  static void forget_threads() {
+    for (Workers* workers : all().pools_) {
+      for (std::jthread& worker : *workers) std::construct_at(&worker);
+    }
+    all().mutex_.unlock();
+  }
+
+  std::mutex mutex_;
+  std::set<Workers*> pools_;
+};
+
+// Starts those that do not run. The caller is thread 0.
+void start(Workers& workers, const std::function<void(int thread)>& serve) {
+  for (int thread = 1; std::jthread & worker : workers) {
+    try {
+      if (!worker.joinable()) worker = std::jthread(serve, thread);
+    } catch (const std::system_error&) {
+      fail(
+          "the system started only {} of {} threads; ask for fewer (`threads`), or raise its limit on "
+          "processes",
+          thread, workers.size() + 1);
+    }
+    ++thread;
   }
 }
 
-ThreadPool::~ThreadPool() { stop(); }
+}  // namespace
+
+ThreadPool::ThreadPool(int threads) : workers_(std::max(threads - 1, 0)) {
+  try {
+    start(workers_, [this](int thread) { serve(thread); });
+    AllWorkers::add(workers_);
+  } catch (...) {
+    stop();
+    throw;
+  }
+}
+
+ThreadPool::~ThreadPool() {
+  AllWorkers::remove(workers_);
+  stop();
+}
 
 void ThreadPool::stop() {
   stopping_ = true;
@@ -48,6 +104,7 @@ void ThreadPool::for_each(std::int64_t count, const Task& task) {
     for (std::int64_t index = 0; index < count; ++index) task(index, 0);
     return;
   }
+  if (!workers_.back().joinable()) start(workers_, [this](int thread) { serve(thread); });  // After a fork.
   task_ = &task;
   count_ = count;
   unfinished_ = count;

@@ -6,7 +6,10 @@
 
 #include "core/fail.hpp"
 #include "core/files.hpp"
+#include "core/mapped_file.hpp"
 #include "formats/json.hpp"
+#include "formats/table_layout.hpp"
+#include "hub/file_hash.hpp"
 #include "hub/settings.hpp"
 
 namespace levin::hub {
@@ -16,6 +19,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kFolderPrefix = "models--";
 constexpr const char* kUnsureSuffix = ".unsure";
+constexpr const char* kCheckedFolder = ".checked";
 
 std::string folder_name(std::string name) {
   if (const std::size_t slash = name.find('/'); slash != std::string::npos) name.replace(slash, 1, "--");
@@ -40,7 +44,31 @@ bool is_plain_file_name(std::string_view name) {
   return std::ranges::all_of(name, [](char c) { return c == '.' || is_plain_identifier({&c, 1}); });
 }
 
+bool is_plain_revision(std::string_view revision) {
+  const auto is_plain_part = [](const std::string& part) {
+    const auto is_plain = [](char c) { return c == '.' || c == '+' || is_plain_identifier({&c, 1}); };
+    return !part.empty() && !part.starts_with('.') && std::ranges::all_of(part, is_plain);
+  };
+  return revision.size() <= 200 && !revision.empty() && !revision.ends_with('/') &&
+         std::ranges::all_of(formats::split_plainly(revision, '/'), is_plain_part);
+}
+
+// It changes whenever the file is written to.
+std::string stamp_of(const fs::path& file) {
+  std::error_code ignored;
+  return fmt::format("{} {}", fs::file_size(file, ignored),
+                     fs::last_write_time(file, ignored).time_since_epoch().count());
+}
+
 }  // namespace
+
+std::optional<ModelName> ModelName::parse(std::string_view text) {
+  const std::size_t at = text.find('@');
+  ModelName name{std::string(text.substr(0, at))};
+  if (at != std::string_view::npos) name.revision = text.substr(at + 1);
+  if (!is_hub_name(name.repository) || !is_plain_revision(name.revision)) return std::nullopt;
+  return name;
+}
 
 bool is_hub_name(std::string_view name) { return is_plain_path(name); }
 
@@ -66,6 +94,10 @@ std::string cached_name(const fs::path& folder) {
   return name;
 }
 
+std::string cached_commit(const fs::path& folder) {
+  return cached_name(folder).empty() ? "" : (folder / "").parent_path().filename().string();
+}
+
 bool may_be_uncached(const fs::path& folder, const std::string& file) {
   if (cached_name(folder).empty()) return false;
   const fs::path snapshot = (folder / "").parent_path();
@@ -77,26 +109,64 @@ bool may_be_uncached(const fs::path& folder, const std::string& file) {
          formats::JsonObject::read(listing).get<formats::JsonObject>("files").has(file);
 }
 
-ModelCache::ModelCache(const std::string& name) : folder_(cache_root() / folder_name(name)) {}
+ModelCache::ModelCache(const ModelName& name)
+    : folder_(cache_root() / folder_name(name.repository)), revision_(name.revision) {}
 
-std::optional<std::string> ModelCache::main_commit() const {
+fs::path ModelCache::lock_path(const std::string& name) const {
+  return folder_.parent_path() / ".locks" / folder_.filename() / (name + ".lock");
+}
+
+std::optional<fs::path> ModelCache::last_snapshot() const {
+  const fs::path reference = folder_ / "refs" / revision_;
   std::error_code ignored;
-  if (!fs::is_regular_file(folder_ / "refs/main", ignored)) return std::nullopt;
-  std::string commit = read_file(folder_ / "refs/main");
-  if (!is_plain_identifier(commit)) return std::nullopt;
-  return commit;
+  const std::string commit = fs::is_regular_file(reference, ignored) ? read_file(reference) : revision_;
+  if (!is_plain_identifier(commit) || !is_present(snapshot(commit))) return std::nullopt;
+  return snapshot(commit);
 }
 
-std::optional<fs::path> ModelCache::main_snapshot() const {
-  const std::optional<std::string> commit = main_commit();
-  return commit ? std::optional(snapshot(*commit)) : std::nullopt;
+void ModelCache::set_last_commit(const std::string& commit) const {
+  if (last_snapshot() == snapshot(commit)) return;
+  const auto lock = lock_file(lock_path("refs"), {});
+  const fs::path reference = folder_ / "refs" / revision_;
+  make_folder(reference.parent_path());
+  write_file(reference, commit);
 }
 
-void ModelCache::set_main_commit(const std::string& commit) const {
-  if (main_commit() == commit) return;
-  const auto lock = lock_file(folder_.parent_path() / ".locks" / folder_.filename() / "main.lock", {});
-  make_folder(folder_ / "refs");
-  write_file(folder_ / "refs/main", commit);
+// Hashing large weights takes seconds, so a blob is hashed again only after it has been written to.
+bool ModelCache::has_changed(const fs::path& file) const {
+  std::error_code error;
+  const fs::path blob = fs::canonical(file, error);
+  if (error || !fs::equivalent(blob.parent_path(), folder_ / "blobs", error)) return false;
+  std::string checked;
+  std::getline(std::ifstream(folder_ / kCheckedFolder / blob.filename()), checked);
+  if (checked == stamp_of(blob)) return false;
+  const MappedFile contents(blob);
+  FileHash hash(blob.filename(), std::ssize(contents.text()));
+  hash.add(contents.text());
+  if (!hash.matches()) return true;
+  mark_checked(blob);
+  return false;
+}
+
+// A cache that cannot be written gets no mark.
+void ModelCache::mark_checked(const fs::path& blob) const {
+  std::error_code ignored;
+  fs::create_directories(folder_ / kCheckedFolder, ignored);
+  std::ofstream(folder_ / kCheckedFolder / blob.filename()) << stamp_of(blob);
+}
+
+fs::path ModelCache::set_aside(const fs::path& file) const {
+  std::error_code error;
+  const fs::path blob = fs::weakly_canonical(file, error);
+  fs::path kept = fs::path(blob).concat(".changed");
+  fs::rename(blob, kept, error);
+  if (error && is_present(blob)) {
+    refuse(
+        "{} is not the file that the hub gave out, and cannot be replaced: {}. Set HF_HOME to a folder of "
+        "your own",
+        file.string(), error.message());
+  }
+  return kept;
 }
 
 bool ModelCache::known_absent(const std::string& commit, const std::string& file) const {
@@ -112,16 +182,18 @@ void ModelCache::mark_absent(const std::string& commit, const std::string& file,
 
 void ModelCache::add(const std::string& commit, const std::string& file, const std::string& etag,
                      const std::function<void(AtomicFile&)>& fill, const std::stop_token& stop) const {
-  const auto lock = lock_file(folder_.parent_path() / ".locks" / folder_.filename() / (etag + ".lock"), stop);
+  const auto lock = lock_file(lock_path(etag), stop);
   const fs::path blob = folder_ / "blobs" / etag;
   const fs::path link = snapshot(commit) / file;
   std::error_code error;
   if (is_present(link)) return;
+  if (is_present(blob) && has_changed(blob)) set_aside(blob);
   if (!is_present(blob)) {
     make_folder(blob.parent_path());
     AtomicFile contents(blob);
     fill(contents);
     contents.commit();
+    mark_checked(blob);
   }
   make_folder(link.parent_path());
   fs::remove(link, error);  // It may dangle.

@@ -24,9 +24,34 @@ constexpr auto kMostTextBytes = static_cast<std::int64_t>(formats::kMaxJsonBytes
 constexpr std::int64_t kMostWeightBytes = std::int64_t{64} << 30;
 constexpr std::chrono::minutes kLongestPause(10);
 
+// Among the kinds of file that Levin reads.
+std::optional<fs::path> changed_file(const ModelCache& cache, const fs::path& folder) {
+  for (std::error_code ignored; const fs::path file : fs::recursive_directory_iterator(folder, ignored)) {
+    const fs::path kind = file.extension();
+    if ((kind == ".json" || kind == ".txt" || kind == ".safetensors") && cache.has_changed(file)) return file;
+  }
+  return std::nullopt;
+}
+
+bool is_whole_commit(std::string_view revision) {
+  return (revision.size() == 40 || revision.size() == 64) &&
+         revision.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+// As one part of a URL's path.
+std::string escaped(std::string_view revision) {
+  std::string text;
+  for (const char c : revision)
+    text += c == '/' || c == '+' ? fmt::format("%{:02X}", int{c}) : std::string(1, c);
+  return text;
+}
+
+bool is_gated(const HttpResponse& response) { return response.header("x-error-code") == "GatedRepo"; }
+
+// The folder that serves when the hub does not.
 std::optional<fs::path> cached_model(const ModelCache& cache, const WantedFiles& wanted) {
-  const std::optional<fs::path> folder = cache.main_snapshot();
-  return folder && wanted.are_in(*folder) ? folder : std::nullopt;
+  const std::optional<fs::path> folder = cache.last_snapshot();
+  return folder && !changed_file(cache, *folder) && wanted.are_in(*folder) ? folder : std::nullopt;
 }
 
 /// The hub tells of a large file in headers of its own, beside a redirect to where it is stored.
@@ -37,8 +62,9 @@ std::string linked_header(const HttpResponse& head, const std::string& linked, c
 /// Brings one commit of one model into the cache.
 class Download final : public Snapshot {
  public:
-  Download(std::string name, const ModelCache& cache, const DownloadOptions& options)
-      : name_(std::move(name)),
+  Download(const ModelName& name, const ModelCache& cache, const DownloadOptions& options)
+      : name_(name.repository),
+        revision_(name.revision),
         cache_(cache),
         options_(options),
         endpoint_(hub_endpoint()),
@@ -48,18 +74,22 @@ class Download final : public Snapshot {
     const auto cached = cached_model(cache_, wanted);
     const HttpResponse head = ask(wanted.first, cached ? 0 : options_.retries);
     if (cached && !head.ok()) return *cached;
-    const bool exists = head.ok() || (head.status == 404 && head.headers.contains("x-repo-commit"));
-    if (!exists && (head.status == 401 || head.status == 403 || head.status == 404)) {
-      refuse(
-          "{} is neither a folder nor a model that {} gives out ({}). Check the spelling, and that the name "
-          "has its owner in front. For a private model, set HF_TOKEN or run `hf auth login`",
-          name_, client_.origin(), head.describe());
+    if (!head.ok() && (head.status != 404 || !head.headers.contains("x-repo-commit")))
+      fail_to_find(wanted.first, head);
+    const std::string commit = identifier(head.header("x-repo-commit"), "commit");
+    if (is_whole_commit(revision_) && commit != revision_) {
+      fail("{} was asked for the commit {} of {}, and answers with {}; check HF_ENDPOINT and the proxy",
+           client_.origin(), revision_, name_, commit);
     }
-    if (!exists) fail_to_fetch(wanted.first, head);
-    revision_ = identifier(head.header("x-repo-commit"), "commit");
+    revision_ = commit;
+    while (const auto file = changed_file(cache_, folder())) {
+      warn(
+          fmt::format("{} had changed since it was downloaded, and is now {}. The hub's file takes its place",
+                      file->string(), cache_.set_aside(*file).string()));
+    }
     wanted.fetch(*this);
     // Last, so that it never names half of a model.
-    if (!wanted.are_partial || !cached) cache_.set_main_commit(revision_);
+    if (!wanted.are_partial || !cached) cache_.set_last_commit(revision_);
     return folder();
   }
 
@@ -117,7 +147,7 @@ class Download final : public Snapshot {
     };
     for (int failures = 0;; ++failures) {
       const std::int64_t offset = progress.bytes;
-      const HttpResponse response = client_.send({url_of(progress.file), take, offset});
+      const HttpResponse response = send({url_of(progress.file), take, offset});
       if (response.ok()) break;
       if (progress.bytes > offset) failures = 0;
       if (!response.may_pass() || failures >= options_.retries) fail_to_fetch(progress.file, response);
@@ -132,9 +162,24 @@ class Download final : public Snapshot {
     }
   }
 
+  /// The hub turns down an expired token even for a public model, which needs none.
+  HttpResponse send(const HttpRequest& request) {
+    HttpResponse response = client_.send(request);
+    if (!response.is_denied() || is_gated(response) || !client_.drop_token()) return response;
+    token_refusal_ = fmt::format("{} turned down the token ({})", client_.origin(), response.describe());
+    response = client_.send(request);
+    if (response.ok())
+      warn(token_refusal_ + ", and gives the model without it. Renew HF_TOKEN, or run `hf auth login`");
+    return response;
+  }
+
+  void warn(const std::string& warning) const {
+    if (options_.on_warning) options_.on_warning(warning);
+  }
+
   HttpResponse ask(const std::string& file, int retries) {
     for (int failures = 0;; ++failures) {
-      HttpResponse response = client_.send({url_of(file)});
+      HttpResponse response = send({url_of(file)});
       if (!response.may_pass() || failures >= retries) return response;
       pause(failures, response);
     }
@@ -147,7 +192,7 @@ class Download final : public Snapshot {
                       response.describe(), response.retry_after.count());
       if (response.retry_after > kLongestPause)
         fail("{}. Try again then; with a token in HF_TOKEN, the hub allows more requests", news);
-      if (options_.on_warning) options_.on_warning(news);
+      warn(news);
     }
     std::mutex mutex;
     std::unique_lock lock(mutex);
@@ -157,7 +202,7 @@ class Download final : public Snapshot {
   }
 
   std::string url_of(const std::string& file) const {
-    return fmt::format("{}/{}/resolve/{}/{}", endpoint_, name_, revision_, file);
+    return fmt::format("{}/{}/resolve/{}/{}", endpoint_, name_, escaped(revision_), file);
   }
 
   std::string identifier(std::string text, std::string_view kind) const {
@@ -167,7 +212,31 @@ class Download final : public Snapshot {
     return text;
   }
 
+  std::string advice_on_token() const {
+    const std::string advice = "set HF_TOKEN or run `hf auth login`";
+    return token_refusal_.empty() ? advice : advice + "; " + token_refusal_;
+  }
+
+  [[noreturn]] void fail_to_find(const std::string& file, const HttpResponse& response) const {
+    if (response.header("x-error-code") == "RevisionNotFound") {
+      refuse("{} has no commit, tag or branch {} at {} ({})", name_, revision_, client_.origin(),
+             response.describe());
+    }
+    if (is_gated(response) || (!response.is_denied() && response.status != 404))
+      fail_to_fetch(file, response);
+    refuse(
+        "{} is neither a folder nor a model that {} gives out{} ({}). Check the spelling, and that the name "
+        "has "
+        "its owner in front. For a private model, {}",
+        name_, client_.origin(), revision_ == ModelName().revision ? "" : " at the revision " + revision_,
+        response.describe(), advice_on_token());
+  }
+
   [[noreturn]] void fail_to_fetch(const std::string& file, const HttpResponse& response) const {
+    if (is_gated(response)) {
+      refuse("{} is a gated model ({}). Ask for access on its page, then {}", name_, response.describe(),
+             advice_on_token());
+    }
     fail(
         "cannot download {} of {} from {}: {}. Check the network and the proxy, or give the path of a model "
         "folder",
@@ -175,22 +244,30 @@ class Download final : public Snapshot {
   }
 
   std::string name_;
+  std::string revision_;  // As it was asked for; then its commit, so that all files belong together.
   const ModelCache& cache_;
   const DownloadOptions& options_;
   std::string endpoint_;
   HttpClient client_;
-  std::string revision_ = "main";  // Then its commit, so that all files belong together.
+  std::string token_refusal_;  // Empty unless the token was dropped.
 };
 
 }  // namespace
 
 fs::path download(const std::string& name, const WantedFiles& wanted, const DownloadOptions& options) {
-  if (!is_hub_name(name))
-    refuse("{} is neither a folder nor a hub name, such as google-bert/bert-base-cased", name);
-  const ModelCache cache(name);
+  const std::optional<ModelName> parsed = ModelName::parse(name);
+  if (!parsed) refuse("{} is neither a folder nor a hub name, such as google-bert/bert-base-cased", name);
+  const ModelCache cache(*parsed);
   const std::string offline = offline_variable();
-  if (offline.empty()) return Download(name, cache, options).run(wanted);
+  if (offline.empty()) return Download(*parsed, cache, options).run(wanted);
   if (auto folder = cached_model(cache, wanted)) return *std::move(folder);
+  const std::optional<fs::path> folder = cache.last_snapshot();
+  if (const auto file = folder ? changed_file(cache, *folder) : std::nullopt) {
+    refuse(
+        "{} has changed since it was downloaded, and {} forbids a new download. To use the model as it is, "
+        "name its folder",
+        file->string(), offline);
+  }
   refuse("{} is neither a folder nor in the Hugging Face cache, and {} forbids a download", name, offline);
 }
 

@@ -37,7 +37,8 @@ struct WantedFiles {
   bool are_partial = false;
 };
 
-/// The repository's folder in the Hugging Face cache, after downloading what is missing there.
+/// The folder of `NAME` or `NAME@REVISION` in the Hugging Face cache, after downloading what is missing
+/// there.
 std::filesystem::path download(const std::string& name, const WantedFiles& wanted,
                                const DownloadOptions& options);
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -22,8 +23,13 @@ class FileHash {
   bool matches();
 
  private:
+  void start();
+  void update(std::string_view bytes);
+  std::string finish();
+
   std::string etag_;
   std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> digest_;
+  std::optional<std::string> held_;  // The bytes so far, while Git's name for them may still be needed.
 };
 
 }  // namespace levin::hub

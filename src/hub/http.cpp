@@ -157,7 +157,11 @@ std::string HttpResponse::header(const std::string& name) const {
 }
 
 std::string HttpResponse::describe() const {
-  return status == 0 ? failure : fmt::format("HTTP status {}", status);
+  if (status == 0) return failure;
+  std::string message = header("x-error-message");
+  std::erase_if(message, [](char c) { return c < ' ' || c > '~'; });  // It goes to a terminal.
+  if (message.empty()) return fmt::format("HTTP status {}", status);
+  return fmt::format("HTTP status {}, \"{:.600}\"", status, message);
 }
 
 HttpClient::HttpClient(const std::string& endpoint, std::string token, std::stop_token stop)

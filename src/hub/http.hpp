@@ -8,6 +8,7 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace levin::hub {
 
@@ -29,6 +30,9 @@ struct HttpResponse {
   std::string header(const std::string& name) const;
   bool ok() const { return status == 200 || status == 206; }
   bool may_pass() const { return status == 0 || status == 408 || status == 429 || status >= 500; }
+  bool is_denied() const { return status == 401 || status == 403; }
+
+  /// The status, with the hub's own message if it has sent one.
   std::string describe() const;
 };
 
@@ -42,6 +46,9 @@ class HttpClient {
 
   /// The server's scheme, host and port, which hold no secret.
   const std::string& origin() const { return origin_; }
+
+  /// Later requests have no token. False if there was none.
+  bool drop_token() { return !std::exchange(token_, {}).empty(); }
 
  private:
   HttpResponse send_once(const HttpRequest& request);

@@ -145,8 +145,12 @@ void merge_adapter(const fs::path& folder, SavedModel& model) {
 std::string adapted_model(const fs::path& folder) {
   const std::string own = hub::cached_name(folder);
   if (own.empty() || !is_present(folder / kAdapterFile)) return "";
-  const auto base = JsonObject::read(folder / kAdapterFile).get<std::string>(kBaseKey, "");
-  return base != own && hub::is_hub_name(base) ? base : "";
+  const JsonObject config = JsonObject::read(folder / kAdapterFile);
+  std::string base = config.get<std::string>(kBaseKey, "");
+  if (base == own || !hub::is_hub_name(base)) return "";
+  if (config.has("revision")) base += '@' + config.get<std::string>("revision");
+  if (!hub::ModelName::parse(base)) refuse("{}: the revision is no commit, tag or branch", config.source());
+  return base;
 }
 
 void refuse_lone_adapter(const fs::path& folder, const std::string& name) {

@@ -61,6 +61,7 @@ void add_head(const HeadInfo& head, Json& file) {
   if (!head.thresholds.empty()) file["levin"]["thresholds"] = head.thresholds;
   if (head.allows_no_answer) file["levin"]["allows_no_answer"] = true;
   if (head.answer_length > 0) file["levin"]["answer_length"] = head.answer_length;
+  if (!head.value_labels.empty()) file["levin"]["value_labels"] = head.value_labels;
 }
 
 void add_special_ids(const SpecialIds& ids, Json& file) {
@@ -101,6 +102,7 @@ HeadInfo load_head(const std::filesystem::path& folder) {
     head.thresholds = defaults.get<std::vector<double>>("thresholds", {});
     head.allows_no_answer = defaults.get("allows_no_answer", false);
     head.answer_length = defaults.get("answer_length", 0);
+    head.value_labels = defaults.get<Strings>("value_labels", {});
   }
   return head;
 }

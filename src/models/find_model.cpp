@@ -135,7 +135,8 @@ fs::path find_model(const std::string& model, const hub::DownloadOptions& downlo
     refuse("{} is not a model folder: it has no {}", model, kConfigFile);
   if (is_present(path)) refuse("{} is a file; name the folder that holds the model's {}", model, kConfigFile);
   // "runs/tiyn" has the form of a hub name, but the folder "runs" shows that a path was meant.
-  if (!hub::is_hub_name(model) || is_present(*path.begin())) refuse("there is no model folder {}", model);
+  if (!hub::ModelName::parse(model) || is_present(*path.begin()))
+    refuse("there is no model folder {}", model);
   return download_model(model, download, use);
 }
 

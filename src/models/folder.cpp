@@ -87,6 +87,7 @@ SavedModel read_model(const fs::path& folder, formats::Loading loading,
   model.modules = SentenceModules::load(folder);
   model.max_length = load_max_length(folder);
   model.is_e5 = holds_e5(folder);
+  model.revision = hub::cached_commit(folder);
   return model;
 }
 
@@ -114,7 +115,7 @@ std::set<std::string> shards_listed_in(const fs::path& index_file) {
 
 std::optional<fs::path> weights_folder(const fs::path& folder) {
   const std::string base = adapted_model(folder);
-  return base.empty() ? folder : hub::ModelCache(base).main_snapshot();
+  return base.empty() ? folder : hub::ModelCache(hub::ModelName::parse(base).value()).last_snapshot();
 }
 
 int length_limit(const formats::JsonObject& file, const std::string& key) {

@@ -13,10 +13,11 @@
 #include "cli/command.hpp"
 #include "cli/option_names.hpp"
 #include "cli/task_flags.hpp"
+#include "levin/fork_gate.hpp"
 #include "levin/version.hpp"
 
 // levin/_core.pyi declares what is here. No call holds the GIL while it works. Each calls back between
-// batches, which is when Python gets to raise KeyboardInterrupt.
+// batches, which is when Python gets to raise KeyboardInterrupt, and when another thread gets to fork.
 
 namespace levin::python {
 namespace {
@@ -32,6 +33,20 @@ using Format = std::tuple<Strings, bool, std::string>;  // Text columns, header,
 using LineSink = std::function<void(const std::string&)>;
 using Progress = std::function<void(std::size_t done)>;
 
+// For as long as a call is in the library.
+struct Working {
+  nb::gil_scoped_release released;
+  fork_gate::Pass pass;
+};
+
+// Python's code may fork, or wait for a thread that does.
+template <class... Arguments>
+void call_back(const std::function<void(Arguments...)>& function,
+               std::type_identity_t<Arguments>... arguments) {
+  const fork_gate::Pause pause;
+  function(arguments...);
+}
+
 // A message may quote bytes that are not UTF-8.
 nb::object message_of(std::string_view text) {
   const std::string message = cli::with_flags(text);
@@ -41,6 +56,7 @@ nb::object message_of(std::string_view text) {
 nb::object helper(const char* name) { return nb::module_::import_("levin._messages").attr(name); }
 
 void warn(const std::string& warning) {
+  const fork_gate::Pause pause;
   const nb::gil_scoped_acquire held;
   helper("warn")(message_of(warning));
 }
@@ -90,17 +106,17 @@ void load(Model* self, const std::vector<nb::bytes>& flags,
   Strings words;
   for (const nb::bytes& flag : flags) words.emplace_back(flag.c_str(), flag.size());
   const auto show = [&](const hub::DownloadProgress& now) {
-    on_download(now.file, now.bytes, now.total_bytes);
+    call_back(on_download, now.file, now.bytes, now.total_bytes);
   };
-  const nb::gil_scoped_release released;
+  const Working working;
   open(self, words, {.on_progress = show, .on_warning = warn});
 }
 
-// Sets up the model's own job.
-std::string start(const Model& model) {
+// Sets up the model's own job, and gives its platform and its description.
+std::pair<std::string, std::string> start(const Model& model) {
   const RunInfo& info = model.loaded.own().info();
   std::ranges::for_each(info.warnings, warn);
-  return info.description;
+  return {info.platform, info.description};
 }
 
 // Each keyword is an option's flag, with underscores.
@@ -120,13 +136,13 @@ CallOptions call_with(const Model& model, const nb::dict& keywords) {
 
 void predict_texts(const Model& model, Pairs texts, const CallOptions& call, const LineSink& sink) {
   model.loaded.pipeline(call.job).predict_texts(
-      texts_of(std::move(texts)), [&](std::string_view lines) { sink(std::string(lines)); }, call);
+      texts_of(std::move(texts)), [&](std::string_view lines) { call_back(sink, std::string(lines)); }, call);
 }
 
 void predict_table(const Model& model, const fs::path& table, const Format& format, const CallOptions& call,
                    const LineSink& sink) {
   model.loaded.pipeline(call.job).predict(
-      table, [&](std::string_view lines) { sink(std::string(lines)); }, format_of(format), call);
+      table, [&](std::string_view lines) { call_back(sink, std::string(lines)); }, format_of(format), call);
 }
 
 Matrix embed(const Model& model, Pairs texts, const CallOptions& call, const Progress& progress) {
@@ -138,10 +154,11 @@ Matrix embed(const Model& model, Pairs texts, const CallOptions& call, const Pro
   const auto keep = [&](std::span<const tasks::TextVector> batch) {
     for (const tasks::TextVector& vector : batch)
       values->insert(values->end(), vector.values.begin(), vector.values.end());
-    progress(values->size() / width);
+    call_back(progress, values->size() / width);
   };
   embedder.embed_texts(texts_of(std::move(texts)), keep, call);
 
+  const fork_gate::Pause pause;
   const nb::gil_scoped_acquire held;
   float* data = values->data();
   const nb::capsule owner(values.release(),
@@ -151,8 +168,9 @@ Matrix embed(const Model& model, Pairs texts, const CallOptions& call, const Pro
 
 std::string rerank(const Model& model, const std::string& query, const Strings& texts,
                    const CallOptions& call, const Progress& progress) {
+  const auto show = [&](std::size_t done) { call_back(progress, done); };
   JsonValue list = JsonValue::array();
-  for (const tasks::RankedText& ranked : model.loaded.reranker().rank_texts(query, texts, call, progress))
+  for (const tasks::RankedText& ranked : model.loaded.reranker().rank_texts(query, texts, call, show))
     list.push(to_json(ranked));
   return list.text();
 }
@@ -160,10 +178,13 @@ std::string rerank(const Model& model, const std::string& query, const Strings& 
 }  // namespace
 
 NB_MODULE(_core, module) {
-  using Released = nb::call_guard<nb::gil_scoped_release>;
+  using Released = nb::call_guard<Working>;
   nb::register_exception_translator(translate);
   nb::set_leak_warnings(false);  // A daemon thread may hold a model until the end.
   module.def("version", [] { return std::string(version()); });
+  module.def("before_fork", fork_gate::close, nb::call_guard<nb::gil_scoped_release>());
+  module.def("after_fork_in_parent", fork_gate::open);
+  module.def("after_fork_in_child", fork_gate::open_in_child);
   module.def(
       "read_texts",
       [](const fs::path& table, const Format& format) {
@@ -175,6 +196,8 @@ NB_MODULE(_core, module) {
       .def("__init__", load)
       .def_prop_ro("task", [](const Model& model) { return model.loaded.task(); })
       .def_prop_ro("labels", [](const Model& model) { return model.loaded.saved().head.labels; })
+      .def_prop_ro("value_labels", [](const Model& model) { return model.loaded.saved().head.value_labels; })
+      .def_prop_ro("revision", [](const Model& model) { return model.loaded.saved().revision; })
       .def("start", start, Released())
       .def("call", call_with)
       .def("predict_texts", predict_texts, Released())

@@ -103,12 +103,13 @@ JsonValue Api::info() const {
   const RunInfo& run = service_.model.own().info();
   const std::map<std::string, std::string> dtypes{
       {"32", "float32"}, {"bf16-mixed", "bfloat16"}, {"bf16-true", "bfloat16"}, {"16-mixed", "float16"}};
+  const std::string& revision = service_.model.saved().revision;
   JsonValue routes = JsonValue::array();
   for (const auto& [path, route] : service_.routes) routes.push(path);
   return JsonValue::object(
       {{"model_id", options_.model_name},
        {"served_model_name", options_.model_name},
-       {"model_sha", {}},
+       {"model_sha", revision.empty() ? JsonValue() : JsonValue(revision)},
        {"model_dtype", dtypes.contains(run.precision) ? dtypes.at(run.precision) : run.precision},
        {"model_type", service_.model_type},
        {"max_concurrent_requests", options_.max_concurrent_requests},

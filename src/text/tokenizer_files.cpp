@@ -100,13 +100,14 @@ class FolderReader {
   // A token that a vocab.txt has twice leaves a gap in the ids of the tokenizer.json that was made from it.
   Description read_pipeline() const {
     Description description = Description::read(folder_ / kPipelineFile);
-    const auto gap = std::ranges::find(description.tokens, "");
-    if (gap == description.tokens.end() || !description.scores.empty()) return description;
-    if (!is_present(folder_ / kVocabularyFile)) {
-      refuse("{}: the ids must run from 0 with no gap, but no token has {}", description.stages.source(),
-             gap - description.tokens.begin());
-    }
-    description.tokens = listed_tokens();
+    if (description.unused_ids == 0 || !is_present(folder_ / kVocabularyFile)) return description;
+    std::vector<std::string> listed = listed_tokens();
+    const auto agree = [](const std::string& own, const std::string& line) {
+      return own.empty() || own == line;
+    };
+    if (!std::ranges::equal(description.tokens, listed, agree)) return description;
+    description.tokens = std::move(listed);
+    description.unused_ids = 0;
     return description;
   }
 
@@ -325,7 +326,9 @@ std::optional<Tokenizer> read_plain_tokenizer(const fs::path& folder) {
 void write_tokenizer(const Tokenizer& tokenizer, const fs::path& folder, InputLimits limits) {
   const Pipeline& pipeline = Pipeline::of(tokenizer);
   const std::span tokens = pipeline.model_tokens();
-  if (pipeline.has_berts_stages()) Vocabulary({tokens.begin(), tokens.end()}).save(folder / kVocabularyFile);
+  // A list cannot leave an id out.
+  if (pipeline.has_berts_stages() && pipeline.description().unused_ids == 0)
+    Vocabulary({tokens.begin(), tokens.end()}).save(folder / kVocabularyFile);
   write_file(folder / kPipelineFile, pipeline.description().to_json(tokens));
   formats::write_json(folder / kSettingsFile, settings_of(pipeline, limits));
 }

@@ -35,12 +35,29 @@ class HubTest : public ::testing::Test {
     if (hub_failures-- > 0) return reply(request, failure_status, failure_headers);
     const std::string path = request.substr(0, request.find(" HTTP"));
     const std::string file = path.substr(path.find('/', path.find("/resolve/") + 9) + 1);
-    const std::string known = "X-Repo-Commit: " + commit + "\r\n";
+    const std::size_t start = path.find("/resolve/") + 9;
+    const std::string revision = path.substr(start, path.find('/', start) - start);
+    const std::string known =
+        "X-Repo-Commit: " + (revisions.contains(revision) ? revisions[revision] : commit) + "\r\n";
+    if (token_has_expired && request.find("Authorization") != std::string::npos)
+      return reply(request, 401, "X-Error-Message: Invalid credentials in Authorization header\r\n");
+    if (gate_status != 0)
+      return reply(request, gate_status,
+                   "X-Error-Code: GatedRepo\r\nX-Error-Message: Access is \x1b restricted.\r\n");
+    if (revision == "absent") return reply(request, 404, "X-Error-Code: RevisionNotFound\r\n");
+    if (path.find("/api/resolve-cache/") != std::string::npos)
+      return reply(request, 200, "", files["vocab.txt"]);
     if (path.find("/owner/base/resolve/") != std::string::npos)
       return reply(request, 200, known + "ETag: " + etag_of(file) + "\r\n",
                    read_file(testing::bert_fixture() / file));
     if (path.find("/owner/model/resolve/") == std::string::npos) return reply(request, 401);
     if (!files.contains(file)) return reply(request, 404, is_mirror ? "" : known);
+    if (file == "vocab.txt" && redirects_small_files) {
+      return reply(
+          request, 307,
+          known + "X-Linked-ETag: \"" + vocabulary_etag + "\"\r\nLocation: /api/resolve-cache/vocab.txt\r\n",
+          "Temporary Redirect");
+    }
     if (file != "model.safetensors") {
       return reply(request, 200, known + "ETag: W/\"" + etag_of(file) + "\"\r\n", files[file]);
     }
@@ -84,6 +101,10 @@ class HubTest : public ::testing::Test {
   bool redirects_forever = false;
   bool knows_ranges = true;
   bool is_mirror = false;
+  bool redirects_small_files = false;
+  bool token_has_expired = false;
+  int gate_status = 0;
+  std::map<std::string, std::string> revisions;  // Their commits. Any other stands for `commit`.
 
   testing::TempDir home;
   fs::path cache = home / "hub/models--owner--model";
@@ -253,6 +274,93 @@ TEST_F(HubTest, ADamagedFileNeverEntersTheCache) {
   }
   EXPECT_EQ(weights(), "0123456789");
   EXPECT_EQ(read_file(cache / "snapshots/c0ffee/vocab.txt"), "[PAD]\n");
+}
+
+TEST_F(HubTest, ASmallFileBehindARedirectWithoutASizeIsChecked) {
+  redirects_small_files = true;
+  // The second is Git's name for the file in a repository that uses SHA-256.
+  for (const std::string& etag :
+       {std::string(vocabulary_etag),
+        std::string("a8c8df1d3ccfe59fac62f7434706177793579065f32ab8c46750b961ef766168")}) {
+    fs::remove_all(cache);
+    vocabulary_etag = etag;
+    for (const char* damaged : {"[PAD]", "[PaD]\n", ""}) {
+      files["vocab.txt"] = damaged;
+      EXPECT_THAT(error_from([] { weights(); }), HasSubstr("vocab.txt of owner/model arrived damaged"));
+    }
+    files["vocab.txt"] = "[PAD]\n";
+    EXPECT_EQ(read_file(download_model("owner/model") / "vocab.txt"), "[PAD]\n");
+  }
+}
+
+TEST_F(HubTest, AFileThatChangedInTheCacheIsSetAsideAndFetchedAgain) {
+  write_file(download_model("owner/model") / "model.safetensors", "01234");
+  {
+    const ScopedEnvironment offline("HF_HUB_OFFLINE", "1");
+    EXPECT_THAT(error_from<InputError>([] { weights(); }), HasSubstr("model.safetensors has changed"));
+  }
+  std::string warning;
+  EXPECT_EQ(weights({.on_warning = [&](const std::string& text) { warning = text; }}), "0123456789");
+  const fs::path kept = cache / "blobs" / (weights_etag + ".changed");
+  EXPECT_THAT(warning, HasSubstr(kept.filename().string()));
+  EXPECT_EQ(read_file(kept), "01234");
+
+  // As another client leaves it, which is whole and has no mark.
+  fs::remove_all(cache / ".checked");
+  const std::size_t before = store.requests().size();
+  EXPECT_EQ(weights(), "0123456789");
+  EXPECT_EQ(store.requests().size(), before);
+}
+
+TEST_F(HubTest, AnExpiredTokenIsLeftOut) {
+  token_has_expired = true;
+  std::vector<std::string> warnings;
+  EXPECT_EQ(weights({.on_warning = [&](const std::string& text) { warnings.push_back(text); }}),
+            "0123456789");
+  EXPECT_THAT(warnings, ::testing::ElementsAre(HasSubstr("Invalid credentials")));
+  EXPECT_THAT(hub.requests(), Contains(HasSubstr("Authorization")).Times(1));
+  EXPECT_THAT(error_from<InputError>([] { download_model("owner/private"); }),
+              HasSubstr("turned down the token (HTTP status 401, \"Invalid credentials"));
+}
+
+TEST_F(HubTest, AGatedModelGetsTheHubsOwnMessage) {
+  for (const auto& [status, has_expired] :
+       {std::pair(403, false), std::pair(401, false), std::pair(401, true)}) {
+    gate_status = status;
+    token_has_expired = has_expired;
+    const std::string error = error_from<InputError>([] { weights(); });
+    EXPECT_THAT(error,
+                AllOf(HasSubstr("gated"), HasSubstr("Access is  restricted."), Not(HasSubstr("spelling"))));
+    EXPECT_EQ(error.find("turned down the token") != std::string::npos, has_expired);
+  }
+}
+
+TEST_F(HubTest, ARevisionIsACommitATagOrABranch) {
+  const std::string old(40, 'a');
+  revisions = {{old, old}, {"v1.0", old}, {"refs%2Fpr%2F1", "beef"}, {"beef", "beef"}};
+  const std::map<std::string, std::string> commits{{old, old}, {"v1.0", old}, {"refs/pr/1", "beef"}};
+  for (const auto& [revision, its_commit] : commits)
+    EXPECT_EQ(find_model("owner/model@" + revision), cache / "snapshots" / its_commit);
+  EXPECT_EQ(read_file(cache / "refs/v1.0"), old);
+  EXPECT_EQ(read_file(cache / "refs/refs/pr/1"), "beef");
+  EXPECT_FALSE(fs::exists(cache / "refs" / old) || fs::exists(cache / "refs/main"));
+
+  EXPECT_THAT(error_from<InputError>([] { find_model("owner/model@absent"); }),
+              HasSubstr("no commit, tag or branch absent"));
+  EXPECT_THAT(error_from([] { find_model("owner/model@" + std::string(40, 'b')); }),
+              HasSubstr("answers with c0ffee"));
+  for (const char* revision : {"", "..", "a/../b", "/a", "a/", "a?b", "a@b"})
+    EXPECT_FALSE(hub::ModelName::parse(std::string("owner/model@") + revision)) << revision;
+
+  const ScopedEnvironment offline("HF_HUB_OFFLINE", "1");
+  for (const auto& [revision, its_commit] : commits)
+    EXPECT_EQ(find_model("owner/model@" + revision), cache / "snapshots" / its_commit);
+  EXPECT_THROW(find_model("owner/model"), InputError);
+}
+
+TEST_F(HubWithModel, ASavedModelKnowsItsCommit) {
+  EXPECT_EQ(SavedModel::load(download_model("owner/base")).revision, commit);
+  EXPECT_EQ(SavedModel::load(testing::bert_fixture()).revision, "");
 }
 
 TEST_F(HubTest, WaitsAsLongAsTheHubAsks) {

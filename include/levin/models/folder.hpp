@@ -35,6 +35,9 @@ struct HeadInfo {
       thresholds;  ///< The least score at which each of several labels is given; or none, for 0.5.
   bool allows_no_answer = false;  ///< It has learnt that a question may have none.
   int answer_length = 0;          ///< The most tokens in an answer, or 0 for the usual 15.
+
+  /// Those of `labels` that the training table had as JSON's numbers or booleans, and not as strings.
+  std::vector<std::string> value_labels;
 };
 
 /// The contents of a Hugging Face model folder.
@@ -55,6 +58,8 @@ struct SavedModel {
 
   int max_length = 0;  ///< The `model_max_length` of the folder's tokenizer, or 0 if it states none.
   bool is_e5 = false;  ///< Its name or its model card shows that it is of the E5 family.
+
+  std::string revision;  ///< The hub's commit, if the folder is in the Hugging Face cache; else empty.
 
   /// A LoRA adapter beside the weights is merged. Throws `InputError` for a damaged folder, for another
   /// architecture, and for weights that are quantized or exist only as a pickle.
@@ -87,9 +92,10 @@ Tokenizer load_tokenizer(const std::filesystem::path& folder);
 /// are fetched. For `tokenizer` they never are, and for `any` only the family counts.
 enum class ModelUse : std::uint8_t { any, encoder, tokenizer, embedding, fill_mask, prediction, evaluation };
 
-/// The folder of a model in the Hugging Face cache, after downloading what is missing there. A cached
-/// model also serves when the hub cannot be reached. It honours `HF_HOME`, `HF_HUB_CACHE`, `HF_ENDPOINT`,
-/// `HF_TOKEN`, `HF_HUB_OFFLINE`, and the usual proxy and certificate variables.
+/// The folder of a model in the Hugging Face cache, after downloading what is missing there. The name may
+/// end in "@REVISION", which is a commit, a tag or a branch. A cached model also serves when the hub cannot
+/// be reached. It honours `HF_HOME`, `HF_HUB_CACHE`, `HF_ENDPOINT`, `HF_TOKEN`, `HF_HUB_OFFLINE`, and the
+/// usual proxy and certificate variables.
 ///
 /// Throws `InputError` for an unknown name, another architecture, or weights that are not in safetensors.
 std::filesystem::path download_model(const std::string& name, const hub::DownloadOptions& options = {},

@@ -31,6 +31,9 @@ struct TableFormat {
   /// in a cell, if not the model's separator or a comma.
   std::vector<std::string> label_columns;
   std::string label_separator;
+
+  /// A new model's labels get their ids in this order. Those that it does not name come after them.
+  std::vector<std::string> label_order;
 };
 
 /// All of a table's column of texts, which is guessed unless `format` names it. A `.txt` file may hold one

@@ -28,6 +28,8 @@ def as_flags(keywords: Mapping[str, object]) -> list[str]:
     for keyword, value in keywords.items():
         if keyword in ("help", "json"):
             raise TypeError(f"`{keyword}` is for the command alone")
-        if given := words(value):
-            flags += [f"--{keyword.replace('_', '-')}={given[0]}", *given[1:]]
+        flag, given = f"--{keyword.replace('_', '-')}", words(value)
+        # A repeated flag adds to its list, and a word after "=" may start with a dash.
+        for index, word in enumerate(given):
+            flags.append(f"{flag}={word}" if index == 0 or word.startswith("-") else word)
     return flags

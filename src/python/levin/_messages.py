@@ -27,12 +27,13 @@ class LevinWarning(UserWarning):
 
 
 _FLAG = re.compile(r"(?<![\w\"'/-])--(?!help)([a-z][a-z_-]*)")
-_names: ContextVar[Mapping[str, str] | None] = ContextVar("names", default=None)
+_OPEN_FILE = re.compile(r"/proc/\w+/fd/(\d+)")
+_names: ContextVar[Mapping[int, str] | None] = ContextVar("names", default=None)
 
 
 @contextmanager
-def naming(files: Mapping[str, str]) -> Iterator[None]:
-    """Within it, messages call these scratch files by the names of the arguments that they hold."""
+def naming(files: Mapping[int, str]) -> Iterator[None]:
+    """Within it, messages call the files with these descriptors by the names of the arguments that they hold."""
     token = _names.set(files)
     try:
         yield
@@ -42,8 +43,8 @@ def naming(files: Mapping[str, str]) -> Iterator[None]:
 
 def reworded(message: str) -> str:
     """With keywords in the place of flags."""
-    for file, name in (_names.get() or {}).items():
-        message = message.replace(file, name)
+    names = _names.get() or {}
+    message = _OPEN_FILE.sub(lambda file: names.get(int(file[1]), file[0]), message)
     return _FLAG.sub(lambda flag: f"`{flag[1].replace('-', '_')}`", message)
 
 

@@ -8,14 +8,14 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, TypeAlias, cast, overload
 
 from levin import _core
 from levin._flags import as_flags, words
-from levin._messages import InputError
+from levin._messages import Error, InputError
 from levin._progress import Counter
-from levin._results import Guess, Prediction, RankedText
-from levin._tables import File, Table, as_files, is_missing, listed
+from levin._results import Guess, Label, Prediction, RankedText
+from levin._tables import File, Table, as_files, is_missing, listed, native
 
 if TYPE_CHECKING:
     import numpy as np
@@ -26,8 +26,16 @@ Texts: TypeAlias = Iterable[str] | Iterable[tuple[str, str]] | Table | os.PathLi
 
 TABLE_NAME = re.compile(r"\S+\.(csv|tsv|jsonl?|txt|conll)(\.gz|\.zst)?", re.IGNORECASE)
 
+os.register_at_fork(
+    before=_core.before_fork,
+    after_in_parent=_core.after_fork_in_parent,
+    after_in_child=_core.after_fork_in_child,
+)
+
 
 def _checked(text: object, name: str) -> str:
+    if not isinstance(text, str):
+        text = native(text)
     if is_missing(text):  # As an empty cell of a table, it keeps its place.
         return ""
     if not isinstance(text, str):
@@ -101,7 +109,9 @@ class Model:
             self._loaded = _core.LoadedModel(
                 flags, lambda file, done, total: counter.update(f"Bytes of {file!a}", done, total)
             )
-        self._description = self._loaded.start()
+        self._platform, self._description = self._loaded.start()
+        self._process = os.getpid()
+        self._values: dict[str, Label] = {name: json.loads(name) for name in self._loaded.value_labels}
 
     def __repr__(self) -> str:
         return f"<levin.Model {self.name!r}, for {self.task}. {self._description}>"
@@ -117,10 +127,28 @@ class Model:
         """Its name, as long as that still stands for these weights."""
         if self._files() != self._written:
             raise InputError(f"{self.name} has changed since this model was loaded; load it again")
+        if self._loaded.revision and not Path(self.name).exists():
+            return f"{self.name.partition('@')[0]}@{self._loaded.revision}"
         return self.name
 
     def _call(self, **keywords: object) -> _core.Call:
+        if self._platform != "native" and self._process != os.getpid():
+            raise Error(f'the {self._platform} plugin does not survive a fork; start processes by "spawn"')
         return self._loaded.call(keywords)
+
+    def _own_label(self, name: str) -> Label:
+        return self._values.get(name, name)
+
+    def _prediction(self, line: str) -> Prediction:
+        """A line of `levin predict`, with the user's own values for its labels."""
+        prediction = json.loads(line)
+        if self._values and isinstance(prediction.get("scores"), dict):
+            prediction["scores"] = {self._own_label(name): p for name, p in prediction["scores"].items()}
+            if self.task == "multi-label":
+                prediction["labels"] = [self._own_label(name) for name in prediction["labels"]]
+            else:
+                prediction["label"] = self._own_label(prediction["label"])
+        return cast(Prediction, prediction)
 
     @property
     def task(self) -> str:
@@ -128,9 +156,9 @@ class Model:
         return self._loaded.task
 
     @property
-    def labels(self) -> list[str]:
-        """The names of its classes or tags."""
-        return self._loaded.labels
+    def labels(self) -> list[Label]:
+        """Its classes or tags, by id."""
+        return [self._own_label(name) for name in self._loaded.labels]
 
     @overload
     def predict(  # type: ignore[overload-overlap]
@@ -179,7 +207,7 @@ class Model:
         ):
 
             def keep(lines: str) -> None:
-                predictions.extend(map(json.loads, lines.split("\n")[:-1]))
+                predictions.extend(map(self._prediction, lines.split("\n")[:-1]))
                 counter.update("Rows", len(predictions), len(source) if isinstance(source, list) else 0)
 
             if isinstance(source, list):
@@ -219,7 +247,7 @@ class Model:
         texts: Texts,
         *,
         top: int | None = None,
-        label: str | None = None,
+        label: Label | None = None,
         text_column: Columns = None,
         no_header: bool = False,
         encoding: str = "auto",
@@ -254,7 +282,7 @@ def load(
     batch_size: int | None = None,
     **flags: Any,
 ) -> Model:
-    """Opens a run's folder, a model's folder, or a model on the Hugging Face hub.
+    """Opens a run's folder, a model's folder, or NAME or NAME@REVISION on the Hugging Face hub.
 
     The keywords are the flags of `levin predict` under "Batches" and "Hardware", and `allow_no_answer`.
     """

@@ -14,9 +14,11 @@ import sys
 import tempfile
 import termios
 import tty
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from fcntl import ioctl
 from struct import pack
-from typing import cast
+from typing import IO, cast
 
 from levin import _program
 from levin._messages import Error, error, reworded
@@ -77,13 +79,42 @@ def _wait(process: "subprocess.Popen[bytes]", relay: _Relay) -> None:
         raise interrupt from None
 
 
-def run(command: str, flags: list[str]) -> Result:
+@contextmanager
+def _temporary_folder() -> Iterator[tuple[str, int]]:
+    """A folder and a descriptor. If Python dies, the folder goes once no other process has that open."""
+    folder = tempfile.mkdtemp(prefix="levin-")
+    with subprocess.Popen(
+        ["/bin/sh", "-c", 'read -r line; command -p rm -rf -- "$0"', folder],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as remover:
+        try:
+            yield folder, cast(IO[bytes], remover.stdin).fileno()
+        finally:
+            remover.communicate(b"\n")
+
+
+def run(command: str, flags: list[str], descriptors: Sequence[int]) -> Result:
+    """The flags may name the open files with these descriptors."""
     launch = [sys.executable, "-I", "-S", _program.__file__, str(os.getpid()), command, "--json", *flags]
     reader, writer = _open_log()
-    with os.fdopen(reader, "rb"), os.fdopen(writer, "wb") as log, tempfile.TemporaryFile() as output:
+    with (
+        os.fdopen(reader, "rb"),
+        os.fdopen(writer, "wb") as log,
+        tempfile.TemporaryFile() as output,
+        _temporary_folder() as (folder, folder_holder),
+    ):
         # In a session of its own, or a terminal's Ctrl-C would reach it twice.
         process = subprocess.Popen(
-            launch, stdin=subprocess.DEVNULL, stdout=output, stderr=log, start_new_session=True
+            launch,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=log,
+            start_new_session=True,
+            pass_fds=[*descriptors, folder_holder],
+            env=os.environ | {"TMPDIR": folder},  # The program may keep the tokens of a table there.
         )
         log.close()
         relay = _Relay(reader)

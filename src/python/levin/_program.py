@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 PROGRAM = Path(__file__).with_name("bin") / "levin"
+OWN_FILES = "/proc/self/fd"
 
 
 def main() -> None:
@@ -26,4 +27,6 @@ def end_with(parent: int) -> None:
 
 if __name__ == "__main__":
     end_with(int(sys.argv.pop(1)))
+    # Workers do not inherit this process's open files, so they need its number to find them.
+    sys.argv = [word.replace(f"={OWN_FILES}/", f"=/proc/{os.getpid()}/fd/") for word in sys.argv]
     main()

@@ -1,6 +1,9 @@
 """The dicts that come back. They have the keys of the commands' JSON."""
 
-from typing import Any, TypedDict
+from typing import Any, TypeAlias, TypedDict
+
+Label: TypeAlias = str | int | float | bool
+"""Of the type that it had in the table that the model was trained on."""
 
 
 class Result(TypedDict, total=False):
@@ -47,9 +50,9 @@ class Guess(TypedDict):
 class Prediction(TypedDict, total=False):
     """Its keys follow the model's task."""
 
-    label: str
-    labels: list[str]
-    scores: dict[str, float]
+    label: Label
+    labels: list[Label]
+    scores: dict[Label, float]
     value: float
     entities: list[Entity]
     answer: str

@@ -5,12 +5,14 @@ import math
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from decimal import Decimal
 from numbers import Number
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from levin._messages import InputError, naming
+from levin._program import OWN_FILES
 
 File: TypeAlias = str | os.PathLike[str]
 
@@ -22,20 +24,53 @@ def is_frame(data: object) -> bool:
     return hasattr(data, "columns") and hasattr(data, "to_dict")
 
 
+def native(value: Any) -> Any:
+    """Python's own value for a scalar or an array of NumPy, pandas or Arrow."""
+    for method in ("as_py", "to_pylist", "tolist"):
+        if hasattr(value, method):
+            return getattr(value, method)()
+    return value
+
+
 def is_missing(value: object) -> bool:
-    """In any of pandas's ways."""
-    if isinstance(value, float):
+    """In any of pandas's ways, for a `native` value."""
+    if isinstance(value, (float, Decimal)):
         return math.isnan(value)
     return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+def class_names(data: object) -> dict[str, list[str]]:
+    """The names of each `ClassLabel` column of a Hugging Face data set, and of each column of lists of those."""
+    features = getattr(data, "features", None)
+    if not isinstance(features, Mapping):
+        return {}
+    kinds = {column: getattr(kind, "feature", kind) for column, kind in features.items()}
+    return {column: kind.names for column, kind in kinds.items() if hasattr(kind, "int2str")}
+
+
+def _class_name(value: Any, names: list[str]) -> Any:
+    if isinstance(value, list):
+        return [_class_name(item, names) for item in value]
+    return None if value is None or value < 0 else names[value]  # A data set's -1 stands for no label.
+
+
+def _with_class_names(row: Mapping[str, Any], names: Mapping[str, list[str]]) -> dict[str, Any]:
+    return {
+        column: _class_name(native(cell), names[column]) if column in names else cell
+        for column, cell in row.items()
+    }
 
 
 def listed(data: Any) -> Any:
     """A table as it is, and any other collection as a list, which can be read twice."""
     if is_frame(data) or isinstance(data, Mapping):
         return data
+    if names := class_names(data):
+        return [_with_class_names(row, names) for row in data]
+    data = native(data)
     if isinstance(data, (bytes, set, frozenset)) or not isinstance(data, Iterable):
         raise TypeError(f"expected a list, a frame or a path, not {type(data).__name__}")
-    return data.tolist() if hasattr(data, "tolist") else list(data)
+    return list(data)
 
 
 def _columns_for(rows: Sequence[Sequence[Any]], task: str | None) -> Sequence[str]:
@@ -44,12 +79,12 @@ def _columns_for(rows: Sequence[Sequence[Any]], task: str | None) -> Sequence[st
     if row and isinstance(row[0], Number) and not is_missing(row[0]):
         raise InputError("a row starts with a number, not a text; from a frame, leave out the index")
     if task == "embedding" and len(row) in (2, 3):
-        has_third_text = any(isinstance(each[-1], str) for each in rows if each)
+        has_third_text = any(isinstance(native(each[-1]), str) for each in rows if each)
         return ["anchor", "positive", "negative" if has_third_text else "score"][: len(row)]
     if task == "question-answering" and len(row) in (3, 4):
         return ["question", "context", "answer", "answer_start"][: len(row)]
     if task == "tagging" and len(row) == 2:
-        return ["text", "spans"] if isinstance(row[0], str) else ["tokens", "tags"]
+        return ["text", "spans"] if isinstance(native(row[0]), str) else ["tokens", "tags"]
     if len(row) in (2, 3):
         return ["text", "label"] if len(row) == 2 else ["text", "text_pair", "label"]
     raise InputError(f"a row has {len(row)} values, which could mean several things; give each row as a dict")
@@ -91,8 +126,7 @@ def _rows(data: Any, task: str | None) -> Iterator[Mapping[Any, Any]]:
 
 def _plain(value: Any) -> Any:
     """As JSON has it."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
+    value = native(value)
     if value is None or isinstance(value, (str, int)):
         return value
     if isinstance(value, float):
@@ -110,11 +144,16 @@ def _plain(value: Any) -> Any:
 
 @contextmanager
 def as_files(tables: Mapping[str, Any], task: str | None = None) -> Iterator[dict[str, Path]]:
-    """A scratch file for each table, which has been `listed`."""
-    with tempfile.TemporaryDirectory(prefix="levin-") as folder:
-        files = {name: Path(folder, f"{name}.jsonl") for name in tables}
-        for name, file in files.items():
-            with file.open("w", encoding="ascii") as lines:
-                lines.writelines(json.dumps(_plain(row)) + "\n" for row in _rows(tables[name], task))
-        with naming({str(file): f"`{name}`" for name, file in files.items()}):
-            yield files
+    """A scratch file for each table, which has been `listed`.
+
+    The files have no name in any folder, so they go with the last process that has them open, however it ends.
+    """
+    with ExitStack() as stack:
+        descriptors = {}
+        for name, table in tables.items():
+            lines = stack.enter_context(tempfile.TemporaryFile("w", encoding="ascii"))
+            lines.writelines(json.dumps(_plain(row)) + "\n" for row in _rows(table, task))
+            lines.flush()
+            descriptors[name] = lines.fileno()
+        with naming({descriptor: f"`{name}`" for name, descriptor in descriptors.items()}):
+            yield {name: Path(OWN_FILES, str(descriptor)) for name, descriptor in descriptors.items()}

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from levin import _process
-from levin._flags import as_flags
+from levin._flags import as_flags, words
 from levin._model import Model
 from levin._results import Result
-from levin._tables import File, Table, as_files, listed
+from levin._tables import File, Table, as_files, class_names, listed
 
 
 def _is_path(item: object) -> bool:
@@ -28,7 +28,17 @@ def _run(command: str, data: dict[str, Any], model: Any, task: str | None, flags
                 tables[name] = value
     with as_files(tables, task) as files:
         source = model._source() if isinstance(model, Model) else model
-        return _process.run(command, as_flags({"model": source, **data, **files, **flags}))
+        descriptors = [int(file.name) for file in files.values()]
+        return _process.run(command, as_flags({"model": source, **data, **files, **flags}), descriptors)
+
+
+def _label_order(train: object, label_column: object) -> list[str] | None:
+    """The names of the `ClassLabel` to train on, so that the model's ids are the data set's."""
+    names = class_names(train)
+    for column in [*words(label_column), "label", "labels", *names]:
+        if column in names:
+            return names[column]
+    return None
 
 
 def finetune(
@@ -45,6 +55,7 @@ def finetune(
     `train` is a file, a pandas frame, a dict of columns, or a list of dicts or of (text, label) tuples.
     `levin finetune --help` lists the other keywords. After Ctrl-C, the same call resumes.
     """
+    flags.setdefault("label_order", _label_order(train, flags.get("label_column")))
     return _run(
         "finetune",
         {"train": train, "validation": validation},

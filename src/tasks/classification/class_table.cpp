@@ -34,19 +34,22 @@ void check_classes(const std::vector<std::string>& names, std::size_t rows, cons
 }
 
 // Reads the training rows, and finds the classes in them.
-std::vector<LabelledText> read_classes(TextRows& rows, Reading& reading) {
+std::vector<LabelledText> read_classes(TextRows& rows, const TableFormat& format, Reading& reading) {
+  ValueLabels values;
   std::map<std::string, std::int64_t> counts;
   std::vector<const std::string*> cells;
   std::vector<LabelledText> texts;
   while (const auto row = rows.next()) {
     const auto entry = counts.try_emplace(rows.label_of(*row)).first;
     ++entry->second;
+    values.add(entry->first, rows.label_as_json(*row));
     cells.push_back(&entry->first);
     add_text({.text = rows.text_of(*row), .line = row->line}, rows, texts);
   }
   finish(rows, texts.size(), reading);
-  const Labels labels = Labels::found_in(counts, reading.warnings);
+  const Labels labels = Labels::found_in(counts, reading.warnings).ordered_as(format.label_order);
   reading.head.labels = labels.names();
+  reading.head.value_labels = values.among(labels);
   check_classes(labels.names(), cells.size(), rows);
 
   for (std::size_t i = 0; i < cells.size(); ++i) texts[i].target = *labels.find(*cells[i]);
@@ -79,7 +82,7 @@ std::vector<LabelledText> read_class_table(const Source& source, bool is_regress
   TextRows rows(source.path, source.format, source.trained, RowUse::labelled);
   if (!source.trained.labels.empty()) return read_labelled(rows, source.trained.labels, reading);
   reading.head = rows.column_names();
-  if (!is_regression) return read_classes(rows, reading);
+  if (!is_regression) return read_classes(rows, source.format, reading);
 
   reading.head.labels = {reading.head.label_column};
   std::vector<LabelledText> texts = read_labelled(rows, reading.head.labels, reading);

@@ -55,6 +55,7 @@ TableFormat Classification::resolve_format(RunSettings& settings) const {
     if (options().format.text_columns.empty() && !earlier(key).empty())
       format.text_columns.push_back(earlier(key));
   }
+  format.label_order = resolve_label_order(settings);
   return format;
 }
 

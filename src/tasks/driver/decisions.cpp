@@ -22,6 +22,8 @@ Settings of_older_run(const Settings& stored) {
           {kRecipe, "published"},
           {kPlainTokenizer, !stored.contains(kTokenizer)},
           {kSpecialTokens, false},
+          {kLabelOrder, ""},
+          {kValueLabels, false},
           {kWordEmbeddings, kAllRows},
           {kFrozenWords, is_published ? kNoWidth : 128},
           {kMeanHead, !is_published},

@@ -20,6 +20,12 @@ inline constexpr const char* kHeadDropout = "head dropout";
 inline constexpr const char* kLeastValidations = "least validations";
 inline constexpr const char* kCalibration = "calibrate";
 inline constexpr const char* kRefit = "refit on all rows";
+inline constexpr const char* kLabelOrder = "label order";
+inline constexpr const char* kValueLabels = "labels keep their types";
+
+/// These are recorded only by a run that starts from the hub.
+inline constexpr const char* kHubName = "name on the hub";
+inline constexpr const char* kHubCommit = "commit on the hub";
 
 /// Values of `kWordEmbeddings`, and the one of `kFrozenWords` that freezes none.
 inline constexpr const char* kAllRows = "all rows";

@@ -70,6 +70,7 @@ Tuning Finetuning::train(TrainingOptions training) {
   settings.fix(option_of(&FinetuneOptions::task).flag, task_name_);
   StartingModel start = load_start(settings);
   TaskPlan plan = task_->prepare(settings, start);
+  if (!settings.decide(decision::kValueLabels, true)) start.model.head.value_labels.clear();
   models::Config& config = start.model.config;
   resolve_plan(plan, settings, config);
   settings.resolve_dropout(config, plan.recipe.dropout);

@@ -67,7 +67,14 @@ TableFormat FileTask::resolve_format(RunSettings& settings) const {
   resolve_names(settings, "label columns", format.label_columns);
   resolve_name(settings, "label column", format.label_column);
   resolve_name(settings, "label separator", format.label_separator);
+  format.label_order = resolve_label_order(settings);
   return format;
+}
+
+std::vector<std::string> FileTask::resolve_label_order(RunSettings& settings) const {
+  std::vector<std::string> order = options_.format.label_order;
+  resolve_names(settings, decision::kLabelOrder, order);
+  return order;
 }
 
 void FileTask::tell_of(const Reading& reading, const RunSettings& settings) {

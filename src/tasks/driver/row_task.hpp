@@ -57,6 +57,7 @@ class FileTask : public Task {
  protected:
   /// Records the columns, and takes those of the run that is resumed where none are given.
   virtual TableFormat resolve_format(RunSettings& settings) const;
+  std::vector<std::string> resolve_label_order(RunSettings& settings) const;
   void tell_of(const Reading& reading, const RunSettings& settings);
 
   /// Records the files and the rule, as the user or the run that is resumed has it.

@@ -183,7 +183,11 @@ void RunSettings::resolve_head_dropout(models::Config& config) {
 }
 
 models::SavedModel RunSettings::load_start(const std::string& model) {
-  const fs::path folder = models::find_model(model, options_.download, models::ModelUse::encoder);
+  // A branch or a tag may have moved since the run began.
+  const std::optional<std::string> commit = earlier<std::string>(decision::kHubCommit);
+  const bool is_pinned = commit && earlier<std::string>(decision::kHubName) == model && !is_present(model);
+  const std::string source = is_pinned ? model.substr(0, model.find('@')) + '@' + *commit : model;
+  const fs::path folder = models::find_model(source, options_.download, models::ModelUse::encoder);
   std::error_code absent;
   if (fs::equivalent(folder, model_folder(), absent)) {
     refuse("`model` {} is where this run would save its own model; name another `output`", model);
@@ -192,6 +196,10 @@ models::SavedModel RunSettings::load_start(const std::string& model) {
       decide(decision::kPlainTokenizer, false) ? text::read_plain_tokenizer(folder) : std::nullopt;
   models::SavedModel start = plain ? models::load_with(*plain, folder) : models::SavedModel::load(folder);
   if (!plain) fix(decision::kTokenizer, to_hex(start.tokenizer.fingerprint()));
+  if (commit || (is_new() && !start.revision.empty() && !is_present(model))) {
+    decide(decision::kHubName, model);
+    decide(decision::kHubCommit, start.revision);
+  }
   note("--model", model);
   fix("starting weights (--model)", to_hex(fingerprint_of(start.weights)));
   return start;

@@ -234,6 +234,7 @@ std::vector<MultiLabelRow> read_label_table(const Source& source, Reading& readi
   const Labels trained(source.trained.labels);
   std::vector<MultiLabelRow> rows;
   std::vector<Cells> names;
+  ValueLabels values;
   reading = {.head = file.column_names(), .warnings = file.file().warnings()};
   read_rows(table, source, file.columns().text, table.find_column("answer"), reading, [&](const Row& row) {
     Text text = file.columns().text_of(row);
@@ -242,6 +243,7 @@ std::vector<MultiLabelRow> read_label_table(const Source& source, Reading& readi
     for (const std::string& name : own) {
       if (!trained.names().empty() && !trained.find(name))
         refuse("the label \"{:.60}\" is not among the model's: {}", name, quoted_list(trained.names()));
+      if (!reading.head.label_column.empty()) values.add(name, table.as_json(row, *file.columns().label));
     }
     rows.push_back({.text = std::move(text), .line = row.line});
     names.push_back(std::move(own));
@@ -250,8 +252,11 @@ std::vector<MultiLabelRow> read_label_table(const Source& source, Reading& readi
       "{}: texts from {}, labels from {}", table.name(), quoted_list(reading.head.text_columns),
       quoted_list(file.flag_names().empty() ? Cells{reading.head.label_column} : file.flag_names())));
 
-  const Labels labels = trained.names().empty() ? labels_in(names, file, reading) : trained;
+  const Labels labels = trained.names().empty()
+                            ? labels_in(names, file, reading).ordered_as(source.format.label_order)
+                            : trained;
   reading.head.labels = labels.names();
+  reading.head.value_labels = values.among(labels);
   for (std::size_t i = 0; i < rows.size(); ++i) {
     std::set<int> ids;
     for (const std::string& name : names[i]) ids.insert(labels.find(name).value());

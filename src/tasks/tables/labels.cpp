@@ -103,6 +103,15 @@ Labels Labels::found_in(const std::map<std::string, std::int64_t>& counts_by_cel
   return labels;
 }
 
+Labels Labels::ordered_as(const std::vector<std::string>& order) const {
+  const Labels wanted(order);
+  std::vector<std::string> names = names_;
+  std::ranges::stable_sort(names, {}, [&](const std::string& name) {
+    return wanted.find(name).value_or(static_cast<int>(order.size()));
+  });
+  return Labels(std::move(names));
+}
+
 std::optional<int> Labels::find(std::string_view cell) const {
   const std::string key = label_key(cell);
   if (const auto found = ids_.find(key); found != ids_.end()) return found->second;
@@ -117,6 +126,19 @@ std::optional<int> Labels::find_by_id(std::string_view cell) const {
   const double id = formats::parse_number(key).value_or(-1);
   if (!may_go_by_id_ || id < 0 || id >= static_cast<double>(names_.size())) return std::nullopt;
   return key == std::to_string(static_cast<int>(id)) ? std::optional(static_cast<int>(id)) : std::nullopt;
+}
+
+void ValueLabels::add(std::string_view label, std::string_view json) {
+  if (json.starts_with('"')) return;
+  std::string name = name_in(label);
+  const bool is_quoted = json.find('"' + name + '"') != std::string_view::npos;
+  if (!is_quoted && (name == "true" || name == "false" || is_number(name))) found_.insert(std::move(name));
+}
+
+std::vector<std::string> ValueLabels::among(const Labels& labels) const {
+  std::vector<std::string> values = labels.names();
+  std::erase_if(values, [&](const std::string& name) { return !found_.contains(name); });
+  return values;
 }
 
 std::string quoted_list(const std::vector<std::string>& names) {

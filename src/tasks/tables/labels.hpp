@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,6 +24,9 @@ class Labels {
   static Labels found_in(const std::map<std::string, std::int64_t>& counts_by_cell,
                          std::vector<std::string>& warnings);
 
+  /// The same labels, with those that `order` names first, and in that order.
+  Labels ordered_as(const std::vector<std::string>& order) const;
+
   /// By its spelling, or else by a value that just one class has.
   std::optional<int> find(std::string_view cell) const;
 
@@ -42,6 +46,18 @@ class Labels {
   std::map<std::string, int> ids_;
   std::map<double, std::vector<int>> ids_by_value_;
   bool may_go_by_id_ = true;
+};
+
+/// Finds the labels that a table of JSON Lines has as numbers or booleans, for `HeadInfo::value_labels`.
+class ValueLabels {
+ public:
+  /// `label` was read from the cell that `json` spells, which may be a list.
+  void add(std::string_view label, std::string_view json);
+
+  std::vector<std::string> among(const Labels& labels) const;
+
+ private:
+  std::set<std::string> found_;
 };
 
 /// `"a", "b", "c"`, cut short if there are many.

@@ -52,6 +52,7 @@ class TextRows {
 
   Text text_of(const formats::Row& row) const { return columns_.text_of(row); }
   const std::string& label_of(const formats::Row& row) const { return row.cells[*columns_.label]; }
+  std::string label_as_json(const formats::Row& row) const { return table_.as_json(row, *columns_.label); }
 
   /// It refers to these rows.
   ItemSource<formats::Row> source();

@@ -35,6 +35,7 @@ class Reader {
     if (value >= tokens.size()) tokens.resize(value + 1);
     if (!tokens[value].empty()) refuse("{}: two tokens have the id {}", source_, value);
     tokens[value] = key_;
+    ++ids_given;
     return true;
   }
 
@@ -70,6 +71,7 @@ class Reader {
   std::vector<double> scores;
   std::vector<std::pair<std::string, std::string>> merges;
   bool has_merges = false;
+  std::size_t ids_given = 0;
 
  private:
   enum class List : std::uint8_t { none, ids, scored, merges };
@@ -171,6 +173,8 @@ Description Description::read(const std::filesystem::path& file) {
                           .tokens = std::move(reader.tokens),
                           .scores = std::move(reader.scores),
                           .merges = std::move(reader.merges)};
+  if (description.scores.empty() && reader.ids_given < description.tokens.size())
+    description.unused_ids = description.tokens.size() - reader.ids_given;
   for (const JsonObject& added : whole.get<std::vector<JsonObject>>("added_tokens", {}))
     description.added.push_back(AddedToken::read(added));
   description.truncates_left =
@@ -204,6 +208,7 @@ std::string Description::to_json(std::span<const std::string> model_tokens) cons
   for (const AddedToken& token : added) file["added_tokens"].emplace_back(token.fields())["id"] = token.id;
   Json& vocabulary = file["model"]["vocab"];
   for (std::size_t id = 0; id < model_tokens.size(); ++id) {
+    if (unused_ids > 0 && model_tokens[id].empty()) continue;
     if (scores.empty()) {
       vocabulary[model_tokens[id]] = id;
     } else {

@@ -42,6 +42,7 @@ struct Description {
   std::vector<double> scores;       ///< Unigram's, by id.
   std::vector<std::pair<std::string, std::string>> merges;  ///< BPE's, in order.
   std::vector<AddedToken> added;
+  std::size_t unused_ids = 0;  ///< How many of the ids in `tokens` the file leaves out.
 
   Roles roles;
   std::string

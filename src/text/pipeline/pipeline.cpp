@@ -21,7 +21,8 @@ namespace {
 using formats::JsonObject;
 
 // Makes an added token of each role, and gives each added token its id: that of the model's token with its
-// text, or else the next after the model's.
+// text, or else the next from the count of the model's tokens on. Hugging Face counts so even where the ids
+// have a gap, and an added token may then share the id of one of the model's.
 Vocabulary place_added_tokens(Description& description) {
   std::vector<AddedToken>& added = description.added;
   for (const std::string& role : description.roles) {
@@ -38,12 +39,13 @@ Vocabulary place_added_tokens(Description& description) {
   for (std::int32_t id = 0; !sought.empty() && id < std::ssize(tokens); ++id) {
     if (const auto found = sought.find(tokens[id]); found != sought.end()) found->second = id;
   }
+  std::size_t next_id = tokens.size() - description.unused_ids;
   for (AddedToken& token : added) {
     const auto found = sought.find(token.content);
     if (found == sought.end()) continue;
     if (found->second < 0) {
-      found->second = static_cast<std::int32_t>(tokens.size());
-      tokens.push_back(token.content);
+      found->second = static_cast<std::int32_t>(next_id);
+      if (next_id++ == tokens.size()) tokens.push_back(token.content);
     }
     token.id = found->second;
   }
@@ -137,8 +139,8 @@ void Pipeline::build_finders() {
 }
 
 bool Pipeline::cuts_as_plain_bert() const {
-  return has_berts_stages_ && model_size_ == vocabulary_.tokens().size() && in_text_.raw.empty() &&
-         in_text_.normalized.empty() &&
+  return has_berts_stages_ && description_.unused_ids == 0 && model_size_ == vocabulary_.tokens().size() &&
+         in_text_.raw.empty() && in_text_.normalized.empty() &&
          description_.model().get<std::string>("unk_token", "[UNK]") == "[UNK]" &&
          description_.roles == Description::of_bert({}, {}).roles;
 }
