@@ -17,9 +17,9 @@ from tokenizers import AddedToken, Regex, Tokenizer
 from tokenizers import normalizers as normal
 from tokenizers import pre_tokenizers as split
 from tokenizers.processors import ByteLevel, RobertaProcessing
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
-from small_models import WORDS, sentences, small_tokenizer
+from small_models import WORDS, save_small_model, sentences, small_tokenizer
 
 FULL = bool(os.environ.get("LEVIN_TEST_FULL"))
 FIXTURE = Path(__file__).parents[1] / "fixtures/bert"
@@ -200,6 +200,29 @@ def test_a_registered_token_before_and_after_saving(levin, tmp_path, place):
         levin("predict", "--model", saved, "--precision", "32", "--input", "-", input=text).stdout
     )
     assert list(answer["scores"].values()) == pytest.approx(scores.tolist(), abs=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["wordpiece", "bpe"])
+def test_ids_with_gaps_before_and_after_saving(levin, tmp_path, kind):
+    start, saved = tmp_path / "start", tmp_path / "run/model"
+    save_small_model(AutoModel, "roberta", start, tokenizer=kind, vocab_size=1000)
+
+    def spread(fields):
+        ids = fields["model"]["vocab"]
+        ids.update({token: 2 * id for token, id in ids.items() if id > 20})
+        token = fields["added_tokens"][0] | {"special": False}
+        fields["added_tokens"] += [token | {"content": f"<new{n}>", "id": 900 + n} for n in range(3)]
+
+    edit(start / "tokenizer.json", spread)
+    (tmp_path / "t.csv").write_text(
+        "text,label\n" + "".join(f'"{text}",{n % 2}\n' for n, text in enumerate(sentences(20)))
+    )
+    levin("finetune", "--model", start, "--train", tmp_path / "t.csv", "--steps", 1, "--output", saved.parent)
+    lines = [*sentences(20), "a <new0> b <new1><new2>"]
+    expected = AutoTokenizer.from_pretrained(start)(lines, add_special_tokens=False)["input_ids"]
+    for folder in (start, saved):
+        assert levin.json("tokenize", "--model", folder, input="\n".join(lines))["ids"] == expected
+    assert AutoTokenizer.from_pretrained(saved)(lines, add_special_tokens=False)["input_ids"] == expected
 
 
 def test_another_prefix_for_pieces(levin, tmp_path):

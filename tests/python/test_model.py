@@ -4,8 +4,10 @@ import json
 import multiprocessing
 import pickle
 import signal
+import subprocess
 import sys
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -188,3 +190,59 @@ def test_a_model_survives_pickling_and_a_fork(model):
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+FORKS = """
+import os, signal, sys, threading, levin
+model = levin.load(sys.argv[1], threads=2, batch_size=4)
+texts = ["a b c " * (n % 7 + 1) for n in range(20)]
+expected = model.predict(texts)
+
+def work(call):
+    while not is_done.is_set():
+        call()
+
+is_done = threading.Event()
+calls = [lambda: model.predict(texts * 20), lambda: model.embed(texts), lambda: levin.load(sys.argv[1])]
+threads = [threading.Thread(target=work, args=[call]) for call in calls]
+for thread in threads:
+    thread.start()
+statuses = []
+for _ in range(300):
+    if (child := os.fork()) == 0:
+        signal.alarm(20)
+        is_right = model.predict(texts) == levin.load(sys.argv[1], batch_size=4).predict(texts) == expected
+        del model
+        os._exit(not is_right)
+    statuses.append(os.waitpid(child, 0)[1])
+is_done.set()
+print(set(statuses))
+"""
+
+
+def test_no_child_hangs_that_is_forked_while_other_threads_work(classifier):
+    assert (
+        subprocess.check_output([sys.executable, "-W", "ignore", "-c", FORKS, classifier], text=True)
+        == "{0}\n"
+    )
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_fork_does_not_wait_for_a_whole_call(model):
+    """The call cannot end before the fork does, since its warning waits for that."""
+    has_warned, has_forked = threading.Event(), threading.Event()
+
+    def wait(*_):
+        has_warned.set()
+        assert has_forked.wait(60)
+
+    with warnings.catch_warnings(), ThreadPoolExecutor(1) as pool:
+        warnings.simplefilter("always", levin.LevinWarning)
+        warnings.showwarning = wait
+        call = pool.submit(model.predict, ["a " * 99])
+        assert has_warned.wait(60)
+        child = multiprocessing.get_context("fork").Process(target=model.predict, args=[TEXTS])
+        child.start()
+        has_forked.set()
+        child.join(60)
+        assert (child.exitcode, len(call.result())) == (0, 1)

@@ -55,7 +55,7 @@ def test_missing_cells_and_numbers_as_labels(tiny, letters, tmp_path):
     with pytest.raises(levin.InputError, match=r"`train`.*4.*`skip_bad_rows`"):
         levin.finetune(frame, model=tiny, output=tmp_path, steps=2)
     assert levin.finetune(frame, model=tiny, output=tmp_path, steps=2, skip_bad_rows=True)["skipped"] == 2
-    assert list(map(float, levin.load(tmp_path).labels)) == [0, 1]
+    assert levin.load(tmp_path).labels == [0, 1]
 
 
 TASKS = {
@@ -140,8 +140,23 @@ def unbroken(tiny, letters, tmp_path_factory):
     return weights(folder)
 
 
+@pytest.fixture
+def scratch(tmp_path_factory, monkeypatch):
+    """The temporary folder of the processes that a test starts."""
+    folder = tmp_path_factory.mktemp("scratch")
+    monkeypatch.setenv("TMPDIR", str(folder))
+    return folder
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_ctrl_c_or_pythons_death_leaves_a_checkpoint(stop, tiny, letters, tmp_path, unbroken):
+def test_ctrl_c_or_pythons_death_leaves_a_checkpoint(stop, tiny, letters, tmp_path, unbroken, scratch):
     call = [sys.executable, "-c", SCRIPT, letters, tiny, tmp_path]
     with subprocess.Popen(
         call, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, process_group=0
@@ -149,14 +164,55 @@ def test_ctrl_c_or_pythons_death_leaves_a_checkpoint(stop, tiny, letters, tmp_pa
         next(line for line in python.stderr if line.startswith("step"))
         os.killpg(python.pid, stop)  # As a terminal does.
         assert python.communicate()[0] == ("interrupted\n" if stop == signal.SIGINT else "")
-    deadline = time.monotonic() + 60
-    while is_in_use(tmp_path):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+    wait_until(lambda: not is_in_use(tmp_path) and not any(scratch.iterdir()))
     assert list(tmp_path.rglob("checkpoints/*"))
     log = subprocess.run(call, capture_output=True, text=True, check=True).stderr
     assert re.search(r"from step [1-9]", log) and "\nstep" in log
     assert weights(tmp_path) == unbroken
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "levin.finetune(rows, model=tiny, output=output, steps=300, workers=2)",
+        "levin.pretrain(texts, model=tiny, output=output, steps=300, seq_length=16, workers=2)",
+    ],
+)
+def test_pythons_death_leaves_no_table_and_workers_resume(call, tiny, tmp_path, scratch):
+    script = f"""
+import sys, levin
+tiny, output = sys.argv[1:]
+texts = [f"a b {{c}} {{d}}. E f g h. I j k l." for c in "abcdefgh" for d in "stuvwxyz"]
+rows = [(text, text[4] < "e") for text in texts]
+print({call}["status"])
+"""
+    command = [sys.executable, "-c", script, tiny, tmp_path]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as python:
+        next(line for line in python.stderr if line.startswith("step"))
+        assert not [file for file in scratch.rglob("*") if file.is_file()]
+        python.kill()
+    wait_until(lambda: not is_in_use(tmp_path) and not any(scratch.iterdir()))
+    assert subprocess.check_output(command, text=True) == "finished\n"
+
+
+def test_pythons_death_leaves_no_tokens_of_a_table(tiny, scratch):
+    script = "import sys, levin; levin.evaluate(sys.argv[1], ['a b c d. E f g h.' * 50] * 20_000)"
+    with subprocess.Popen([sys.executable, "-c", script, tiny]) as python:
+        wait_until(
+            lambda: any(any("tokens" in name for name in folders) for _, folders, _ in os.walk(scratch))
+        )
+        python.kill()
+    wait_until(lambda: not any(scratch.iterdir()))
+
+
+def test_pythons_death_leaves_no_table_to_predict_for(classifier, scratch):
+    script = """
+import os, sys, warnings, levin
+warnings.showwarning = lambda *_: os.kill(os.getpid(), 9)
+levin.load(sys.argv[1]).predict({"text": ["too long " * 99]})
+"""
+    assert subprocess.run([sys.executable, "-c", script, classifier]).returncode == -signal.SIGKILL
+    assert not any(scratch.iterdir())
 
 
 def is_in_use(folder):

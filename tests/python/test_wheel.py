@@ -120,4 +120,4 @@ def test_a_type_checker_knows_it(home):
     checker = [sys.executable, "-m", "mypy", "--strict", "--python-executable", "env/bin/python", "typed.py"]
     done = subprocess.run(checker, cwd=home, env={}, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
-    assert "dict[str, float]" in done.stdout.replace("builtins.", "")
+    assert "dict[Any, float]" in done.stdout.replace("builtins.", "")

@@ -2,8 +2,8 @@
 
 from typing import Any, TypeAlias, TypedDict
 
-Label: TypeAlias = str | int | float | bool
-"""Of the type that it had in the table that the model was trained on."""
+Label: TypeAlias = Any
+"""A string, an integer, a float or a boolean, as in the table that the model was trained on."""
 
 
 class Result(TypedDict, total=False):
