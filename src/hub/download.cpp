@@ -14,6 +14,7 @@
 #include "hub/file_hash.hpp"
 #include "hub/http.hpp"
 #include "hub/settings.hpp"
+#include "levin/fork_gate.hpp"
 
 namespace levin::hub {
 namespace {
@@ -26,7 +27,8 @@ constexpr std::chrono::minutes kLongestPause(10);
 
 // Among the kinds of file that Levin reads.
 std::optional<fs::path> changed_file(const ModelCache& cache, const fs::path& folder) {
-  for (std::error_code ignored; const fs::path file : fs::recursive_directory_iterator(folder, ignored)) {
+  for (std::error_code ignored; const auto& entry : fs::recursive_directory_iterator(folder, ignored)) {
+    const fs::path& file = entry.path();
     const fs::path kind = file.extension();
     if ((kind == ".json" || kind == ".txt" || kind == ".safetensors") && cache.has_changed(file)) return file;
   }
@@ -194,6 +196,7 @@ class Download final : public Snapshot {
         fail("{}. Try again then; with a token in HF_TOKEN, the hub allows more requests", news);
       warn(news);
     }
+    const fork_gate::Pause lets_others_fork;
     std::mutex mutex;
     std::unique_lock lock(mutex);
     const auto time =

@@ -33,7 +33,7 @@ _names: ContextVar[Mapping[int, str] | None] = ContextVar("names", default=None)
 
 @contextmanager
 def naming(files: Mapping[int, str]) -> Iterator[None]:
-    """Within it, messages call the files with these descriptors by the names of the arguments that they hold."""
+    """Within it, messages call the file of each descriptor by the name of the argument that it holds."""
     token = _names.set(files)
     try:
         yield

@@ -40,11 +40,11 @@ def is_missing(value: object) -> bool:
 
 
 def class_names(data: object) -> dict[str, list[str]]:
-    """The names of each `ClassLabel` column of a Hugging Face data set, and of each column of lists of those."""
+    """The names of each column of a Hugging Face data set that holds a `ClassLabel`, or lists of one."""
     features = getattr(data, "features", None)
     if not isinstance(features, Mapping):
         return {}
-    kinds = {column: getattr(kind, "feature", kind) for column, kind in features.items()}
+    kinds: dict[str, Any] = {column: getattr(kind, "feature", kind) for column, kind in features.items()}
     return {column: kind.names for column, kind in kinds.items() if hasattr(kind, "int2str")}
 
 
@@ -146,7 +146,7 @@ def _plain(value: Any) -> Any:
 def as_files(tables: Mapping[str, Any], task: str | None = None) -> Iterator[dict[str, Path]]:
     """A scratch file for each table, which has been `listed`.
 
-    The files have no name in any folder, so they go with the last process that has them open, however it ends.
+    The files have no names, so they go with the last process that has them open, however that ends.
     """
     with ExitStack() as stack:
         descriptors = {}
