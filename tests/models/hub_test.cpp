@@ -359,7 +359,10 @@ TEST_F(HubTest, ARevisionIsACommitATagOrABranch) {
 }
 
 TEST_F(HubWithModel, ASavedModelKnowsItsCommit) {
-  EXPECT_EQ(SavedModel::load(download_model("owner/base")).revision, commit);
+  files["model.safetensors"] = read_file(testing::bert_fixture() / "model.safetensors");
+  weights_size = std::to_string(files["model.safetensors"].size());
+  weights_etag = "weights";
+  EXPECT_EQ(SavedModel::load(download_model("owner/model")).revision, commit);
   EXPECT_EQ(SavedModel::load(testing::bert_fixture()).revision, "");
 }
 
