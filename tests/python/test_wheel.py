@@ -17,6 +17,18 @@ print(model.predict(["a b"])[0]["label"] in model.labels, model.embed(["a", "b"]
 print(*{line.split()[-1] for line in open("/proc/self/maps") if ".so" in line})
 """
 
+FORKED_PLUGIN = """
+import os, sys, levin
+model = levin.load(sys.argv[1], accelerator="xla-cpu")
+if os.fork() == 0:
+    try:
+        model.embed("a")
+    except levin.Error as error:
+        print(error, flush=True)
+    os._exit(0)
+os.wait()
+"""
+
 
 @pytest.fixture(scope="module")
 def home(wheel, tmp_path_factory):
@@ -111,6 +123,7 @@ def test_it_finds_a_plugin_beside_itself(home, tiny):
     packages = next(home.glob("env/lib/*/site-packages"))
     (packages / "xla_plugins").symlink_to(Path(fetched.stdout.strip()) / "xla_plugins")
     assert run(home, "python", "-c", program) == "(24,)\n"
+    assert "does not survive a fork" in run(home, "python", "-c", FORKED_PLUGIN, tiny)
     printed = run(home, "levin", "fill-mask", "--model", tiny, "--accelerator", "xla-cpu", "--json", "[MASK]")
     assert json.loads(printed)["masks"]
 
