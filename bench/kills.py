@@ -22,6 +22,7 @@ import tables
 
 ROOT = Path(__file__).resolve().parent.parent
 FAULTS = ["SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "closed log", "full disk"]
+LEFTOVERS = ["*.levin-partial", ".levin-new", "unfinished-model", "step-*"]
 
 
 def write_inputs(folder: Path, draws: random.Random) -> dict[str, list[str]]:
@@ -47,11 +48,11 @@ def write_inputs(folder: Path, draws: random.Random) -> dict[str, list[str]]:
 
 
 def result_of(run: Path) -> tuple[dict[str, bytes], list[tuple[str, str]], list[str]]:
-    """The model, the logged losses, and what is left of unfinished writes."""
+    """The model, the logged losses, and what is left of unfinished writes and of checkpoints."""
     with (run / "metrics.csv").open() as log:
         losses = [(row["step"], row["loss"]) for row in csv.DictReader(log)]
     model = {file.name: file.read_bytes() for file in (run / "model").iterdir()}
-    return model, losses, [file.name for file in run.rglob("*.levin-partial")]
+    return model, losses, [str(file) for pattern in LEFTOVERS for file in run.rglob(pattern)]
 
 
 def fill(disk: Path) -> None:

@@ -31,14 +31,14 @@ ENGINE = {"graph", "workers", "cpu", "pjrt", "devices", "nn", "train"}
 
 # The headers of include/levin, by the layer that implements them. Those in a layer's own subfolder are its.
 PUBLIC_HEADERS = {
-    "core": "array environment error fork_gate version",
+    "core": "array environment error files fork_gate version",
     "formats": "json",
     "text": "corpus token_store tokenizer",
     "graph": "losses ops tensor",
     "workers": "workers",
     "devices": "accelerator",
     "nn": "data layers model optimizers parameters",
-    "train": "callback callbacks inspect plan precision report run trainer",
+    "train": "callback callbacks inspect plan precision report run stored_run trainer",
     "hub": "hub",
     "check": "check",
     "all": "levin",

@@ -13,7 +13,9 @@ namespace {
 
 int run(Flags& flags) {
   CheckOptions options{.report = "levin-check.json"};
-  flags.add("--output", options.report, "the report, which holds nothing private").placeholder("FILE");
+  flags.add("--output", options.report, "the report, which holds nothing private")
+      .placeholder("FILE")
+      .writes();
   add_hardware_flags(flags, options.run.accelerator, options.run.precision, HardwareUse::training);
   flags.parse();
 

@@ -16,7 +16,8 @@ int run(Flags& flags) {
   flags.add("--input", input, "one text a line, or a table; - is standard input").placeholder("FILE");
   flags.add("--output", output, "a NumPy array of float32, with a row for each text")
       .shown_default("JSON lines on standard output")
-      .placeholder("FILE.npy");
+      .placeholder("FILE.npy")
+      .writes();
   flags
       .add_choice("--pooling", embedding.pooling,
                   {{"mean", tasks::Pooling::mean}, {"cls", tasks::Pooling::cls}},

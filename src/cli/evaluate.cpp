@@ -84,6 +84,7 @@ int run(Flags& flags) {
   flags.add("--cache-dir", request.cache, "where to keep the token store of a text")
       .shown_default("not kept")
       .placeholder("DIR")
+      .writes()
       .member("cache");
   add_example_flags(flags, request.masking);
   inference.parse();

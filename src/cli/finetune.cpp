@@ -78,7 +78,11 @@ void print_text(const tasks::FinetuneResult& result, const tasks::TrainingOption
               kept && result.validation ? "  kept" : "");
   }
   print_result(result.run, used);
-  if (!result.validation) return;
+  if (!result.validation) {
+    if (!result.model_folder.empty())
+      print_out("The unfinished model is in {}\n", result.model_folder.string());
+    return;
+  }
   print_classes(*result.validation, kMostClasses);
   flush_output();
   warn_of_all(result.validation->warnings);

@@ -8,6 +8,7 @@
 #include "cli/completion.hpp"
 #include "cli/help.hpp"
 #include "cli/option_names.hpp"
+#include "cli/outputs.hpp"
 #include "cli/parser.hpp"
 #include "levin/error.hpp"
 #include "levin/tasks/options.hpp"
@@ -45,6 +46,7 @@ void apply(Setting setting) try {
     text = on ? "false" : "true";
   }
   spec.store(setting.values);
+  spec.values = setting.values;
   spec.given = true;
 } catch (const InputError& error) {
   throw InputError(fmt::format("{}: {}", setting.source, error.what()));
@@ -120,6 +122,11 @@ Flag Flag::member(const std::string& name) const {
   return *this;
 }
 
+Flag Flag::writes(std::vector<std::string> patterns) const {
+  spec_->written = std::move(patterns);
+  return *this;
+}
+
 Flag Flag::reader(FlagSpec::Kind kind, std::function<void(const std::vector<std::string>&)> read) const {
   spec_->kind = kind;
   spec_->store = std::move(read);
@@ -182,6 +189,7 @@ void Flags::parse() {
     if (!spec.required || spec.given) continue;
     throw InputError(fmt::format("{} is required; see `levin {} --help`", spec.name, command_.name));
   }
+  protect_inputs(specs_);
 }
 
 void Flags::read_config() {

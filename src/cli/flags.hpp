@@ -42,6 +42,8 @@ struct FlagSpec {
   bool is_negation = false;
   bool required = false;
   bool given = false;
+  std::vector<std::string> values;  ///< As they were given; or else the default, if that is a text or a path.
+  std::optional<std::vector<std::string>> written;  ///< The patterns of `Flag::writes`.
 
   bool positional() const { return !name.starts_with('-'); }
 };
@@ -69,6 +71,10 @@ class Flag {
   Flag negation() const;
   /// What the library's messages call the option, if that does not end in the flag's own words.
   Flag member(const std::string& name) const;
+  /// The flag names an output: a file, or a folder in which the command writes what matches `patterns`. Any
+  /// other flag that takes a path names an input, and `Flags::parse` refuses an output that would replace
+  /// one.
+  Flag writes(std::vector<std::string> patterns = {}) const;
   /// Replaces the reading of its values. `read` throws `InputError` for bad text.
   Flag reader(FlagSpec::Kind kind, std::function<void(const std::vector<std::string>&)> read) const;
 
@@ -177,6 +183,7 @@ Flag Flags::add(std::string name, T& target, std::string help) {
     if (target != 0) spec.shown_default = detail::show_number(static_cast<double>(target));
   } else if constexpr (std::is_convertible_v<T, std::string>) {
     spec.shown_default = target;
+    spec.values = {spec.shown_default};
   }
   spec.store = [&target](const std::vector<std::string>& texts) {
     if constexpr (kIsList) {

@@ -99,7 +99,7 @@ int run(Flags& flags) {
       .shown_default("this machine")
       .placeholder("T");
   flags.add("--search", options.search, "find the largest batch by compiling, as on the CPU it always does");
-  flags.add("--emit-stablehlo", options.stablehlo, "write the step's program").placeholder("FILE");
+  flags.add("--emit-stablehlo", options.stablehlo, "write the step's program").placeholder("FILE").writes();
   flags.section("The step, as in pretrain");
   flags.add("--recipe", recipe, "BERT with AdamW, or ModernBERT with Muon").choices({"classic", "modern"});
   flags.add("--batch-size", batch_size, "sequences for one step, over all devices and parts").at_least(1);

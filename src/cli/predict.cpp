@@ -27,6 +27,7 @@ int run(Flags& flags) {
       .placeholder("FILE");
   flags.add("--output", output, "write the rows here with their predictions")
       .placeholder("FILE.csv")
+      .writes()
       .shown_default("JSON lines on standard output");
   inference.add_call_flags({"--top", "--keep-column", "--job", "--allow-no-answer"});
   flags["--top"].shown_default("all; in a CSV file 1");

@@ -53,6 +53,7 @@ int run(Flags& flags) {
   std::uint64_t seed = 0;
   flags.add("--output", output, "the folder for a token store, or a file that ends in .tfrecord")
       .placeholder("PATH")
+      .writes({"*.tokens", "token-store*.json", "vocab.txt", "tokenizer.json", "tokenizer_config.json"})
       .alias("--output_file");
   flags.add("--preview", preview, "print this many pretraining examples; --output is then optional")
       .shown_default("none")
@@ -67,6 +68,7 @@ int run(Flags& flags) {
   flags.add("--cache-dir", cache, "where to keep the tokens of their text")
       .shown_default("not kept")
       .placeholder("DIR")
+      .writes()
       .member("cache");
   const Corpus& corpus = input.parse();
   if (output.empty() && preview == 0) throw InputError("--output is required, unless --preview is given");

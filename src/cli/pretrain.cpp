@@ -9,6 +9,7 @@
 #include "cli/terminal.hpp"
 #include "cli/training_flags.hpp"
 #include "levin/error.hpp"
+#include "levin/stored_run.hpp"
 #include "levin/tasks/options.hpp"
 
 namespace levin::cli {
@@ -46,8 +47,12 @@ void print(const Flags& flags, const Result& result, const std::optional<tasks::
     return print_json(cli::to_json(result).add("review", review ? to_json(*review) : JsonValue()));
   print_result(result, used);
   if (review) print(*review);
-  print_out("The model is in {}\n",
-            (used.model_folder.empty() ? used.trainer.output / "model" : used.model_folder).string());
+  if (is_complete(result)) {
+    print_out("The model is in {}\n",
+              (used.model_folder.empty() ? used.trainer.output / "model" : used.model_folder).string());
+  } else {
+    print_out("The unfinished model is in {}\n", (used.trainer.output / "unfinished-model").string());
+  }
 }
 
 int run(Flags& flags) {
@@ -65,6 +70,7 @@ int run(Flags& flags) {
   flags.add("--cache-dir", options.cache, "where token stores go")
       .shown_default("tokens in the run's folder")
       .placeholder("DIR")
+      .writes()
       .member("cache");
   TrainingFlags training(flags, TrainingFlags::Rates::one);
   add_example_flags(flags, options);

@@ -15,6 +15,7 @@ int run(Flags& flags) {
   flags.add("--output", output, "the folder for the shards")
       .required()
       .placeholder("DIR")
+      .writes({"sentences-?????.txt"})
       .alias("--output_directory");
   flags.add("--shards", shards, "deal the documents into this many files (default: one for each 64 MiB)")
       .at_least(1)

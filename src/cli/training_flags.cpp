@@ -5,6 +5,7 @@
 
 #include "cli/hardware_flags.hpp"
 #include "cli/option_names.hpp"
+#include "cli/outputs.hpp"
 #include "cli/reporting.hpp"
 #include "cli/terminal.hpp"
 #include "cli/update_flags.hpp"
@@ -16,6 +17,24 @@ namespace levin::cli {
 namespace {
 
 constexpr const char* kTraceFile = "trace.json";
+
+std::vector<std::string> files_of_run(const std::string& model) {
+  return {model,
+          "run.json",
+          "saved.json",
+          "search.json",
+          "metrics.csv",
+          "report.html",
+          kTraceFile,
+          "checkpoints/step-*",
+          "refit/run.json",
+          "refit/metrics.csv",
+          "refit/report.html",
+          "refit/checkpoints",
+          "search/lr-*",
+          "submission/*.tsv",
+          std::string("unfinished-model/") + kModelFiles};
+}
 
 // A bare number counts steps, and one with a unit is a time.
 void read_interval(const std::string& text, CheckpointOptions& checkpoints) {
@@ -29,11 +48,13 @@ void read_interval(const std::string& text, CheckpointOptions& checkpoints) {
 
 TrainingFlags::TrainingFlags(Flags& flags, Rates rates) : flags_(flags) {
   flags.add("--output", options_.trainer.output, "the run's folder; the same command again resumes from it")
-      .placeholder("DIR");
+      .placeholder("DIR")
+      .writes(files_of_run(std::string("model/") + kModelFiles));
   flags
       .add("--model-output", options_.model_folder,
            "where the model goes (default: model in the run's folder)")
       .placeholder("DIR")
+      .writes(files_of_run(kModelFiles))  // Without --output, it is the run's folder too.
       .alias("--saved_model_output");
   add_recipe(flags, rates);
   add_keeping(flags);
@@ -73,15 +94,22 @@ void TrainingFlags::add_keeping(Flags& flags) {
           "--checkpoint-every", [&](const std::string& text) { read_interval(text, trainer.checkpoints); },
           "steps, or a time (default: 10m)")
       .placeholder("N|TIME");
-  flags.add("--keep-checkpoints", trainer.checkpoints.keep, "how many of the last ones stay")
+  flags
+      .add("--keep-checkpoints", trainer.checkpoints.keep,
+           "how many of the last ones stay, also once the run is finished")
+      .shown_default("2 until then, and none after")
       .at_least(1)
       .member("checkpoints.keep");
   flags.add("--checkpoint-dir", trainer.checkpoints.folder, "where they go")
       .shown_default("checkpoints in the run's folder")
       .placeholder("DIR")
+      .writes({"step-*", "refit/step-*", "search/lr-*"})
       .member("checkpoints.folder")
       .alias("--checkpoint_save_directory");
-  flags.add("--start-over", trainer.start_over, "discard this run's checkpoints").alias("--skip_restore");
+  flags
+      .add("--start-over", trainer.start_over,
+           "discard the run; its model stays until the new one is complete")
+      .alias("--skip_restore");
   flags.add("--validate-every", trainer.validate_every, "steps between validations")
       .shown_default("the recipe's")
       .at_least(1);
@@ -98,6 +126,7 @@ tasks::TrainingOptions TrainingFlags::options_for(const Workers& workers) const 
   tasks::TrainingOptions options = options_;
   TrainerOptions& trainer = options.trainer;
   if (!rates_.empty()) options.recipe.learning_rate = rates_.front();
+  options.keep_checkpoints = flags_.given("--keep-checkpoints");
   trainer.output = output();
   trainer.workers = &workers;
   trainer.handle_signals = true;

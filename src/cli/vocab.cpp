@@ -18,16 +18,11 @@ std::vector<std::string> split_at_commas(const std::vector<std::string>& lists) 
   return items;
 }
 
-void check_output(const std::filesystem::path& output, const Corpus& corpus) {
+void check_output(const std::filesystem::path& output) {
   std::error_code ignored;
   if (std::filesystem::is_directory(output, ignored)) {
     throw InputError(fmt::format("--output {} is a folder; name a file, such as {}", output.string(),
                                  (output / "vocab.txt").string()));
-  }
-  for (const std::filesystem::path& file : expand_paths(corpus.paths)) {
-    if (!std::filesystem::equivalent(file, output, ignored)) continue;
-    throw InputError(
-        fmt::format("--output {} is one of the inputs; name a file outside them", output.string()));
   }
 }
 
@@ -38,6 +33,7 @@ int run(Flags& flags) {
   flags.add("--output", output, "the vocab.txt to write")
       .required()
       .placeholder("FILE")
+      .writes()
       .alias("--output_file");
   flags.add("--size", options.size, "the number of tokens").at_least(1).alias("--vocabulary_size");
   flags.add("--cased", options.tokenizer.cased, "keep capitals and accents")
@@ -50,7 +46,7 @@ int run(Flags& flags) {
       .alias("--reserved_tokens");
   const Corpus& corpus = input.parse();
   options.reserved_tokens = split_at_commas(options.reserved_tokens);
-  check_output(output, corpus);
+  check_output(output);
 
   const Vocabulary vocabulary = train_vocabulary(corpus, options);
   vocabulary.save(output);

@@ -11,6 +11,7 @@
 
 #include "core/fail.hpp"
 #include "core/files.hpp"
+#include "core/folders.hpp"
 
 namespace levin {
 namespace {
@@ -41,12 +42,6 @@ bool copy_owner_and_mode(const struct stat& from, int descriptor) {
   const bool owned = fchown(descriptor, from.st_uid, from.st_gid) == 0 ||
                      fchown(descriptor, static_cast<uid_t>(-1), from.st_gid) == 0;
   return fchmod(descriptor, from.st_mode & ACCESSPERMS) == 0 && owned;
-}
-
-// Makes a rename durable. Mounted buckets cannot sync a folder and need not, so failure is no error.
-void sync_folder(const fs::path& folder) {
-  const Descriptor file(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (file) file.sync();
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "formats/json.hpp"
 #include "models/family.hpp"
 #include "models/folder_files.hpp"
+#include "models/replacement.hpp"
 
 namespace levin::models {
 namespace {
@@ -74,7 +75,7 @@ void add_special_ids(const SpecialIds& ids, Json& file) {
 }  // namespace
 
 Config load_config(const std::filesystem::path& folder) {
-  const JsonObject file = read_config_file(folder);
+  const JsonObject file = read_config_file(current_folder(folder));
   const Family& family = family_in(file, file.source());
   refuse_unfollowed(file);
   Config config = family.read_config(file);

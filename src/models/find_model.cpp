@@ -4,14 +4,16 @@
 
 #include "core/fail.hpp"
 #include "core/files.hpp"
+#include "core/folders.hpp"
 #include "formats/json.hpp"
 #include "hub/cache.hpp"
 #include "hub/download.hpp"
-#include "levin/trainer.hpp"
 #include "models/adapter.hpp"
 #include "models/family.hpp"
 #include "models/folder_files.hpp"
 #include "models/heads.hpp"
+#include "models/replacement.hpp"
+#include "models/run_models.hpp"
 #include "models/sentence_modules.hpp"
 
 namespace levin::models {
@@ -108,6 +110,23 @@ void fetch_model_files(const std::string& name, hub::Snapshot& snapshot, ModelUs
   hub::download(base, {kConfigFile, has_weights, fetch_base}, options);
 }
 
+// The folder's own model, or else that of the run in it: the complete one if there is any.
+std::optional<fs::path> model_in(const fs::path& folder) {
+  if (has_model(folder)) return folder;
+  const bool is_run = is_present(folder / "run.json") || is_present(folder / kSavedFile);
+  const auto recorded = is_run ? recorded_model_folder(folder) : std::nullopt;
+  for (const fs::path& place : {recorded.value_or(""), folder / kModelFolder, folder / kUnfinishedFolder}) {
+    if (place.empty() || !has_model(place)) continue;
+    // ".." leads elsewhere from a folder that is a link.
+    const fs::path plain = (place / "").lexically_normal().parent_path();
+    return resolved_path(plain) == resolved_path(place) ? plain : place;
+  }
+  if (is_run)
+    refuse("the run in {} has not saved a model yet, or that has been moved; repeat its command",
+           folder.string());
+  return std::nullopt;
+}
+
 }  // namespace
 
 fs::path download_model(const std::string& name, const hub::DownloadOptions& options, ModelUse use) {
@@ -117,18 +136,18 @@ fs::path download_model(const std::string& name, const hub::DownloadOptions& opt
 }
 
 fs::path find_model(const std::string& model, const hub::DownloadOptions& download, ModelUse use) {
-  fs::path path(model);
-  if (is_present(path / kConfigFile)) return path;
-  if (is_present(path / kModelFolder / kConfigFile)) return path / kModelFolder;
+  const fs::path path(model);
+  const fs::path above = (path / "").parent_path().parent_path();
+  const bool is_in_run = (path / "").parent_path().filename() == kModelFolder && !above.empty();
+  if (auto folder = model_in(path)) {
+    const std::string warning = unfinished_warning(*folder, is_in_run && *folder == path ? above : path);
+    if (!warning.empty() && download.on_warning) download.on_warning(warning);
+    return *folder;
+  }
   refuse_url(path);
-  if (is_present(path / "run.json")) {
-    const Settings recorded = read_record(path).value_or(RunRecord()).changeable;
-    const auto place = recorded.find(kModelFolderSetting);
-    if (place != recorded.end() && std::holds_alternative<std::string>(place->second)) {
-      const fs::path elsewhere = path / std::get<std::string>(place->second);
-      if (is_present(elsewhere / kConfigFile)) return elsewhere.lexically_normal();
-    }
-    refuse("the run in {} has not saved a model yet; repeat its command to finish it", model);
+  if (is_in_run && has_model(above / kUnfinishedFolder)) {
+    refuse("the run in {} has no complete model yet; repeat its command to finish it, or name {}",
+           above.string(), (above / kUnfinishedFolder).string());
   }
   refuse_lone_adapter(path, model);
   if (std::error_code ignored; fs::is_directory(path, ignored))

@@ -15,6 +15,7 @@
 #include "models/family.hpp"
 #include "models/folder_files.hpp"
 #include "models/heads.hpp"
+#include "models/replacement.hpp"
 #include "models/sentence_modules.hpp"
 
 namespace levin::models {
@@ -69,10 +70,9 @@ NamedArrays load_weights(const fs::path& folder, const Family& family, formats::
   return weights;
 }
 
-SavedModel read_model(const fs::path& folder, formats::Loading loading,
-                      const Tokenizer* tokenizer = nullptr) {
+SavedModel read_files(const fs::path& folder, formats::Loading loading, const Tokenizer* tokenizer) {
   // In this order: an unknown family is the better reason to refuse a model than its tokenizer.
-  SavedModel model{load_config(folder), tokenizer != nullptr ? *tokenizer : load_tokenizer(folder),
+  SavedModel model{load_config(folder), tokenizer != nullptr ? *tokenizer : text::read_tokenizer(folder),
                    load_head(folder)};
   expect_embeddings_for(model.tokenizer, model.config, folder.string());
   const Family& family = family_of(model.config);
@@ -89,6 +89,13 @@ SavedModel read_model(const fs::path& folder, formats::Loading loading,
   model.is_e5 = holds_e5(folder);
   model.revision = hub::cached_commit(folder);
   return model;
+}
+
+SavedModel read_model(const fs::path& folder, formats::Loading loading,
+                      const Tokenizer* tokenizer = nullptr) {
+  std::optional<SavedModel> model;
+  read_whole(folder, [&](const fs::path& current) { model = read_files(current, loading, tokenizer); });
+  return std::move(model.value());
 }
 
 int max_length_of(const SavedModel& model) {
@@ -130,7 +137,11 @@ int load_max_length(const fs::path& folder) {
   return length_limit(settings, settings.has("model_max_length") ? "model_max_length" : "max_len");
 }
 
-Tokenizer load_tokenizer(const fs::path& folder) { return text::read_tokenizer(folder); }
+Tokenizer load_tokenizer(const fs::path& folder) {
+  std::optional<Tokenizer> tokenizer;
+  read_whole(folder, [&](const fs::path& current) { tokenizer = text::read_tokenizer(current); });
+  return tokenizer.value();
+}
 
 void expect_agreement(const Tokenizer& known, const std::string& owner, const fs::path& vocabulary,
                       std::optional<bool> cased) {
@@ -218,21 +229,18 @@ std::vector<std::string> describe(const LoadReport& report) {
   return lines;
 }
 
+void write_model(const SavedModel& model, const fs::path& folder) {
+  formats::write_safetensors(folder / kWeightsFile,
+                             {.tensors = model.weights, .metadata = {{"format", "pt"}}});
+  text::write_tokenizer(model.tokenizer, folder,
+                        {.max_length = max_length_of(model),
+                         .takes_types = family_of(model.config).takes_types && model.config.token_types > 1});
+  if (model.modules) model.modules->save(folder);
+  write_file(folder / kConfigFile, config_text(model));
+}
+
 void SavedModel::save(const fs::path& folder) const {
-  make_folder(folder);
-  const std::string description = config_text(*this);
-  const fs::path config_file = folder / kConfigFile;
-  // A write that is cut short must not leave the description of one model beside the weights of another.
-  const bool has_adapter = is_present(folder / kAdapterFile);
-  if (is_present(config_file) && (has_adapter || read_file(config_file) != description))
-    remove_file(config_file);
-  if (has_adapter) remove_file(folder / kAdapterFile);  // It would be applied to these weights too.
-  formats::write_safetensors(folder / kWeightsFile, {.tensors = weights, .metadata = {{"format", "pt"}}});
-  text::write_tokenizer(tokenizer, folder,
-                        {.max_length = max_length_of(*this),
-                         .takes_types = family_of(config).takes_types && config.token_types > 1});
-  if (modules) modules->save(folder);
-  write_file(config_file, description);
+  replace_model(folder, [&](const fs::path& draft) { write_model(*this, draft); });
 }
 
 }  // namespace levin::models

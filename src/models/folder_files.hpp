@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <filesystem>
 #include <optional>
 #include <set>
@@ -16,10 +15,6 @@ namespace levin::models {
 inline constexpr const char* kConfigFile = "config.json";
 inline constexpr const char* kWeightsFile = "model.safetensors";
 inline constexpr const char* kShardIndexFile = "model.safetensors.index.json";
-
-/// All that a run's `SavedModel::save` writes.
-inline constexpr std::array kModelFiles{kConfigFile, kWeightsFile, text::kVocabularyFile, text::kSettingsFile,
-                                        text::kPipelineFile};
 
 /// The model's folder inside a run's.
 inline constexpr const char* kModelFolder = "model";

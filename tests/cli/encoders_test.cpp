@@ -49,7 +49,7 @@ TEST_F(OtherEncoders, OfALargeVocabularyOnlyTheRowsInUseAreTrained) {
   weights.at(kWords) = Array(table, {250'000, 24});
   formats::write_safetensors(folder / "start/model.safetensors", {weights});
   edit("start/config.json", R"("vocab_size": 61)", R"("vocab_size": 250000)");
-  tune("large", without_decay);
+  tune("large", without_decay + Words{"--keep-checkpoints=1"});
 
   const Array large = tensors_in("large/model").at(kWords);
   const Array small = tensors_in("small/model").at(kWords);

@@ -102,7 +102,8 @@ TEST_F(FinetuneCommand, ASearchKeepsItsBestRateAndResumes) {
   ASSERT_EQ(trials.size(), 3);
   EXPECT_TRUE(trials[1].get<bool>("kept"));
   EXPECT_FALSE(trials[2].has("val_macro_f1"));
-  EXPECT_TRUE(weights_in("whole") == weights_in("whole/search/lr-0.01"));
+  result_of(finetune + Words{"--train", "t.csv", "--lr", "1e-2", "--output", "best"});
+  EXPECT_TRUE(weights_in("whole") == weights_in("best"));
 
   EXPECT_EQ(result_of(search + Words{"parts", "--max-time", "0.001s"}).get<std::string>("status"),
             "time_limit");

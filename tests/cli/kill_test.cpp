@@ -19,10 +19,26 @@ namespace fs = std::filesystem;
 class KilledPretraining : public ::testing::TestWithParam<std::string> {
  protected:
   Process start(const std::string& output) const {
-    return Process({"pretrain", "--input", corpus_, "--validation", corpus_, "--model", bert_fixture(),
-                    "--output", dir_ / output, "--precision=" + GetParam(), "--accelerator=cpu",
-                    "--threads=1", "--steps=96", "--batch-size=4", "--seq-length=16", "--dropout=0.1",
-                    "--validate-every=16", "--log-every=1", "--checkpoint-every=1"});
+    return Process({"pretrain",
+                    "--input",
+                    corpus_,
+                    "--validation",
+                    corpus_,
+                    "--model",
+                    bert_fixture(),
+                    "--output",
+                    dir_ / output,
+                    "--precision=" + GetParam(),
+                    "--accelerator=cpu",
+                    "--threads=1",
+                    "--steps=96",
+                    "--batch-size=4",
+                    "--seq-length=16",
+                    "--dropout=0.1",
+                    "--validate-every=16",
+                    "--log-every=1",
+                    "--checkpoint-every=1",
+                    "--keep-checkpoints=2"});
   }
 
   // Every fourth kill comes while the process starts or resumes, and the others within a few steps.

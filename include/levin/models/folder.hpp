@@ -74,8 +74,8 @@ struct SavedModel {
   /// `encoder_scope`, is an `InputError`.
   LoadReport load_into(Parameters& parameters) const;
 
-  /// Writes a folder that transformers opens as it is. Each file is whole or absent, and `config.json` comes
-  /// last. Other files in the folder stay, but for an adapter's config.
+  /// Writes a folder that transformers opens as it is. A model that is there is replaced whole or not at all,
+  /// and none of its `model_files` stay. Other files in the folder do.
   void save(const std::filesystem::path& folder) const;
 };
 
@@ -102,7 +102,7 @@ std::filesystem::path download_model(const std::string& name, const hub::Downloa
                                      ModelUse use = ModelUse::any);
 
 /// The model folder that `model` names: itself, the one in a run's folder, or else a download from the
-/// Hugging Face hub. A name that looks like a mistyped folder is reported as one.
+/// Hugging Face hub. A mistyped folder is reported as one, and an unfinished model to `download.on_warning`.
 std::filesystem::path find_model(const std::string& model, const hub::DownloadOptions& download = {},
                                  ModelUse use = ModelUse::any);
 

@@ -77,7 +77,7 @@ struct FinetuneResult {
   std::string metric;  ///< The one that chose the best validation and rate, such as "val_mcc".
   std::optional<Evaluation> validation;  ///< Once the work is complete.
   std::vector<Trial> search;
-  std::filesystem::path model_folder;
+  std::filesystem::path model_folder;  ///< After a stop, that of the unfinished model.
 
   /// Rows of the training and validation data.
   std::int64_t truncated = 0;

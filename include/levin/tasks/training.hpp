@@ -39,7 +39,8 @@ struct TrainingOptions {
   /// Hardware, the output folder, checkpoints, logs and callbacks. What `recipe` covers must not be set here.
   TrainerOptions trainer;
 
-  /// Where the model is saved, if not in "model" in the output folder.
+  /// Where the complete model is saved, if not in "model" in the output folder. A run that is stopped saves
+  /// "unfinished-model" in the output folder.
   std::filesystem::path model_folder;
 
   /// Is given lines for the user while the run is prepared, such as the tensors that a model lacked.
@@ -54,6 +55,9 @@ struct TrainingOptions {
 
   /// Without it, warnings go to `on_message`. Those of the `Trainer` go to its callbacks.
   WarningSink on_warning;
+
+  /// Leaves the checkpoints of a finished run, which otherwise go once its model is saved.
+  bool keep_checkpoints = false;
 };
 
 }  // namespace levin::tasks

@@ -64,6 +64,13 @@ Finetuning::Finetuning(const FinetuneOptions& options) : options_(options) {
 
 Tuning Finetuning::train(TrainingOptions training) {
   const bool is_first = task_ == nullptr;
+  Tuning tuning = set_up(std::move(training));
+  tuning.run(is_first);
+  return tuning;
+}
+
+Tuning Finetuning::set_up(TrainingOptions training) {
+  const bool is_first = task_ == nullptr;
   training.trainer.max_time = time_left();
   RunSettings settings(training, "levin finetune", first_settings_);
   if (is_first) read_data(settings);
@@ -85,9 +92,7 @@ Tuning Finetuning::train(TrainingOptions training) {
   if (!trainer.precision && !trainer.start_over) trainer.precision = read_precision(trainer.output);
   task_->on_resolved(start.model, settings.options());
 
-  Tuning tuning(*task_, plan, settings.options(), optimizer, std::move(start.model));
-  tuning.run(is_first);
-  return tuning;
+  return {*task_, plan, settings.options(), optimizer, std::move(start.model)};
 }
 
 void Finetuning::read_data(RunSettings& settings) {

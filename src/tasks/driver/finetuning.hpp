@@ -17,6 +17,9 @@ class Finetuning {
   /// Runs or resumes one run. What `training` leaves open is resolved as in the first one.
   Tuning train(TrainingOptions training);
 
+  /// The same up to the training.
+  Tuning set_up(TrainingOptions training);
+
   /// Takes a complete run through its last stages. On the first worker, the result has a `validation` once
   /// they are done too.
   FinetuneResult conclude(Tuning& tuning);

@@ -8,17 +8,15 @@ struct Hooks final : Callback {
   bool allows_late_logs() const override { return true; }
 
   void on_start(Run& /*run*/) override {
-    trained = true;
     if (at_start) at_start();
   }
 
   void on_end(Run& /*run*/, const Result& result) override {
-    if (at_end) at_end(result, trained);
+    if (at_end) at_end(result);
   }
 
   std::function<void()> at_start;
-  std::function<void(const Result&, bool)> at_end;
-  bool trained = false;
+  std::function<void(const Result&)> at_end;
 };
 
 }  // namespace
@@ -29,7 +27,7 @@ std::shared_ptr<Callback> when_training_starts(std::function<void()> action) {
   return hooks;
 }
 
-std::shared_ptr<Callback> when_run_ends(std::function<void(const Result&, bool)> action) {
+std::shared_ptr<Callback> when_run_ends(std::function<void(const Result&)> action) {
   auto hooks = std::make_shared<Hooks>();
   hooks->at_end = std::move(action);
   return hooks;

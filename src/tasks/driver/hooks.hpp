@@ -11,7 +11,7 @@ namespace levin::tasks {
 /// A run that is complete already does not start to train.
 std::shared_ptr<Callback> when_training_starts(std::function<void()> action);
 
-/// For any end but an error. `trained` is false if the run was complete already.
-std::shared_ptr<Callback> when_run_ends(std::function<void(const Result& result, bool trained)> action);
+/// For any end but an error.
+std::shared_ptr<Callback> when_run_ends(std::function<void(const Result&)> action);
 
 }  // namespace levin::tasks

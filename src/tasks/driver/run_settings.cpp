@@ -12,6 +12,8 @@
 #include "core/files.hpp"
 #include "models/family.hpp"
 #include "models/folder_files.hpp"
+#include "models/replacement.hpp"
+#include "models/run_models.hpp"
 #include "tasks/driver/hooks.hpp"
 
 namespace levin::tasks {
@@ -67,14 +69,6 @@ fs::path model_folder_of(const TrainingOptions& options) {
                                                          : options.model_folder;
 }
 
-void expect_no_model(const fs::path& folder) {
-  for (const char* file : models::kModelFiles) {
-    if (!is_present(folder / file)) continue;
-    refuse("{} is there already and is not this run's; move it, or name another output folder",
-           (folder / file).string());
-  }
-}
-
 RunSettings::RunSettings(TrainingOptions options, std::string title, Settings inherited)
     : options_(std::move(options)), earlier_(std::move(inherited)) {
   expect_no_recipe(trainer());
@@ -87,18 +81,14 @@ RunSettings::RunSettings(TrainingOptions options, std::string title, Settings in
   if (!is_new()) trainer().record.assumed = decision::of_older_run(earlier_);
   earlier_.insert(trainer().record.assumed.begin(), trainer().record.assumed.end());
 
-  // A run may replace only the model that it wrote itself.
-  const std::string place =
-      (model_folder() / "").lexically_proximate(output / "").lexically_normal().string();
-  const bool is_own = record && record->changeable.contains(models::kModelFolderSetting) &&
-                      record->changeable.at(models::kModelFolderSetting) == Settings::mapped_type(place);
-  if (!is_own && !model_folder().empty()) expect_no_model(model_folder());
-  note(models::kModelFolderSetting, place);
+  note(models::kModelFolderSetting,
+       (model_folder() / "").lexically_proximate(output / "").lexically_normal().string());
   // Better to find a folder that cannot be made now than after a week of training.
   if (const fs::path above = model_folder().parent_path(); !above.empty())
     trainer().callbacks.push_back(when_training_starts([above] { make_folder(above); }));
   trainer().record.new_run_advice =
-      fmt::format("give `model = {}` and another `output`", model_folder().string());
+      fmt::format("give `model = {}` and another `output`",
+                  (models::has_model(model_folder()) ? model_folder() : output).string());
 }
 
 void RunSettings::fix(const std::string& name, Settings::mapped_type value) {
@@ -187,9 +177,13 @@ models::SavedModel RunSettings::load_start(const std::string& model) {
   const std::optional<std::string> commit = earlier<std::string>(decision::kHubCommit);
   const bool is_pinned = commit && earlier<std::string>(decision::kHubName) == model && !is_present(model);
   const std::string source = is_pinned ? model.substr(0, model.find('@')) + '@' + *commit : model;
-  const fs::path folder = models::find_model(source, options_.download, models::ModelUse::encoder);
+  hub::DownloadOptions download = options_.download;
+  if (!download.on_warning)
+    download.on_warning = options_.on_warning ? options_.on_warning : options_.on_message;
+  const fs::path folder = models::find_model(source, download, models::ModelUse::encoder);
   std::error_code absent;
-  if (fs::equivalent(folder, model_folder(), absent)) {
+  if (fs::equivalent(folder, model_folder(), absent) ||
+      fs::equivalent(folder, trainer().output / models::kUnfinishedFolder, absent)) {
     refuse("`model` {} is where this run would save its own model; name another `output`", model);
   }
   const std::optional<Tokenizer> plain =
@@ -207,19 +201,6 @@ models::SavedModel RunSettings::load_start(const std::string& model) {
 
 void RunSettings::load_weights(const models::SavedModel& start, Parameters& parameters) const {
   for (const std::string& line : models::describe(start.load_into(parameters))) say(line);
-}
-
-void RunSettings::save_at_end(models::SavedModel model, const Parameters& parameters) {
-  if (model_folder().empty()) return;
-  model.weights.clear();
-  model.modules.reset();  // They would not suit the trained encoder.
-  const auto save = [model, &parameters, folder = model_folder()](const Result& /*result*/,
-                                                                  bool /*trained*/) {
-    models::SavedModel trained = model;
-    trained.weights = parameters.get_all();
-    trained.save(folder);
-  };
-  trainer().callbacks.insert(trainer().callbacks.begin(), when_run_ends(save));
 }
 
 void RunSettings::say(const std::string& line) const {

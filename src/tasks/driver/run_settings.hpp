@@ -18,9 +18,6 @@ Optimizer optimizer_named(const std::string& name, double rate, double decay);
 /// Empty if the model is not to be saved.
 std::filesystem::path model_folder_of(const TrainingOptions& options);
 
-/// Throws `InputError` if saving a model in `folder` would write over a file.
-void expect_no_model(const std::filesystem::path& folder);
-
 /// The record of a member, such as `&Recipe::warmup`.
 template <class Options, class T>
 Option option_of(T Options::*member) {
@@ -36,8 +33,8 @@ Option option_of(T Options::*member) {
 /// decisions.hpp.
 class RunSettings {
  public:
-  /// Reads the settings of the run in the output folder, if there is one to resume. Throws `InputError` if a
-  /// new run would write over a model. A new run takes `inherited` in their place.
+  /// Reads the settings of the run in the output folder, if there is one to resume. A new run takes
+  /// `inherited` in their place.
   RunSettings(TrainingOptions options, std::string title, Settings inherited = {});
 
   /// `given`, or else the resumed run's value, or else `fallback`.
@@ -90,9 +87,6 @@ class RunSettings {
 
   /// Sets `parameters` from it, and tells the user what did not match.
   void load_weights(const models::SavedModel& start, Parameters& parameters) const;
-
-  /// Saves `model` with the values of `parameters` whenever the run ends without an error.
-  void save_at_end(models::SavedModel model, const Parameters& parameters);
 
   void say(const std::string& line) const;
 

@@ -7,8 +7,10 @@
 #include "core/files.hpp"
 #include "formats/json.hpp"
 #include "models/folder_files.hpp"
+#include "tasks/driver/finetune_result.hpp"
 #include "tasks/driver/finetuning.hpp"
 #include "tasks/driver/hooks.hpp"
+#include "tasks/driver/run_output.hpp"
 #include "tasks/inference/text_watch.hpp"
 
 namespace levin::tasks {
@@ -16,7 +18,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kSearchFile = "search.json";
+using models::kSearchFile;
+
 constexpr int kSearchVersion = 1;
 
 // A search's folder gets these from its best run, and so reads like the folder of any run.
@@ -42,13 +45,42 @@ std::optional<formats::JsonObject> read_search(const fs::path& output) {
   return record;
 }
 
+fs::path below(const fs::path& folder, double rate) {
+  return folder.empty() ? folder : folder / kSearchFolder / fmt::format("lr-{}", rate);
+}
+
+// The result of a finished run, if `first_run` has that run's settings.
+FinetuneResult repeat(Finetuning& finetuning, const TrainingOptions& first_run, RunOutput& output) {
+  finetuning.set_up(first_run).expect_same_run();
+  FinetuneResult result = read_finetune_result(output.repeat());
+  if (first_run.trainer.workers != nullptr) result.run.info.rank = first_run.trainer.workers->rank();
+  result.model_folder = output.model_folder();
+  return result;
+}
+
+// Takes a run through its last stages, and saves the model that it has come to.
+FinetuneResult conclude(Finetuning& finetuning, Tuning& tuning, RunOutput& output) {
+  FinetuneResult result = finetuning.conclude(tuning);
+  if (output.model_folder().empty()) return result;
+  result.model_folder = is_complete(result.run) ? output.model_folder() : output.unfinished_folder();
+  if (result.run.info.rank != 0) return result;
+  if (is_complete(result.run)) {
+    output.save(tuning.tuned_models().saved);
+  } else {
+    output.save_unfinished(tuning.tuned_models().validated,
+                           result.refit ? "its run was stopped before it had trained again on all rows"
+                                        : stopped_at(result.run));
+  }
+  return result;
+}
+
 /// Tries each rate in a run of its own, in "search/lr-RATE", and keeps the best model.
 class Search {
  public:
-  Search(const FinetuneOptions& options, std::vector<double> rates, fs::path model_folder)
+  Search(const FinetuneOptions& options, std::vector<double> rates)
       : options_(options),
         output_(options.training.trainer.output),
-        model_folder_(std::move(model_folder)),
+        model_folder_(model_folder_of(options.training)),
         rates_(std::move(rates)),
         finetuning_(options) {
     for (const double rate : rates_) {
@@ -59,19 +91,23 @@ class Search {
   }
 
   FinetuneResult run() {
+    RunOutput output(options_.training, RunOutput::Kind::search, below(output_, rates_.front()));
+    if (output.is_finished()) return repeat(finetuning_, options_at(rates_.front()), output);
     for (const double rate : rates_) {
-      std::optional<Tuning> tuning = attempt(rate);
-      if (tuning && !is_complete(tuning->result())) return with_trials(finetuning_.conclude(*tuning));
+      std::optional<Tuning> tuning = attempt(rate, output);
+      if (tuning && !is_complete(tuning->result()))
+        return with_trials(conclude(finetuning_, *tuning, output));
       trials_.push_back({rate, tuning ? tuning->result().best : std::nullopt});
       if (!improves(trials_.back())) continue;
       best_ = std::move(tuning);
       for (Trial& trial : trials_) trial.kept = trial.learning_rate == rate;
     }
     if (!best_) fail("the loss stopped being finite at every rate; try lower ones");
-    FinetuneResult result = with_trials(finetuning_.conclude(*best_));
+    FinetuneResult result = with_trials(conclude(finetuning_, *best_, output));
     if (result.validation) {
       keep_best();
       finetuning_.write_report({report_section()});
+      output.finish(result_text(result));
     }
     return result;
   }
@@ -84,12 +120,9 @@ class Search {
 
   void check_folder() const {
     const auto record = read_search(output_);
-    if (!model_folder_.empty() && (!record || record->get<std::string>("model_folder") != model_place())) {
-      if (!record && !output_.empty() && read_record(output_)) {
-        refuse("{} holds a run at one rate, and `rates` now asks for a search; name another `output`",
-               output_.string());
-      }
-      expect_no_model(model_folder_);
+    if (!record && !output_.empty() && read_record(output_)) {
+      refuse("{} holds a run at one rate, and `rates` now asks for a search; name another `output`",
+             output_.string());
     }
     for (const char* name : {kCopiedFiles[0], kCopiedFiles[1], "report.html", "submission"}) {
       if (record || output_.empty() || !is_present(output_ / name)) continue;
@@ -115,18 +148,20 @@ class Search {
                         {{"version", kSearchVersion}, {"rates", rates_}, {"model_folder", model_place()}});
   }
 
-  static fs::path below(const fs::path& folder, double rate) {
-    return folder.empty() ? folder : folder / "search" / fmt::format("lr-{}", rate);
+  TrainingOptions options_at(double rate) const {
+    TrainingOptions training = options_.training;
+    training.recipe.learning_rate = rate;
+    training.model_folder = model_folder_;
+    training.trainer.output = below(output_, rate);
+    training.trainer.checkpoints.folder = below(training.trainer.checkpoints.folder, rate);
+    return training;
   }
 
   /// Gives nothing if the rate is too high to train with.
-  std::optional<Tuning> attempt(double rate) {
-    TrainingOptions training = options_.training;
+  std::optional<Tuning> attempt(double rate, RunOutput& output) {
+    TrainingOptions training = options_at(rate);
     TrainerOptions& trainer = training.trainer;
-    training.recipe.learning_rate = rate;
-    training.model_folder.clear();
-    trainer.output = below(output_, rate);
-    trainer.checkpoints.folder = below(trainer.checkpoints.folder, rate);
+    trainer.callbacks.push_back(output.callback());
     const auto watch = std::make_shared<DivergenceWatch>();
     trainer.callbacks.push_back(watch);
     trainer.callbacks.push_back(when_training_starts([this] { write_record(); }));
@@ -151,7 +186,6 @@ class Search {
 
   void keep_best() const {
     write_record();
-    if (!model_folder_.empty()) best_->tuned_models().saved.save(model_folder_);
     if (output_.empty()) return;
     const fs::path folder = below(output_, std::ranges::find_if(trials_, &Trial::kept)->learning_rate);
     for (const char* name : kCopiedFiles) write_file(output_ / name, read_file(folder / name));
@@ -179,9 +213,14 @@ FinetuneResult run_once(const FinetuneOptions& options, const std::vector<double
   TrainingOptions training = options.training;
   if (!rates.empty()) training.recipe.learning_rate = rates.front();
   Finetuning finetuning(options);
+  RunOutput output(training, RunOutput::Kind::finetuning, training.trainer.output);
+  if (output.is_finished()) return repeat(finetuning, training, output);
+  training.trainer.callbacks.push_back(output.callback());
   Tuning tuning = finetuning.train(training);
-  FinetuneResult result = finetuning.conclude(tuning);
-  if (result.validation) finetuning.write_report();
+  FinetuneResult result = conclude(finetuning, tuning, output);
+  if (!result.validation) return result;
+  finetuning.write_report();
+  output.finish(result_text(result));
   return result;
 }
 
@@ -190,17 +229,13 @@ FinetuneResult run_once(const FinetuneOptions& options, const std::vector<double
 FinetuneResult finetune(const FinetuneOptions& options) {
   const TrainingOptions& training = options.training;
   const fs::path& output = training.trainer.output;
-  const fs::path model_folder = model_folder_of(training);
   std::vector<double> rates = options.rates;
   if (const auto search = read_search(output)) {
     if (rates.empty() && !training.recipe.learning_rate) rates = search->get<std::vector<double>>("rates");
     if (rates.size() < 2)
       refuse("{} holds a search, and `rates` now has one rate; name another `output`", output.string());
   }
-  FinetuneResult result =
-      rates.size() < 2 ? run_once(options, rates) : Search(options, rates, model_folder).run();
-  if (rates.size() < 2 || result.validation) result.model_folder = model_folder;
-  return result;
+  return rates.size() < 2 ? run_once(options, rates) : Search(options, rates).run();
 }
 
 }  // namespace levin::tasks

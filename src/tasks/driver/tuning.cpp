@@ -4,20 +4,13 @@
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
 #include "models/family.hpp"
-#include "tasks/driver/hooks.hpp"
+#include "tasks/driver/run_output.hpp"
 #include "tasks/driver/trend.hpp"
 #include "tasks/inference/text_watch.hpp"
 
 namespace levin::tasks {
-namespace {
 
-// The folder of the run on all rows, inside that of the run that was validated.
-constexpr const char* kRefitFolder = "refit";
-
-// The setting by which a refit knows the run that it follows.
-constexpr const char* kFirstRunSetting = "validated run";
-
-}  // namespace
+using models::kRefitFolder;
 
 Tuning::Tuning(Task& task, TaskPlan plan, TrainingOptions training, Optimizer optimizer,
                models::SavedModel start)
@@ -28,12 +21,20 @@ Tuning::Tuning(Task& task, TaskPlan plan, TrainingOptions training, Optimizer op
       start_(std::move(start)),
       validated_{start_.config, start_.tokenizer} {}
 
-void Tuning::run(bool the_first) {
+std::pair<std::unique_ptr<TaskDataset>, std::unique_ptr<TaskDataset>> Tuning::datasets() {
   auto train = task_->dataset(Split::train, start_);
   auto validation = task_->dataset(Split::validation, start_);
   if (plan_.trims_words) used_words_ = UsedWords(start_, {train.get(), validation.get()});
-  train = as_trained(std::move(train));
-  validation = as_trained(std::move(validation));
+  return {as_trained(std::move(train)), as_trained(std::move(validation))};
+}
+
+void Tuning::expect_same_run() {
+  const auto [train, validation] = datasets();
+  levin::expect_same_run(validating_trainer(train->size()), optimizer_, *train, validation.get());
+}
+
+void Tuning::run(bool the_first) {
+  const auto [train, validation] = datasets();
   truncated_rows_ = train->truncated() + validation->truncated();
 
   TrainerOptions trainer = validating_trainer(train->size());
@@ -50,13 +51,8 @@ void Tuning::run(bool the_first) {
   start_head(parameters, Split::train, trainer);
   if (!plan_.refits) start_.weights.clear();
 
-  // A run that was complete already may have a later stage's model, which must not be taken back.
-  const auto save_model = [&](const Result& /*result*/, bool trained) {
-    if (trained) save(finished_model(parameters));
-    is_saved_ = trained;
-  };
   const auto trend = std::make_shared<Trend>();
-  trainer.callbacks.insert(trainer.callbacks.begin(), {when_run_ends(save_model), trend});
+  trainer.callbacks.insert(trainer.callbacks.begin(), trend);
   result_ = Trainer(trainer).fit(network, optimizer_, *train, *validation, training_.stop);
   was_improving_ = trend->was_improving();
   validated_ = finished_model(parameters);
@@ -73,7 +69,6 @@ std::optional<Result> Tuning::finish(Seconds max_time) {
   if (correction) correction(validated_);
   // A callback that stopped the first run early would have no validation to stop the second by.
   if (plan_.refits && result_.status == Status::finished) return refit(correction, max_time);
-  if (is_first_worker && (correction || !is_saved_)) save(validated_);
   return std::nullopt;
 }
 
@@ -162,20 +157,12 @@ Result Tuning::refit(const Correction& correction, Seconds max_time) {
   const Model network = build(parameters);
   start_.load_into(parameters);
   start_head(parameters, Split::all, trainer);
-
+  Result result = Trainer(trainer).fit(network, optimizer_, *rows, training_.stop);
   // Until this run is complete, the first one's model is the better one.
-  const auto save_model = [&](const Result& result, bool /*trained*/) {
-    if (!is_complete(result)) return;
-    refitted_ = finished_model(parameters);
-    if (correction) correction(*refitted_);
-    save(*refitted_);
-  };
-  trainer.callbacks.insert(trainer.callbacks.begin(), when_run_ends(save_model));
-  return Trainer(trainer).fit(network, optimizer_, *rows, training_.stop);
-}
-
-void Tuning::save(const models::SavedModel& model) const {
-  if (!training_.model_folder.empty()) model.save(training_.model_folder);
+  if (!is_complete(result)) return result;
+  refitted_ = finished_model(parameters);
+  if (correction) correction(*refitted_);
+  return result;
 }
 
 void Tuning::say(const std::string& line) const {

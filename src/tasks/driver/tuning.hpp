@@ -2,21 +2,19 @@
 
 #include <optional>
 
+#include "levin/stored_run.hpp"
 #include "tasks/driver/task.hpp"
 #include "tasks/driver/used_words.hpp"
 
 namespace levin::tasks {
-
-inline bool is_complete(const Result& result) {
-  return result.status == Status::finished || result.status == Status::early_stopped;
-}
 
 /// The stages of fine-tuning with one set of settings. All workers make the same calls.
 ///
 /// 1. `run` starts the head, then trains and validates.
 /// 2. `finish` calibrates the head on the validation rows, and may refit: train again, on those rows too.
 ///
-/// The two runs resume from their checkpoints. The other stages are quick, and are simply done again.
+/// The two runs resume from their checkpoints. The other stages are quick, and are simply done again. It
+/// saves no model.
 class Tuning {
  public:
   /// Refers to `task`. `training` has the recipe in its `trainer`, and `start` the `head` of the result.
@@ -24,6 +22,9 @@ class Tuning {
 
   /// If it is `the_first` on this data, it tells the user of the rows, and of the tensors that did not match.
   void run(bool the_first);
+
+  /// In the place of `run`, for work that is finished. Throws `InputError` if it had other settings or data.
+  void expect_same_run();
 
   /// After a complete `run`. Gives the result of the refit, if there was one. `max_time` is for that.
   std::optional<Result> finish(Seconds max_time);
@@ -35,10 +36,12 @@ class Tuning {
   /// Whether the last validations were clearly better than those before them.
   bool was_improving() const { return was_improving_; }
 
-  /// After `finish`, on the first worker.
+  /// After `run` or `finish`, on the first worker.
   TunedModels tuned_models() const;
 
  private:
+  /// The rows to train on, and those to validate on.
+  std::pair<std::unique_ptr<TaskDataset>, std::unique_ptr<TaskDataset>> datasets();
   std::unique_ptr<TaskDataset> as_trained(std::unique_ptr<TaskDataset> dataset) const;
   TrainerOptions validating_trainer(std::int64_t training_rows) const;
   TrainerOptions refitting_trainer(Seconds max_time) const;
@@ -46,7 +49,6 @@ class Tuning {
   void start_head(Parameters& parameters, Split split, const TrainerOptions& trainer);
   models::SavedModel finished_model(const Parameters& parameters) const;
   Result refit(const Correction& correction, Seconds max_time);
-  void save(const models::SavedModel& model) const;
   void say(const std::string& line) const;
 
   Task* task_;
@@ -59,7 +61,6 @@ class Tuning {
   Result result_;
   std::int64_t truncated_rows_ = 0;
   bool was_improving_ = false;
-  bool is_saved_ = false;          // Whether `run` has saved `validated_`.
   std::uint64_t fingerprint_ = 0;  // Of the first run's data and outcome.
   models::SavedModel validated_;
   std::optional<models::SavedModel> refitted_;

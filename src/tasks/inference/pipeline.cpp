@@ -5,6 +5,7 @@
 #include "core/atomic_file.hpp"
 #include "core/files.hpp"
 #include "formats/cells.hpp"
+#include "levin/files.hpp"
 #include "tasks/inference/table_pipeline.hpp"
 
 namespace levin::tasks {
@@ -50,10 +51,7 @@ Cells keys_of(const JobAnswer& answer) {
 }
 
 void prepare_output(const fs::path& table, const fs::path& output) {
-  std::error_code absent;
-  if (fs::equivalent(table == "-" ? "/dev/stdin" : table, output, absent) &&
-      fs::is_regular_file(output, absent))
-    refuse("{} is the input; name another output file", output.string());
+  expect_no_input_among({output}, {table}, "output file");
   if (output.has_parent_path()) make_folder(output.parent_path());
 }
 

@@ -7,17 +7,21 @@
 #include "core/fail.hpp"
 #include "core/files.hpp"
 #include "core/numbers.hpp"
+#include "levin/stored_run.hpp"
 #include "levin/tasks/pretraining_models.hpp"
 #include "models/family.hpp"
 #include "models/folder_files.hpp"
 #include "models/heads.hpp"
 #include "models/mean_head.hpp"
+#include "tasks/driver/hooks.hpp"
+#include "tasks/driver/run_output.hpp"
 #include "tasks/driver/run_settings.hpp"
 #include "tasks/inference/text_watch.hpp"
 #include "tasks/pretraining/corpus_source.hpp"
 #include "tasks/pretraining/frequencies.hpp"
 #include "tasks/pretraining/recipe.hpp"
 #include "tasks/pretraining/review.hpp"
+#include "tasks/pretraining/stored_review.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -64,6 +68,7 @@ class Pretraining {
   explicit Pretraining(const PretrainOptions& options)
       : options_(options),
         settings_(options.training, "levin pretrain"),
+        output_(options.training, RunOutput::Kind::pretraining, options.training.trainer.output),
         recipe_(resolve_recipe(options, settings_)),
         input_(as_part_of_run(options.input, options.training)),
         cache_(options.cache) {
@@ -97,7 +102,7 @@ class Pretraining {
         family_of(config).architecture(has_next_sentences(config) ? "PreTraining" : "MaskedLM");
     models::SavedModel saved{
         config, tokenizer, {.architecture = architecture}, {}, start ? start->other_settings : ""};
-    settings_.save_at_end(saved, parameters);
+    save_at_end(saved, parameters);
     start.reset();
 
     std::unique_ptr<PretrainingData> train;
@@ -109,19 +114,23 @@ class Pretraining {
     });
     settings_.say(fmt::format("{} layers of width {}, {} parameters; {} examples in a pass", config.layers,
                               config.width, parameters.count(), train->size()));
+    const Optimizer optimizer = settle_training(config, is_trained, *train, examples);
+    const ReviewSample sample(validation ? *validation : *train, tokenizer);
+    if (output_.is_finished()) {
+      expect_same_run(settings_.trainer(), optimizer, *train, validation.get());
+      return repeat(sample);
+    }
     const std::vector<float> frequencies =
         log_frequencies(*train, tokenizer.special(), config.vocabulary_size);
     // Left to learn them, a new head spends its first few hundred steps on nothing else.
     if (recipe_.is_modern() && has_new_head && parameters.contains(word_bias))
       parameters.set(word_bias, frequencies);
 
-    const ReviewSample sample(validation ? *validation : *train, tokenizer);
     PretrainingReview review{.held_out = validation != nullptr,
                              .frequency_loss = sample.loss_of(frequencies)};
     if (const auto scores = has_new_head ? std::nullopt : score(model, sample, false))
       review.starting_loss = scores->at("mlm_loss");
 
-    const Optimizer optimizer = settle_training(config, is_trained, *train, examples);
     const Trainer trainer(settings_.trainer());
     const std::stop_token& stop = options_.training.stop;
     Result result = validation ? trainer.fit(model, optimizer, *train, *validation, stop)
@@ -132,20 +141,46 @@ class Pretraining {
     if (!scores) return result;
     review.loss = scores->at("mlm_loss");
     review.accuracy = scores->at("mlm_accuracy");
+    std::vector<std::string> warnings;
     if (result.status == Status::finished) {
-      warn(options_.training, warnings_of(review, {.is_modern = recipe_.is_modern(),
-                                                   .is_trained = is_trained,
-                                                   .vocabulary_size = config.vocabulary_size}));
+      warnings = warnings_of(review, {.is_modern = recipe_.is_modern(),
+                                      .is_trained = is_trained,
+                                      .vocabulary_size = config.vocabulary_size});
     }
+    warn(options_.training, warnings);
     if (result.info.rank != 0) return result;
     saved.weights = parameters.get_all();
     review.examples = sample.filled_by(saved);
     if (!trainer.options().output.empty()) write_report(trainer.options().output, {report_section(review)});
+    if (is_complete(result)) output_.finish(ReviewedResult{result, review, warnings}.text());
     if (options_.on_review) options_.on_review(review);
     return result;
   }
 
  private:
+  // Saves `model` with the values of `parameters` whenever the run ends without an error.
+  void save_at_end(const models::SavedModel& model, const Parameters& parameters) {
+    const auto save = [this, model, &parameters](const Result& result) {
+      models::SavedModel trained = model;
+      trained.weights = parameters.get_all();
+      is_complete(result) ? output_.save(trained) : output_.save_unfinished(trained, stopped_at(result));
+    };
+    auto& callbacks = settings_.trainer().callbacks;
+    callbacks.insert(callbacks.begin(), {output_.callback(), when_run_ends(save)});
+  }
+
+  // The result of a finished run. Its model fills in the examples again, unless it has been changed.
+  Result repeat(const ReviewSample& sample) {
+    auto [result, review, warnings] = ReviewedResult::read(output_.repeat());
+    if (const Workers* workers = settings_.trainer().workers) result.info.rank = workers->rank();
+    warn(options_.training, warnings);
+    if (result.info.rank != 0 || !options_.on_review) return result;
+    if (output_.has_own_model())
+      review.examples = sample.filled_by(models::SavedModel::load(output_.model_folder()));
+    options_.on_review(review);
+    return result;
+  }
+
   // For work that fills the cache. A mounted bucket has no locks by which workers could take turns.
   void with_one_writer(const std::function<void()>& work) {
     const TrainerOptions& run = settings_.trainer();
@@ -269,6 +304,7 @@ class Pretraining {
 
   const PretrainOptions& options_;
   RunSettings settings_;
+  RunOutput output_;
   PretrainingRecipe recipe_;
   CorpusSource input_;
   std::optional<CorpusSource> validation_;

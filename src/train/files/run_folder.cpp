@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "core/files.hpp"
+#include "train/files/checkpoint_owner.hpp"
 #include "train/files/differences.hpp"
 #include "train/files/logs.hpp"
 #include "train/report/report.hpp"
@@ -12,10 +13,6 @@ namespace levin::train {
 namespace {
 
 namespace fs = std::filesystem;
-
-fs::path checkpoint_folder(const fs::path& output, const fs::path& chosen) {
-  return chosen.empty() ? output / "checkpoints" : chosen;
-}
 
 bool has_checkpoints(const fs::path& folder) { return !CheckpointStore(folder, 1).empty(); }
 
@@ -37,6 +34,7 @@ RunFolder::RunFolder(const TrainerOptions& options, RunDescription description)
       description_(std::move(description)),
       checkpoints_(checkpoint_folder(options.output, options.checkpoints.folder), options.checkpoints.keep) {
   if (!read_run_file(options.output)) refuse_foreign_files();
+  refuse_foreign_checkpoints();
   output_lock_ = claim_folder(options.output);
   const fs::path& elsewhere = options.checkpoints.folder;
   if (std::error_code ignored; !elsewhere.empty() && !fs::equivalent(elsewhere, options.output, ignored)) {
@@ -74,11 +72,15 @@ void RunFolder::complete_description(const RunState& state) {
 
 void RunFolder::begin(std::int64_t checkpoint_bytes, std::int64_t steps_left) {
   checkpoints_.check_space(checkpoint_bytes, most_checkpoints(options_, steps_left));
+  const fs::path folder = checkpoint_folder(options_.output, options_.checkpoints.folder);
   if (options_.start_over) {
+    // The earlier run may have kept its checkpoints in another place.
+    if (const auto before = own_checkpoint_folder(options_.output)) CheckpointStore(*before, 1).remove_all();
     checkpoints_.remove_all();
     remove_logs(options_.output);
     remove_own_file(options_.output / kReportFile);
   }
+  mark_owner(folder, options_.output);
   write_run_file(options_.output, {description_});
 }
 
@@ -111,6 +113,14 @@ void RunFolder::refuse_foreign_files() const {
   }
 }
 
+void RunFolder::refuse_foreign_checkpoints() const {
+  const fs::path folder = checkpoint_folder(options_.output, options_.checkpoints.folder);
+  const auto owner = other_owner(folder, options_.output, options_.start_over);
+  if (!owner) return;
+  refuse("{} holds the checkpoints of {}; name another `checkpoints.folder`", folder.string(),
+         owner->empty() ? "another run" : "the run in " + owner->string());
+}
+
 void RunFolder::refuse_moved_checkpoints() const {
   const fs::path before = checkpoint_folder(options_.output, earlier_.front().checkpoint_folder);
   if (checkpoints_.empty() && has_checkpoints(before)) {
@@ -120,18 +130,21 @@ void RunFolder::refuse_moved_checkpoints() const {
 }
 
 void RunFolder::refuse_other_settings() const {
-  for (const RunDescription& earlier : earlier_) {
-    std::string list;
-    for (const std::string& line : differences(earlier, description_)) list += "  " + line + '\n';
-    if (list.empty()) continue;
-    const std::string& advice = options_.record.new_run_advice;
-    refuse(
-        "{} holds a run with other settings:\n{}To resume it, give the earlier ones. To discard it, use "
-        "`start_over`.\nTo start a new run from these weights, {}.",
-        options_.output.string(), list,
-        advice.empty() ? "load the file that levin::latest_weights names, and train into another folder"
-                       : advice);
-  }
+  for (const RunDescription& earlier : earlier_) expect_same_settings(options_, earlier, description_);
+}
+
+void expect_same_settings(const TrainerOptions& options, const RunDescription& then,
+                          const RunDescription& now) {
+  std::string list;
+  for (const std::string& line : differences(then, now)) list += "  " + line + '\n';
+  if (list.empty()) return;
+  const std::string& advice = options.record.new_run_advice;
+  refuse(
+      "{} holds a run with other settings:\n{}To resume it, give the earlier ones. To discard it, use "
+      "`start_over`.\nTo start a new run from these weights, {}.",
+      options.output.string(), list,
+      advice.empty() ? "load the file that levin::latest_weights names, and train into another folder"
+                     : advice);
 }
 
 }  // namespace levin::train
@@ -153,9 +166,9 @@ std::shared_ptr<Precision> read_precision(const std::filesystem::path& output) {
 }
 
 std::optional<std::filesystem::path> latest_weights(const std::filesystem::path& output) {
-  const auto file = train::read_run_file(output);
-  if (!file) return std::nullopt;
-  train::CheckpointStore store(train::checkpoint_folder(output, file->description.checkpoint_folder), 1);
+  const auto checkpoints = train::recorded_checkpoint_folder(output);
+  if (!checkpoints) return std::nullopt;
+  train::CheckpointStore store(*checkpoints, 1);
   const auto folder = store.find_newest([](const std::string& /*message*/) {});
   return folder ? std::optional(*folder / train::kWeightsFile) : std::nullopt;
 }

@@ -16,6 +16,10 @@ namespace levin::train {
 /// Of a checkpoint that has been verified.
 SavedState read_state(const std::filesystem::path& checkpoint);
 
+/// Throws `InputError`, with what differs and what to do, unless a run may resume under `now`.
+void expect_same_settings(const TrainerOptions& options, const RunDescription& then,
+                          const RunDescription& now);
+
 /// The output folder of a run, held by this process, and the rules for what may happen to what is in it.
 /// Until `begin`, nothing that was there is changed.
 class RunFolder {
@@ -45,6 +49,7 @@ class RunFolder {
 
  private:
   void refuse_foreign_files() const;
+  void refuse_foreign_checkpoints() const;
   void refuse_moved_checkpoints() const;
   void refuse_other_settings() const;
 
