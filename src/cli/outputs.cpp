@@ -46,7 +46,7 @@ Paths files_of_model(std::string model, const Paths& outputs) {
   if (const std::size_t slash = model.find('/'); slash != std::string::npos) model.replace(slash, 1, "--");
   Paths files;
   std::ranges::copy_if(outputs, std::back_inserter(files), [&](const fs::path& output) {
-    return std::ranges::count(resolved(output), "models--" + model) > 0;
+    return std::ranges::count(resolved(output), fs::path("models--" + model)) > 0;
   });
   return files;
 }

@@ -23,9 +23,10 @@ def run(levin, tmp_path_factory):
     output = folder / "run"
     command = ["pretrain", "--input", corpus, "--validation", corpus, "--model", MODEL, "--output", output]
     command += ["--steps", 8, "--batch-size", 4, "--seq-length", 16, "--precision", 32]
-    command += ["--log-every", 1, "--validate-every", 4, "--checkpoint-every", 5]
+    command += ["--log-every", 1, "--validate-every", 4, "--checkpoint-every", 5, "--keep-checkpoints", 2]
     levin(*command)
     shutil.rmtree(output / "checkpoints" / "step-00000008")
+    (output / "saved.json").unlink()  # It has the result, which the command would only repeat.
     assert "resuming from step 5" in levin(*command).stderr
     return output
 

@@ -120,7 +120,7 @@ class Model:
         return Model, (self._source(), self.options)
 
     def _files(self) -> dict[Path, int]:
-        folders = [Path(self.name), Path(self.name, "model")]
+        folders = [Path(self.name, below) for below in ("", "model", "unfinished-model")]
         return {file: file.stat().st_mtime_ns for folder in folders for file in folder.glob("*.safetensors")}
 
     def _source(self) -> str:

@@ -30,7 +30,12 @@ class Members {
  private:
   template <class T>
   void exchange(Json& json, T& value) {
-    if constexpr (std::is_class_v<T> && !std::is_same_v<T, std::string>) {
+    if constexpr (std::is_same_v<T, double>) {
+      exchange_number(json, value);
+    } else if constexpr (std::is_same_v<T, MetricValues>) {
+      for (const auto& item : json.items()) value[item.key()] = 0;
+      for (auto& [name, number] : value) exchange_number(json[name], number);
+    } else if constexpr (std::is_class_v<T> && !std::is_same_v<T, std::string>) {
       Members inner(json, reads_);
       members(inner, value);
     } else if (reads_) {
@@ -41,7 +46,7 @@ class Members {
   }
 
   // JSON has no NaN or infinity, so those are kept as text.
-  void exchange(Json& json, double& value) const {
+  void exchange_number(Json& json, double& value) const {
     if (reads_) {
       value = json.is_string() ? std::strtod(json.get<std::string>().c_str(), nullptr) : json.get<double>();
     } else {
@@ -61,11 +66,6 @@ class Members {
     for (std::size_t i = 0; i < values.size(); ++i) exchange(json[i], values[i]);
   }
 
-  void exchange(Json& json, MetricValues& values) const {
-    for (const auto& item : json.items()) values[item.key()] = 0;
-    for (auto& [name, value] : values) exchange(json[name], value);
-  }
-
   Json& object_;
   bool reads_;
 };
@@ -76,8 +76,12 @@ inline void members(Members& member, Result::Best& best) {
 }
 
 inline void members(Members& member, Result& result) {
-  member("status", result.status);
-  member("accelerator", result.info.accelerator);
+  bool stopped_early = result.status == Status::early_stopped;
+  member("stopped_early", stopped_early);
+  result.status = stopped_early ? Status::early_stopped : Status::finished;
+  std::string accelerator(to_string(result.info.accelerator));
+  member("accelerator", accelerator);
+  result.info.accelerator = parse_accelerator_kind(accelerator);
   member("platform", result.info.platform);
   member("devices", result.info.devices);
   member("workers", result.info.workers);
