@@ -24,6 +24,8 @@ namespace fs = std::filesystem;
 
 constexpr const char* kHiddenFolder = ".levin-new";
 
+constexpr const char* kPoolingFolder = "1_Pooling";
+
 constexpr std::array kUsualFiles{kConfigFile,
                                  kWeightsFile,
                                  kShardIndexFile,
@@ -84,6 +86,7 @@ void remove_files(const fs::path& folder) {
     remove_own_file(folder / name);
     if (name.has_parent_path()) fs::remove(folder / name.parent_path(), ignored);
   }
+  fs::remove(folder / kPoolingFolder, ignored);  // A kill may have left it empty.
 }
 
 void remove_hidden(const fs::path& folder) {

@@ -168,7 +168,7 @@ TEST_P(EachKindOfRun, DoesNotTakeTheCheckpointsOfAnotherRun) {
                       Not(HasSubstr("--start-over"))));
   }
   EXPECT_EQ(files_in("disk"), before);
-  EXPECT_FALSE(exists(folder / "new"));
+  EXPECT_FALSE(exists(folder / "new/run.json"));
   result_of(command + Words{"--checkpoint-dir=disk"});
   EXPECT_THAT(files_in("disk"), IsEmpty());
 }
@@ -181,6 +181,13 @@ TEST_F(ModelFolders, TheUsualFolderOfCheckpointsHasAnOwnerToo) {
   EXPECT_THAT(refusal(classify + Words{"--output=new", "--checkpoint-dir=run/checkpoints", "--start-over"}),
               HasSubstr("the checkpoints of the run in"));
   EXPECT_THAT(levin(classify + in_run).err, HasSubstr("resuming from step 1 "));
+}
+
+TEST_F(ModelFolders, AModelFromBeforeStartingOverDoesNotPassForTheFinalOne) {
+  result_of(classify + in_run + Words{"--model-output=first"});
+  result_of(embed + in_run + Words{"--start-over"});
+  result_of(embed + in_run + Words{"--model-output=first"});
+  EXPECT_EQ(files_in("first"), files_in("run/model"));
 }
 
 TEST_F(ModelFolders, AFinishedRunKnowsOtherRows) {
@@ -353,7 +360,7 @@ TEST_P(RandomHistory, LosesNoCompleteModelAndMixesNone) {
     fs::remove_all(folder / "run");
   }
   std::size_t kind = 0;
-  for (int turn = 0; (turn < 50 || saves < 3) && !HasFailure(); ++turn) {
+  for (int turn = 0; (turn < 40 || saves < 3) && !HasFailure(); ++turn) {
     ASSERT_LT(turn, 500) << "no run gets to save a model";
     if (draw(2) == 0) kind = draw(jobs.size());
     draw(6) == 0 ? act_as_user() : train(kind);

@@ -74,10 +74,12 @@ RunOutput::RunOutput(const TrainingOptions& options, Kind kind, fs::path first_r
            unfinished_folder().string());
   }
   is_finished_ = !starts_over && !record_.result.empty() && record_.run_hash == hash_of_run();
-  // With its checkpoints, a finished run can make a missing model again.
-  if (is_finished_ && !models::has_model(model_folder_) && has_checkpoints(first_run_)) is_finished_ = false;
+  const std::string present = models::fingerprint_of_files(model_folder_);
+  // With its checkpoints, a finished run can make its model again.
+  if (is_finished_ && may_replace(present) && !is_final(present) && has_checkpoints(first_run_))
+    is_finished_ = false;
   const bool leaves_it_alone = is_finished_ && record_.fingerprints.contains(place_);
-  if (!leaves_it_alone && !may_replace(models::fingerprint_of_files(model_folder_)))
+  if (!leaves_it_alone && !may_replace(present))
     refuse_foreign_model("move it, or name another output folder");
 }
 
@@ -97,9 +99,13 @@ bool RunOutput::may_replace(const std::string& fingerprint) const {
          (own != record_.fingerprints.end() && std::ranges::count(own->second, fingerprint) > 0);
 }
 
-bool RunOutput::has_own_model() const {
-  return models::has_model(model_folder_) && may_replace(models::fingerprint_of_files(model_folder_));
+// A model that the run saved in another place, before it started over, is its own but not its final one.
+bool RunOutput::is_final(const std::string& fingerprint) const {
+  const auto own = record_.fingerprints.find(record_.place);
+  return own != record_.fingerprints.end() && !own->second.empty() && own->second.back() == fingerprint;
 }
+
+bool RunOutput::has_final_model() const { return is_final(models::fingerprint_of_files(model_folder_)); }
 
 void RunOutput::refuse_foreign_model(std::string_view then) const {
   if (record_.fingerprints.contains(place_)) {
@@ -214,10 +220,9 @@ std::string RunOutput::repeat() {
   const Workers* workers = options_.trainer.workers;
   if (workers != nullptr && workers->rank() != 0) return record_.result;
   const std::string present = models::fingerprint_of_files(model_folder_);
-  if (present.empty()) {
+  if (may_replace(present) && !is_final(present)) {
     const fs::path saved = output_ / record_.place;
-    const std::vector<std::string>& own = record_.fingerprints[record_.place];
-    if (!models::has_model(saved) || std::ranges::count(own, models::fingerprint_of_files(saved)) == 0) {
+    if (!is_final(models::fingerprint_of_files(saved))) {
       refuse(
           "the run in {} is finished, but its model is no longer in {} and it kept no checkpoints. To train "
           "again, use `start_over`",
@@ -225,7 +230,7 @@ std::string RunOutput::repeat() {
     }
     replace_model([&](const fs::path& folder) { models::copy_model(saved, folder); });
     write_record();
-  } else if (!may_replace(present)) {
+  } else if (!is_final(present)) {
     warn(options_,
          {fmt::format("the model in {} is not the one that this run saved, and is left as it is. The "
                       "figures are those of the run's own",

@@ -45,8 +45,8 @@ class RunOutput {
   void save(const models::SavedModel& model);
   void finish(std::string result);
 
-  /// Whether the model's folder holds just what this run saved there.
-  bool has_own_model() const;
+  /// Whether the model's folder holds just the model that this run finished with.
+  bool has_final_model() const;
 
   const std::filesystem::path& model_folder() const { return model_folder_; }
   std::filesystem::path unfinished_folder() const;
@@ -56,6 +56,7 @@ class RunOutput {
 
   void adopt_older_run();
   bool may_replace(const std::string& fingerprint) const;
+  bool is_final(const std::string& fingerprint) const;
   [[noreturn]] void refuse_foreign_model(std::string_view then) const;
   void on_start(const RunState& state);
   void clear_earlier_run();

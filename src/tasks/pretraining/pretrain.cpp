@@ -175,7 +175,7 @@ class Pretraining {
     if (const Workers* workers = settings_.trainer().workers) result.info.rank = workers->rank();
     warn(options_.training, warnings);
     if (result.info.rank != 0 || !options_.on_review) return result;
-    if (output_.has_own_model())
+    if (output_.has_final_model())
       review.examples = sample.filled_by(models::SavedModel::load(output_.model_folder()));
     options_.on_review(review);
     return result;
