@@ -55,6 +55,7 @@ TrainingFlags::TrainingFlags(Flags& flags, Rates rates) : flags_(flags) {
            "where the model goes (default: model in the run's folder)")
       .placeholder("DIR")
       .writes(files_of_run(kModelFiles))  // Without --output, it is the run's folder too.
+      .member("model_folder")
       .alias("--saved_model_output");
   add_recipe(flags, rates);
   add_keeping(flags);

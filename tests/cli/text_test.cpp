@@ -74,7 +74,8 @@ TEST_F(TextCommands, BadInputGivesOneMessageAndStatusTwo) {
   expect_refusal(run({"split", "--input", "missing", "--output", "out"}), "missing");
   expect_refusal(run({"split", "--input", "empty.txt", "--output", "out"}), "empty.txt");
   expect_refusal(run({"vocab", "--input", "raw.txt", "--output", "raw.txt"}), "raw.txt is the input");
-  expect_refusal(run({"prepare", "--input", "raw.txt", "--vocab", "vocab.txt", "--output", "."}),
+  folder.write("taken/notes.txt", "mine");
+  expect_refusal(run({"prepare", "--input", "raw.txt", "--vocab", "vocab.txt", "--output", "taken"}),
                  "other files");
   expect_refusal(run({"prepare", "--input", "raw.txt", "--vocab", "capitals.txt", "--output", "out"}),
                  "--cased");
