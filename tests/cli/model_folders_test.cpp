@@ -284,7 +284,7 @@ class RandomHistory : public ModelFolders, public ::testing::WithParamInterface<
 
   // As Levin reads it. Other programs must find the same model, the one before it, or no config.
   Files model_in(const std::string& place) const {
-    const Files plain = files_in(place);
+    Files plain = files_in(place);
     if (!exists(folder / place / ".levin-new/config.json")) return plain;
     Files hidden = files_in(fs::path(place) / ".levin-new");
     EXPECT_TRUE(!plain.contains("config.json") || plain == hidden || plain == places.at(place).model)
