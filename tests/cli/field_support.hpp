@@ -10,6 +10,9 @@ namespace levin::testing {
 /// For cases as users report them: a shell, the command and a few small files.
 class FieldCase : public FinetuneCommand {
  protected:
+  // In the folder of its run, which is stopped, the classifier would be loaded with a warning.
+  FieldCase() { std::filesystem::copy(source_dir() / "tests/fixtures/finetune_version_1/model", classifier); }
+
   /// The script has `levin` on its path, a classifier of "early" and "late" in $CLASSIFIER, and a pretrained
   /// model in $BERT. `await CONDITION` polls for up to two minutes.
   Outcome shell(const std::string& script) const {
@@ -36,7 +39,8 @@ class FieldCase : public FinetuneCommand {
     return warnings;
   }
 
-  std::string classifier = source_dir() / "tests/fixtures/finetune_version_1/model";
+  TempDir classifier_folder;
+  std::string classifier = classifier_folder.path();
   Words predict{"predict", "--model", classifier};
   Words briefly{"finetune", "--model", model, "--steps", "1", "--output", "run"};
 };
