@@ -138,7 +138,10 @@ class Pretraining {
     if (result.status == Status::interrupted) return result;
 
     const std::optional<MetricValues> scores = score(model, sample, trainer.options().handle_signals);
-    if (!scores) return result;
+    if (!scores) {
+      if (result.info.rank == 0 && is_complete(result)) output_.finish(ReviewedResult{result}.text());
+      return result;
+    }
     review.loss = scores->at("mlm_loss");
     review.accuracy = scores->at("mlm_accuracy");
     std::vector<std::string> warnings;
@@ -174,10 +177,10 @@ class Pretraining {
     auto [result, review, warnings] = ReviewedResult::read(output_.repeat());
     if (const Workers* workers = settings_.trainer().workers) result.info.rank = workers->rank();
     warn(options_.training, warnings);
-    if (result.info.rank != 0 || !options_.on_review) return result;
+    if (result.info.rank != 0 || !review || !options_.on_review) return result;
     if (output_.has_final_model())
-      review.examples = sample.filled_by(models::SavedModel::load(output_.model_folder()));
-    options_.on_review(review);
+      review->examples = sample.filled_by(models::SavedModel::load(output_.model_folder()));
+    options_.on_review(*review);
     return result;
   }
 

@@ -5,13 +5,17 @@
 namespace levin::tasks {
 namespace stored {
 
+void members(Members& member, PretrainingReview& review) {
+  member("held_out", review.held_out);
+  member("loss", review.loss);
+  member("accuracy", review.accuracy);
+  member("frequency_loss", review.frequency_loss);
+  member("starting_loss", review.starting_loss);
+}
+
 void members(Members& member, ReviewedResult& result) {
   member("run", result.run);
-  member("held_out", result.review.held_out);
-  member("loss", result.review.loss);
-  member("accuracy", result.review.accuracy);
-  member("frequency_loss", result.review.frequency_loss);
-  member("starting_loss", result.review.starting_loss);
+  member("review", result.review);
   member("warnings", result.warnings);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,7 +11,8 @@ namespace levin::tasks {
 /// What a finished pretraining run stores.
 struct ReviewedResult {
   Result run;
-  PretrainingReview review;  ///< Without its examples, which quote the corpus.
+  /// Without its examples, which quote the corpus. There is none if its scoring was interrupted.
+  std::optional<PretrainingReview> review;
   std::vector<std::string> warnings;
 
   std::string text() const;
