@@ -84,6 +84,7 @@ def run_levin_task(program: Path, table: TaskTable, flags: list[str]) -> Figures
             vectors = np.array([json.loads(line) for line in lines.splitlines()])
             return {"score": quality_tasks.score_vectors(table.test, vectors), "seconds": seconds}
         quality_tasks.write(table.test, test)
+        (run / "rows.hashes").unlink()  # The peers are scored on all test rows, even those that training has.
         metrics = json.loads(levin("evaluate", "--model", run, "--input", test, "--json"))["metrics"]
     if table.task == "multi-label":
         return {"score": metrics["micro_f1"], "macro_f1": metrics["macro_f1"], "seconds": seconds}

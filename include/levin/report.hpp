@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -20,8 +21,14 @@ struct ReportSection {
 };
 
 /// Writes `report.html` in a run's folder, from the `run.json` and `metrics.csv` there. The `Trainer` does so
-/// itself at the end, and now and then before. Call it afterwards to add sections.
-void write_report(const std::filesystem::path& folder, const std::vector<ReportSection>& sections = {});
+/// itself at the end, and now and then before. Call it afterwards to add sections. Nobody gets to read the
+/// report who cannot read the `sources`, which are the files that the sections quote.
+void write_report(const std::filesystem::path& folder, const std::vector<ReportSection>& sections = {},
+                  const std::vector<std::filesystem::path>& sources = {});
+
+/// Replaces the metrics of a run's result in its `run.json`, and so in later reports. That is for a model
+/// which was measured again after training, as when it was calibrated.
+void record_metrics(const std::filesystem::path& folder, const std::map<std::string, double>& metrics);
 
 }  // namespace levin
 

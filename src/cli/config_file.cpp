@@ -27,7 +27,7 @@ bool has_a_deep_name(std::string_view text) {
   return false;
 }
 
-// Release 0.1 took values without quotes, as in `max-time = 2h` and `lr = 1e-4, 2e-4`. This makes such a
+// People type values without quotes, as in `max-time = 2h` and `lr = 1e-4, 2e-4`. This makes such a
 // value an array of strings, and says whether the line has one.
 bool quote_bare_value(std::string& text, std::size_t line) {
   std::size_t start = 0;

@@ -42,7 +42,7 @@ int run(Flags& flags) {
   const tasks::CallOptions& call = inference.call();
   announce(embedder.info());
   std::optional<tasks::VectorFile> file;
-  if (!output.empty()) file.emplace(output, embedder.width(call));
+  if (!output.empty()) file.emplace(output, embedder.width(call), std::vector{input});
   const auto print = [&](std::span<const tasks::TextVector> vectors) {
     if (file) return file->append(vectors);
     for (const tasks::TextVector& vector : vectors) write_out(JsonValue(vector.values).text() + '\n');

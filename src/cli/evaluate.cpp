@@ -40,11 +40,15 @@ void print(const Flags& flags, const tasks::Evaluation& evaluation, const RunInf
     JsonValue result = to_json({.info = info, .metrics = evaluation.metrics});
     result.add("examples", evaluation.examples)
         .add("truncated", evaluation.truncated)
-        .add("skipped", evaluation.skipped);
+        .add("skipped", evaluation.skipped)
+        .add("seen", evaluation.seen)
+        .add("held_out", evaluation.held_out);
     add_classes(result, evaluation);
     return print_json(result);
   }
-  print_out("{}, {} truncated\n", counted(evaluation.examples, "example"), evaluation.truncated);
+  print_out("{}, {} truncated\n",
+            counted(evaluation.examples, evaluation.held_out ? "example" : "training example"),
+            evaluation.truncated);
   for (const auto& [name, value] : evaluation.metrics) print_out("  {:<20} {:.4g}\n", name, value);
   print_classes(evaluation);
 }

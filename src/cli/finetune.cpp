@@ -60,6 +60,7 @@ JsonValue to_json(const tasks::FinetuneResult& result) {
     add_classes(all, *result.validation);
     if (result.baseline) all.add("baseline", to_json(*result.baseline));
     all.add("refit", result.refit.has_value());
+    all.add("seen", result.validation->seen).add("held_out", result.validation->held_out);
   }
   JsonValue search = JsonValue::array();
   for (const auto& [rate, best, kept] : result.search) {
@@ -94,6 +95,8 @@ void print_text(const tasks::FinetuneResult& result, const tasks::TrainingOption
   } else if (result.run.best && !result.model_folder.empty()) {
     print_out("The model of step {}, the best by {}, is in {}\n", result.run.best->step, result.metric,
               result.model_folder.string());
+  } else if (!result.model_folder.empty()) {
+    print_out("The model is in {}\n", result.model_folder.string());
   }
   print_out("{}\n", result.summary);
 }

@@ -83,8 +83,10 @@ int run(Flags& flags) {
     const std::filesystem::path own_cache =
         wants_records && cache.empty() ? output.string() + ".levin-tokens" : "";
     examples = tasks::examples_of(corpus, tokenizer, options, own_cache.empty() ? cache : own_cache);
-    if (wants_records)
-      made = describe_records(write_tfrecords(*examples, options, passes, seed, output), output);
+    if (wants_records) {
+      made = describe_records(
+          write_tfrecords(*examples, options, passes, seed, output, {}, expand_paths(corpus.paths)), output);
+    }
     if (!own_cache.empty()) std::filesystem::remove_all(own_cache);
   } else {
     for (const char* name : {"--seq-length", "--no-nsp", "--mask-rate", "--always-mask",

@@ -58,6 +58,7 @@ void InferenceFlags::parse() {
       .at_least(1);
   add_hardware_flags(flags_, options_.run.accelerator, options_.run.precision, HardwareUse::inference);
   flags_.parse();
+  options_.run_folder = model_;
 }
 
 models::SavedModel InferenceFlags::read(models::ModelUse use) const {

@@ -9,6 +9,7 @@
 #include <system_error>
 #include <thread>
 
+#include "core/access.hpp"
 #include "core/fail.hpp"
 #include "core/files.hpp"
 #include "core/folders.hpp"
@@ -118,6 +119,10 @@ void AtomicFile::remove_abandoned_partial() const {
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
   if (has_name(other.get(), partial_)) remove_file(partial_);
+}
+
+void AtomicFile::limit_access(std::span<const fs::path> sources) {
+  if (!target_.empty()) levin::limit_access(file_.get(), target_, sources);
 }
 
 void AtomicFile::write(std::string_view bytes) {

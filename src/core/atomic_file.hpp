@@ -30,6 +30,9 @@ class AtomicFile {
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
 
+  /// For a file that quotes `sources` or is made of them, before the first write. See core/access.hpp.
+  void limit_access(std::span<const std::filesystem::path> sources);
+
   void write(std::string_view bytes);
   void write(std::span<const std::byte> bytes) {
     write(std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size()));

@@ -78,9 +78,8 @@ Descriptor claim_folder(const std::filesystem::path& folder) {
     refuse("another run is still alive in {} ({}); wait for it, stop it, or choose another folder",
            folder.string(), holder.empty() ? "just starting" : holder.substr(0, holder.find('\n')));
   }
-  // The name is only for that message, so failing to write it is no error.
-  if (ftruncate(lock.get(), 0) == 0)
-    write_all(lock.get(), fmt::format("process {} on {}\n", process_id(), host_name()));
+  // The number is only for that message, so failing to write it is no error.
+  if (ftruncate(lock.get(), 0) == 0) write_all(lock.get(), fmt::format("process {}\n", process_id()));
   return lock;
 }
 

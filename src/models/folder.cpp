@@ -88,6 +88,7 @@ SavedModel read_files(const fs::path& folder, formats::Loading loading, const To
   model.max_length = load_max_length(folder);
   model.is_e5 = holds_e5(folder);
   model.revision = hub::cached_commit(folder);
+  model.origin = folder;
   return model;
 }
 

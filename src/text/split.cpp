@@ -3,6 +3,7 @@
 #include <optional>
 #include <system_error>
 
+#include "core/access.hpp"
 #include "core/atomic_file.hpp"
 #include "core/fail.hpp"
 #include "core/files.hpp"
@@ -64,7 +65,7 @@ class TextShards {
     }
   }
 
-  std::vector<fs::path> commit() {
+  std::vector<fs::path> commit(std::span<const fs::path> sources) {
     for (std::size_t index = 0; index < files_.size(); ++index) close(index);
     const Descriptor turn = lock_folder(folder_, stop_);  // The shards of two splits must not mix.
     std::vector<fs::path> paths;
@@ -73,10 +74,14 @@ class TextShards {
       paths.push_back(folder_ / shard_name(index));
       const fs::file_status earlier = fs::symlink_status(paths.back(), error);
       if (fs::is_symlink(earlier) || fs::is_other(earlier)) {
-        write_file(paths.back(), MappedFile(hidden_path(index)).text());
+        AtomicFile linked(paths.back());
+        linked.limit_access(sources);
+        linked.write(MappedFile(hidden_path(index)).text());
+        linked.commit();
         continue;
       }
       if (fs::exists(earlier)) fs::permissions(hidden_path(index), earlier.permissions(), error);
+      limit_access(hidden_path(index), sources);
       fs::rename(hidden_path(index), paths.back(), error);
       if (error) fail("cannot write {}: {}", paths.back().string(), error.message());
     }
@@ -123,7 +128,8 @@ SplitResult split_corpus(const Corpus& corpus, const fs::path& folder, int shard
   if (shards < 0 || shards > kMaxDealtShards) {
     refuse("the number of shards must be from 0 to {}, not {}", kMaxDealtShards, shards);
   }
-  text::CorpusPass pass(corpus, text::text_files(corpus, folder, is_shard));
+  const std::vector<fs::path> files = text::text_files(corpus, folder, is_shard);
+  text::CorpusPass pass(corpus, files);
   TextShards output(folder, shards, corpus.stop);
   std::int64_t sentences = 0;
   pass.run<SplitChunk>([](const text::Chunk& chunk, int, SplitChunk& result) { result.fill(chunk); },
@@ -132,7 +138,7 @@ SplitResult split_corpus(const Corpus& corpus, const fs::path& folder, int shard
                          sentences += result.sentences;
                        });
   if (sentences == 0) text::refuse_empty(corpus);
-  return {.shards = output.commit(), .documents = output.documents(), .sentences = sentences};
+  return {.shards = output.commit(files), .documents = output.documents(), .sentences = sentences};
 }
 
 }  // namespace levin

@@ -7,6 +7,7 @@
 #include <thread>
 #include <utility>
 
+#include "core/access.hpp"
 #include "core/atomic_file.hpp"
 #include "core/checksum.hpp"
 #include "core/fail.hpp"
@@ -57,8 +58,13 @@ struct TokenizedChunk {
 // Adds shards to a manifest, and records each in the folder as soon as it is whole.
 class ShardWriter {
  public:
-  ShardWriter(Manifest& manifest, fs::path folder, int id_size, std::int64_t shard_tokens)
-      : manifest_(manifest), folder_(std::move(folder)), id_size_(id_size), shard_tokens_(shard_tokens) {
+  ShardWriter(Manifest& manifest, fs::path folder, std::span<const fs::path> sources, int id_size,
+              std::int64_t shard_tokens)
+      : manifest_(manifest),
+        folder_(std::move(folder)),
+        sources_(sources),
+        id_size_(id_size),
+        shard_tokens_(shard_tokens) {
     if (!manifest.shards.empty()) record_ = manifest.shards.back();
     record_.tokens = 0;
   }
@@ -107,13 +113,17 @@ class ShardWriter {
   template <class T>
   void write(const std::vector<T>& numbers) {
     if (numbers.empty()) return;
-    if (!file_) file_ = std::make_unique<AtomicFile>(folder_ / manifest_.shard_name(manifest_.shards.size()));
+    if (!file_) {
+      file_ = std::make_unique<AtomicFile>(folder_ / manifest_.shard_name(manifest_.shards.size()));
+      file_->limit_access(sources_);
+    }
     file_->write(std::as_bytes(std::span(numbers)));
     checksum_.add(std::as_bytes(std::span(numbers)));
   }
 
   Manifest& manifest_;
   fs::path folder_;
+  std::span<const fs::path> sources_;
   int id_size_;
   std::int64_t shard_tokens_;
   ShardRecord record_;
@@ -174,7 +184,7 @@ std::vector<ShardRecord> intact_shards(const Manifest& manifest, const fs::path&
 
 void tokenize_rest(const StoreSource& source, const fs::path& folder, std::int64_t shard_tokens,
                    Manifest& manifest) {
-  ShardWriter writer(manifest, folder, id_size(source.tokenizer.vocabulary()), shard_tokens);
+  ShardWriter writer(manifest, folder, source.files, id_size(source.tokenizer.vocabulary()), shard_tokens);
   CorpusPass pass(source.corpus, source.files);
   Coverage coverage(source.tokenizer);
   pass.sample_into(coverage);
@@ -233,6 +243,10 @@ TokenStore write_store(const StoreSource& source, const fs::path& folder, std::i
   refuse_foreign_folder(folder);
 
   std::optional<Manifest> earlier = manifest_of(source, folder / kManifestName);
+  // The text may have been more open when the shards were written.
+  for (const fs::path& entry : earlier ? entries(folder) : std::vector<fs::path>()) {
+    if (is_shard(entry)) limit_access(entry, source.files);
+  }
   if (auto store = earlier ? reuse(source, *earlier, folder) : std::nullopt) return *store;
   if (!earlier) earlier = manifest_of(source, folder / kUnfinishedManifestName);
 

@@ -14,14 +14,15 @@ inline Words lines_of(const std::string& text) {
 }
 
 /// Rows of a few letters, which come from the start of the alphabet in even rows and from its end in odd
-/// ones.
-inline std::string rows(int count, char delimiter, const std::string& even, const std::string& odd) {
+/// ones. An `ending` makes them differ from rows that lack it.
+inline std::string rows(int count, char delimiter, const std::string& even, const std::string& odd,
+                        const std::string& ending = "") {
   std::string text;
   for (int row = 0; row < count; ++row) {
     for (int i = 0; i < 3 + row % 3; ++i) {
       text += fmt::format("{:c} ", static_cast<char>((row % 2 == 0 ? 'a' : 'u') + random::draw(row, i) % 6));
     }
-    text += delimiter + (row % 2 == 0 ? even : odd) + '\n';
+    text += ending + delimiter + (row % 2 == 0 ? even : odd) + '\n';
   }
   return text;
 }

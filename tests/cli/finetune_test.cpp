@@ -71,7 +71,7 @@ TEST_F(FinetuneCommand, PredictGivesTheBestScoresFirstBesideTheColumnsThatAreKep
 
 TEST_F(FinetuneCommand, TheSavedModelIsTheBestValidationsAndAFinishedRunRepeatsItsResult) {
   // With the labels swapped, validation gets worse as training goes on.
-  folder.write("swapped.csv", "review,kind\n" + rows(32, ',', "0", "1"));
+  folder.write("swapped.csv", "review,kind\n" + rows(32, ',', "0", "1", "m"));
   folder.write("t.csv", "review,kind\n" + rows(96, ',', "1", "0"));
   const Words command = on_table + Words{"--validation", "swapped.csv", "--lr", "3e-3", "--regression"};
   const JsonObject trained = result_of(command);

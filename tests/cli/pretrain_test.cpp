@@ -231,7 +231,8 @@ TEST_F(Pretrain, EvaluationRepeatsTheLastValidation) {
 }
 
 TEST_F(Pretrain, TheClassicRecipeIsAConfigFile) {
-  const Words smaller{"--model-size", "tiny", "--config", source_dir() / "configs/bert-classic.toml"};
+  const Words smaller{"--model-size", "tiny",  "--config",   source_dir() / "configs/bert-classic.toml",
+                      "--steps",      "20000", "--max-time", "0.000001s"};
   succeed(base() + fresh_ + smaller);
   EXPECT_THAT(refusal(base() + fresh_ + smaller + Words{"--warmup", "7"}), HasSubstr("10000"));
 }

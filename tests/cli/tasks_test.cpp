@@ -115,7 +115,7 @@ TEST_P(EachTask, LearnsAndIsEvaluatedAsTheTaskOfItsModel) {
 
   const JsonObject evaluation = result_of({"evaluate", "--model", "run", "--input", job.file});
   EXPECT_GT(metric(evaluation, job.metric), job.least);
-  EXPECT_EQ(evaluation.get<int>("examples"), 240);
+  EXPECT_EQ(evaluation.get<int>("examples") + evaluation.get<int>("seen"), 240);
   const std::string piped = printed_by(fmt::format(
       "cat {} | levin evaluate --model run --input /dev/stdin --precision 32 --accelerator cpu --json",
       job.file));
@@ -176,7 +176,26 @@ TEST_P(EachTask, SearchesAmongRates) {
   ASSERT_EQ(trials.size(), 2);
   EXPECT_TRUE(trials[1].get<bool>("kept") || GetParam().task == "multi-label")
       << "which a probe alone solves";
-  EXPECT_EQ(result_of({"evaluate", "--model", "run", "--input", GetParam().file}).get<int>("examples"), 240);
+  EXPECT_NEAR(result_of({"evaluate", "--model", "run", "--input", GetParam().file}).get<int>("seen"), 216, 3);
+}
+
+TEST_P(EachTask, GivesFiguresOnlyOfRowsThatItHasNotTrainedOn) {
+  const Job& job = GetParam();
+  folder.write("more_" + job.file, job.contents(300));
+  const JsonObject first = result_of(tune(job) + Words{"--steps=1", "--validation", "more_" + job.file});
+  EXPECT_NEAR(first.get<int>("seen"), 243, 3);
+
+  const JsonObject evaluation = result_of({"evaluate", "--model", "run", "--input", "more_" + job.file});
+  EXPECT_EQ(evaluation.get<int>("seen"), first.get<int>("seen"));
+  EXPECT_EQ(evaluation.get<int>("examples"), 300 - first.get<int>("seen"));
+
+  std::filesystem::copy(folder / "run/model", folder / "copy", std::filesystem::copy_options::recursive);
+  for (const std::string start : {"run", "copy"}) {
+    const JsonObject again = result_of({"finetune", "--model", start, "--task", job.task, "--train", job.file,
+                                        "--steps=1", "--output", "after_" + start});
+    EXPECT_FALSE(again.get<bool>("held_out")) << start;
+    EXPECT_FALSE(again.get<JsonObject>("metrics").has("val_" + job.metric)) << start;
+  }
 }
 
 TEST_P(EachTask, IsNamedWhereItsFileIsGivenToAnotherTask) {

@@ -65,6 +65,7 @@ def tune(levin, folder, family, task, rows, auto_class):
         *EXACT,
     ]
     levin("finetune", "--task", task, "--model", folder / "start", "--output", folder / "run", *flags)
+    (folder / "run/rows.hashes").unlink()  # The peers score all rows, so `evaluate` must leave none out.
     _, report = auto_class.from_pretrained(folder / "run/model", output_loading_info=True)
     assert not any(report.values()), report
     return folder / "run/model"

@@ -241,7 +241,7 @@ TEST_F(RunFolder, ARunThatIsStillAliveIsNamed) {
   second.options.start_over = true;
   std::string error;
   job.fit({at("step_end", 2, [&](levin::Run& /*run*/) { error = second.error(); })});
-  EXPECT_THAT(error, AllOf(HasSubstr("still alive"), HasSubstr(fmt::format("process {} on", getpid()))));
+  EXPECT_THAT(error, AllOf(HasSubstr("still alive"), HasSubstr(fmt::format("(process {})", getpid()))));
 }
 
 TEST_F(RunFolder, ResumesOnAReplacementMachine) {

@@ -60,6 +60,7 @@ struct SavedModel {
   bool is_e5 = false;  ///< Its name or its model card shows that it is of the E5 family.
 
   std::string revision;  ///< The hub's commit, if the folder is in the Hugging Face cache; else empty.
+  std::filesystem::path origin;  ///< The folder that it was read from, if any.
 
   /// A LoRA adapter beside the weights is merged. Throws `InputError` for a damaged folder, for another
   /// architecture, and for weights that are quantized or exist only as a pickle.

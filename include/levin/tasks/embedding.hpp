@@ -82,7 +82,9 @@ class Embedder : public TextModel {
 /// stays as it is.
 class VectorFile {
  public:
-  VectorFile(const std::filesystem::path& path, std::int64_t width);
+  /// Nobody gets to read the file who cannot read the `sources` of its texts.
+  VectorFile(const std::filesystem::path& path, std::int64_t width,
+             const std::vector<std::filesystem::path>& sources = {});
   ~VectorFile();
 
   void append(std::span<const TextVector> vectors);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <iosfwd>
 #include <optional>
@@ -49,6 +50,10 @@ struct InferenceOptions {
 
   /// Whether "[SEP]" and its like in a text stand for those tokens, as they do in transformers.
   bool reads_special_tokens = true;
+
+  /// The run that made the model, from which `evaluate` learns the rows that it trained on. Without it, that
+  /// is the run whose folder holds the model's.
+  std::filesystem::path run_folder;
 };
 
 /// How a head's logits become scores.

@@ -75,10 +75,12 @@ std::unique_ptr<PretrainingData> examples_of(const Corpus& corpus, const Tokeniz
                                              const std::filesystem::path& cache = {});
 
 /// Writes `passes` passes over `examples`, shuffled together, as a TFRecord file of Google's BERT. Records
-/// are padded to the lengths that `options` gives. Returns their number.
+/// are padded to the lengths that `options` gives. Returns their number. Nobody gets to read the file who
+/// cannot read the `sources` of the examples.
 std::int64_t write_tfrecords(const PretrainingData& examples, const ExampleOptions& options, int passes,
                              std::uint64_t seed, const std::filesystem::path& file,
-                             const std::stop_token& stop = {});
+                             const std::stop_token& stop = {},
+                             const std::vector<std::filesystem::path>& sources = {});
 
 }  // namespace levin::tasks
 

@@ -64,6 +64,12 @@ struct Evaluation {
 
   /// Such as that the model gives the same label for every text.
   std::vector<std::string> warnings;
+
+  /// Rows that the model has trained on. They are left out of the figures, and of `examples`.
+  std::int64_t seen = 0;
+  /// False if there are no others. `evaluate` then gives the figures of the `seen` rows, which show only how
+  /// well the model remembers them, and `finetune` gives none.
+  bool held_out = true;
 };
 
 }  // namespace levin::tasks

@@ -23,6 +23,8 @@ class Result(TypedDict, total=False):
     examples: int
     truncated: int
     skipped: int
+    seen: int
+    held_out: bool
     classes: list[dict[str, Any]]
     confusion: list[list[int]]
     baseline: dict[str, Any]

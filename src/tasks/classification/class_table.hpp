@@ -11,6 +11,8 @@ namespace levin::tasks {
 
 using LabelledTexts = std::span<const LabelledText>;
 
+inline Text input_of(const LabelledText& row) { return row.text; }
+
 /// A table of texts with a class or an amount each. Its classes are those of `source.trained`, if that has
 /// any.
 std::vector<LabelledText> read_class_table(const Source& source, bool is_regression, Reading& reading);

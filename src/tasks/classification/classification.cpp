@@ -36,6 +36,31 @@ std::vector<HeldOutLogits> held_out_logits(const Classifier& classifier, Labelle
   return results;
 }
 
+// As classes, amounts would lose their order, and a near miss would count as wholly wrong. Decimal numbers
+// may be codes too, so only the user can tell.
+void expect_classes(const TaskData& data) {
+  constexpr int kManyDecimals = 5;
+  constexpr int kManyIntegers = 20;
+  const std::vector<std::int64_t> sizes = data.class_sizes();
+  int numbers = 0;
+  int fractions = 0;
+  int lone = 0;
+  for (int id = 0; id < data.outputs(); ++id) {
+    const std::optional<double> value = formats::parse_number(label_key(data.head.labels[id]));
+    if (!value) continue;
+    ++numbers;
+    fractions += *value != std::floor(*value) ? 1 : 0;
+    lone += sizes[id] == 1 ? 1 : 0;
+  }
+  const bool are_amounts =
+      fractions > 0 ? numbers >= kManyDecimals : numbers >= kManyIntegers && 4 * lone >= numbers;
+  if (!are_amounts || 5 * numbers < 4 * data.outputs()) return;
+  refuse(
+      "the column \"{}\" has {} different numbers, which look like amounts; use `task = regression` if they "
+      "are, or `task = classification` if each is a class",
+      data.head.label_column, numbers);
+}
+
 }  // namespace
 
 void Classification::read_data(RunSettings& settings) {
@@ -43,6 +68,7 @@ void Classification::read_data(RunSettings& settings) {
       options().task.empty() ? options().regression : options().task == "regression";
   is_regression_ = settings.resolve(option_of(&FinetuneOptions::regression).flag, asked, false);
   RowTask::read_data(settings);
+  if (!asked && settings.is_new()) expect_classes(data());
   if (is_regression_) scale_ = scale_of(rows(Split::train));
 }
 
@@ -83,7 +109,9 @@ TaskPlan Classification::prepare(RunSettings& settings, StartingModel& start) {
 
   const models::Config& config = start.model.config;
   adapt_head(start, settings.decide(decision::kMeanHead, true));
-  const bool refits = hold_out(settings, start.model.tokenizer);
+  const bool refits = hold_out(settings, start);
+  const auto is_known = [&](const LabelledText& row) { return start.seen.contains(input_of(row)); };
+  knows_rows_ = settings.decide(decision::kUnseenRows, true) && std::ranges::any_of(data().train, is_known);
   if (pooling_ == Pooling::mean) {
     head_dropout_ = settings.resolve(decision::kHeadDropout, settings.options().recipe.dropout,
                                      config.classifier_dropout.value_or(is_regression_ ? 0 : kClassDropout));
@@ -143,12 +171,12 @@ void Classification::finish_model(models::SavedModel& model) const {
 Correction Classification::calibrate(const TunedModels& models, bool is_first_worker) {
   constexpr std::size_t kFewRows = 100;
   constexpr double kDeviationFromProbe = 0.3;
-  if (!calibrates_) return {};
+  if (!calibrates_ || data().validation.empty()) return {};
   // A few held-out rows say little. Tuning on so small a table leaves the model near its probe, which can be
-  // tried on every row.
+  // tried on every row, unless the encoder knows some of them.
   ScalePrior prior;
   std::optional<double> probe_spread;
-  if (probe_ && data().validation.size() < kFewRows && data().train.size() < 5 * kFewRows) {
+  if (probe_ && !knows_rows_ && data().validation.size() < kFewRows && data().train.size() < 5 * kFewRows) {
     prior = {fit_scale(probe_->cross_validate()), kDeviationFromProbe};
     probe_spread = spread(probe_->validate());
   }

@@ -46,6 +46,7 @@ class Classification : public RowTask<LabelledText> {
   std::optional<double> head_dropout_;  // If not the encoder's.
   bool needs_probe_ = false;
   bool calibrates_ = false;
+  bool knows_rows_ = false;  // Whether the starting model has trained on some of these.
   std::optional<Probe> probe_;
   std::optional<models::SavedModel> untrained_;  // For pairs with amounts.
   std::string head_scope_;

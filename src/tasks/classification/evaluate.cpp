@@ -1,8 +1,10 @@
 #include "tasks/classification/evaluate.hpp"
 
 #include "core/fail.hpp"
+#include "tasks/classification/class_table.hpp"
 #include "tasks/heads/metrics.hpp"
 #include "tasks/inference/scores.hpp"
+#include "tasks/inference/seen_rows.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -26,20 +28,26 @@ class Scorer {
     return *this;
   }
 
-  Scorer& add_rows(TextRows rows) {
-    const std::int64_t before = result_.examples;
+  /// `scorer_of` may hand a row to another scorer, which then counts it.
+  Scorer& add_rows(TextRows rows, const std::function<Scorer&(const LabelledText&)>& scorer_of = {}) {
+    bool has_rows = false;
     rows.allow_class_ids();
     const ItemSource<LabelledText> source{.next = [&] { return rows.next_labelled(labels_); },
                                           .text_of = std::mem_fn(&LabelledText::text),
                                           .share_done = [&] { return rows.table().share_read(); }};
     answer_rows(classifier_, rows, source,
                 [&](const std::vector<LabelledText>& batch, const std::vector<Answer>& answers) {
-                  for (std::size_t i = 0; i < batch.size(); ++i) add(batch[i].target, answers[i]);
+                  has_rows = has_rows || !batch.empty();
+                  for (std::size_t i = 0; i < batch.size(); ++i)
+                    (scorer_of ? scorer_of(batch[i]) : *this).add(batch[i].target, answers[i]);
                 });
-    if (result_.examples == before) refuse("{} has no rows to evaluate", rows.table().name());
+    if (!has_rows) refuse("{} has no rows to evaluate", rows.table().name());
     result_.skipped += rows.table().skipped_rows();
     return *this;
   }
+
+  std::int64_t examples() const { return result_.examples; }
+  std::int64_t skipped() const { return result_.skipped; }
 
   Evaluation finish() {
     if (result_.examples == 0) refuse("there are no rows to evaluate");
@@ -97,10 +105,21 @@ Evaluation evaluate_texts(const Classifier& classifier, std::span<const Labelled
 
 Evaluation evaluate_tables(const Classifier& classifier, std::span<const fs::path> tables,
                            const TableFormat& format) {
-  Scorer scorer(classifier);
+  // A table is read once, and only its end shows whether it had any row that the model has not seen.
+  const SeenRows seen = SeenRows::of_model_in(classifier.options().run_folder);
+  Scorer of_new(classifier);
+  Scorer of_seen(classifier);
+  const auto scorer_of = [&](const LabelledText& row) -> Scorer& {
+    return seen.contains(input_of(row)) ? of_seen : of_new;
+  };
   expect_trained_columns(format, classifier.head());
-  for (const fs::path& table : tables) scorer.add_rows({table, format, classifier.head(), RowUse::labelled});
-  return scorer.finish();
+  for (const fs::path& table : tables)
+    of_new.add_rows({table, format, classifier.head(), RowUse::labelled}, scorer_of);
+  const bool has_others = of_new.examples() > 0;
+  Evaluation evaluation = (has_others ? of_new : of_seen).finish();
+  evaluation.skipped = of_new.skipped();
+  count_seen(evaluation, of_seen.examples(), has_others);
+  return evaluation;
 }
 
 Evaluation evaluate(const Classifier& classifier, const GlueTask& task) {

@@ -4,6 +4,7 @@
 #include "tasks/classification/evaluate.hpp"
 #include "tasks/driver/default_recipe.hpp"
 #include "tasks/driver/hooks.hpp"
+#include "tasks/driver/recorded_name.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -54,9 +55,9 @@ class GlueClassification final : public Classification {
 
   TaskPlan prepare(RunSettings& settings, StartingModel& start) override {
     settings.fix(option_of(&FinetuneOptions::task).flag, glue_.name());
-    settings.note("--data", options().glue.folder.string());
+    settings.note("--data", recorded_name(options().glue.folder));
     adapt_head(start, false);
-    hold_out(settings, start.model.tokenizer);
+    hold_out(settings, start);
     if (TrainerOptions& trainer = settings.trainer(); !trainer.output.empty()) {
       trainer.record.files.emplace_back(kSubmissionFolder);
       // An earlier model's predictions must not pass for this one's.

@@ -30,7 +30,8 @@ Settings of_older_run(const Settings& stored) {
           {kHeadRate, head_rates.contains(task) ? head_rates.at(task) : 5},
           {kLeastValidations, std::int64_t{is_published ? 0 : 4}},
           {kCalibration, !is_published},
-          {kRefit, false}};
+          {kRefit, false},
+          {kUnseenRows, false}};
 }
 
 }  // namespace levin::tasks::decision

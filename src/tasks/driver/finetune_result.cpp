@@ -21,6 +21,8 @@ void members(Members& member, Evaluation& evaluation) {
   member("classes", evaluation.classes);
   member("confusion", evaluation.confusion);
   member("warnings", evaluation.warnings);
+  member("seen", evaluation.seen);
+  member("held_out", evaluation.held_out);
 }
 
 void members(Members& member, Trial& trial) {

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include "core/checksum.hpp"
 #include "core/fail.hpp"
 #include "models/folder_files.hpp"
 #include "models/mean_head.hpp"
 #include "tasks/driver/default_recipe.hpp"
+#include "tasks/driver/hooks.hpp"
 #include "tasks/inference/pooling.hpp"
 #include "tasks/inference/text_watch.hpp"
+#include "tasks/tables/labels.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -51,6 +54,15 @@ std::string without_option_names(std::string text) {
   return text;
 }
 
+// A figure from a few classes must not pass for one of all.
+std::string unmeasured_classes(const Evaluation& validation) {
+  std::vector<std::string> names;
+  for (const ClassFigures& figures : validation.classes) {
+    if (figures.examples == 0) names.push_back(figures.name);
+  }
+  return names.empty() ? "" : fmt::format(" So it says nothing of {}.", quoted_list(names));
+}
+
 }  // namespace
 
 Finetuning::Finetuning(const FinetuneOptions& options) : options_(options) {
@@ -76,8 +88,14 @@ Tuning Finetuning::set_up(TrainingOptions training) {
   if (is_first) read_data(settings);
   settings.fix(option_of(&FinetuneOptions::task).flag, task_name_);
   StartingModel start = load_start(settings);
+  if (is_first) find_seen_rows(settings, start);
   TaskPlan plan = task_->prepare(settings, start);
   if (!settings.decide(decision::kValueLabels, true)) start.model.head.value_labels.clear();
+  plan.validates = task_->division().validation_rows > 0;
+  if (!plan.validates && options_.rates.size() > 1)
+    refuse(
+        "a search (`rates`) compares figures on rows that the model has not seen; give some as `validation`");
+  keep_seen_rows(settings.trainer());
   models::Config& config = start.model.config;
   resolve_plan(plan, settings, config);
   settings.resolve_dropout(config, plan.recipe.dropout);
@@ -140,6 +158,50 @@ std::string Finetuning::resolve_prompt(RunSettings& settings, const models::Save
   return prompt;
 }
 
+// A resume goes by its own record, as the starting model may have left its run's folder since.
+void Finetuning::find_seen_rows(const RunSettings& settings, StartingModel& start) {
+  start_rows_.starting_weights = to_hex(fingerprint_of(start.model.weights));
+  const std::filesystem::path& output = options_.training.trainer.output;
+  const auto own = settings.is_new() ? std::nullopt : SeenRowsRecord::read(output);
+  // Only `finetune` saves a length. What other tools' models have trained on cannot be known.
+  const bool is_finetuned = start.model.head.sequence_length > 0;
+  if (own && own->starting_weights == start_rows_.starting_weights) {
+    start_rows_.before = own->before;
+    start_rows_file_ = find_seen_rows_file(output);
+  } else if (is_finetuned) {
+    start_rows_.before = SeenRows::of_model_in(options_.model);
+    start_rows_file_ = find_seen_rows_file(options_.model);
+  }
+  start.seen = start_rows_.before;
+  start.labels = start.model.head.labels;
+}
+
+// Until the run is complete, its folder may hold the model of an earlier one, whose rows then count too.
+void Finetuning::keep_seen_rows(TrainerOptions& trainer) const {
+  const std::filesystem::path& output = options_.training.trainer.output;  // A search's runs share one file.
+  if (output.empty()) return;
+  SeenRowsRecord record = seen_rows();
+  if (const auto earlier = SeenRowsRecord::read(output)) record.after.add(earlier->after);
+  trainer.record.files.emplace_back(kSeenRowsFile);
+  trainer.callbacks.push_back(
+      when_training_starts([record = std::move(record), output, files = sources(start_rows_file_)] {
+        record.write(output, files);
+      }));
+}
+
+SeenRowsRecord Finetuning::seen_rows() const {
+  SeenRowsRecord record = start_rows_;
+  record.after = record.before;
+  record.after.add(task_->division().trained);
+  return record;
+}
+
+std::vector<std::filesystem::path> Finetuning::sources(const std::filesystem::path& another) const {
+  std::vector files{options_.train, options_.validation, options_.glue.folder, another};
+  std::erase(files, std::filesystem::path());
+  return files;
+}
+
 // Each run gets somewhere, however little is left.
 Seconds Finetuning::time_left() const {
   const Seconds limit = options_.training.trainer.max_time;
@@ -164,11 +226,19 @@ FinetuneResult Finetuning::conclude(Tuning& tuning) {
 }
 
 void Finetuning::assess(const Tuning& tuning, FinetuneResult& result) {
-  Assessment assessment = task_->assess(tuning.tuned_models());
+  const Division& division = task_->division();
+  const bool has_figure = division.validation_rows > 0;
+  Assessment assessment = has_figure ? task_->assess(tuning.tuned_models()) : Assessment();
+  if (!division.note.empty())
+    assessment.summary += (has_figure ? " " : "") + without_option_names(division.note);
+  if (division.seen > 0) assessment.summary += unmeasured_classes(assessment.validation);
   Evaluation& validation = result.validation.emplace(std::move(assessment.validation));
+  validation.seen = division.seen;
+  validation.held_out = has_figure;
   result.baseline = assessment.baseline;
   result.summary = assessment.summary;
   for (const auto& [name, value] : validation.metrics) result.run.metrics["val_" + name] = value;
+  metrics_ = result.run.metrics;
   if (tuning.was_improving()) validation.warnings.push_back(improving_warning(tuning.trainer()));
 
   ReportSection summary{.title = "Validation", .text = assessment.summary};
@@ -183,7 +253,9 @@ void Finetuning::write_report(std::vector<ReportSection> sections) const {
   const std::filesystem::path& output = options_.training.trainer.output;
   if (output.empty()) return;
   sections.insert(sections.end(), sections_.begin(), sections_.end());
-  levin::write_report(output, sections);
+  seen_rows().write(output, sources(start_rows_file_));
+  record_metrics(output, metrics_);
+  levin::write_report(output, sections, sources());
 }
 
 }  // namespace levin::tasks

@@ -24,7 +24,7 @@ class Finetuning {
   /// they are done too.
   FinetuneResult conclude(Tuning& tuning);
 
-  /// After such a result, in the output folder.
+  /// After such a result, in the output folder. The run's record gets the same figures, and its rows.
   void write_report(std::vector<ReportSection> sections = {}) const;
 
   /// After the first call of `train`.
@@ -34,6 +34,10 @@ class Finetuning {
   void read_data(RunSettings& settings);
   StartingModel load_start(RunSettings& settings) const;
   std::string resolve_prompt(RunSettings& settings, const models::SavedModel& model) const;
+  void find_seen_rows(const RunSettings& settings, StartingModel& start);
+  void keep_seen_rows(TrainerOptions& trainer) const;
+  SeenRowsRecord seen_rows() const;
+  std::vector<std::filesystem::path> sources(const std::filesystem::path& another = {}) const;
   Seconds time_left() const;
   void assess(const Tuning& tuning, FinetuneResult& result);
 
@@ -43,6 +47,9 @@ class Finetuning {
   std::unique_ptr<Task> task_;
   Settings first_settings_;
   Monitor monitor_;
+  SeenRowsRecord start_rows_;  // It has no `after`.
+  std::filesystem::path start_rows_file_;
+  MetricValues metrics_;
   std::vector<ReportSection> sections_;
 };
 

@@ -14,6 +14,7 @@ namespace {
 struct Group {
   std::int64_t rows = 0;
   double target = 0;  ///< The least of theirs.
+  bool is_seen = false;
   bool is_held = false;
 };
 using Stratum = std::vector<Group*>;
@@ -47,6 +48,16 @@ void hold(const Stratum& stratum, double wanted) {
   if (held == 0) std::ranges::min(stratum, {}, &Group::rows)->is_held = true;
 }
 
+// New rows are what the model has to learn from, so it keeps half of them.
+void hold_unseen(Stratum stratum, double wanted) {
+  if (std::erase_if(stratum, [](const Group* group) { return group->is_seen; }) > 0) {
+    double unseen = 0;
+    for (const Group* group : stratum) unseen += static_cast<double>(group->rows);
+    wanted = std::min(wanted, unseen / 2);
+  }
+  hold(stratum, wanted);
+}
+
 }  // namespace
 
 std::uint64_t hash_of(const Text& text, const Tokenizer& tokenizer) {
@@ -58,7 +69,8 @@ std::uint64_t hash_of(const Text& text, const Tokenizer& tokenizer) {
   return checksum(std::as_bytes(std::span(ids)));
 }
 
-std::vector<bool> rows_to_hold(std::span<const std::uint64_t> hashes, const Strata& strata, double fraction) {
+std::vector<bool> rows_to_hold(std::span<const std::uint64_t> hashes, const Strata& strata, double fraction,
+                               const std::vector<bool>& has_seen) {
   if (!(fraction > 0 && fraction < 1))
     refuse("`validation_fraction` must be between 0 and 1, not {}", fraction);
   std::map<std::uint64_t, Group> groups;
@@ -66,18 +78,19 @@ std::vector<bool> rows_to_hold(std::span<const std::uint64_t> hashes, const Stra
     Group& group = groups[hashes[row]];
     const double target = strata.targets.empty() ? 0 : strata.targets[row];
     group.target = group.rows == 0 ? target : std::min(group.target, target);
+    group.is_seen = group.is_seen || (!has_seen.empty() && has_seen[row]);
     ++group.rows;
   }
   for (const auto& [key, stratum] : by_stratum(groups, strata.are_amounts, fraction)) {
     // A stored run's split depends on how each of these two is rounded.
     double share = 0;
     for (const Group* group : stratum) share += fraction * static_cast<double>(group->rows);
-    hold(stratum, strata.targets.empty() ? fraction * static_cast<double>(hashes.size()) : share);
+    hold_unseen(stratum, strata.targets.empty() ? fraction * static_cast<double>(hashes.size()) : share);
   }
   std::vector<bool> is_held;
   is_held.reserve(hashes.size());
   for (const std::uint64_t hash : hashes) is_held.push_back(groups.at(hash).is_held);
-  if (std::ranges::count(is_held, true) == 0)
+  if (std::ranges::count(is_held, true) == 0 && std::ranges::count(has_seen, true) == 0)
     refuse("the file has too few different texts to hold some out; add rows, or use `validation`");
   return is_held;
 }

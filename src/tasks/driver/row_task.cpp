@@ -4,8 +4,10 @@
 #include <fmt/ranges.h>
 
 #include "core/numbers.hpp"
+#include "tasks/driver/recorded_name.hpp"
 #include "tasks/driver/report_parts.hpp"
 #include "tasks/inference/text_watch.hpp"
+#include "tasks/tables/labels.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -87,12 +89,41 @@ void FileTask::tell_of(const Reading& reading, const RunSettings& settings) {
 HoldOutRule FileTask::resolve_rule(RunSettings& settings, const HoldOutRule& today) const {
   if (options_.train.empty()) return {};
   resolve_format(settings);  // Each run of a search has a record of its own.
-  settings.note("--train", options_.train.string());
-  settings.note("--validation", options_.validation.string());
+  settings.note("--train", recorded_name(options_.train));
+  settings.note("--validation", recorded_name(options_.validation));
   if (!options_.validation.empty()) return {};
   const auto refits = options_.validation_fraction ? std::optional(false) : std::nullopt;
   return {.fraction = settings.resolve(options_, &FinetuneOptions::validation_fraction, today.fraction),
           .refits = settings.resolve(decision::kRefit, refits, today.refits)};
+}
+
+// A tagger's labels have a prefix, and answers and vectors have none at all.
+bool FileTask::may_know_table(const StartingModel& start, const std::vector<std::string>& labels) {
+  if (start.seen.is_whole()) return false;
+  if (labels.empty()) return start.labels.empty();
+  const Labels own(labels);
+  return std::ranges::any_of(start.labels, [&](const std::string& label) {
+    return own.find(label) || (label.starts_with("B-") && own.find(label.substr(2)));
+  });
+}
+
+void FileTask::set_division(Division division, bool is_guess, const RunSettings& settings) {
+  const std::string rows = fmt::format("{} row{}", division.seen, division.seen == 1 ? "" : "s");
+  const char* advice = "For a figure, give rows that it has not seen (`validation`).";
+  if (is_guess) {
+    division.note = fmt::format(
+        "There is no figure. The starting model was fine-tuned for the same task on rows that are not known, "
+        "so it may have seen any of these. {}",
+        advice);
+  } else if (division.validation_rows == 0) {
+    division.note =
+        fmt::format("There is no figure, as the model has trained on {} and none is left to validate on. {}",
+                    rows, advice);
+  } else if (division.seen > 0) {
+    division.note = fmt::format("The validation leaves out {} that the model has trained on.", rows);
+  }
+  if (!division.note.empty()) settings.say(division.note);
+  division_ = std::move(division);
 }
 
 void FileTask::watch_coverage(std::size_t rows, const std::function<Text(std::size_t)>& text_of,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -53,6 +54,7 @@ class FileTask : public Task {
   explicit FileTask(const FinetuneOptions& options) : options_(options) {}
 
   std::int64_t skipped_rows() const final { return skipped_rows_; }
+  const Division& division() const final { return division_; }
 
  protected:
   /// Records the columns, and takes those of the run that is resumed where none are given.
@@ -62,6 +64,12 @@ class FileTask : public Task {
 
   /// Records the files and the rule, as the user or the run that is resumed has it.
   HoldOutRule resolve_rule(RunSettings& settings, const HoldOutRule& today) const;
+
+  /// Whether the start has trained on unknown rows that had this table's `labels`, and so may be its own.
+  static bool may_know_table(const StartingModel& start, const std::vector<std::string>& labels);
+
+  /// Keeps `division`, with a note for the user.
+  void set_division(Division division, bool is_guess, const RunSettings& settings);
 
   void watch_coverage(std::size_t rows, const std::function<Text(std::size_t)>& text_of,
                       const Tokenizer& tokenizer);
@@ -85,8 +93,10 @@ class FileTask : public Task {
   const FinetuneOptions& options_;
   std::int64_t skipped_rows_ = 0;
   std::vector<std::string> coverage_warnings_;
+  Division division_;
 };
 
+/// `input_of(row)` must give all that the model reads of a row.
 template <class Row>
 class RowTask : public FileTask {
  public:
@@ -119,23 +129,10 @@ class RowTask : public FileTask {
   }
 
   /// For `prepare`. Gives whether there is a refit. The runs of a search share the first one's split.
-  bool hold_out(RunSettings& settings, const Tokenizer& tokenizer) {
-    const HoldOutRule rule = resolve_rule(settings, hold_out_rule());
-    if (std::exchange(is_divided_, true)) return rule.refits;
-    watch_coverage(
-        rows_.size(), [&](std::size_t row) { return key_text(rows_[row]); }, tokenizer);
-    if (training_rows_ < rows_.size()) return false;
-
-    std::vector<std::uint64_t> hashes;
-    hashes.reserve(rows_.size());
-    for (const Row& row : rows_) hashes.push_back(hash_of(key_text(row), tokenizer));
-    const std::vector<bool> is_held = rows_to_hold(hashes, strata(), rule.fraction);
-    std::vector<Row> held;
-    std::vector<Row> all = std::exchange(rows_, {});
-    for (std::size_t i = 0; i < all.size(); ++i) (is_held[i] ? held : rows_).push_back(std::move(all[i]));
-    training_rows_ = rows_.size();
-    std::ranges::move(held, std::back_inserter(rows_));
-    return rule.refits;
+  bool hold_out(RunSettings& settings, const StartingModel& start) {
+    const bool minds_seen = settings.decide(decision::kUnseenRows, true);
+    if (!rule_) divide(settings, start, minds_seen);
+    return resolve_rule(settings, *rule_).refits && division().validation_rows > 0;
   }
 
   std::span<const Row> rows(Split split) const {
@@ -148,9 +145,66 @@ class RowTask : public FileTask {
   const models::HeadInfo& head() const { return head_; }
 
  private:
+  void divide(RunSettings& settings, const StartingModel& start, bool minds_seen) {
+    const Tokenizer& tokenizer = start.model.tokenizer;
+    watch_coverage(
+        rows_.size(), [&](std::size_t row) { return key_text(rows_[row]); }, tokenizer);
+    rule_ = hold_out_rule();
+    Division division;
+    bool is_guess = false;
+    bool refits = false;
+    if (training_rows_ < rows_.size()) {
+      if (minds_seen) division.seen = drop_seen_validation_rows(start.seen);
+    } else {
+      is_guess = minds_seen && may_know_table(start, head_.labels);
+      std::vector<bool> has_seen;
+      has_seen.reserve(rows_.size());
+      for (const Row& row : rows_)
+        has_seen.push_back(is_guess || (minds_seen && start.seen.contains(input_of(row))));
+      division.seen = std::ranges::count(has_seen, true);
+      // The held-out rows are then a large part of the new ones, and cannot be spared.
+      if (division.seen > 0) rule_->refits = division.seen < std::ssize(rows_);
+      const HoldOutRule rule = resolve_rule(settings, *rule_);
+      refits = rule.refits;
+      hold(tokenizer, rule.fraction, has_seen);
+    }
+    division.trained = hashes_of(rows(refits ? Split::all : Split::train));
+    division.validation_rows = std::ssize(rows(Split::validation));
+    set_division(std::move(division), is_guess, settings);
+  }
+
+  // Gives their number. A GLUE task's own sets stay as they are published, so that its figures compare.
+  std::int64_t drop_seen_validation_rows(SeenRows seen) {
+    if (!options().train.empty()) seen.add(hashes_of(rows(Split::train)));
+    const auto dropped = std::remove_if(rows_.begin() + training_rows_, rows_.end(),
+                                        [&](const Row& row) { return seen.contains(input_of(row)); });
+    const std::int64_t count = rows_.end() - dropped;
+    rows_.erase(dropped, rows_.end());
+    return count;
+  }
+
+  void hold(const Tokenizer& tokenizer, double fraction, const std::vector<bool>& has_seen) {
+    std::vector<std::uint64_t> hashes;
+    hashes.reserve(rows_.size());
+    for (const Row& row : rows_) hashes.push_back(hash_of(key_text(row), tokenizer));
+    const std::vector<bool> is_held = rows_to_hold(hashes, strata(), fraction, has_seen);
+    std::vector<Row> held;
+    std::vector<Row> all = std::exchange(rows_, {});
+    for (std::size_t i = 0; i < all.size(); ++i) (is_held[i] ? held : rows_).push_back(std::move(all[i]));
+    training_rows_ = rows_.size();
+    std::ranges::move(held, std::back_inserter(rows_));
+  }
+
+  static SeenRows hashes_of(std::span<const Row> some) {
+    std::vector<std::uint64_t> hashes;
+    hashes.reserve(some.size());
+    for (const Row& row : some) hashes.push_back(row_hash(input_of(row)));
+    return SeenRows(std::move(hashes));
+  }
+
   std::vector<Row> rows_;  // Those to train on come first.
   std::size_t training_rows_ = 0;
-  bool is_divided_ = false;
+  std::optional<HoldOutRule> rule_;  // The default one, once the rows are divided.
   models::HeadInfo head_;
 };
 

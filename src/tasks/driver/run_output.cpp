@@ -11,6 +11,7 @@
 #include "levin/stored_run.hpp"
 #include "models/folder_files.hpp"
 #include "tasks/driver/run_settings.hpp"
+#include "tasks/inference/seen_rows.hpp"
 #include "tasks/inference/text_watch.hpp"
 
 namespace levin::tasks {
@@ -211,6 +212,7 @@ void RunOutput::finish(std::string result) {
 
 void RunOutput::tidy() const {
   models::remove_model(unfinished_folder());
+  if (kind_ == Kind::pretraining) remove_own_file(output_ / kSeenRowsFile);  // Those of the model before.
   if (record_.keeps_checkpoints) return;
   for (const fs::path& run : inner_runs()) remove_checkpoints(run);
   if (kind_ != Kind::search) remove_checkpoints(output_);

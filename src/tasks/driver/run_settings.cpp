@@ -15,6 +15,7 @@
 #include "models/replacement.hpp"
 #include "models/run_models.hpp"
 #include "tasks/driver/hooks.hpp"
+#include "tasks/driver/recorded_name.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -194,7 +195,7 @@ models::SavedModel RunSettings::load_start(const std::string& model) {
     decide(decision::kHubName, model);
     decide(decision::kHubCommit, start.revision);
   }
-  note("--model", model);
+  note("--model", is_present(model) ? recorded_name(model) : model);
   fix("starting weights (--model)", to_hex(fingerprint_of(start.weights)));
   return start;
 }

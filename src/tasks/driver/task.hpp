@@ -10,6 +10,7 @@
 #include "levin/tasks/finetuning.hpp"
 #include "tasks/driver/run_settings.hpp"
 #include "tasks/inference/jobs.hpp"
+#include "tasks/inference/seen_rows.hpp"
 
 /// A task is something to fine-tune an encoder for. It owns its data, head, loss, metrics, answers and
 /// default recipe. The driver (tasks/driver) gives it resuming, the search, workers, the refit and the
@@ -33,6 +34,17 @@ struct StartingModel {
   /// Its sentence-transformers modules. They are no longer in `model`, as they would not suit a trained
   /// encoder.
   std::shared_ptr<const models::SentenceModules> modules;
+
+  SeenRows seen;                    ///< The rows that it has trained on,
+  std::vector<std::string> labels;  ///< and the labels that it had.
+};
+
+/// How a task has divided its rows.
+struct Division {
+  SeenRows trained;  ///< Those that the saved model trains on in this run.
+  std::int64_t validation_rows = 0;
+  std::int64_t seen = 0;  ///< Those that cannot serve for validation, as the model trains on them or has.
+  std::string note;       ///< A sentence on those, if there are any.
 };
 
 struct TaskPlan {
@@ -53,6 +65,7 @@ struct TaskPlan {
   /// The driver's own: train only the word embeddings that the datasets use. Their examples must be the same
   /// in every pass.
   bool trims_words = false;
+  bool validates = true;  ///< The driver's own: whether any row is left for that.
 };
 
 /// What a complete run has made.
@@ -89,6 +102,8 @@ class Task {
   /// of the result and without any head that does not suit the task.
   virtual TaskPlan prepare(RunSettings& settings, StartingModel& start) = 0;
 
+  virtual const Division& division() const = 0;
+
   /// All settings are now known.
   virtual void on_resolved(const models::SavedModel& /*start*/, const TrainingOptions& /*training*/) {}
 
@@ -106,7 +121,7 @@ class Task {
   /// Only the first worker's result is used.
   virtual Correction calibrate(const TunedModels& /*models*/, bool /*is_first_worker*/) { return {}; }
 
-  /// On the first worker alone.
+  /// On the first worker alone, and only if there are validation rows.
   virtual Assessment assess(const TunedModels& models) const = 0;
 };
 

@@ -6,6 +6,7 @@
 #include "models/family.hpp"
 #include "tasks/driver/run_output.hpp"
 #include "tasks/driver/trend.hpp"
+#include "tasks/driver/warmup.hpp"
 #include "tasks/inference/text_watch.hpp"
 
 namespace levin::tasks {
@@ -30,11 +31,13 @@ std::pair<std::unique_ptr<TaskDataset>, std::unique_ptr<TaskDataset>> Tuning::da
 
 void Tuning::expect_same_run() {
   const auto [train, validation] = datasets();
-  levin::expect_same_run(validating_trainer(train->size()), optimizer_, *train, validation.get());
+  levin::expect_same_run(validating_trainer(train->size()), optimizer_, *train,
+                         plan_.validates ? validation.get() : nullptr);
 }
 
 void Tuning::run(bool the_first) {
   const auto [train, validation] = datasets();
+  if (the_first) expect_whole_warmup(training_, train->size());
   truncated_rows_ = train->truncated() + validation->truncated();
 
   TrainerOptions trainer = validating_trainer(train->size());
@@ -53,7 +56,8 @@ void Tuning::run(bool the_first) {
 
   const auto trend = std::make_shared<Trend>();
   trainer.callbacks.insert(trainer.callbacks.begin(), trend);
-  result_ = Trainer(trainer).fit(network, optimizer_, *train, *validation, training_.stop);
+  result_ = plan_.validates ? Trainer(trainer).fit(network, optimizer_, *train, *validation, training_.stop)
+                            : Trainer(trainer).fit(network, optimizer_, *train, training_.stop);
   was_improving_ = trend->was_improving();
   validated_ = finished_model(parameters);
   if (plan_.refits && is_complete(result_)) {
@@ -89,6 +93,7 @@ std::unique_ptr<TaskDataset> Tuning::as_trained(std::unique_ptr<TaskDataset> dat
 
 TrainerOptions Tuning::validating_trainer(std::int64_t training_rows) const {
   TrainerOptions trainer = training_.trainer;
+  if (!plan_.validates) return trainer;
   // A refit cannot validate and so ends at the last step. That is then the step to measure.
   trainer.restore_best = !plan_.refits;
   trainer.monitor = plan_.refits ? std::nullopt : std::optional(plan_.monitor);

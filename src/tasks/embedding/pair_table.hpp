@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "levin/tasks/inference.hpp"
 #include "tasks/tables/reading.hpp"
 
 namespace levin::tasks {
@@ -15,6 +16,8 @@ struct TextPair {
   std::optional<double> score;  ///< All rows of a file have one, or none has.
   std::int64_t line = 0;
 };
+
+inline Text input_of(const TextPair& pair) { return {pair.texts[0], pair.texts[1]}; }
 
 std::vector<TextPair> read_pairs(const Source& source, Reading& reading);
 

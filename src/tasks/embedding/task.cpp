@@ -43,7 +43,7 @@ class EmbeddingTask final : public RowTask<TextPair> {
     // transformers' bare encoder has this layer, though no vector comes from it.
     pooler_ = take_scope(model, family.names.encoder + ".pooler");
 
-    const bool refits = hold_out(settings, model.tokenizer);
+    const bool refits = hold_out(settings, start);
     const Rows all = rows(Split::all);
     if (all.front().score.has_value() != all.back().score.has_value())
       refuse("`train` and `validation` must both have scores, or neither");

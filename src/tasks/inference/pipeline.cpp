@@ -126,6 +126,7 @@ void TablePipeline::write_predictions(const fs::path& table, const fs::path& out
       std::iota(kept.begin(), kept.end(), 0);
     }
     AtomicFile file(output);
+    file.limit_access({&table, 1});
     const auto write = [&](Cells cells, const Cells& own) {
       cells.insert(cells.end(), own.begin(), own.end());
       file.write(formats::csv_line(cells));

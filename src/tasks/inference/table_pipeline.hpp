@@ -1,11 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <vector>
 
 #include "core/fail.hpp"
 #include "tasks/inference/jobs.hpp"
+#include "tasks/inference/seen_rows.hpp"
 #include "tasks/tables/reading.hpp"
 #include "tasks/tables/rows.hpp"
 
@@ -34,7 +36,8 @@ class TablePipeline : public Pipeline {
   /// Nothing, if the answers fit no cells.
   virtual std::optional<CsvLayout> csv_layout(const CallOptions& /*call*/) const { return std::nullopt; }
 
-  /// Reads all the files by a task's reader, as training does. `evaluate` gives the figures of their rows.
+  /// Reads all the files by a task's reader, as training does. `evaluate` gives the figures of those rows
+  /// that the model has not trained on. It knows a row by `input_of(row)`.
   template <class Read, class Evaluate>
   Evaluation evaluate_files(std::span<const std::filesystem::path> files, const TableFormat& format,
                             const models::HeadInfo& trained, const Read& read,
@@ -49,7 +52,13 @@ class TablePipeline : public Pipeline {
       skipped += reading.skipped_rows;
     }
     if (rows.empty()) refuse("there are no rows to evaluate");
+    const SeenRows seen = SeenRows::of_model_in(model().options().run_folder);
+    const auto is_seen = [&](const auto& row) { return seen.contains(input_of(row)); };
+    const std::int64_t seen_rows = std::ranges::count_if(rows, is_seen);
+    const bool has_others = seen_rows < std::ssize(rows);
+    if (has_others) std::erase_if(rows, is_seen);
     Evaluation evaluation = evaluate(rows);
+    count_seen(evaluation, seen_rows, has_others);
     evaluation.skipped = skipped;
     return evaluation;
   }

@@ -11,11 +11,12 @@ namespace levin::tasks {
 namespace {
 
 InferenceOptions resolved(InferenceOptions options, const models::HeadInfo& head,
-                          const models::Config& config) {
+                          const models::SavedModel& model) {
   if (options.batch_size < 1) refuse("`batch_size` must be at least 1");
   if (options.sequence_length == 0) options.sequence_length = head.sequence_length;
-  if (options.sequence_length == 0) options.sequence_length = config.max_positions;
-  models::expect_length(options.sequence_length, config);
+  if (options.sequence_length == 0) options.sequence_length = model.config.max_positions;
+  models::expect_length(options.sequence_length, model.config);
+  if (options.run_folder.empty()) options.run_folder = model.origin;
   return options;
 }
 
@@ -40,7 +41,7 @@ models::HeadInfo with_length(models::HeadInfo head, int stated, const models::Sa
 TextModel::TextModel(const models::SavedModel& model, models::HeadInfo head, InferenceOptions options,
                      const std::function<Model(const models::HeadInfo&)>& load)
     : head_(std::move(head)),
-      options_(resolved(std::move(options), head_, model.config)),
+      options_(resolved(std::move(options), head_, model)),
       tokenizer_(model.tokenizer.with_special_tokens(options_.reads_special_tokens)),
       predictor_(load(head_), options_.run) {}
 

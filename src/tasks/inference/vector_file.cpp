@@ -23,8 +23,10 @@ struct VectorFile::State {
   std::string held;  // For a pipe, which must be told the number of rows first.
 };
 
-VectorFile::VectorFile(const std::filesystem::path& path, std::int64_t width)
+VectorFile::VectorFile(const std::filesystem::path& path, std::int64_t width,
+                       const std::vector<std::filesystem::path>& sources)
     : state_(new State{AtomicFile(path), width}) {
+  state_->file.limit_access(sources);
   if (state_->file.can_rewrite()) state_->file.write(header(0, width));
 }
 

@@ -13,6 +13,8 @@ struct MultiLabelRow {
   std::int64_t line = 0;
 };
 
+inline Text input_of(const MultiLabelRow& row) { return row.text; }
+
 /// From a table whose label is a list, or names with a separator, or several columns of 0 and 1. The labels
 /// are those that `source` was trained on, or else those in the file.
 std::vector<MultiLabelRow> read_label_table(const Source& source, Reading& reading);

@@ -77,7 +77,7 @@ class MultiLabel final : public RowTask<MultiLabelRow> {
     head_scope_ = family_of(model.config).names.classifier;
     head_dropout_ = settings.resolve(decision::kHeadDropout, settings.options().recipe.dropout, 0.1);
 
-    const bool refits = hold_out(settings, model.tokenizer);
+    const bool refits = hold_out(settings, start);
     const std::int64_t count = std::ssize(rows(Split::all));
     return {.recipe = {.epochs =
                            epochs_for(count, 32, 100, count < 20000 ? 3 : 2, is_tiny(model.config) ? 10 : 5),
@@ -126,23 +126,23 @@ class MultiLabel final : public RowTask<MultiLabelRow> {
 
   Correction calibrate(const TunedModels& models, bool is_first_worker) override {
     if (!is_first_worker) return {};
-    HeldOutScores scores(labels());
-    const auto add = [&](const MultiLabelRow& row, const LabelSet& answer) {
-      for (int id = 0; id < labels(); ++id) {
-        const double logit = log_of_score(answer.scores[id]) - log_of_score(1 - answer.scores[id]);
-        scores.add(id, logit, std::ranges::binary_search(row.labels, id));
-      }
-    };
+    std::vector<ScoredRow> scored;
     answer_each(MultiLabelClassifier(models.validated, models.inference), rows(Split::validation),
-                std::mem_fn(&MultiLabelRow::text), add);
-    return
-        [thresholds = scores.thresholds()](models::SavedModel& model) { model.head.thresholds = thresholds; };
+                std::mem_fn(&MultiLabelRow::text), [&](const MultiLabelRow& row, const LabelSet& answer) {
+                  scored.push_back({answer.scores, row.labels});
+                });
+    validation_labels_ = cross_validated_labels(scored, labels());
+    return [thresholds = thresholds_for(scored, labels())](models::SavedModel& model) {
+      model.head.thresholds = thresholds;
+    };
   }
 
   Assessment assess(const TunedModels& models) const override {
     const Rows validation = rows(Split::validation);
     const MultiLabelClassifier classifier(models.validated, models.inference);
-    auto [evaluation, mistakes] = score_labels(classifier, validation);
+    const auto [as_saved, mistakes] = score_labels(classifier, validation);
+    Evaluation evaluation = score_labels(validation, validation_labels_, head().labels);
+    evaluation.truncated = as_saved.truncated;
     evaluation.warnings = warn_of_unpredicted(evaluation.classes);
     if (std::ranges::all_of(rows(Split::all),
                             [](const MultiLabelRow& row) { return row.labels.size() == 1; }))
@@ -156,7 +156,7 @@ class MultiLabel final : public RowTask<MultiLabelRow> {
         .metrics =
             score_labels(validation, std::vector(validation.size(), commonest), head().labels).metrics};
     ReportSection thresholds{.title = "Thresholds",
-                             .text = "A label is given from this score on. They were chosen on these rows.",
+                             .text = "A label is given from this score on.",
                              .header = {"label", "threshold"}};
     for (int id = 0; id < labels(); ++id)
       thresholds.rows.push_back({head().labels[id], figure(classifier.head().thresholds[id])});
@@ -183,6 +183,7 @@ class MultiLabel final : public RowTask<MultiLabelRow> {
   double head_dropout_ = 0;
   std::optional<models::SavedModel> start_;
   TrainingOptions training_;
+  std::vector<std::vector<int>> validation_labels_;  // The model's, from `calibrate`.
 };
 
 class MultiLabelPipeline final : public PipelineOf<MultiLabelClassifier> {

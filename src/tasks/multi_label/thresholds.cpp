@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "tasks/heads/label_counts.hpp"
+#include "tasks/inference/scores.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -35,6 +36,13 @@ double shrunk_best(const std::vector<Hits>& hits, double prior, double halfway_a
   const auto best = std::ranges::max_element(hits, {}, &Hits::f1);
   const double own = kLowest + static_cast<double>(best - hits.begin()) * kStep;
   return prior + (own - prior) * best->truths / (best->truths + halfway_at);
+}
+
+void add_row(const ScoredRow& row, HeldOutScores& scores) {
+  for (int id = 0; id < std::ssize(row.scores); ++id) {
+    const double logit = log_of_score(row.scores[id]) - log_of_score(1 - row.scores[id]);
+    scores.add(id, logit, std::ranges::binary_search(row.due, id));
+  }
 }
 
 }  // namespace
@@ -73,6 +81,30 @@ std::vector<double> HeldOutScores::thresholds() const {
   for (const std::vector<Hits>& hits : own)
     thresholds.push_back(std::round(1000 * sigmoid(shrunk_best(hits, shared, 100))) / 1000);
   return thresholds;
+}
+
+std::vector<double> thresholds_for(std::span<const ScoredRow> rows, std::size_t labels) {
+  HeldOutScores scores(labels);
+  for (const ScoredRow& row : rows) add_row(row, scores);
+  return scores.thresholds();
+}
+
+std::vector<std::vector<int>> cross_validated_labels(std::span<const ScoredRow> rows, std::size_t labels) {
+  constexpr std::size_t kFolds = 5;
+  std::vector<std::vector<int>> given(rows.size());
+  for (std::size_t fold = 0; fold < kFolds; ++fold) {
+    HeldOutScores others(labels);
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      if (i % kFolds != fold) add_row(rows[i], others);
+    }
+    const std::vector<double> least = others.thresholds();
+    for (std::size_t i = fold; i < rows.size(); i += kFolds) {
+      for (int id = 0; id < std::ssize(least); ++id) {
+        if (rows[i].scores[id] >= least[id]) given[i].push_back(id);
+      }
+    }
+  }
+  return given;
 }
 
 }  // namespace levin::tasks

@@ -30,4 +30,15 @@ class HeldOutScores final : public Metric {
   std::vector<std::vector<Outcome>> by_label_;
 };
 
+/// A row's probability of each label, and the labels that are due, ascending.
+struct ScoredRow {
+  std::vector<double> scores;
+  std::span<const int> due;
+};
+
+std::vector<double> thresholds_for(std::span<const ScoredRow> rows, std::size_t labels);
+
+/// The labels of each row by thresholds that were chosen without it, as a new row's are.
+std::vector<std::vector<int>> cross_validated_labels(std::span<const ScoredRow> rows, std::size_t labels);
+
 }  // namespace levin::tasks

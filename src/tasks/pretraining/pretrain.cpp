@@ -14,8 +14,10 @@
 #include "models/heads.hpp"
 #include "models/mean_head.hpp"
 #include "tasks/driver/hooks.hpp"
+#include "tasks/driver/recorded_name.hpp"
 #include "tasks/driver/run_output.hpp"
 #include "tasks/driver/run_settings.hpp"
+#include "tasks/driver/warmup.hpp"
 #include "tasks/inference/text_watch.hpp"
 #include "tasks/pretraining/corpus_source.hpp"
 #include "tasks/pretraining/frequencies.hpp"
@@ -34,6 +36,11 @@ constexpr const char* kVocabularySetting = "vocabulary (--vocab)";
 std::string fingerprint_of(const Vocabulary& vocabulary) { return to_hex(vocabulary.fingerprint()); }
 
 std::string joined(const std::vector<std::string>& paths) { return fmt::format("{}", fmt::join(paths, ",")); }
+
+std::string recorded_names(std::vector<std::string> paths) {
+  for (std::string& path : paths) path = recorded_name(path);
+  return joined(paths);
+}
 
 Corpus as_part_of_run(Corpus corpus, const TrainingOptions& training) {
   if (training.stop.stop_possible()) corpus.stop = training.stop;
@@ -75,9 +82,9 @@ class Pretraining {
     if (!options.validation.paths.empty())
       validation_.emplace(as_part_of_run(options.validation, options.training));
     if (cache_.empty() && !settings_.trainer().output.empty()) cache_ = settings_.trainer().output / "tokens";
-    settings_.note("--input", joined(options.input.paths));
-    settings_.note("--validation", joined(options.validation.paths));
-    settings_.note("--vocab", options.vocabulary.string());
+    settings_.note("--input", recorded_names(options.input.paths));
+    settings_.note("--validation", recorded_names(options.validation.paths));
+    settings_.note("--vocab", recorded_name(options.vocabulary));
   }
 
   Result run() {
@@ -126,11 +133,14 @@ class Pretraining {
     if (recipe_.is_modern() && has_new_head && parameters.contains(word_bias))
       parameters.set(word_bias, frequencies);
 
+    const std::vector<fs::path> quoted_files =
+        expand_paths((validation ? options_.validation : options_.input).paths);
     PretrainingReview review{.held_out = validation != nullptr,
                              .frequency_loss = sample.loss_of(frequencies)};
     if (const auto scores = has_new_head ? std::nullopt : score(model, sample, false))
       review.starting_loss = scores->at("mlm_loss");
 
+    expect_whole_warmup(settings_.options(), train->size());
     const Trainer trainer(settings_.trainer());
     const std::stop_token& stop = options_.training.stop;
     Result result = validation ? trainer.fit(model, optimizer, *train, *validation, stop)
@@ -154,7 +164,8 @@ class Pretraining {
     if (result.info.rank != 0) return result;
     saved.weights = parameters.get_all();
     review.examples = sample.filled_by(saved);
-    if (!trainer.options().output.empty()) write_report(trainer.options().output, {report_section(review)});
+    if (const fs::path& output = trainer.options().output; !output.empty())
+      write_report(output, {report_section(review)}, quoted_files);
     if (is_complete(result)) output_.finish(ReviewedResult{result, review, warnings}.text());
     if (options_.on_review) options_.on_review(review);
     return result;

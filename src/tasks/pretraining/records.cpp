@@ -190,13 +190,14 @@ std::unique_ptr<PretrainingData> read_tfrecords(const std::vector<std::filesyste
 
 std::int64_t write_tfrecords(const PretrainingData& examples, const ExampleOptions& options, int passes,
                              std::uint64_t seed, const std::filesystem::path& file,
-                             const std::stop_token& stop) {
+                             const std::stop_token& stop, const std::vector<std::filesystem::path>& sources) {
   if (passes < 1) refuse("the duplication factor must be at least 1, not {}", passes);
   const std::int64_t count = examples.size() * passes;
   // 20 at length 128, as in Google's BERT.
   const auto max_targets = static_cast<int>(std::ceil(options.mask_rate * options.sequence_length));
   if (file.has_parent_path()) make_folder(file.parent_path());
   AtomicFile output(file);
+  output.limit_access(sources);
   for (std::int64_t written = 0; written < count; ++written) {
     stop_if_asked(stop);
     const std::int64_t index = random::shuffled_index(seed, written, count);

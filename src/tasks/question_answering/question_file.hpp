@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "levin/tasks/inference.hpp"
 #include "tasks/spans/code_points.hpp"
 #include "tasks/tables/reading.hpp"
 
@@ -16,6 +17,8 @@ struct Question {
   Span span;                         ///< Of the first.
   std::int64_t line = 0;
 };
+
+inline Text input_of(const Question& question) { return {question.text, *question.context}; }
 
 /// From SQuAD's JSON, or from a table of questions, contexts and answers.
 std::vector<Question> read_questions(const Source& source, Reading& reading);

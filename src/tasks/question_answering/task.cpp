@@ -87,7 +87,7 @@ class QuestionAnswering final : public RowTask<Question> {
     model.head.architecture = family.architecture("QuestionAnswering");
     model.head.answer_length = answer_length_ = answer_length_for(rows(Split::all), model.tokenizer);
 
-    const bool refits = hold_out(settings, model.tokenizer);
+    const bool refits = hold_out(settings, start);
     const std::int64_t count = std::ssize(rows(Split::all));
     return {.recipe = {.epochs =
                            knew_answers_ ? 2 : epochs_for(count, 16, 180, 2, is_tiny(model.config) ? 20 : 6),

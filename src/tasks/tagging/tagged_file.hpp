@@ -18,6 +18,8 @@ struct TaggedRow {
   std::vector<std::string> words;
 };
 
+inline Text input_of(const TaggedRow& row) { return {row.text}; }
+
 /// From CoNLL columns, or from a table of words and tags, or of texts and spans. The `labels` that it finds
 /// are the kinds of entity.
 std::vector<TaggedRow> read_tagged(const Source& source, Reading& reading);

@@ -91,7 +91,7 @@ class Tagging final : public RowTask<TaggedRow> {
     model.head.architecture = family.architecture("TokenClassification");
     head_dropout_ = settings.resolve(decision::kHeadDropout, settings.options().recipe.dropout, 0.1);
 
-    const bool refits = hold_out(settings, model.tokenizer);
+    const bool refits = hold_out(settings, start);
     const std::int64_t count = std::ssize(rows(Split::all));
     return {.recipe = {.epochs = epochs_for(count, 16, 240, 2, 20),
                        .batch_size = 16,

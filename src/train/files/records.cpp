@@ -210,7 +210,9 @@ void write_run_file(const fs::path& folder, const RunFile& file) {
 
 std::string encode_state(const SavedState& state) {
   const Progress& progress = state.progress;
-  Json object = {{"run", to_json(state.description)},
+  RunDescription description = state.description;
+  description.checkpoint_folder.clear();  // Whoever reads a checkpoint has found it.
+  Json object = {{"run", to_json(description)},
                  {"step", progress.step},
                  {"logged_step", progress.logged_step},
                  {"step_concluded", progress.step_concluded},

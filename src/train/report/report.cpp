@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "core/atomic_file.hpp"
 #include "core/fail.hpp"
-#include "core/files.hpp"
 #include "core/number_text.hpp"
 #include "formats/cells.hpp"
 #include "train/files/records.hpp"
@@ -85,19 +85,22 @@ std::string draw_section(const ReportSection& section) {
   return html + "</tbody></table></section>\n";
 }
 
-std::string draw_figure(const std::string& name, const std::vector<Line>& lines) {
+// A metric has one figure in a report. The result's may be of another step than the last, or of a later
+// stage.
+std::string draw_figure(const std::string& name, const std::vector<Line>& lines, const MetricValues& result) {
   std::string legend;
   for (const Line& line : lines) {
+    const auto final = result.find(line.is_validation ? std::string(kValidationPrefix) + name : name);
     legend +=
         fmt::format(R"(<span class="{0}">{0} {1}</span>)", line.is_validation ? "validation" : "training",
-                    format_figure(line.curve.back().value));
+                    format_figure(final != result.end() ? final->second : line.curve.back().value));
   }
   return fmt::format("<figure><figcaption>{}{}</figcaption>{}</figure>\n", escape_html(name), legend,
                      draw_chart(name, lines));
 }
 
 // A chart for each metric, with its training and validation curves together.
-std::string draw_curves(std::map<std::string, Curve> curves) {
+std::string draw_curves(std::map<std::string, Curve> curves, const MetricValues& result) {
   curves.erase("epoch");
   if (curves.contains("tokens_per_second")) curves.erase("examples_per_second");
   std::map<std::pair<std::ptrdiff_t, std::string>, std::vector<Line>> charts;
@@ -112,8 +115,8 @@ std::string draw_curves(std::map<std::string, Curve> curves) {
   }
   if (charts.empty()) return "";
   std::string html =
-      R"(<h2>Curves</h2><p>By step. The captions give the last values.</p><div class="charts">)";
-  for (const auto& [key, lines] : charts) html += draw_figure(key.second, lines);
+      R"(<h2>Curves</h2><p>By step. The captions give the result, or else the last value.</p><div class="charts">)";
+  for (const auto& [key, lines] : charts) html += draw_figure(key.second, lines, result);
   return html + "</div>\n";
 }
 
@@ -140,7 +143,18 @@ ReportSection settings_section(std::string title, Settings settings, const Setti
   return section;
 }
 
+// A report is passed around, and the folders above a path tell of its user and its machine.
+void shorten_paths(Settings& settings) {
+  for (auto& [name, value] : settings) {
+    auto* text = std::get_if<std::string>(&value);
+    if (text == nullptr || !(text->starts_with('/') || text->starts_with("../"))) continue;
+    while (text->ends_with('/')) text->pop_back();
+    *text = "…/" + std::filesystem::path(*text).filename().string();
+  }
+}
+
 std::string draw_settings(RunDescription run) {
+  shorten_paths(run.application.changeable);
   const ReportSection given = settings_section("Settings", run.application.fixed, run.application.changeable);
   run.fixed.insert({{"parameters", run.parameters}, {"precision", run.info.precision}});
   return (given.rows.empty() ? "" : draw_section(given)) +
@@ -168,7 +182,8 @@ std::string escape_html(std::string_view text) {
 
 namespace levin {
 
-void write_report(const std::filesystem::path& folder, const std::vector<ReportSection>& sections) {
+void write_report(const std::filesystem::path& folder, const std::vector<ReportSection>& sections,
+                  const std::vector<std::filesystem::path>& sources) {
   const auto file = train::read_run_file(folder);
   if (!file) refuse("cannot write a report in {}: it is not the folder of a run", folder.string());
   const train::RunDescription& run = file->description;
@@ -178,10 +193,22 @@ void write_report(const std::filesystem::path& folder, const std::vector<ReportS
                   train::escape_html(run.application.title.empty() ? "Training run" : run.application.title),
                   train::escape_html(run.info.description));
   html += train::draw_section(train::result_section(file->result));
-  html += train::draw_curves(train::read_curves(folder));
+  html +=
+      train::draw_curves(train::read_curves(folder), file->result ? file->result->metrics : MetricValues());
   for (const ReportSection& section : sections) html += train::draw_section(section);
   html += train::draw_settings(run);
-  write_file(folder / train::kReportFile, html + "</html>\n");
+  AtomicFile report(folder / train::kReportFile);
+  report.limit_access(sources);
+  report.write(html + "</html>\n");
+  report.commit();
+}
+
+void record_metrics(const std::filesystem::path& folder, const std::map<std::string, double>& metrics) {
+  auto file = train::read_run_file(folder);
+  if (!file || !file->result)
+    refuse("cannot record metrics in {}: it holds no run with a result", folder.string());
+  file->result->metrics = metrics;
+  train::write_run_file(folder, *file);
 }
 
 }  // namespace levin
