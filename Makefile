@@ -8,7 +8,7 @@ CLANG_FORMAT ?= $$(command -v clang-format-14 || echo clang-format)
 CLANG ?= $$(command -v clang-22 || echo clang)
 CLANGXX ?= $$(command -v clang++-22 || echo clang++)
 CXX_FILES = $(shell find include src tests examples bench -name '*.cpp' -o -name '*.hpp')
-SANITIZED := core graph cpu conformance nn train
+SANITIZED := core formats text graph cpu conformance nn train models tasks server
 
 # Each step uses all the cores by itself, and they must run in order.
 .NOTPARALLEL:
@@ -65,14 +65,15 @@ instrumented: build-sanitizers build-threads
 
 build-sanitizers: pjrt
 	cmake --preset sanitizers --log-level=WARNING $(CMAKE_FLAGS)
-	cmake --build --preset sanitizers -j $(JOBS) --target $(SANITIZED:=_tests)
+	cmake --build --preset sanitizers -j $(JOBS) --target levin $(SANITIZED:=_tests)
 
 build-threads: pjrt
 	cmake --preset threads --log-level=WARNING $(CMAKE_FLAGS)
 	cmake --build --preset threads -j $(JOBS)
 
-test-sanitizers: build-sanitizers ## run the engine's and the Trainer's tests under ASan and UBSan
+test-sanitizers: build-sanitizers peers-env ## run the library's and the server's tests under ASan and UBSan
 	ctest --preset sanitizers -j $(JOBS) -L "^($$(echo $(SANITIZED) | tr ' ' '|'))$$"
+	LEVIN_BUILD_DIR="$(CURDIR)/build/sanitizers" "$(PEERS)/bin/python" -m pytest tests/peers/test_serving_limits.py
 
 # GCC's ThreadSanitizer cannot start where addresses are as random as newer kernels make them.
 test-threads: build-threads ## share one model among threads, under ThreadSanitizer
