@@ -54,6 +54,9 @@ JsonValue to_json(const tasks::Baseline& baseline) {
 JsonValue to_json(const tasks::FinetuneResult& result) {
   JsonValue all = cli::to_json(result.run);
   all.add("truncated", result.truncated).add("skipped", result.skipped);
+  all.add("chosen", JsonValue::object({{"model", result.chosen.model},
+                                       {"seq_length", result.chosen.sequence_length},
+                                       {"reason", result.chosen.reason}}));
   if (result.run.best) all.add("best_step", result.run.best->step).add("best_by", result.metric);
   if (result.validation) {
     warn_of_all(result.validation->warnings);
@@ -90,7 +93,7 @@ void print_text(const tasks::FinetuneResult& result, const tasks::TrainingOption
   if (!used.trainer.output.empty())
     print_out("The report is {}\n", (used.trainer.output / "report.html").string());
   if (result.refit && !result.model_folder.empty()) {
-    print_out("The model, trained again with the validation rows too, is in {}\n",
+    print_out("The model, which then trained on the validation rows too, is in {}\n",
               result.model_folder.string());
   } else if (result.run.best && !result.model_folder.empty()) {
     print_out("The model of step {}, the best by {}, is in {}\n", result.run.best->step, result.metric,

@@ -18,6 +18,9 @@ struct EncoderLayers {
   Tensor word_embeddings;                                   ///< [vocabulary, width]
 };
 
+/// The field of tokens that holds the input of the layer `index`. See `Family::starts_at_any_layer`.
+inline std::string layer_input_field(int index) { return "input_of_layer_" + std::to_string(index); }
+
 /// From the encoder's states to a row for each example.
 using SequencePooler = std::function<Tensor(const Step& step, const Batch& batch, const Tensor& states)>;
 
@@ -87,6 +90,10 @@ struct Family {
 
   /// Of a sequence classifier, if it is not the encoder's.
   std::optional<double> head_dropout;
+
+  /// Whether its encoder, given a `layer_input_field`, leaves out all below that layer. Such an input is what
+  /// an encoder with only the layers below it gives.
+  bool starts_at_any_layer = false;
 
   /// Whether transformers' classes take token types.
   bool takes_types = true;

@@ -152,7 +152,8 @@ Family post_norm_family(std::string_view model_type, std::string_view class_pref
       .pooler = [](const Scope& root, const Config& config) { return classifier_pooler(root, config, tanh); },
       .current_name = current_name,
       .word_head = word_head,
-      .mean_head = [](const Config& config) { return post_norm_mean_head(config, {}, PoolerKind::tanh); }};
+      .mean_head = [](const Config& config) { return post_norm_mean_head(config, {}, PoolerKind::tanh); },
+      .starts_at_any_layer = true};
 }
 
 EncoderLayers post_norm_encoder(const Scope& scope, const Config& config, const PostNormLayout& layout) {
@@ -164,10 +165,12 @@ EncoderLayers post_norm_encoder(const Scope& scope, const Config& config, const 
 
   const auto states = [embeddings, layers, heads = config.heads, bias = layout.attention_bias](
                           const Step& step, const Batch& batch) {
-    Tensor x = embeddings(step, batch);
+    int first = static_cast<int>(layers.size()) - 1;
+    while (first > 0 && !batch.has(layer_input_field(first))) --first;
+    Tensor x = first > 0 ? batch[layer_input_field(first)] : embeddings(step, batch);
     const AttentionOptions options{
         .heads = heads, .segments = batch.segments(), .bias = bias ? bias() : Tensor()};
-    for (const Layer& layer : layers) x = layer(step, x, options);
+    for (const Layer& layer : std::span(layers).subspan(first)) x = layer(step, x, options);
     return x;
   };
   return {states, embeddings.words.weight};

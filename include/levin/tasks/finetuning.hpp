@@ -17,7 +17,7 @@ namespace levin::tasks {
 /// As in `Recipe`, an optional value that is not set is taken from the run that is resumed, or else is the
 /// usual one.
 struct FinetuneOptions {
-  /// As `find_model` takes it. The usual one is small enough for a laptop.
+  /// As `find_model` takes it. Without it, Levin chooses a small encoder that suits the texts.
   std::string model;
 
   /// The data is a GLUE task if this has a name, and else the table `train`.
@@ -26,7 +26,7 @@ struct FinetuneOptions {
 
   std::filesystem::path train;
   /// Without it, `validation_fraction` of `train` is held out: the same share of each class, with all copies
-  /// of a text on one side. Without either, a small table is then trained on once more, with all its rows.
+  /// of a text on one side. Without either, the model of a small table then trains on those rows too.
   std::filesystem::path validation;
   std::optional<double> validation_fraction;
   TableFormat format;
@@ -50,6 +50,16 @@ struct FinetuneOptions {
   /// model's tokenizer. An E5 model that classifies single texts gets "query: " unless one of these is set.
   std::optional<std::string> prompt;
   std::optional<std::string> prompt_name;
+
+  /// The encoder's embeddings and this many of its lowest layers are not trained, and are computed only once.
+  std::optional<int> frozen_layers;
+};
+
+/// What a run starts from.
+struct Chosen {
+  std::string model;
+  int sequence_length = 0;  ///< The most tokens that the encoder reads at once.
+  std::string reason;       ///< Why it is that model, as a clause that follows "because".
 };
 
 /// One run of a search.
@@ -88,6 +98,7 @@ struct FinetuneResult {
   std::optional<Result> refit;
 
   std::string summary;  ///< With `validation`: its main figure beside the baseline's, in words.
+  Chosen chosen;
 };
 
 /// Trains a model for the task, and saves it. The same call again resumes.

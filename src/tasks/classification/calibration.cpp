@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "models/heads.hpp"
+#include "tasks/inference/scores.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -39,6 +40,13 @@ Calibration leveled(double scale, std::span<const std::int64_t> class_sizes, dou
 }
 
 }  // namespace
+
+Answer Calibration::answer(std::vector<float> logits) const {
+  for (std::size_t id = 0; id < logits.size(); ++id)
+    logits[id] = static_cast<float>((logits[id] + shifts.at(id)) * scale);
+  return {.label = static_cast<int>(std::ranges::max_element(logits) - logits.begin()),
+          .scores = scores_of(logits, ScoreFunction::softmax)};
+}
 
 void Calibration::fold_into(models::SavedModel& model) const {
   for (float& weight : classifier_weight(model).mutable_values<float>())

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "levin/models/folder.hpp"
+#include "levin/tasks/classification.hpp"
 
 namespace levin::tasks {
 
@@ -18,6 +19,7 @@ struct Calibration {
   double scale = 1;
   std::vector<double> shifts;  ///< By class.
 
+  Answer answer(std::vector<float> logits) const;
   void fold_into(models::SavedModel& model) const;
 };
 

@@ -12,6 +12,10 @@
 #include "tasks/classification/recipe.hpp"
 #include "tasks/classification/report_sections.hpp"
 #include "tasks/inference/scores.hpp"
+#include "tasks/classification/class_names.hpp"
+#include "tasks/classification/comparison.hpp"
+#include "tasks/driver/default_recipe.hpp"
+#include "models/sentence_modules.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -32,6 +36,14 @@ std::vector<HeldOutLogits> held_out_logits(const Classifier& classifier, Labelle
   for (std::size_t i = 0; i < answers.size(); ++i) {
     for (const double score : answers[i].scores)
       results[i].logits.push_back(static_cast<float>(log_of_score(score)));
+  }
+  return results;
+}
+
+std::vector<HeldOutLogits> of_known_classes(std::span<const Probe::Judged> judged) {
+  std::vector<HeldOutLogits> results;
+  for (const Probe::Judged& each : judged) {
+    if (each.knows_class) results.push_back(each.result);
   }
   return results;
 }
@@ -97,6 +109,24 @@ Strata Classification::strata() const {
   return strata;
 }
 
+EncoderChoice Classification::choose_encoder(Language language, const EncoderLoader& load,
+                                             const TrainingOptions& training) {
+  return choose_classifying_encoder(data(), language, load, training);
+}
+
+// The probe's figures stand for the tuned model's only where tuning changes little: for an embedding model, on
+// few rows, and by the default recipe.
+bool Classification::can_cross_validate(const RunSettings& settings, const StartingModel& start) const {
+  const Recipe& given = settings.options().recipe;
+  const TrainerOptions& trainer = settings.options().trainer;
+  const bool is_default = !given.steps && !given.epochs && !given.learning_rate && !trainer.find_rate &&
+                          !given.optimizer && options().validation.empty() && !options().validation_fraction;
+  const bool watches_validation = trainer.validate_every > 0 || trainer.monitor;
+  return data().rows() <= X("FEW", kFewRows) && !is_regression_ && !data().has_pairs() && needs_probe_ &&
+         models::are_known(start.modules) && start.labels.empty() && start.seen.is_whole() && start.model.head.sequence_length == 0 &&
+         !is_tiny(start.model.config) && is_default && !watches_validation;
+}
+
 TaskPlan Classification::prepare(RunSettings& settings, StartingModel& start) {
   // A table's run has no task in its record, whichever of the two names it was given.
   settings.fix(option_of(&FinetuneOptions::task).flag, "");
@@ -109,7 +139,13 @@ TaskPlan Classification::prepare(RunSettings& settings, StartingModel& start) {
 
   const models::Config& config = start.model.config;
   adapt_head(start, settings.decide(decision::kMeanHead, true));
-  const bool refits = hold_out(settings, start);
+  uses_names_ = settings.decide(decision::kClassNames, X("NAMES", 1) > 0) && !is_regression_ && !data().has_pairs();
+  bool refits = false;
+  if (settings.decide(decision::kCrossValidation, can_cross_validate(settings, start))) {
+    train_on_all_rows(settings, start);
+  } else {
+    refits = hold_out(settings, start);
+  }
   const auto is_known = [&](const LabelledText& row) { return start.seen.contains(input_of(row)); };
   knows_rows_ = settings.decide(decision::kUnseenRows, true) && std::ranges::any_of(data().train, is_known);
   if (pooling_ == Pooling::mean) {
@@ -119,9 +155,10 @@ TaskPlan Classification::prepare(RunSettings& settings, StartingModel& start) {
   return {.recipe = adaptive_recipe(config, data()),
           .monitor = is_regression_ ? Monitor() : Monitor{"val_macro_f1", Goal::maximize},
           .new_head = pooling_ == Pooling::mean ? head_scope_ : "",
-          .head_rate_factor = kHeadRateFactor,
+          .head_rate_factor = X("HEAD", kHeadRateFactor),
           .has_initial_head = needs_probe_,
-          .refits = refits};
+          .refits = refits,
+ .frozen_layers = default_frozen_layers(config)};
 }
 
 // The model's own head stays only for the same labels.
@@ -143,10 +180,15 @@ void Classification::adapt_head(StartingModel& start, bool may_read_mean) {
   model.head.problem_type = data().is_regression() ? "regression" : "single_label_classification";
 }
 
-// The runs of a search share one probe.
 void Classification::on_resolved(const models::SavedModel& start, const TrainingOptions& training) {
-  if (needs_probe_ && !probe_) probe_.emplace(start, data(), training);
-  if (needs_probe_ && is_regression_ && data().has_pairs()) untrained_ = start;
+  if (needs_probe_) untrained_ = start;
+  training_ = training;
+}
+
+// The runs of a search share one probe.
+void Classification::on_examples(const RunExamples& examples) {
+  if (!untrained_ || probe_) return;
+  probe_.emplace(examples, data(), uses_names_ ? name_directions(*untrained_, training_) : std::nullopt, training_);
 }
 
 std::unique_ptr<TaskDataset> Classification::dataset(Split split, const models::SavedModel& start) {
@@ -168,17 +210,32 @@ void Classification::finish_model(models::SavedModel& model) const {
   if (pooling_ == Pooling::mean) add_mean_head(model);
 }
 
+// The tuned head gets the temperature that suits the probe, less half of what tuning has driven its logits apart.
+Correction Classification::calibrate_by_folds(const TunedModels& models, bool is_first_worker) {
+  const std::vector judged = probe_->cross_validate(folds_of(data().train, kFolds));
+  const double probe_spread = spread(probe_->logits(Split::train));
+  if (!is_first_worker) return {};
+  Calibration calibration = tasks::calibrate(of_known_classes(judged), data().class_sizes());
+  fold_answers_.resize(data().train.size());
+  for (const Probe::Judged& each : judged) fold_answers_[each.row] = calibration.answer(each.result.logits);
+  const std::vector tuned = held_out_logits(Classifier(models.validated, models.inference), data().train);
+  calibration.scale *= std::pow(probe_spread / spread(tuned), X("POW", 0.5));
+  return [calibration](models::SavedModel& model) { calibration.fold_into(model); };
+}
+
 Correction Classification::calibrate(const TunedModels& models, bool is_first_worker) {
-  constexpr std::size_t kFewRows = 100;
+  constexpr std::size_t kFewHeldRows = 100;
   constexpr double kDeviationFromProbe = 0.3;
+  if (division().is_cross_validated) return calibrate_by_folds(models, is_first_worker);
   if (!calibrates_ || data().validation.empty()) return {};
   // A few held-out rows say little. Tuning on so small a table leaves the model near its probe, which can be
   // tried on every row, unless the encoder knows some of them.
   ScalePrior prior;
   std::optional<double> probe_spread;
-  if (probe_ && !knows_rows_ && data().validation.size() < kFewRows && data().train.size() < 5 * kFewRows) {
-    prior = {fit_scale(probe_->cross_validate()), kDeviationFromProbe};
-    probe_spread = spread(probe_->validate());
+  if (probe_ && !knows_rows_ && data().validation.size() < kFewHeldRows && data().train.size() < 5 * kFewHeldRows) {
+    const std::vector judged = probe_->cross_validate(folds_of(rows(Split::all), 4, false));
+    prior = {fit_scale(of_known_classes(judged)), kDeviationFromProbe};
+    probe_spread = spread(probe_->logits(Split::validation));
   }
   if (!is_first_worker) return {};
   const std::vector held = held_out_logits(Classifier(models.validated, models.inference), data().validation);
@@ -190,22 +247,26 @@ Correction Classification::calibrate(const TunedModels& models, bool is_first_wo
 
 Assessment Classification::assess(const TunedModels& models) const {
   std::vector<Outcome> outcomes;
-  Evaluation validation =
-      evaluate_texts(Classifier(models.validated, models.inference), data().validation, &outcomes);
+  const Classifier classifier(models.validated, models.inference);
+  TaskData judged = data();
+  if (division().is_cross_validated) judged.validation = judged.train;
+  Evaluation validation = division().is_cross_validated
+                              ? evaluate_answers(classifier, judged.validation, fold_answers_, outcomes)
+                              : evaluate_texts(classifier, judged.validation, &outcomes);
   const std::vector<std::string> unpredicted = unpredicted_classes(
-      data(), outcomes,
+      judged, outcomes,
       [&](std::span<const Text> texts) { return Classifier(models.saved, models.inference)(texts); });
-  if (!beats_baseline(data(), outcomes)) validation.warnings.push_back(baseline_warning(data()));
+  if (!beats_baseline(judged, outcomes)) validation.warnings.push_back(baseline_warning(judged));
   if (!unpredicted.empty()) validation.warnings.push_back(unpredicted_warning(unpredicted));
-  if (untrained_) {
+  if (untrained_ && is_regression_ && judged.has_pairs()) {
     const Embedder embedder(*untrained_, {}, models.inference);
-    std::ranges::copy(cosine_warnings(data(), embedder, validation.metrics.at("spearman")),
+    std::ranges::copy(cosine_warnings(judged, embedder, validation.metrics.at("spearman")),
                       std::back_inserter(validation.warnings));
   }
 
-  const Baseline baseline = baseline_of(data());
+  const Baseline baseline = baseline_of(judged);
   return conclude({validation, baseline, summary_of(validation, baseline),
-                   report_sections(validation, data(), outcomes)});
+                   report_sections(validation, judged, outcomes)});
 }
 
 }  // namespace levin::tasks

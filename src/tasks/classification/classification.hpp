@@ -14,10 +14,12 @@ class Classification : public RowTask<LabelledText> {
 
   void read_data(RunSettings& settings) override;
   bool classifies_single_texts() const override { return !data().has_pairs(); }
+  EncoderChoice choose_encoder(Language language, const EncoderLoader& load, const TrainingOptions& training) override;
   TaskPlan prepare(RunSettings& settings, StartingModel& start) override;
   void on_resolved(const models::SavedModel& start, const TrainingOptions& training) override;
   std::unique_ptr<TaskDataset> dataset(Split split, const models::SavedModel& start) override;
   Model build(Parameters& parameters, const models::Config& config) const override;
+  void on_examples(const RunExamples& examples) override;
   NamedArrays initial_head(Split split) override;
   void finish_model(models::SavedModel& model) const override;
   Correction calibrate(const TunedModels& models, bool is_first_worker) override;
@@ -37,6 +39,8 @@ class Classification : public RowTask<LabelledText> {
   }
   HoldOutRule hold_out_rule() const override;
   Strata strata() const override;
+  bool can_cross_validate(const RunSettings& settings, const StartingModel& start) const;
+  Correction calibrate_by_folds(const TunedModels& models, bool is_first_worker);
 
   bool is_regression_ = false;
   TargetScale scale_;
@@ -47,8 +51,11 @@ class Classification : public RowTask<LabelledText> {
   bool needs_probe_ = false;
   bool calibrates_ = false;
   bool knows_rows_ = false;  // Whether the starting model has trained on some of these.
+  bool uses_names_ = false;
+  std::optional<models::SavedModel> untrained_;
+  TrainingOptions training_;
   std::optional<Probe> probe_;
-  std::optional<models::SavedModel> untrained_;  // For pairs with amounts.
+  std::vector<Answer> fold_answers_;  // For each row, if the table is cross-validated.
   std::string head_scope_;
 };
 

@@ -28,6 +28,11 @@ class Scorer {
     return *this;
   }
 
+  Scorer& add_answers(std::span<const LabelledText> texts, std::span<const Answer> answers) {
+    for (std::size_t i = 0; i < texts.size(); ++i) add(texts[i].target, answers[i]);
+    return *this;
+  }
+
   /// `scorer_of` may hand a row to another scorer, which then counts it.
   Scorer& add_rows(TextRows rows, const std::function<Scorer&(const LabelledText&)>& scorer_of = {}) {
     bool has_rows = false;
@@ -101,6 +106,11 @@ class Scorer {
 Evaluation evaluate_texts(const Classifier& classifier, std::span<const LabelledText> texts,
                           std::vector<Outcome>* outcomes) {
   return Scorer(classifier, outcomes).add_texts(texts).finish();
+}
+
+Evaluation evaluate_answers(const Classifier& classifier, std::span<const LabelledText> texts,
+                            std::span<const Answer> answers, std::vector<Outcome>& outcomes) {
+  return Scorer(classifier, &outcomes).add_answers(texts, answers).finish();
 }
 
 Evaluation evaluate_tables(const Classifier& classifier, std::span<const fs::path> tables,

@@ -16,6 +16,10 @@ struct Outcome {
 Evaluation evaluate_texts(const Classifier& classifier, std::span<const LabelledText> texts,
                           std::vector<Outcome>* outcomes = nullptr);
 
+/// The same for `answers` that are known already, one for each text.
+Evaluation evaluate_answers(const Classifier& classifier, std::span<const LabelledText> texts,
+                            std::span<const Answer> answers, std::vector<Outcome>& outcomes);
+
 /// Streams the rows of the files through the classifier.
 Evaluation evaluate_tables(const Classifier& classifier, std::span<const std::filesystem::path> tables,
                            const TableFormat& format);

@@ -1,44 +1,32 @@
 #include "tasks/classification/probe.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/random.hpp"
+#include "tasks/driver/selection.hpp"
 
 namespace levin::tasks {
 namespace {
 
 // More rows would make a better start, but not a better end. Rare classes get a few in any case.
-std::vector<LabelledText> sample_of(LabelledTexts texts, const TaskData& data) {
+std::vector<std::int64_t> sample_of(LabelledTexts texts, const TaskData& data) {
   constexpr std::int64_t kEnoughRows = 3000;
   constexpr int kEnoughOfAClass = 8;
   const std::int64_t rows = std::ssize(texts);
-  if (rows <= kEnoughRows) return {texts.begin(), texts.end()};
   std::vector<int> taken(data.head.labels.size());
-  std::vector<LabelledText> sample;
+  std::vector<std::int64_t> sample;
   for (std::int64_t i = 0; i < rows; ++i) {
-    const LabelledText& text = texts[random::shuffled_index(0, i, rows)];
-    const bool is_rare = !data.is_regression() && taken[static_cast<int>(text.target)]++ < kEnoughOfAClass;
-    if (i < kEnoughRows || is_rare) sample.push_back(text);
+    const std::int64_t row = rows <= kEnoughRows ? i : random::shuffled_index(0, i, rows);
+    const bool is_rare = !data.is_regression() && taken[static_cast<int>(texts[row].target)]++ < kEnoughOfAClass;
+    if (i < kEnoughRows || is_rare) sample.push_back(row);
   }
   return sample;
 }
 
-std::vector<float> logits_of(const LinearHead& head, const Array& row) {
-  const std::span features = row.values<float>();
-  const std::span weights = head.weight.values<float>();  // [classes, width]
-  std::vector<float> logits;
-  for (const float bias : head.bias.values<float>()) {
-    const auto of_class = weights.subspan(logits.size() * features.size());
-    logits.push_back(std::inner_product(features.begin(), features.end(), of_class.begin(), bias));
-  }
-  return logits;
-}
-
 }  // namespace
 
-Probe::Probe(models::SavedModel start, const TaskData& data, TrainingOptions training)
-    : start_(std::move(start)), data_(data), training_(std::move(training)) {}
+Probe::Probe(RunExamples examples, const TaskData& data, std::optional<Array> names, TrainingOptions training)
+    : examples_(std::move(examples)), data_(data), names_(std::move(names)), training_(std::move(training)) {}
 
 LinearHead Probe::head_for_training_rows() {
   if (!training_head_) training_head_ = fit(training_rows());
@@ -47,54 +35,53 @@ LinearHead Probe::head_for_training_rows() {
 
 LinearHead Probe::head_for_all_rows() { return fit(all_rows()); }
 
-std::vector<HeldOutLogits> Probe::cross_validate() {
-  constexpr std::size_t kFolds = 4;
+std::vector<Probe::Judged> Probe::cross_validate(std::span<const Fold> folds) {
   const Rows rows = all_rows();
-  // Dealt out in the order of their classes, the rows give each fold its share of each class.
-  std::vector<std::size_t> order(rows.targets.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::size_t row) { return rows.targets[row]; });
-
-  std::vector<HeldOutLogits> results;
-  for (std::size_t fold = 0; fold < std::min(kFolds, order.size()); ++fold) {
+  std::vector<Judged> results;
+  for (const Fold& fold : folds) {
     Rows others;
-    for (std::size_t i = 0; i < order.size(); ++i) {
-      if (i % kFolds == fold) continue;
-      others.features.push_back(rows.features[order[i]]);
-      others.targets.push_back(rows.targets[order[i]]);
+    for (const std::size_t row : fold.train) {
+      others.features.push_back(rows.features.at(row));
+      others.targets.push_back(rows.targets[row]);
     }
     const LinearHead head = fit(others);
-    for (std::size_t i = fold; i < order.size(); i += kFolds) {
-      const double target = rows.targets[order[i]];
-      if (std::ranges::count(others.targets, target) > 0)
-        results.push_back({logits_of(head, rows.features[order[i]]), static_cast<int>(target)});
+    for (const std::size_t row : fold.judged) {
+      const double target = rows.targets.at(row);
+      results.push_back({.row = row,
+                         .result = {head.logits(rows.features[row]), static_cast<int>(target)},
+                         .knows_class = std::ranges::count(others.targets, target) > 0});
     }
   }
   return results;
 }
 
-std::vector<HeldOutLogits> Probe::validate() {
+std::vector<HeldOutLogits> Probe::logits(Split split) {
   const LinearHead head = head_for_training_rows();
-  const auto& [features, targets] = validation_rows();
+  const auto& [features, targets] = split == Split::train ? training_rows() : validation_rows();
   std::vector<HeldOutLogits> results;
   results.reserve(targets.size());
   for (std::size_t i = 0; i < targets.size(); ++i)
-    results.push_back({logits_of(head, features[i]), static_cast<int>(targets[i])});
+    results.push_back({head.logits(features[i]), static_cast<int>(targets[i])});
   return results;
 }
 
-Probe::Rows Probe::encode(LabelledTexts texts) const {
-  const std::vector<LabelledText> sample = sample_of(texts, data_);
-  Rows rows{frozen_features(start_, *examples_of(sample, start_), training_)};
-  for (const LabelledText& row : sample)
-    rows.targets.push_back((row.target - data_.scale.mean) / data_.scale.deviation);
+Probe::Rows Probe::encode(LabelledTexts texts, const Dataset& examples) const {
+  if (texts.empty()) return {};
+  const std::vector<std::int64_t> sample = sample_of(texts, data_);
+  Selection selection;
+  selection.add(examples, sample);
+  Rows rows{frozen_features(examples_.start, selection, training_)};
+  for (const std::int64_t row : sample)
+    rows.targets.push_back((texts[row].target - data_.scale.mean) / data_.scale.deviation);
   return rows;
 }
 
-const Probe::Rows& Probe::training_rows() { return train_ ? *train_ : train_.emplace(encode(data_.train)); }
+const Probe::Rows& Probe::training_rows() {
+  return train_ ? *train_ : train_.emplace(encode(data_.train, *examples_.train));
+}
 
 const Probe::Rows& Probe::validation_rows() {
-  return validation_ ? *validation_ : validation_.emplace(encode(data_.validation));
+  return validation_ ? *validation_ : validation_.emplace(encode(data_.validation, *examples_.validation));
 }
 
 Probe::Rows Probe::all_rows() {
@@ -108,7 +95,7 @@ LinearHead Probe::fit(const Rows& rows) const {
   std::vector<Array> labels;
   labels.reserve(rows.targets.size());
   for (const double target : rows.targets) labels.push_back(label_array(target, data_.is_regression()));
-  return fit_linear_head(rows.features, labels, data_.outputs(), training_.trainer.accelerator.threads);
+  return fit_linear_head(rows.features, labels, data_.outputs(), training_.trainer.accelerator.threads, names_);
 }
 
 }  // namespace levin::tasks

@@ -6,6 +6,7 @@
 #include "levin/tasks/training.hpp"
 #include "tasks/classification/calibration.hpp"
 #include "tasks/classification/class_table.hpp"
+#include "tasks/classification/folds.hpp"
 #include "tasks/heads/linear_probe.hpp"
 
 namespace levin::tasks {
@@ -16,16 +17,25 @@ namespace levin::tasks {
 /// The rows are encoded once, when they are first needed. All workers must make the same calls.
 class Probe {
  public:
-  /// `training` gives the hardware, and how progress is shown.
-  Probe(models::SavedModel start, const TaskData& data, TrainingOptions training);
+  /// `examples` has one for each row of `data`, and `names` are as `fit_linear_head` takes them. `training`
+  /// gives the hardware, and how progress is shown.
+  Probe(RunExamples examples, const TaskData& data, std::optional<Array> names, TrainingOptions training);
 
   LinearHead head_for_training_rows();
   LinearHead head_for_all_rows();
 
-  /// Each row's logits from a probe on the other folds.
-  std::vector<HeldOutLogits> cross_validate();
-  /// The held-out rows' logits, from the head for the training rows.
-  std::vector<HeldOutLogits> validate();
+  /// A row's logits from a head that was fitted without it.
+  struct Judged {
+    std::size_t row = 0;
+    HeldOutLogits result;
+    bool knows_class = true;  ///< Whether that head had any row of its class.
+  };
+
+  /// The folds count the training rows and then the held-out rows, of which there must be few.
+  std::vector<Judged> cross_validate(std::span<const Fold> folds);
+
+  /// The logits of the training rows or the held-out rows, from the head for the training rows.
+  std::vector<HeldOutLogits> logits(Split split);
 
  private:
   struct Rows {
@@ -33,14 +43,15 @@ class Probe {
     std::vector<double> targets;
   };
 
-  Rows encode(LabelledTexts texts) const;
+  Rows encode(LabelledTexts texts, const Dataset& examples) const;
   const Rows& validation_rows();
   const Rows& training_rows();
   Rows all_rows();
   LinearHead fit(const Rows& rows) const;
 
-  models::SavedModel start_;
+  RunExamples examples_;
   TaskData data_;
+  std::optional<Array> names_;
   TrainingOptions training_;
   std::optional<Rows> train_;
   std::optional<Rows> validation_;

@@ -31,6 +31,10 @@ Settings of_older_run(const Settings& stored) {
           {kLeastValidations, std::int64_t{is_published ? 0 : 4}},
           {kCalibration, !is_published},
           {kRefit, false},
+          {kRefitContinues, false},
+          {kClassNames, false},
+          {kCrossValidation, false},
+          {"--frozen-layers", std::int64_t{0}},
           {kUnseenRows, false}};
 }
 

@@ -20,9 +20,16 @@ inline constexpr const char* kHeadDropout = "head dropout";
 inline constexpr const char* kLeastValidations = "least validations";
 inline constexpr const char* kCalibration = "calibrate";
 inline constexpr const char* kRefit = "refit on all rows";
+inline constexpr const char* kRefitContinues = "refit goes on from the first run";
+inline constexpr const char* kClassNames = "class names guide the probe";
+inline constexpr const char* kCrossValidation = "cross-validate the probe";
 inline constexpr const char* kUnseenRows = "validate on unseen rows only";
 inline constexpr const char* kLabelOrder = "label order";
 inline constexpr const char* kValueLabels = "labels keep their types";
+
+/// These are recorded only by a run that chose its encoder.
+inline constexpr const char* kEncoder = "chosen encoder";
+inline constexpr const char* kEncoderReason = "reason for the encoder";
 
 /// These are recorded only by a run that starts from the hub.
 inline constexpr const char* kHubName = "name on the hub";

@@ -5,7 +5,7 @@
 /// What the default recipes of all tasks share. docs/finetuning.md gives the reasons.
 namespace levin::tasks {
 
-inline constexpr const char* kDefaultModel = "sentence-transformers/all-MiniLM-L6-v2";
+inline double X(const char* name, double value) { const char* text = getenv(name); return text ? atof(text) : value; }
 inline constexpr int kDefaultLength = 128;
 
 /// Word embeddings are frozen above this width. They are half of a small encoder's weights, and a table's few
@@ -13,6 +13,11 @@ inline constexpr int kDefaultLength = 128;
 inline constexpr int kTinyWidth = 128;
 
 inline bool is_tiny(const models::Config& config) { return config.width <= kTinyWidth; }
+
+/// The lower half of a deep, narrow encoder is frozen, which halves the time and costs no accuracy.
+inline int default_frozen_layers(const models::Config& config) {
+  return !is_tiny(config) && config.width <= 512 && config.layers >= 12 ? config.layers / 2 : 0;
+}
 
 /// Narrow models bear higher rates. A tiny one also knows little, and so has far to go.
 inline double default_learning_rate(const models::Config& config) {

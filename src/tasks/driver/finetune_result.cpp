@@ -40,6 +40,12 @@ void members(Members& member, Baseline& baseline) {
   member("metrics", baseline.metrics);
 }
 
+void members(Members& member, Chosen& chosen) {
+  member("model", chosen.model);
+  member("sequence_length", chosen.sequence_length);
+  member("reason", chosen.reason);
+}
+
 void members(Members& member, FinetuneResult& result) {
   member("run", result.run);
   member("metric", result.metric);
@@ -50,6 +56,7 @@ void members(Members& member, FinetuneResult& result) {
   member("baseline", result.baseline);
   member("refit", result.refit);
   member("summary", result.summary);
+  member("chosen", result.chosen);
 }
 
 }  // namespace stored

@@ -11,6 +11,10 @@
 #include "tasks/inference/pooling.hpp"
 #include "tasks/inference/text_watch.hpp"
 #include "tasks/tables/labels.hpp"
+#include "models/family.hpp"
+#include "core/files.hpp"
+#include "tasks/driver/recorded_name.hpp"
+#include "models/sentence_modules.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -32,9 +36,25 @@ void resolve_plan(TaskPlan& plan, RunSettings& settings, const models::Config& c
   plan.freezes_words = config.width > settings.decide(decision::kFrozenWords,
                                                       plan.freezes_words ? kTinyWidth : decision::kNoWidth);
   plan.least_validations = settings.decide(decision::kLeastValidations, plan.least_validations);
+  plan.refit_continues = settings.decide(decision::kRefitContinues, X("CONT", 1) > 0);
   if (plan.new_head.empty()) return;
   settings.trainer().update.groups.push_back(
       {.pattern = plan.new_head, .rate_factor = settings.decide(decision::kHeadRate, plan.head_rate_factor)});
+}
+
+// A user who freezes or adapts weights in another way has decided what trains.
+int resolve_frozen_layers(const FinetuneOptions& options, int planned, RunSettings& settings,
+                          const models::Config& config) {
+  const UpdateOptions& update = settings.trainer().update;
+  const bool is_possible = family_of(config).starts_at_any_layer;
+  const bool is_open = update.freeze.empty() && update.unfreeze.empty() && update.lora_rank == 0;
+  const int layers =
+      settings.resolve(options, &FinetuneOptions::frozen_layers, is_possible && is_open ? planned : 0);
+  if (layers < 0 || layers >= config.layers)
+    refuse("`frozen_layers` must be from 0 to {} for this model, not {}", config.layers - 1, layers);
+  if (layers > 0 && !is_possible)
+    refuse("`frozen_layers` does not serve a {} model; use `update.freeze`", config.model_type);
+  return layers;
 }
 
 std::string improving_warning(const TrainerOptions& used) {
@@ -100,8 +120,10 @@ Tuning Finetuning::set_up(TrainingOptions training) {
   resolve_plan(plan, settings, config);
   settings.resolve_dropout(config, plan.recipe.dropout);
   const Optimizer optimizer = settings.resolve_recipe(plan.recipe);
+  plan.frozen_layers = resolve_frozen_layers(options_, plan.frozen_layers, settings, config);
   start.model.head.sequence_length =
       settings.resolve_sequence_length(plan.recipe.sequence_length.value_or(kDefaultLength), config);
+  chosen_.sequence_length = start.model.head.sequence_length;
 
   TrainerOptions& trainer = settings.trainer();
   if (is_first) first_settings_ = trainer.record.fixed;
@@ -128,8 +150,42 @@ void Finetuning::read_data(RunSettings& settings) {
   }
 }
 
-StartingModel Finetuning::load_start(RunSettings& settings) const {
-  const std::string name = options_.model.empty() ? kDefaultModel : options_.model;
+// A failed download is an error, so the choice never depends on what the network gave.
+EncoderChoice Finetuning::choose_encoder(const RunSettings& settings) const {
+  if (options_.train.empty()) return {kGeneralEncoder, "it is the default for a GLUE task"};
+  const hub::DownloadOptions download = settings.download_options();
+  const Tokenizer english =
+      models::load_tokenizer(models::find_model(kGeneralEncoder, download, models::ModelUse::tokenizer));
+  const auto load = [&](const std::string& name) {
+    auto model = models::SavedModel::map(models::find_model(name, download, models::ModelUse::encoder));
+    const std::string prompt = options_.prompt.value_or(models::undeclared_prompt(model));
+    if (!prompt.empty()) model.tokenizer = text::with_prefix(model.tokenizer, prompt);
+    return model;
+  };
+  return task_->choose_encoder(language_of(task_->sample_of_texts(), english), load, settings.options());
+}
+
+EncoderChoice Finetuning::resolve_encoder(RunSettings& settings) const {
+  EncoderChoice choice{options_.model, "it was given"};
+  if (const auto earlier = settings.earlier<std::string>(decision::kEncoder)) {
+    const EncoderChoice recorded{settings.decide(decision::kEncoder, *earlier),
+                                 settings.decide<std::string>(decision::kEncoderReason, "")};
+    return choice.model.empty() ? recorded : choice;
+  }
+  if (!choice.model.empty()) return choice;
+  // A run that did not choose was given its model, or began when there was only one default.
+  if (!settings.is_new())
+    return {settings.earlier<std::string>(decision::kHubName).value_or(kGeneralEncoder), "the run began with it"};
+  choice = choose_encoder(settings);
+  settings.fix(decision::kEncoder, choice.model);
+  settings.fix(decision::kEncoderReason, choice.reason);
+  settings.say(fmt::format("The encoder is {}, because {} (`model`)", choice.model, choice.reason));
+  return choice;
+}
+
+StartingModel Finetuning::load_start(RunSettings& settings) {
+  const auto [name, reason] = resolve_encoder(settings);
+  chosen_ = {.model = is_present(name) ? recorded_name(name) : name, .reason = reason};
   StartingModel start{settings.load_start(name)};
   Tokenizer& tokenizer = start.model.tokenizer;
   models::expect_agreement(tokenizer, "the model " + name, options_.vocabulary, options_.cased);
@@ -214,7 +270,8 @@ FinetuneResult Finetuning::conclude(Tuning& tuning) {
   FinetuneResult result{.run = tuning.result(),
                         .metric = monitor_.metric,
                         .truncated = tuning.truncated_rows(),
-                        .skipped = task_->skipped_rows()};
+                        .skipped = task_->skipped_rows(),
+ .chosen = chosen_};
   if (!is_complete(result.run)) return result;
   result.refit = tuning.finish(time_left());
   if (result.refit && !is_complete(*result.refit)) {
@@ -227,7 +284,7 @@ FinetuneResult Finetuning::conclude(Tuning& tuning) {
 
 void Finetuning::assess(const Tuning& tuning, FinetuneResult& result) {
   const Division& division = task_->division();
-  const bool has_figure = division.validation_rows > 0;
+  const bool has_figure = division.validation_rows > 0 || division.is_cross_validated;
   Assessment assessment = has_figure ? task_->assess(tuning.tuned_models()) : Assessment();
   if (!division.note.empty())
     assessment.summary += (has_figure ? " " : "") + without_option_names(division.note);
@@ -242,7 +299,7 @@ void Finetuning::assess(const Tuning& tuning, FinetuneResult& result) {
   if (tuning.was_improving()) validation.warnings.push_back(improving_warning(tuning.trainer()));
 
   ReportSection summary{.title = "Validation", .text = assessment.summary};
-  if (result.refit) summary.text += " The saved model was then trained again, on these rows too.";
+  if (result.refit) summary.text += " The saved model then trained on these rows too.";
   for (const std::string& warning : validation.warnings)
     summary.text += "\nWarning: " + without_option_names(warning) + '.';
   sections_ = std::move(assessment.sections);

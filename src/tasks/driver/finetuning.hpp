@@ -32,7 +32,9 @@ class Finetuning {
 
  private:
   void read_data(RunSettings& settings);
-  StartingModel load_start(RunSettings& settings) const;
+  EncoderChoice choose_encoder(const RunSettings& settings) const;
+  EncoderChoice resolve_encoder(RunSettings& settings) const;
+  StartingModel load_start(RunSettings& settings);
   std::string resolve_prompt(RunSettings& settings, const models::SavedModel& model) const;
   void find_seen_rows(const RunSettings& settings, StartingModel& start);
   void keep_seen_rows(TrainerOptions& trainer) const;
@@ -46,6 +48,7 @@ class Finetuning {
   std::string task_name_;
   std::unique_ptr<Task> task_;
   Settings first_settings_;
+  Chosen chosen_;
   Monitor monitor_;
   SeenRowsRecord start_rows_;  // It has no `after`.
   std::filesystem::path start_rows_file_;

@@ -1,7 +1,6 @@
 #include "levin/tasks/options.hpp"
 
 #include "levin/tasks/loaded_model.hpp"
-#include "tasks/driver/default_recipe.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -80,7 +79,7 @@ std::vector<Option> options_of(FinetuneOptions& options) {
        .placeholder = "FILE"},
       {.target = &options.model, .member = "model", .flag = "--model",
        .help = "the encoder to start from: a model's folder, a run's folder, or NAME[@REVISION] on the hub",
-       .shown_default = kDefaultModel, .placeholder = "M", .alias = "--saved_model_input"},
+       .shown_default = "chosen for the texts", .placeholder = "M", .alias = "--saved_model_input"},
       {.target = &options.task, .member = "task", .flag = "--task",
        .help = "classification, regression, multi-label, tagging, question-answering or embedding. With --data, "
                "a GLUE task: cola, sst2, mrpc, stsb, qqp, mnli, qnli, rte or wnli",
@@ -97,6 +96,9 @@ std::vector<Option> options_of(FinetuneOptions& options) {
        .shown_default = "none, or for an E5 model that classifies one text 'query: '"},
       {.target = &options.prompt_name, .member = "prompt_name", .flag = "--prompt-name",
        .help = "take one of the prompts in the model's folder", .shown_default = "none", .placeholder = "NAME"},
+      {.target = &options.frozen_layers, .member = "frozen_layers", .flag = "--frozen-layers",
+       .help = "leave the embeddings and this many of the lowest layers as they are",
+       .shown_default = kByRecipe, .minimum = 0},
       {.target = &options.glue.folder, .member = "glue.folder", .flag = "--data",
        .help = "the folder with a GLUE task's files, or with the folders of several tasks", .placeholder = "DIR"},
       {.target = &options.submission, .member = "submission", .flag = "--submission",

@@ -85,12 +85,16 @@ void FileTask::tell_of(const Reading& reading, const RunSettings& settings) {
   skipped_rows_ += reading.skipped_rows;
 }
 
-// Rows that the user set aside are never trained on.
-HoldOutRule FileTask::resolve_rule(RunSettings& settings, const HoldOutRule& today) const {
-  if (options_.train.empty()) return {};
+void FileTask::note_files(RunSettings& settings) const {
   resolve_format(settings);  // Each run of a search has a record of its own.
   settings.note("--train", recorded_name(options_.train));
   settings.note("--validation", recorded_name(options_.validation));
+}
+
+// Rows that the user set aside are never trained on.
+HoldOutRule FileTask::resolve_rule(RunSettings& settings, const HoldOutRule& today) const {
+  if (options_.train.empty()) return {};
+  note_files(settings);
   if (!options_.validation.empty()) return {};
   const auto refits = options_.validation_fraction ? std::optional(false) : std::nullopt;
   return {.fraction = settings.resolve(options_, &FinetuneOptions::validation_fraction, today.fraction),
@@ -115,7 +119,7 @@ void FileTask::set_division(Division division, bool is_guess, const RunSettings&
         "There is no figure. The starting model was fine-tuned for the same task on rows that are not known, "
         "so it may have seen any of these. {}",
         advice);
-  } else if (division.validation_rows == 0) {
+  } else if (division.validation_rows == 0 && !division.is_cross_validated) {
     division.note =
         fmt::format("There is no figure, as the model has trained on {} and none is left to validate on. {}",
                     rows, advice);

@@ -13,6 +13,7 @@
 #include "tasks/driver/task.hpp"
 #include "tasks/inference/text_batches.hpp"
 #include "tasks/tables/reading.hpp"
+#include "core/random.hpp"
 
 /// What tasks share that learn from the rows of a user's file: reading, holding out, and the conclusion.
 namespace levin::tasks {
@@ -62,6 +63,8 @@ class FileTask : public Task {
   std::vector<std::string> resolve_label_order(RunSettings& settings) const;
   void tell_of(const Reading& reading, const RunSettings& settings);
 
+  void note_files(RunSettings& settings) const;
+
   /// Records the files and the rule, as the user or the run that is resumed has it.
   HoldOutRule resolve_rule(RunSettings& settings, const HoldOutRule& today) const;
 
@@ -108,6 +111,14 @@ class RowTask : public FileTask {
     if (!options().validation.empty()) add_file({options().validation, format, head_}, settings);
   }
 
+  std::vector<Text> sample_of_texts() const final {
+    constexpr std::int64_t kEnoughRows = 1000;
+    std::vector<Text> texts;
+    for (std::int64_t i = 0; i < std::min(std::ssize(rows_), kEnoughRows); ++i)
+      texts.push_back(input_of(rows_[random::shuffled_index(0, i, std::ssize(rows_))]));
+    return texts;
+  }
+
  protected:
   virtual std::vector<Row> read(const Source& source, Reading& reading) const = 0;
 
@@ -133,6 +144,15 @@ class RowTask : public FileTask {
     const bool minds_seen = settings.decide(decision::kUnseenRows, true);
     if (!rule_) divide(settings, start, minds_seen);
     return resolve_rule(settings, *rule_).refits && division().validation_rows > 0;
+  }
+
+  /// In the place of `hold_out`.
+  void train_on_all_rows(RunSettings& settings, const StartingModel& start) {
+    settings.decide(decision::kUnseenRows, true);
+    note_files(settings);
+    watch_coverage(
+        rows_.size(), [&](std::size_t row) { return key_text(rows_[row]); }, start.model.tokenizer);
+    set_division({.trained = hashes_of(rows_), .is_cross_validated = true}, false, settings);
   }
 
   std::span<const Row> rows(Split split) const {

@@ -173,15 +173,19 @@ void RunSettings::resolve_head_dropout(models::Config& config) {
       has_own ? std::optional(resolve(kSetting, given, head_dropout_of(config))) : std::nullopt;
 }
 
+hub::DownloadOptions RunSettings::download_options() const {
+  hub::DownloadOptions download = options_.download;
+  if (!download.on_warning)
+    download.on_warning = options_.on_warning ? options_.on_warning : options_.on_message;
+  return download;
+}
+
 models::SavedModel RunSettings::load_start(const std::string& model) {
   // A branch or a tag may have moved since the run began.
   const std::optional<std::string> commit = earlier<std::string>(decision::kHubCommit);
   const bool is_pinned = commit && earlier<std::string>(decision::kHubName) == model && !is_present(model);
   const std::string source = is_pinned ? model.substr(0, model.find('@')) + '@' + *commit : model;
-  hub::DownloadOptions download = options_.download;
-  if (!download.on_warning)
-    download.on_warning = options_.on_warning ? options_.on_warning : options_.on_message;
-  const fs::path folder = models::find_model(source, download, models::ModelUse::encoder);
+  const fs::path folder = models::find_model(source, download_options(), models::ModelUse::encoder);
   std::error_code absent;
   if (fs::equivalent(folder, model_folder(), absent) ||
       fs::equivalent(folder, trainer().output / models::kUnfinishedFolder, absent)) {

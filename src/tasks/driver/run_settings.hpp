@@ -82,6 +82,8 @@ class RunSettings {
   int resolve_sequence_length(int fallback, const models::Config& config);
   void resolve_dropout(models::Config& config, std::optional<double> fallback = {});
 
+  hub::DownloadOptions download_options() const;
+
   /// Finds and reads the model that the run starts from, and records it by its contents.
   models::SavedModel load_start(const std::string& model);
 

@@ -11,6 +11,7 @@
 #include "tasks/driver/run_settings.hpp"
 #include "tasks/inference/jobs.hpp"
 #include "tasks/inference/seen_rows.hpp"
+#include "tasks/driver/encoder_choice.hpp"
 
 /// A task is something to fine-tune an encoder for. It owns its data, head, loss, metrics, answers and
 /// default recipe. The driver (tasks/driver) gives it resuming, the search, workers, the refit and the
@@ -43,6 +44,7 @@ struct StartingModel {
 struct Division {
   SeenRows trained;  ///< Those that the saved model trains on in this run.
   std::int64_t validation_rows = 0;
+  bool is_cross_validated = false;  ///< No row is held out, and the task gets its figures from folds.
   std::int64_t seen = 0;  ///< Those that cannot serve for validation, as the model trains on them or has.
   std::string note;       ///< A sentence on those, if there are any.
 };
@@ -58,14 +60,25 @@ struct TaskPlan {
   double head_rate_factor = 1;
 
   bool has_initial_head = false;  ///< See `Task::initial_head`.
-  bool refits = false;            ///< Train again on `Split::all`, and save that model.
+  bool refits = false;            ///< Train on the validation rows too in a second run, and save that model.
   int least_validations = 4;      ///< A run of fewer epochs validates within them, to see the trend.
   bool freezes_words = true;      ///< Unless the encoder is tiny.
+
+  /// The encoder's lowest layers that are not trained. The examples must be the same in every pass.
+  int frozen_layers = 0;
 
   /// The driver's own: train only the word embeddings that the datasets use. Their examples must be the same
   /// in every pass.
   bool trims_words = false;
   bool validates = true;  ///< The driver's own: whether any row is left for that.
+  bool refit_continues = true;  ///< The driver's own: else the refit starts from nothing.
+};
+
+/// The examples as a run trains on them, and the model that can read them.
+struct RunExamples {
+  models::SavedModel start;
+  std::shared_ptr<const Dataset> train;
+  std::shared_ptr<const Dataset> validation;
 };
 
 /// What a complete run has made.
@@ -98,6 +111,13 @@ class Task {
   virtual std::int64_t skipped_rows() const { return 0; }
   virtual bool classifies_single_texts() const { return false; }
 
+  /// Without `model`, before the first run.
+  virtual std::vector<Text> sample_of_texts() const = 0;
+  virtual EncoderChoice choose_encoder(Language language, const EncoderLoader& /*load*/,
+                                       const TrainingOptions& /*training*/) {
+    return plain_choice(language, kGeneralEncoder);
+  }
+
   /// For each run. It records the task's own settings, holds out rows, and leaves `start` with the `HeadInfo`
   /// of the result and without any head that does not suit the task.
   virtual TaskPlan prepare(RunSettings& settings, StartingModel& start) = 0;
@@ -112,6 +132,8 @@ class Task {
   /// The encoder with the head, as a model that has a loss.
   virtual Model build(Parameters& parameters, const models::Config& config) const = 0;
 
+  virtual void on_examples(const RunExamples& /*examples*/) {}
+
   /// Better first values for the head than random ones. A run that resumes does not ask.
   virtual NamedArrays initial_head(Split /*split*/) { return {}; }
 
@@ -121,7 +143,7 @@ class Task {
   /// Only the first worker's result is used.
   virtual Correction calibrate(const TunedModels& /*models*/, bool /*is_first_worker*/) { return {}; }
 
-  /// On the first worker alone, and only if there are validation rows.
+  /// On the first worker alone, and only if there are validation rows or folds.
   virtual Assessment assess(const TunedModels& models) const = 0;
 };
 

@@ -8,10 +8,28 @@
 #include "tasks/driver/trend.hpp"
 #include "tasks/driver/warmup.hpp"
 #include "tasks/inference/text_watch.hpp"
+#include "core/random.hpp"
+#include "tasks/driver/frozen_layers.hpp"
+#include "tasks/driver/selection.hpp"
+#include "tasks/driver/default_recipe.hpp"
 
 namespace levin::tasks {
 
 using models::kRefitFolder;
+
+namespace {
+
+constexpr double kRefitRate = 0.5;
+constexpr double kRefitWarmup = 0.1;
+
+std::vector<std::int64_t> drawn(std::int64_t count, std::int64_t size) {
+  std::vector<std::int64_t> indices;
+  indices.reserve(count);
+  for (std::int64_t i = 0; i < count; ++i) indices.push_back(random::shuffled_index(0, i % size, size));
+  return indices;
+}
+
+}  // namespace
 
 Tuning::Tuning(Task& task, TaskPlan plan, TrainingOptions training, Optimizer optimizer,
                models::SavedModel start)
@@ -22,48 +40,59 @@ Tuning::Tuning(Task& task, TaskPlan plan, TrainingOptions training, Optimizer op
       start_(std::move(start)),
       validated_{start_.config, start_.tokenizer} {}
 
-std::pair<std::unique_ptr<TaskDataset>, std::unique_ptr<TaskDataset>> Tuning::datasets() {
+void Tuning::make_datasets() {
   auto train = task_->dataset(Split::train, start_);
   auto validation = task_->dataset(Split::validation, start_);
   if (plan_.trims_words) used_words_ = UsedWords(start_, {train.get(), validation.get()});
-  return {as_trained(std::move(train)), as_trained(std::move(validation))};
+  train_ = as_trained(std::move(train));
+  validation_ = as_trained(std::move(validation));
+}
+
+void Tuning::keep_frozen_states() {
+  if (plan_.frozen_layers == 0 || !can_keep_states(start_.config, {train_.get(), validation_.get()})) return;
+  train_ = with_frozen_states(train_, start_, plan_.frozen_layers, training_);
+  validation_ = with_frozen_states(validation_, start_, plan_.frozen_layers, training_);
 }
 
 void Tuning::expect_same_run() {
-  const auto [train, validation] = datasets();
-  levin::expect_same_run(validating_trainer(train->size()), optimizer_, *train,
-                         plan_.validates ? validation.get() : nullptr);
+  make_datasets();
+  levin::expect_same_run(validating_trainer(train_->size()), optimizer_, *train_,
+                         plan_.validates ? validation_.get() : nullptr);
 }
 
 void Tuning::run(bool the_first) {
-  const auto [train, validation] = datasets();
-  if (the_first) expect_whole_warmup(training_, train->size());
-  truncated_rows_ = train->truncated() + validation->truncated();
+  make_datasets();
+  if (the_first) expect_whole_warmup(training_, train_->size());
+  truncated_rows_ = train_->truncated() + validation_->truncated();
 
-  TrainerOptions trainer = validating_trainer(train->size());
+  TrainerOptions trainer = validating_trainer(train_->size());
   Parameters parameters(trainer.seed);
   const Model network = build(parameters);
   LoadReport report = start_.load_into(parameters);
   if (plan_.has_initial_head) report.newly_made.clear();
   if (the_first) {
-    say(fmt::format("{} rows to train on, and {} to validate on", train->size(), validation->size()));
+    const std::string held = fmt::format(", and {} to validate on", validation_->size());
+    say(fmt::format("{} rows to train on{}", train_->size(), plan_.validates ? held : ""));
     if (truncated_rows_ > 0)
       warn(training_, {truncation_warning(truncated_rows_, start_.head.sequence_length)});
     for (const std::string& line : models::describe(report)) say(line);
   }
+  keep_frozen_states();
+  task_->on_examples({start_, train_, validation_});
   start_head(parameters, Split::train, trainer);
   if (!plan_.refits) start_.weights.clear();
 
   const auto trend = std::make_shared<Trend>();
   trainer.callbacks.insert(trainer.callbacks.begin(), trend);
-  result_ = plan_.validates ? Trainer(trainer).fit(network, optimizer_, *train, *validation, training_.stop)
-                            : Trainer(trainer).fit(network, optimizer_, *train, training_.stop);
+  result_ = plan_.validates ? Trainer(trainer).fit(network, optimizer_, *train_, *validation_, training_.stop)
+                            : Trainer(trainer).fit(network, optimizer_, *train_, training_.stop);
   was_improving_ = trend->was_improving();
   validated_ = finished_model(parameters);
   if (plan_.refits && is_complete(result_)) {
+    if (plan_.refit_continues) start_.weights = parameters.get_all();
     result_.best = {result_.step, result_.metrics.at(plan_.monitor.metric)};
-    fingerprint_ = checksum(fmt::format("{} {} {}", fingerprint_of(validated_.weights), train->fingerprint(),
-                                        validation->fingerprint()));
+    fingerprint_ = checksum(fmt::format("{} {} {}", fingerprint_of(validated_.weights), train_->fingerprint(),
+                                        validation_->fingerprint()));
   }
 }
 
@@ -120,6 +149,14 @@ TrainerOptions Tuning::refitting_trainer(Seconds max_time) const {
       return factor * schedule(done, total);
     };
   }
+  if (plan_.refit_continues) {
+    trainer.max_steps = 0;
+    trainer.max_epochs = 1;
+    trainer.schedule = [rate = X("RATE2", kRefitRate) * result_.found_rate.value_or(optimizer_.learning_rate()) / optimizer_.learning_rate(),
+                        schedule = linear_schedule(kRefitWarmup)](std::int64_t done, std::int64_t total) {
+      return rate * schedule(done, total);
+    };
+  }
   trainer.record.title += ", on all rows";
   trainer.record.files.clear();
   trainer.record.fixed[kFirstRunSetting] = to_hex(fingerprint_);
@@ -136,6 +173,7 @@ TrainerOptions Tuning::refitting_trainer(Seconds max_time) const {
 Model Tuning::build(Parameters& parameters) const {
   Model network = task_->build(parameters, start_.config);
   if (plan_.freezes_words) parameters.freeze(family_of(start_.config).names.word_embeddings);
+  if (plan_.frozen_layers > 0) freeze_layers(parameters, start_.config, plan_.frozen_layers);
   return network;
 }
 
@@ -154,14 +192,27 @@ models::SavedModel Tuning::finished_model(const Parameters& parameters) const {
   return model;
 }
 
+// The validation rows come half as often as the others did. As many of those go with them, or the model would
+// drift towards the few.
+std::unique_ptr<Dataset> Tuning::refit_examples() {
+  if (!plan_.refit_continues) return as_trained(task_->dataset(Split::all, start_));
+  const std::int64_t epochs = divide_up(result_.step, divide_up(train_->size(), trainer().batch_size));
+  const std::int64_t count = static_cast<std::int64_t>(X("REP", divide_up(epochs, std::int64_t{2}))) * validation_->size();
+  auto examples = std::make_unique<Selection>();
+  examples->add(*validation_, drawn(count, validation_->size()));
+  examples->add(*train_, drawn(static_cast<std::int64_t>(count * X("REPLAY", 1)), train_->size()));
+  return examples;
+}
+
 Result Tuning::refit(const Correction& correction, Seconds max_time) {
   TrainerOptions trainer = refitting_trainer(max_time);
-  const auto rows = as_trained(task_->dataset(Split::all, start_));
-  say(fmt::format("Training again, on all {} rows", rows->size()));
+  const std::unique_ptr<Dataset> rows = refit_examples();
+  say(plan_.refit_continues ? fmt::format("Training on, with the {} validation rows too", validation_->size())
+                            : fmt::format("Training again, on all {} rows", rows->size()));
   Parameters parameters(trainer.seed);
   const Model network = build(parameters);
   start_.load_into(parameters);
-  start_head(parameters, Split::all, trainer);
+  if (!plan_.refit_continues) start_head(parameters, Split::all, trainer);
   Result result = Trainer(trainer).fit(network, optimizer_, *rows, training_.stop);
   // Until this run is complete, the first one's model is the better one.
   if (!is_complete(result)) return result;

@@ -11,7 +11,7 @@ namespace levin::tasks {
 /// The stages of fine-tuning with one set of settings. All workers make the same calls.
 ///
 /// 1. `run` starts the head, then trains and validates.
-/// 2. `finish` calibrates the head on the validation rows, and may refit: train again, on those rows too.
+/// 2. `finish` calibrates the head on the validation rows, and may refit: train on, with those rows too.
 ///
 /// The two runs resume from their checkpoints. The other stages are quick, and are simply done again. It
 /// saves no model.
@@ -40,14 +40,15 @@ class Tuning {
   TunedModels tuned_models() const;
 
  private:
-  /// The rows to train on, and those to validate on.
-  std::pair<std::unique_ptr<TaskDataset>, std::unique_ptr<TaskDataset>> datasets();
+  void make_datasets();
+  void keep_frozen_states();
   std::unique_ptr<TaskDataset> as_trained(std::unique_ptr<TaskDataset> dataset) const;
   TrainerOptions validating_trainer(std::int64_t training_rows) const;
   TrainerOptions refitting_trainer(Seconds max_time) const;
   Model build(Parameters& parameters) const;
   void start_head(Parameters& parameters, Split split, const TrainerOptions& trainer);
   models::SavedModel finished_model(const Parameters& parameters) const;
+  std::unique_ptr<Dataset> refit_examples();
   Result refit(const Correction& correction, Seconds max_time);
   void say(const std::string& line) const;
 
@@ -57,6 +58,8 @@ class Tuning {
   Optimizer optimizer_;
   models::SavedModel start_;
   std::optional<UsedWords> used_words_;  // If `start_` has only those.
+  std::shared_ptr<TaskDataset> train_;
+  std::shared_ptr<TaskDataset> validation_;
 
   Result result_;
   std::int64_t truncated_rows_ = 0;

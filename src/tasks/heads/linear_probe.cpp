@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "tasks/heads/sequence_model.hpp"
-#include "tasks/inference/row_progress.hpp"
+#include "tasks/heads/frozen_pass.hpp"
+#include "tasks/inference/scores.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -64,11 +66,30 @@ Array log_odds(std::span<const Array> flags) {
   return counts;
 }
 
+// The names as a classifier of standardized features, times the chance that they mean what the rows show. That
+// chance weighs this classifier's likelihood against that of guessing.
+LinearHead head_of_names(Array names, std::span<const Example> examples) {
+  constexpr float kLength = 5;
+  const std::int64_t classes = names.shape()[0];
+  LinearHead head{std::move(names), Array(DType::f32, {classes})};
+  for (float& weight : head.weight.mutable_values<float>()) weight *= kLength;
+  double evidence = 0;
+  for (const Example& example : examples) {
+    const std::vector<double> scores = scores_of(head.logits(example.values.at("features")), ScoreFunction::softmax);
+    const std::int32_t label = example.values.at("label").values<std::int32_t>().front();
+    evidence += log_of_score(scores[label]) + std::log(classes);
+  }
+  const auto trust = static_cast<float>(1 / (1 + std::exp(-evidence)));
+  for (float& weight : head.weight.mutable_values<float>()) weight *= trust;
+  return head;
+}
+
 struct LinearModel {
   Linear head;
 
   Loss loss(Step& /*step*/, const Batch& batch) const {
-    const Tensor outputs = head(batch["features"]);
+    Tensor outputs = head(batch["features"]);
+    if (batch.has("logits_of_names")) outputs = outputs + batch["logits_of_names"];
     if (batch["label"].rank() == 2) return mean(binary_cross_entropy(outputs, batch["label"]));
     if (outputs.dim(1) == 1) return mean(square(sum(outputs, 1) - batch["label"]));
     return mean(cross_entropy(outputs, batch["label"]));
@@ -83,30 +104,26 @@ struct FrozenEncoder {
 
 }  // namespace
 
+std::vector<float> LinearHead::logits(const Array& features) const {
+  const std::span values = features.values<float>();
+  std::vector<float> logits;
+  for (const float start : bias.values<float>()) {
+    const std::span of_output = weight.values<float>().subspan(logits.size() * values.size());
+    logits.push_back(std::inner_product(values.begin(), values.end(), of_output.begin(), start));
+  }
+  return logits;
+}
+
 std::vector<Array> frozen_features(const models::SavedModel& start, const Dataset& examples,
                                    const TrainingOptions& training) {
   Parameters parameters;
   const FrozenEncoder encoder{{parameters.root(), start.config, 1, {}, Pooling::mean}};
   start.load_into(parameters);
-
-  const TrainerOptions& run = training.trainer;
-  const Trainer trainer({.batch_size = run.batch_size,
-                         .update = {.accumulate = run.update.accumulate},
-                         .accelerator = run.accelerator,
-                         .workers = run.workers,
-                         .precision = run.precision});
-  RowProgress progress(training.progress, training.on_message, "rows encoded");
-  std::vector<Array> features;
-  const auto keep = [&](std::int64_t index, Prediction prediction) {
-    features.push_back(std::move(prediction.front()));
-    progress.show(index + 1, static_cast<double>(index + 1) / static_cast<double>(examples.size()));
-  };
-  if (trainer.predict(encoder, examples, keep, training.stop).status != Status::finished) throw Interrupted();
-  return features;
+  return frozen_pass(encoder, examples, training);
 }
 
 LinearHead fit_linear_head(std::span<const Array> features, std::span<const Array> labels, int outputs,
-                           int threads) {
+                           int threads, const std::optional<Array>& names) {
   const bool has_flags = !labels.front().shape().empty();
   const bool regression = outputs == 1 && !has_flags;
   const Standardizer standardize(features);
@@ -114,6 +131,11 @@ LinearHead fit_linear_head(std::span<const Array> features, std::span<const Arra
   examples.reserve(features.size());
   for (std::size_t i = 0; i < features.size(); ++i) {
     examples.push_back({.values = {{"features", standardize(features[i])}, {"label", labels[i]}}});
+  }
+  const std::optional<LinearHead> prior = names ? std::optional(head_of_names(*names, examples)) : std::nullopt;
+  if (prior) {
+    for (Example& example : examples)
+      example.values["logits_of_names"] = prior->logits(example.values.at("features"));
   }
 
   // On the sum of the losses. Between two classes the softmax has twice the weights that it needs.
@@ -133,6 +155,10 @@ LinearHead fit_linear_head(std::span<const Array> features, std::span<const Arra
   step.close();
 
   LinearHead head{parameters.get("head.weight"), parameters.get("head.bias")};
+  if (prior) {
+    const std::span weights = head.weight.mutable_values<float>();
+    std::ranges::transform(weights, prior->weight.values<float>(), weights.begin(), std::plus());
+  }
   standardize.fold_into(head);
   return head;
 }

@@ -2,6 +2,7 @@
 
 #include <span>
 #include <vector>
+#include <optional>
 
 #include "levin/models/folder.hpp"
 #include "levin/parameters.hpp"
@@ -12,6 +13,8 @@ namespace levin::tasks {
 struct LinearHead {
   Array weight;  ///< [outputs, width]
   Array bias;    ///< [outputs]
+
+  std::vector<float> logits(const Array& features) const;
 };
 
 /// What a head on the mean would read of each example, as [width]. `start` has no head.
@@ -22,8 +25,11 @@ std::vector<Array> frozen_features(const models::SavedModel& start, const Datase
 /// is a logistic regression, for values (`f32`) a ridge regression, and for flags (`f32` [outputs]) a
 /// logistic regression on each.
 ///
+/// A class's name may give it a direction among the features: a row of `names` [outputs, width], of length 1 or
+/// 0. The penalty then pulls the class's weights towards that, as far as the rows bear the names out.
+///
 /// It is computed on the CPU in 32 bits, so that all workers get the same bytes.
 LinearHead fit_linear_head(std::span<const Array> features, std::span<const Array> labels, int outputs,
-                           int threads);
+                           int threads, const std::optional<Array>& names = {});
 
 }  // namespace levin::tasks

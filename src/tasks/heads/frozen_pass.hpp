@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "levin/tasks/training.hpp"
+
+namespace levin::tasks {
+
+/// The first output of `model` for each example, on a run's hardware and with its progress shown. All workers
+/// must make the call, and each gets all of the outputs. Throws `Interrupted` on a request to stop.
+std::vector<Array> frozen_pass(const Model& model, const Dataset& examples, const TrainingOptions& training);
+
+}  // namespace levin::tasks
