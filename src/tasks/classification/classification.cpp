@@ -200,8 +200,8 @@ Model Classification::build(Parameters& parameters, const models::Config& config
 }
 
 NamedArrays Classification::initial_head(Split split) {
-  const LinearHead probe =
-      split == Split::all ? probe_->head_for_all_rows() : probe_->head_for_training_rows();
+  LinearHead probe = split == Split::all ? probe_->head_for_all_rows() : probe_->head_for_training_rows();
+  for (Array* a : {&probe.weight, &probe.bias}) for (float& v : a->mutable_values<float>()) v *= X("HS", 1);
   return {{head_scope_ + ".weight", probe.weight}, {head_scope_ + ".bias", probe.bias}};
 }
 
