@@ -58,6 +58,7 @@ void add_head(const HeadInfo& head, Json& file) {
   if (!head.text_columns.empty()) file["levin"]["text_columns"] = head.text_columns;
   if (!head.label_column.empty()) file["levin"]["label_column"] = head.label_column;
   if (head.sequence_length > 0) file["levin"]["sequence_length"] = head.sequence_length;
+  if (head.reads_windows) file["levin"]["reads_windows"] = true;
   if (!head.label_separator.empty()) file["levin"]["label_separator"] = head.label_separator;
   if (!head.thresholds.empty()) file["levin"]["thresholds"] = head.thresholds;
   if (head.allows_no_answer) file["levin"]["allows_no_answer"] = true;
@@ -99,6 +100,7 @@ HeadInfo load_head(const std::filesystem::path& folder) {
     head.label_column = defaults.get<std::string>("label_column", "");
     head.sequence_length = defaults.get("sequence_length", 0);
     if (head.sequence_length < 0) refuse("{}: the sequence_length is negative", file.source());
+    head.reads_windows = defaults.get("reads_windows", false);
     head.label_separator = defaults.get<std::string>("label_separator", "");
     head.thresholds = defaults.get<std::vector<double>>("thresholds", {});
     head.allows_no_answer = defaults.get("allows_no_answer", false);

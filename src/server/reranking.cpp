@@ -96,14 +96,16 @@ Form tei_form(const LoadedModel& model, const CallOptions& call) {
 
 Form cohere_form(const LoadedModel& model, const ServiceOptions& options, bool returns_documents) {
   const Schema document = object({required("text", string())});
-  const Fields own{
-      required("query", text()),
-      required("documents", list(any_of({string(), document}, R"(a string or {"text": "a"})"), 1)),
-      model_field(),
-      {"return_documents", flag(),
-       fmt::format("Whether each result has its text. It is {} by default.", returns_documents)},
-      {"max_tokens_per_doc", whole(model.own().options().sequence_length),
-       "A text is cut only to fit the model, so a lower limit is not followed."}};
+  Fields own{required("query", text()),
+             required("documents", list(any_of({string(), document}, R"(a string or {"text": "a"})"), 1)),
+             model_field(),
+             {"return_documents", flag(),
+              fmt::format("Whether each result has its text. It is {} by default.", returns_documents)}};
+  // A model that reads windows would pass any limit.
+  if (!model.own().reads_windows()) {
+    own.push_back({"max_tokens_per_doc", whole(model.own().options().sequence_length),
+                   "A text is cut only to fit the model, so a lower limit is not followed."});
+  }
   const Schema result =
       object({required("index", whole()), required("relevance_score", number()), {"document", document}});
   return {.name = "documents",

@@ -41,7 +41,7 @@ def fine_tune(levin, folder, names, *flags):
         rows = [(first, second, names[kind]) for first, second, kind in noisy_rows(150, seed)]
         with (folder / file).open("w", newline="") as stream:
             csv.writer(stream).writerows([("premise", "hypothesis", "label"), *rows])
-    recipe = ("--epochs", 5, "--lr", 5e-3, *EXACT, *flags)
+    recipe = ("--epochs", 5, "--lr", 5e-3, "--seq-length", 24, *EXACT, *flags)
     levin("finetune", "--model", TINY, "--train", folder / "train.csv", "--output", folder / "run", *recipe)
     pairs = [{"text": first, "text_pair": second} for first, second, _ in rows]
     return folder / "run" / "model", folder / "test.csv", pairs, [label for *_, label in rows]

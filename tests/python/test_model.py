@@ -138,7 +138,8 @@ def test_errors_are_exceptions(model, classifier, letters, tiny):
         model.predict(3)
 
 
-def test_a_warning_points_at_the_call(model):
+def test_a_warning_points_at_the_call(classifier):
+    model = levin.load(classifier, seq_length=24)
     for call in [model.predict, model.embed]:
         with pytest.warns(levin.LevinWarning, match="truncated to 24 tokens .`seq_length`.: 1") as caught:
             call(["a " * 99, "a"])

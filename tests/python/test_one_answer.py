@@ -196,6 +196,11 @@ def test_training_reads_special_tokens_too(front_ends, tiny, tmp_path):
     assert [answer["label"] for answer in answers] == [answer["label"] for answer in peer] == list(labels)
 
 
+def test_a_long_text_is_read_to_its_end(front_ends, classifier):
+    answers = front_ends(classifier).predict(["m " * 60 + "a b c", "m " * 60 + "x y z"])
+    assert answers[0] != answers[1]
+
+
 @pytest.mark.parametrize(
     "settings",
     [

@@ -38,6 +38,9 @@ struct HeadInfo {
 
   /// Those of `labels` that the training table had as JSON's numbers or booleans, and not as strings.
   std::vector<std::string> value_labels;
+
+  /// A text of more than `sequence_length` tokens gets the mean of its windows' logits, and is not cut.
+  bool reads_windows = false;
 };
 
 /// The contents of a Hugging Face model folder.

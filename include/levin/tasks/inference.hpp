@@ -18,7 +18,7 @@
 /// What all uses of a model on texts share.
 namespace levin::tasks {
 
-/// One text, or a pair. A pair that is too long is trimmed longest first.
+/// One text, or a pair. Where a pair is cut, the longer text is cut first.
 struct Text {
   std::string first;
   std::optional<std::string> second;
@@ -32,7 +32,10 @@ struct Logits {
 
 struct InferenceOptions {
   RunOptions run;
-  int sequence_length = 0;  ///< 0 takes the one that the model was trained with, or else all its positions.
+
+  /// 0 takes the one that the model was trained with, or else all its positions. With another, a `TextScorer`
+  /// cuts longer texts even if its head reads windows.
+  int sequence_length = 0;
   int batch_size = 64;
 
   /// Is given lines for the user, such as the columns that were chosen.
@@ -127,8 +130,12 @@ class TextModel {
 /// A model whose head gives a text, or a pair, an output for each label.
 class TextScorer : public TextModel {
  public:
-  std::vector<Logits> logits(std::span<const Text> texts,
-                             std::optional<TruncationSide> side = std::nullopt) const;
+  /// `side` counts only where texts are cut, and `between_windows` only where they are not. Both are as in
+  /// `CallOptions`.
+  std::vector<Logits> logits(std::span<const Text> texts, std::optional<TruncationSide> side = std::nullopt,
+                             const std::function<void()>* between_windows = nullptr) const;
+
+  bool reads_windows() const override { return head().reads_windows; }
 
   /// By the function that the call names, or else by the model's own: a softmax for classes, a sigmoid for
   /// several labels, none for a regression, and for a cross-encoder what its folder says.

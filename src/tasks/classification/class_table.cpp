@@ -5,6 +5,7 @@
 #include <map>
 
 #include "core/fail.hpp"
+#include "tasks/heads/sequence_examples.hpp"
 #include "tasks/tables/label_lists.hpp"
 
 namespace levin::tasks {
@@ -103,8 +104,9 @@ TargetScale scale_of(LabelledTexts rows) {
 
 // Tokenizing costs next to nothing beside a training step, so only the text is kept.
 std::unique_ptr<TaskDataset> examples_of(LabelledTexts rows, const models::SavedModel& start) {
-  const auto make = [rows, tokenizer = start.tokenizer, head = start.head](std::int64_t index) {
-    EncodedText encoded = encode(rows[index].text, tokenizer, head.sequence_length);
+  const auto make = [rows, example_of = SequenceExamples(rows, start),
+                     head = start.head](std::int64_t index) {
+    EncodedText encoded = example_of(rows[index].text);
     encoded.example.values["label"] = label_array(rows[index].target, head.labels.size() == 1);
     return encoded;
   };

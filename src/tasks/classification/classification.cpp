@@ -11,6 +11,7 @@
 #include "tasks/classification/diagnosis.hpp"
 #include "tasks/classification/recipe.hpp"
 #include "tasks/classification/report_sections.hpp"
+#include "tasks/heads/sequence_examples.hpp"
 #include "tasks/inference/scores.hpp"
 
 namespace levin::tasks {
@@ -121,7 +122,12 @@ TaskPlan Classification::prepare(RunSettings& settings, StartingModel& start) {
           .new_head = pooling_ == Pooling::mean ? head_scope_ : "",
           .head_rate_factor = kHeadRateFactor,
           .has_initial_head = needs_probe_,
-          .refits = refits};
+          .refits = refits,
+          .reads_windows = true};
+}
+
+std::vector<std::int64_t> Classification::row_lengths(const models::SavedModel& start) const {
+  return SequenceExamples(rows(Split::all), start).lengths();
 }
 
 // The model's own head stays only for the same labels.

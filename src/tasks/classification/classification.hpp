@@ -15,6 +15,7 @@ class Classification : public RowTask<LabelledText> {
   void read_data(RunSettings& settings) override;
   bool classifies_single_texts() const override { return !data().has_pairs(); }
   TaskPlan prepare(RunSettings& settings, StartingModel& start) override;
+  std::vector<std::int64_t> row_lengths(const models::SavedModel& start) const override;
   void on_resolved(const models::SavedModel& start, const TrainingOptions& training) override;
   std::unique_ptr<TaskDataset> dataset(Split split, const models::SavedModel& start) override;
   Model build(Parameters& parameters, const models::Config& config) const override;

@@ -32,7 +32,7 @@ Classifier::Classifier(const models::SavedModel& model, InferenceOptions options
 
 std::vector<Answer> Classifier::operator()(std::span<const Text> texts, const CallOptions& call) const {
   std::vector<Answer> answers;
-  for (const Logits& each : logits(texts, call.truncation_side)) {
+  for (const Logits& each : logits(texts, call.truncation_side, call.between_windows)) {
     Answer answer{.truncated = each.truncated};
     if (is_regression()) {
       answer.value = scores(each, call).front();

@@ -24,6 +24,7 @@ Settings of_older_run(const Settings& stored) {
           {kSpecialTokens, false},
           {kLabelOrder, ""},
           {kValueLabels, false},
+          {kWindows, false},
           {kWordEmbeddings, kAllRows},
           {kFrozenWords, is_published ? kNoWidth : 128},
           {kMeanHead, !is_published},

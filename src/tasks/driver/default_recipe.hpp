@@ -8,6 +8,9 @@ namespace levin::tasks {
 inline constexpr const char* kDefaultModel = "sentence-transformers/all-MiniLM-L6-v2";
 inline constexpr int kDefaultLength = 128;
 
+/// Attention costs more for each token of a longer window, and few encoders have learnt to read one.
+inline constexpr int kWindowLength = 512;
+
 /// Word embeddings are frozen above this width. They are half of a small encoder's weights, and a table's few
 /// words would drift away from all the others. A tiny encoder has little else to learn with.
 inline constexpr int kTinyWidth = 128;

@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "models/folder_files.hpp"
 #include "models/mean_head.hpp"
+#include "tasks/driver/batch_parts.hpp"
 #include "tasks/driver/default_recipe.hpp"
 #include "tasks/driver/hooks.hpp"
 #include "tasks/inference/pooling.hpp"
@@ -35,6 +36,20 @@ void resolve_plan(TaskPlan& plan, RunSettings& settings, const models::Config& c
   if (plan.new_head.empty()) return;
   settings.trainer().update.groups.push_back(
       {.pattern = plan.new_head, .rate_factor = settings.decide(decision::kHeadRate, plan.head_rate_factor)});
+}
+
+// Records how much of a text the model reads. Rows that are read whole may be long, so their batches go in
+// parts, unless the user has chosen those.
+void resolve_reading(const Task& task, const TaskPlan& plan, RunSettings& settings,
+                     models::SavedModel& start) {
+  models::HeadInfo& head = start.head;
+  head.reads_windows = plan.reads_windows && settings.resolve_windows();
+  const int usual_length = head.reads_windows ? kWindowLength : kDefaultLength;
+  head.sequence_length =
+      settings.resolve_sequence_length(plan.recipe.sequence_length.value_or(usual_length), start.config);
+  TrainerOptions& trainer = settings.trainer();
+  if (head.reads_windows && trainer.update.accumulate == 1)
+    trainer.update.accumulate = parts_for_rows(task.row_lengths(start), trainer.batch_size);
 }
 
 std::string improving_warning(const TrainerOptions& used) {
@@ -100,8 +115,7 @@ Tuning Finetuning::set_up(TrainingOptions training) {
   resolve_plan(plan, settings, config);
   settings.resolve_dropout(config, plan.recipe.dropout);
   const Optimizer optimizer = settings.resolve_recipe(plan.recipe);
-  start.model.head.sequence_length =
-      settings.resolve_sequence_length(plan.recipe.sequence_length.value_or(kDefaultLength), config);
+  resolve_reading(*task_, plan, settings, start.model);
 
   TrainerOptions& trainer = settings.trainer();
   if (is_first) first_settings_ = trainer.record.fixed;

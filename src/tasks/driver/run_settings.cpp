@@ -151,6 +151,12 @@ int RunSettings::resolve_sequence_length(int fallback, const models::Config& con
   return length;
 }
 
+// A length that the user gives is the most to read.
+bool RunSettings::resolve_windows() {
+  return resolve(decision::kWindows, options_.recipe.sequence_length ? std::optional(false) : std::nullopt,
+                 true);
+}
+
 void RunSettings::resolve_dropout(models::Config& config, std::optional<double> fallback) {
   const double rate = resolve(options_.recipe, &Recipe::dropout, fallback.value_or(config.dropout));
   // A model's two rates may differ. They stay as they are unless a rate is asked for.

@@ -80,6 +80,10 @@ class RunSettings {
   /// batch size and a rate.
   Optimizer resolve_recipe(const Recipe& defaults);
   int resolve_sequence_length(int fallback, const models::Config& config);
+
+  /// For a task that can read long texts in windows, whether this run does.
+  bool resolve_windows();
+
   void resolve_dropout(models::Config& config, std::optional<double> fallback = {});
 
   /// Finds and reads the model that the run starts from, and records it by its contents.

@@ -61,6 +61,7 @@ struct TaskPlan {
   bool refits = false;            ///< Train again on `Split::all`, and save that model.
   int least_validations = 4;      ///< A run of fewer epochs validates within them, to see the trend.
   bool freezes_words = true;      ///< Unless the encoder is tiny.
+  bool reads_windows = false;     ///< Unless the user gives a length. See `HeadInfo::reads_windows`.
 
   /// The driver's own: train only the word embeddings that the datasets use. Their examples must be the same
   /// in every pass.
@@ -103,6 +104,9 @@ class Task {
   virtual TaskPlan prepare(RunSettings& settings, StartingModel& start) = 0;
 
   virtual const Division& division() const = 0;
+
+  /// Where the head reads windows, the tokens in each example of `Split::all`.
+  virtual std::vector<std::int64_t> row_lengths(const models::SavedModel& /*start*/) const { return {}; }
 
   /// All settings are now known.
   virtual void on_resolved(const models::SavedModel& /*start*/, const TrainingOptions& /*training*/) {}

@@ -7,9 +7,21 @@
 #include "tasks/driver/run_output.hpp"
 #include "tasks/driver/trend.hpp"
 #include "tasks/driver/warmup.hpp"
+#include "tasks/heads/sequence_examples.hpp"
 #include "tasks/inference/text_watch.hpp"
 
 namespace levin::tasks {
+namespace {
+
+std::string long_rows_warning(std::int64_t rows, const models::HeadInfo& head) {
+  if (!head.reads_windows) return truncation_warning(rows, head.sequence_length);
+  return fmt::format(
+      "Rows of which training reads {} tokens, evenly spaced: {}. The final figures and all answers are from "
+      "whole texts",
+      kMostRowTokens, rows);
+}
+
+}  // namespace
 
 using models::kRefitFolder;
 
@@ -47,8 +59,7 @@ void Tuning::run(bool the_first) {
   if (plan_.has_initial_head) report.newly_made.clear();
   if (the_first) {
     say(fmt::format("{} rows to train on, and {} to validate on", train->size(), validation->size()));
-    if (truncated_rows_ > 0)
-      warn(training_, {truncation_warning(truncated_rows_, start_.head.sequence_length)});
+    if (truncated_rows_ > 0) warn(training_, {long_rows_warning(truncated_rows_, start_.head)});
     for (const std::string& line : models::describe(report)) say(line);
   }
   start_head(parameters, Split::train, trainer);

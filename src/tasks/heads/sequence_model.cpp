@@ -4,6 +4,7 @@
 #include "models/folder_files.hpp"
 #include "models/heads.hpp"
 #include "tasks/heads/metrics.hpp"
+#include "tasks/heads/sequence_examples.hpp"
 
 namespace levin::tasks {
 
@@ -37,10 +38,21 @@ SequenceModel SequenceModel::load(const models::SavedModel& saved, std::size_t o
 }
 
 Tensor SequenceModel::features(Step& step, const Batch& batch) const {
-  const Tensor states = encoder_(step, batch);
-  if (pooler_) return pooler_(step, batch, states);
+  if (!batch.has(kWindowStarts)) return window_features(step, batch);
+  const Batch windows = batch.split(batch[kWindowStarts]);
+  // Each window's first token carries its features to its example. An empty window has no such token.
+  const Tensor is_first =
+      expand_dims(cast(equal(windows.positions(), 0), DType::f32), 2);  // [rows, length, 1]
+  const Tensor carried = windows.to_tokens(window_features(step, windows)) * is_first;
+  const Tensor sums = batch.sum_over_tokens(carried);
+  return sums / maximum(batch.sum_over_tokens(is_first), 1.0);
+}
+
+Tensor SequenceModel::window_features(Step& step, const Batch& windows) const {
+  const Tensor states = encoder_(step, windows);
+  if (pooler_) return pooler_(step, windows, states);
   const auto of_mean = family_of(config_).mean_features;
-  return (of_mean != nullptr ? of_mean : models::normalized)(batch.mean_over_tokens(states), config_);
+  return (of_mean != nullptr ? of_mean : models::normalized)(windows.mean_over_tokens(states), config_);
 }
 
 Tensor SequenceModel::forward(Step& step, const Batch& batch) const {

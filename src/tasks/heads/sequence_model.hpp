@@ -36,10 +36,13 @@ class SequenceModel {
   /// [examples, outputs]
   Tensor forward(Step& step, const Batch& batch) const;
 
-  /// What the head reads: [examples, width].
+  /// What the head reads: [examples, width]. Of an example that joins several windows, it is their mean. The
+  /// head is linear, so its outputs are then the mean of the windows' too.
   Tensor features(Step& step, const Batch& batch) const;
 
  private:
+  /// From a batch whose examples are single windows: [windows, width].
+  Tensor window_features(Step& step, const Batch& windows) const;
   Loss regression_loss(Step& step, const Tensor& outputs, const Tensor& truths) const;
 
   models::Encoder encoder_;

@@ -10,6 +10,12 @@
 namespace levin::tasks {
 namespace {
 
+// A length that the caller gives is the most to read.
+models::HeadInfo as_used(models::HeadInfo head, const InferenceOptions& options) {
+  if (options.sequence_length != 0) head.reads_windows = false;
+  return head;
+}
+
 InferenceOptions resolved(InferenceOptions options, const models::HeadInfo& head,
                           const models::SavedModel& model) {
   if (options.batch_size < 1) refuse("`batch_size` must be at least 1");
@@ -28,9 +34,12 @@ EncodedText encode(const Text& text, const Tokenizer& tokenizer, int sequence_le
   const std::vector<std::int32_t> second = tokenizer.encode(text.second.value_or(""));
   ModelInput input = tokenizer.model_input(
       first, text.second ? std::optional(std::span(second)) : std::nullopt, sequence_length, side);
-  // A blank text, and a template that adds nothing.
-  if (input.ids.empty()) input = {.ids = {std::max(tokenizer.special().pad, 0)}, .types = {0}};
+  fill_if_empty(input, tokenizer);
   return {models::make_example(input), input.truncated};
+}
+
+void fill_if_empty(ModelInput& input, const Tokenizer& tokenizer) {
+  if (input.ids.empty()) input = {.ids = {std::max(tokenizer.special().pad, 0)}, .types = {0}};
 }
 
 models::HeadInfo with_length(models::HeadInfo head, int stated, const models::SavedModel& model) {
@@ -40,7 +49,7 @@ models::HeadInfo with_length(models::HeadInfo head, int stated, const models::Sa
 
 TextModel::TextModel(const models::SavedModel& model, models::HeadInfo head, InferenceOptions options,
                      const std::function<Model(const models::HeadInfo&)>& load)
-    : head_(std::move(head)),
+    : head_(as_used(std::move(head), options)),
       options_(resolved(std::move(options), head_, model)),
       tokenizer_(model.tokenizer.with_special_tokens(options_.reads_special_tokens)),
       predictor_(load(head_), options_.run) {}
@@ -77,6 +86,28 @@ void run_examples(const Predictor& predictor, const InferenceOptions& options,
       sink(done++, output);
     }
   }
+}
+
+WindowQueue::WindowQueue(const Predictor& predictor, const InferenceOptions& options,
+                         const std::function<void()>* between_windows)
+    : predictor_(&predictor), options_(&options), between_windows_(between_windows) {}
+
+void WindowQueue::add(Example window, Sink sink) {
+  // One window keeps a CPU busy. Other hardware needs several.
+  const int few = predictor_->info().accelerator == AcceleratorKind::cpu ? 1 : 8;
+  if (std::ssize(windows_) == (between_windows_ != nullptr ? few : options_->batch_size)) {
+    flush();
+    if (between_windows_ != nullptr) (*between_windows_)();
+  }
+  windows_.push_back(std::move(window));
+  sinks_.push_back(std::move(sink));
+}
+
+void WindowQueue::flush() {
+  run_examples(*predictor_, *options_, windows_,
+               [&](std::size_t index, std::span<const float> output) { sinks_[index](output); });
+  windows_.clear();
+  sinks_.clear();
 }
 
 void run_texts(const TextModel& model, const Predictor& predictor, std::span<const Text> texts,

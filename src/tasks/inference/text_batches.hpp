@@ -16,6 +16,9 @@ struct EncodedText {
 EncodedText encode(const Text& text, const Tokenizer& tokenizer, int sequence_length,
                    std::optional<TruncationSide> side = std::nullopt);
 
+/// A blank text has no token where the template adds none, and an example needs one.
+void fill_if_empty(ModelInput& input, const Tokenizer& tokenizer);
+
 /// `head` with the length that the folder states elsewhere, if it has none of its own and that is above 0.
 models::HeadInfo with_length(models::HeadInfo head, int stated, const models::SavedModel& model);
 
@@ -26,6 +29,27 @@ void expect_finite(std::span<const float> output);
 void run_examples(const Predictor& predictor, const InferenceOptions& options,
                   std::span<const Example> examples,
                   const std::function<void(std::size_t index, std::span<const float> output)>& sink);
+
+/// Runs windows as they are added, a batch at a time, and calls `CallOptions::between_windows`.
+class WindowQueue {
+ public:
+  using Sink = std::function<void(std::span<const float> output)>;
+
+  /// It refers to its arguments.
+  WindowQueue(const Predictor& predictor, const InferenceOptions& options,
+              const std::function<void()>* between_windows);
+
+  /// `sink` gets the model's first output for `window`, in the order of the calls, and by the end of `flush`.
+  void add(Example window, Sink sink);
+  void flush();
+
+ private:
+  const Predictor* predictor_;
+  const InferenceOptions* options_;
+  const std::function<void()>* between_windows_;
+  std::vector<Example> windows_;
+  std::vector<Sink> sinks_;
+};
 
 struct TextSettings {
   std::string_view prompt;  ///< Goes before the first text.

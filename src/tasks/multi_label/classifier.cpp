@@ -31,7 +31,7 @@ MultiLabelClassifier::MultiLabelClassifier(const models::SavedModel& model, Infe
 std::vector<LabelSet> MultiLabelClassifier::operator()(std::span<const Text> texts,
                                                        const CallOptions& call) const {
   std::vector<LabelSet> answers;
-  for (const Logits& each : logits(texts, call.truncation_side)) {
+  for (const Logits& each : logits(texts, call.truncation_side, call.between_windows)) {
     const std::vector<double> probabilities = scores(each);
     LabelSet answer{.scores = call.score_function ? scores(each, call) : probabilities,
                     .truncated = each.truncated};

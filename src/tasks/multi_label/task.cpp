@@ -13,6 +13,7 @@
 #include "tasks/driver/row_task.hpp"
 #include "tasks/heads/label_counts.hpp"
 #include "tasks/heads/linear_probe.hpp"
+#include "tasks/heads/sequence_examples.hpp"
 #include "tasks/heads/sequence_model.hpp"
 #include "tasks/inference/scores.hpp"
 #include "tasks/inference/table_pipeline.hpp"
@@ -37,8 +38,9 @@ struct MultiLabelModel {
 };
 
 std::unique_ptr<TaskDataset> examples_of(Rows rows, const models::SavedModel& start) {
-  const auto make = [rows, tokenizer = start.tokenizer, head = start.head](std::int64_t index) {
-    EncodedText encoded = encode(rows[index].text, tokenizer, head.sequence_length);
+  const auto make = [rows, example_of = SequenceExamples(rows, start),
+                     head = start.head](std::int64_t index) {
+    EncodedText encoded = example_of(rows[index].text);
     std::vector<float> flags(head.labels.size());
     for (const int id : rows[index].labels) flags[id] = 1;
     encoded.example.values["label"] = flags;
@@ -87,7 +89,12 @@ class MultiLabel final : public RowTask<MultiLabelRow> {
             .new_head = head_scope_,
             .head_rate_factor = 30,
             .has_initial_head = !keeps_head && pooling_ == Pooling::mean,
-            .refits = refits};
+            .refits = refits,
+            .reads_windows = true};
+  }
+
+  std::vector<std::int64_t> row_lengths(const models::SavedModel& start) const override {
+    return SequenceExamples(rows(Split::all), start).lengths();
   }
 
   void on_resolved(const models::SavedModel& start, const TrainingOptions& training) override {

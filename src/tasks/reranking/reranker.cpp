@@ -80,7 +80,7 @@ Reranker::Reranker(const models::SavedModel& model, const RerankingOptions& rera
 Scores Reranker::score_pairs(std::span<const Text> pairs, const CallOptions& call) const {
   const int output = reranking_output(head(), call.label.empty() ? label_ : call.label);
   Scores all;
-  for (const Logits& each : logits(pairs, call.truncation_side))
+  for (const Logits& each : logits(pairs, call.truncation_side, call.between_windows))
     all.push_back({scores(each, call)[output], each.truncated});
   return all;
 }

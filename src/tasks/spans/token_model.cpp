@@ -42,29 +42,13 @@ WindowedText::WindowedText(std::string_view text, const Tokenizer& tokenizer, co
 void run_windows(const Predictor& predictor, const InferenceOptions& options,
                  std::span<const WindowedText> texts, const CallOptions& call,
                  const std::function<void(std::size_t, const Window&, std::span<const float>)>& sink) {
-  // One window keeps a CPU busy. Other hardware needs several.
-  const std::size_t few = predictor.info().accelerator == AcceleratorKind::cpu ? 1 : 8;
-  const std::size_t at_once = call.between_windows != nullptr ? few : options.batch_size;
-  std::vector<Example> examples;
-  std::vector<std::pair<std::size_t, const Window*>> owners;
-  const auto run = [&] {
-    run_examples(predictor, options, examples, [&](std::size_t index, std::span<const float> logits) {
-      sink(owners[index].first, *owners[index].second, logits);
-    });
-    examples.clear();
-    owners.clear();
-  };
+  WindowQueue queue(predictor, options, call.between_windows);
   for (std::size_t text = 0; text < texts.size(); ++text) {
-    for (const Window& window : texts[text].windows) {
-      if (examples.size() == at_once) {
-        run();
-        if (call.between_windows != nullptr) (*call.between_windows)();
-      }
-      examples.push_back(window.example);
-      owners.emplace_back(text, &window);
-    }
+    for (const Window& window : texts[text].windows)
+      queue.add(window.example,
+                [&sink, &window, text](std::span<const float> logits) { sink(text, window, logits); });
   }
-  run();
+  queue.flush();
 }
 
 }  // namespace levin::tasks
