@@ -242,11 +242,11 @@ def test_a_huge_row_is_sampled_in_training_and_holds_up_no_request(levin, serve,
     assert "Rows of which training reads 4096 tokens" in done.stderr
 
     server = serve(tmp_path / "run", "--threads", 1)
-    endless = server.connect(raw_post("/predict", {"inputs": " ".join([huge] * 15)}))
-    server.await_metric("te_queue_size", lambda size: size == 1)
+    endless = server.connect(raw_post("/predict", {"inputs": [[huge]] * 15}))
+    server.await_metric("te_queue_size", lambda size: size == 15)
     long = huge[:6000]
     status, served = read_response(server.connect(raw_post("/predict", {"inputs": long})))
-    assert (status, server.metric("te_queue_size")) == (200, 1)
+    assert (status, server.metric("te_queue_size")) == (200, 15)
     expected = mean_logits(tmp_path / "run/model", [{"text": long}]).softmax(1).max().item()
     assert served[0]["score"] == pytest.approx(expected, abs=1e-5)
     endless.close()
