@@ -11,6 +11,7 @@
 #include "tasks/classification/diagnosis.hpp"
 #include "tasks/classification/recipe.hpp"
 #include "tasks/classification/report_sections.hpp"
+#include "tasks/heads/sequence_examples.hpp"
 #include "tasks/inference/scores.hpp"
 #include "tasks/classification/class_names.hpp"
 #include "tasks/classification/comparison.hpp"
@@ -158,7 +159,12 @@ TaskPlan Classification::prepare(RunSettings& settings, StartingModel& start) {
           .head_rate_factor = X("HEAD", kHeadRateFactor),
           .has_initial_head = needs_probe_,
           .refits = refits,
- .frozen_layers = default_frozen_layers(config)};
+          .reads_windows = true,
+.frozen_layers = default_frozen_layers(config)};
+}
+
+std::vector<std::int64_t> Classification::row_lengths(const models::SavedModel& start) const {
+  return SequenceExamples(rows(Split::all), start).lengths();
 }
 
 // The model's own head stays only for the same labels.
@@ -192,7 +198,7 @@ void Classification::on_examples(const RunExamples& examples) {
 }
 
 std::unique_ptr<TaskDataset> Classification::dataset(Split split, const models::SavedModel& start) {
-  return examples_of(rows(split), start);
+  return examples_of(rows(split), rows(Split::all), start);
 }
 
 Model Classification::build(Parameters& parameters, const models::Config& config) const {

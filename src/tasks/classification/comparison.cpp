@@ -27,7 +27,7 @@ double probe_accuracy(models::SavedModel encoder, const TaskData& data, const Tr
   constexpr std::size_t kFolds = 4;
   encoder.head = data.head;
   encoder.head.sequence_length = std::min(kDefaultLength, encoder.config.max_positions);
-  std::shared_ptr<const Dataset> examples = examples_of(data.train, encoder);
+  std::shared_ptr<const Dataset> examples = examples_of(data.train, data.train, encoder);
   Probe probe({std::move(encoder), examples, examples}, data, std::nullopt, training);
   double hits = 0;
   for (const Probe::Judged& judged : probe.cross_validate(folds_of(data.train, kFolds))) {

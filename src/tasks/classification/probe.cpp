@@ -69,7 +69,7 @@ Probe::Rows Probe::encode(LabelledTexts texts, const Dataset& examples) const {
   if (texts.empty()) return {};
   const std::vector<std::int64_t> sample = sample_of(texts, data_);
   Selection selection;
-  selection.add(examples, sample);
+  for (const std::int64_t row : sample) selection.add(examples, row);
   Rows rows{frozen_features(examples_.start, selection, training_)};
   for (const std::int64_t row : sample)
     rows.targets.push_back((texts[row].target - data_.scale.mean) / data_.scale.deviation);

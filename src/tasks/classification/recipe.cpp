@@ -11,6 +11,14 @@ namespace {
 
 constexpr std::int64_t kBatchSize = 32;
 
+bool has_long_texts(const TaskData& data) {
+  constexpr std::int64_t kLongBytes = 1000;
+  std::int64_t bytes = 0;
+  for (const LabelledText& row : data.train)
+    bytes += std::ssize(row.text.first) + (row.text.second ? std::ssize(*row.text.second) : 0);
+  return bytes > kLongBytes * std::ssize(data.train);
+}
+
 }  // namespace
 
 Recipe adaptive_recipe(const models::Config& config, const TaskData& data) {
@@ -20,6 +28,11 @@ Recipe adaptive_recipe(const models::Config& config, const TaskData& data) {
   // To compare two texts is new to an encoder, and no probe on their mean can make a start on it.
   if (data.has_pairs())
     recipe = {.epochs = 3, .batch_size = kBatchSize / 2, .learning_rate = high_learning_rate(config)};
+  // A long text teaches more than a short one, and costs more.
+  if (has_long_texts(data)) {
+    recipe.epochs = 2;
+    recipe.batch_size = kBatchSize / 2;
+  }
   // A tiny encoder knows little, so it has far to go, and its steps are cheap.
   if (is_tiny(config)) {
     constexpr std::int64_t kEnoughRows = 10000;

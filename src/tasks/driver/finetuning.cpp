@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "models/folder_files.hpp"
 #include "models/mean_head.hpp"
+#include "tasks/driver/batch_parts.hpp"
 #include "tasks/driver/default_recipe.hpp"
 #include "tasks/driver/hooks.hpp"
 #include "tasks/inference/pooling.hpp"
@@ -55,6 +56,32 @@ int resolve_frozen_layers(const FinetuneOptions& options, int planned, RunSettin
   if (layers > 0 && !is_possible)
     refuse("`frozen_layers` does not serve a {} model; use `update.freeze`", config.model_type);
   return layers;
+}
+
+// An embedding model reads best in windows of the length that it was trained on. Where few rows are longer than
+// that, a long window does no harm, and lets transformers read more texts as Levin does.
+int window_length(const Task& task, const StartingModel& start) {
+  constexpr std::int64_t kRowsForALongOne = 10;
+  models::SavedModel model = start.model;
+  const int longest = model.head.sequence_length = std::min(kWindowLength, model.config.max_positions);
+  const int own = start.modules ? start.modules->max_length : 0;
+  if (own <= 0 || own >= longest) return longest;
+  const std::vector<std::int64_t> lengths = task.row_lengths(model);
+  const auto long_rows = std::ranges::count_if(lengths, [&](std::int64_t length) { return length > own; });
+  return kRowsForALongOne * long_rows > std::ssize(lengths) ? own : longest;
+}
+
+// Records how much of a text the model reads. Rows that are read whole may be long, so their batches go in
+// parts, unless the user has chosen those.
+void resolve_reading(const Task& task, const TaskPlan& plan, RunSettings& settings, StartingModel& start) {
+  models::HeadInfo& head = start.model.head;
+  head.reads_windows = plan.reads_windows && settings.resolve_windows();
+  const int usual_length = head.reads_windows ? window_length(task, start) : kDefaultLength;
+  head.sequence_length =
+      settings.resolve_sequence_length(plan.recipe.sequence_length.value_or(usual_length), start.model.config);
+  TrainerOptions& trainer = settings.trainer();
+  if (head.reads_windows && trainer.update.accumulate == 1)
+    trainer.update.accumulate = parts_for_rows(task.row_lengths(start.model), trainer.batch_size);
 }
 
 std::string improving_warning(const TrainerOptions& used) {
@@ -121,8 +148,7 @@ Tuning Finetuning::set_up(TrainingOptions training) {
   settings.resolve_dropout(config, plan.recipe.dropout);
   const Optimizer optimizer = settings.resolve_recipe(plan.recipe);
   plan.frozen_layers = resolve_frozen_layers(options_, plan.frozen_layers, settings, config);
-  start.model.head.sequence_length =
-      settings.resolve_sequence_length(plan.recipe.sequence_length.value_or(kDefaultLength), config);
+  resolve_reading(*task_, plan, settings, start);
   chosen_.sequence_length = start.model.head.sequence_length;
 
   TrainerOptions& trainer = settings.trainer();

@@ -2,6 +2,7 @@
 
 #include "models/family.hpp"
 #include "tasks/heads/frozen_pass.hpp"
+#include "tasks/heads/sequence_examples.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -12,7 +13,9 @@ class LowerLayers {
   LowerLayers(const Scope& root, const models::Config& config, int layers)
       : encoder_(encoder_scope(root, config), with_layers(config, layers)) {}
 
-  Tensor forward(Step& step, const Batch& batch) const { return encoder_(step, batch); }
+  Tensor forward(Step& step, const Batch& batch) const {
+    return encoder_(step, batch.has(kWindowStarts) ? batch.split(batch[kWindowStarts]) : batch);
+  }
 
  private:
   static models::Config with_layers(models::Config config, int layers) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 #include <vector>
+#include <array>
 
 #include "core/checksum.hpp"
 #include "levin/data.hpp"
@@ -12,11 +13,10 @@ namespace levin::tasks {
 /// Some of the examples of other datasets, in any order and any number of times. It refers to them.
 class Selection final : public Dataset {
  public:
-  void add(const Dataset& dataset, std::span<const std::int64_t> indices) {
-    for (const std::int64_t index : indices) places_.push_back({&dataset, index});
-    const std::uint64_t of_dataset = dataset.fingerprint();
-    sum_.add(std::as_bytes(std::span(&of_dataset, 1)));
-    sum_.add(std::as_bytes(indices));
+  void add(const Dataset& dataset, std::int64_t index) {
+    places_.push_back({&dataset, index});
+    const std::array<std::uint64_t, 2> place{dataset.fingerprint(), static_cast<std::uint64_t>(index)};
+    sum_.add(std::as_bytes(std::span(place)));
   }
 
   std::int64_t size() const override { return std::ssize(places_); }

@@ -63,6 +63,7 @@ struct TaskPlan {
   bool refits = false;            ///< Train on the validation rows too in a second run, and save that model.
   int least_validations = 4;      ///< A run of fewer epochs validates within them, to see the trend.
   bool freezes_words = true;      ///< Unless the encoder is tiny.
+  bool reads_windows = false;     ///< Unless the user gives a length. See `HeadInfo::reads_windows`.
 
   /// The encoder's lowest layers that are not trained. The examples must be the same in every pass.
   int frozen_layers = 0;
@@ -123,6 +124,9 @@ class Task {
   virtual TaskPlan prepare(RunSettings& settings, StartingModel& start) = 0;
 
   virtual const Division& division() const = 0;
+
+  /// Where the head reads windows, the tokens in each example of `Split::all`.
+  virtual std::vector<std::int64_t> row_lengths(const models::SavedModel& /*start*/) const { return {}; }
 
   /// All settings are now known.
   virtual void on_resolved(const models::SavedModel& /*start*/, const TrainingOptions& /*training*/) {}

@@ -7,6 +7,7 @@
 #include "tasks/driver/run_output.hpp"
 #include "tasks/driver/trend.hpp"
 #include "tasks/driver/warmup.hpp"
+#include "tasks/heads/sequence_examples.hpp"
 #include "tasks/inference/text_watch.hpp"
 #include "core/random.hpp"
 #include "tasks/driver/frozen_layers.hpp"
@@ -14,19 +15,24 @@
 #include "tasks/driver/default_recipe.hpp"
 
 namespace levin::tasks {
+namespace {
 
 using models::kRefitFolder;
 
-namespace {
+std::string long_rows_warning(std::int64_t rows, const models::HeadInfo& head) {
+  if (!head.reads_windows) return truncation_warning(rows, head.sequence_length);
+  return fmt::format(
+      "Rows of which training reads {} tokens, evenly spaced: {}. The final figures and all answers are from "
+      "whole texts",
+      kMostRowTokens, rows);
+}
 
 constexpr double kRefitRate = 0.5;
 constexpr double kRefitWarmup = 0.1;
 
-std::vector<std::int64_t> drawn(std::int64_t count, std::int64_t size) {
-  std::vector<std::int64_t> indices;
-  indices.reserve(count);
-  for (std::int64_t i = 0; i < count; ++i) indices.push_back(random::shuffled_index(0, i % size, size));
-  return indices;
+void add_drawn(Selection& selection, const Dataset& examples, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; ++i)
+    selection.add(examples, random::shuffled_index(0, i % examples.size(), examples.size()));
 }
 
 }  // namespace
@@ -73,8 +79,7 @@ void Tuning::run(bool the_first) {
   if (the_first) {
     const std::string held = fmt::format(", and {} to validate on", validation_->size());
     say(fmt::format("{} rows to train on{}", train_->size(), plan_.validates ? held : ""));
-    if (truncated_rows_ > 0)
-      warn(training_, {truncation_warning(truncated_rows_, start_.head.sequence_length)});
+    if (truncated_rows_ > 0) warn(training_, {long_rows_warning(truncated_rows_, start_.head)});
     for (const std::string& line : models::describe(report)) say(line);
   }
   keep_frozen_states();
@@ -199,8 +204,8 @@ std::unique_ptr<Dataset> Tuning::refit_examples() {
   const std::int64_t epochs = divide_up(result_.step, divide_up(train_->size(), trainer().batch_size));
   const std::int64_t count = static_cast<std::int64_t>(X("REP", divide_up(epochs, std::int64_t{2}))) * validation_->size();
   auto examples = std::make_unique<Selection>();
-  examples->add(*validation_, drawn(count, validation_->size()));
-  examples->add(*train_, drawn(static_cast<std::int64_t>(count * X("REPLAY", 1)), train_->size()));
+  add_drawn(*examples, *validation_, count);
+  add_drawn(*examples, *train_, static_cast<std::int64_t>(count * X("REPLAY", 1)));
   return examples;
 }
 

@@ -13,11 +13,13 @@
 #include "tasks/driver/row_task.hpp"
 #include "tasks/heads/label_counts.hpp"
 #include "tasks/heads/linear_probe.hpp"
+#include "tasks/heads/sequence_examples.hpp"
 #include "tasks/heads/sequence_model.hpp"
 #include "tasks/inference/scores.hpp"
 #include "tasks/inference/table_pipeline.hpp"
 #include "tasks/multi_label/scoring.hpp"
 #include "tasks/multi_label/thresholds.hpp"
+#include "tasks/driver/selection.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -36,9 +38,10 @@ struct MultiLabelModel {
   }
 };
 
-std::unique_ptr<TaskDataset> examples_of(Rows rows, const models::SavedModel& start) {
-  const auto make = [rows, tokenizer = start.tokenizer, head = start.head](std::int64_t index) {
-    EncodedText encoded = encode(rows[index].text, tokenizer, head.sequence_length);
+std::unique_ptr<TaskDataset> examples_of(Rows rows, Rows all, const models::SavedModel& start) {
+  const auto make = [rows, example_of = SequenceExamples(all, start),
+                     head = start.head](std::int64_t index) {
+    EncodedText encoded = example_of(rows[index].text);
     std::vector<float> flags(head.labels.size());
     for (const int id : rows[index].labels) flags[id] = 1;
     encoded.example.values["label"] = flags;
@@ -65,6 +68,11 @@ class MultiLabel final : public RowTask<MultiLabelRow> {
 
   bool classifies_single_texts() const override { return head().text_columns.size() == 1; }
 
+  EncoderChoice choose_encoder(Language language, const EncoderLoader& /*load*/,
+                               const TrainingOptions& /*training*/) override {
+    return plain_choice(language, kClassifyingEncoder);
+  }
+
   TaskPlan prepare(RunSettings& settings, StartingModel& start) override {
     models::SavedModel& model = start.model;
     const bool keeps_head =
@@ -87,16 +95,23 @@ class MultiLabel final : public RowTask<MultiLabelRow> {
             .new_head = head_scope_,
             .head_rate_factor = 30,
             .has_initial_head = !keeps_head && pooling_ == Pooling::mean,
-            .refits = refits};
+            .refits = refits,
+            .reads_windows = true,
+.frozen_layers = default_frozen_layers(model.config)};
   }
 
-  void on_resolved(const models::SavedModel& start, const TrainingOptions& training) override {
-    start_ = start;
+  std::vector<std::int64_t> row_lengths(const models::SavedModel& start) const override {
+    return SequenceExamples(rows(Split::all), start).lengths();
+  }
+
+  void on_resolved(const models::SavedModel& /*start*/, const TrainingOptions& training) override {
     training_ = training;
   }
 
+  void on_examples(const RunExamples& examples) override { examples_ = examples; }
+
   std::unique_ptr<TaskDataset> dataset(Split split, const models::SavedModel& start) override {
-    return examples_of(rows(split), start);
+    return examples_of(rows(split), rows(Split::all), start);
   }
 
   Model build(Parameters& parameters, const models::Config& config) const override {
@@ -106,17 +121,18 @@ class MultiLabel final : public RowTask<MultiLabelRow> {
   // A linear probe, on as many rows as make a good start.
   NamedArrays initial_head(Split split) override {
     constexpr std::int64_t kEnoughRows = 3000;
-    const Rows all = rows(split);
-    std::vector<MultiLabelRow> sample;
-    for (std::int64_t i = 0; i < std::min(std::ssize(all), kEnoughRows); ++i)
-      sample.push_back(all[random::shuffled_index(0, i, std::ssize(all))]);
-    const auto examples = examples_of(sample, start_.value());
+    const std::int64_t count = std::ssize(rows(split));
+    const auto& [start, train, validation] = examples_.value();
+    Selection sample;
     std::vector<Array> flags;
-    flags.reserve(sample.size());
-    for (std::int64_t i = 0; i < examples->size(); ++i)
-      flags.push_back(examples->get(i, {}).values.at("label"));
-    const LinearHead probe = fit_linear_head(frozen_features(start_.value(), *examples, training_), flags,
-                                             labels(), training_.trainer.accelerator.threads);
+    for (std::int64_t i = 0; i < std::min(count, kEnoughRows); ++i) {
+      const std::int64_t row = random::shuffled_index(0, i, count);
+      const bool is_held = row >= train->size();
+      sample.add(is_held ? *validation : *train, is_held ? row - train->size() : row);
+      flags.push_back(sample.get(i, {}).values.at("label"));
+    }
+    const LinearHead probe = fit_linear_head(frozen_features(start, sample, training_), flags, labels(),
+                                             training_.trainer.accelerator.threads);
     return {{head_scope_ + ".weight", probe.weight}, {head_scope_ + ".bias", probe.bias}};
   }
 
@@ -181,7 +197,7 @@ class MultiLabel final : public RowTask<MultiLabelRow> {
   Pooling pooling_ = Pooling::mean;
   std::string head_scope_;
   double head_dropout_ = 0;
-  std::optional<models::SavedModel> start_;
+  std::optional<RunExamples> examples_;
   TrainingOptions training_;
   std::vector<std::vector<int>> validation_labels_;  // The model's, from `calibrate`.
 };
