@@ -223,7 +223,7 @@ def test_a_run_in_parts_resumes_to_the_same_bytes(levin, tmp_path):
     assert '"accumulate": 1,' not in (tmp_path / "whole/run.json").read_text()
 
     assert levin.json(*finetune, tmp_path / "broken", "--max-time", "0.000001s")["status"] == "time_limit"
-    assert "--seq-length" in levin(*finetune, tmp_path / "broken", "--seq-length", 24, status=2).stderr
+    assert "windows" in levin(*finetune, tmp_path / "broken", "--seq-length", 24, status=2).stderr
     for _ in range(8):
         levin(*finetune, tmp_path / "broken", "--max-time", "0.000001s")
     whole, broken = (tmp_path / run / "model/model.safetensors" for run in ("whole", "broken"))

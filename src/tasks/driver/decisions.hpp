@@ -23,7 +23,7 @@ inline constexpr const char* kRefit = "refit on all rows";
 inline constexpr const char* kUnseenRows = "validate on unseen rows only";
 inline constexpr const char* kLabelOrder = "label order";
 inline constexpr const char* kValueLabels = "labels keep their types";
-inline constexpr const char* kWindows = "windows over long texts (--seq-length)";
+inline constexpr const char* kWindows = "windows over long texts";
 
 /// These are recorded only by a run that starts from the hub.
 inline constexpr const char* kHubName = "name on the hub";
