@@ -26,7 +26,7 @@ inline constexpr const char* kCrossValidation = "cross-validate the probe";
 inline constexpr const char* kUnseenRows = "validate on unseen rows only";
 inline constexpr const char* kLabelOrder = "label order";
 inline constexpr const char* kValueLabels = "labels keep their types";
-inline constexpr const char* kWindows = "windows over long texts (--seq-length)";
+inline constexpr const char* kWindows = "windows over long texts";
 
 /// These are recorded only by a run that chose its encoder.
 inline constexpr const char* kEncoder = "chosen encoder";
