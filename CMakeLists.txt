@@ -41,6 +41,9 @@ foreach(layer core formats text graph conformance workers cpu pjrt devices nn tr
     levin_share_objects(levin_${layer} levin_library)
   endif()
 endforeach()
+foreach(layer pjrt devices hub models check)
+  levin_mark_cold(levin_${layer})
+endforeach()
 
 if(LEVIN_BUILD_COMMAND OR LEVIN_BUILD_TESTS)
   add_subdirectory(src/server)

@@ -6,7 +6,11 @@ set(LEVIN_OBJECTS_FROM "" CACHE PATH "An up-to-date build of this source tree, w
 # another build, or takes them from LEVIN_OBJECTS_FROM.
 function(levin_share_objects target)
   if(NOT LEVIN_OBJECTS_FROM)
-    file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/objects/$<CONFIG>/${target}.txt CONTENT "$<TARGET_OBJECTS:${target}>")
+    set(objects $<TARGET_OBJECTS:${target}>)
+    if(TARGET ${target}_cold)
+      list(APPEND objects $<TARGET_OBJECTS:${target}_cold>)
+    endif()
+    file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/objects/$<CONFIG>/${target}.txt CONTENT "${objects}")
     return()
   endif()
   file(READ ${LEVIN_OBJECTS_FROM}/objects/${CMAKE_BUILD_TYPE}/${target}.txt objects)

@@ -9,6 +9,8 @@ function(levin_configure target)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     # GCC 12 reports overlaps and overflows inside std::string that do not exist.
     target_compile_options(${target} PRIVATE -Wno-restrict -Wno-array-bounds -Wno-stringop-overflow -Wno-stringop-overread)
+    # GCC otherwise starts to collect its garbage at 128 MB, which takes a twelfth of its time.
+    target_compile_options(${target} PRIVATE --param=ggc-min-heapsize=524288)
   endif()
   target_compile_definitions(${target} PRIVATE ${levin_fmt_definitions})
   if(LEVIN_WARNINGS_AS_ERRORS)
