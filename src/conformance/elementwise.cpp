@@ -6,13 +6,13 @@
 
 #include "conformance/cases.hpp"
 #include "core/fail.hpp"
-#include "core/numbers.hpp"
 #include "graph/internal_ops.hpp"
 #include "graph/node.hpp"
 
 namespace levin::conformance {
 namespace {
 
+using graph::is_integer;
 using graph::Node;
 using graph::Op;
 
@@ -34,7 +34,6 @@ constexpr auto kFunctions = std::to_array<Function>({
     {Op::erf, [](double x) { return std::erf(x); }, -3, 3},
 });
 
-bool is_integer(DType dtype) { return dtype == DType::i32 || dtype == DType::u32; }
 std::uint32_t bits_of(double integer) {
   return static_cast<std::uint32_t>(static_cast<std::int64_t>(integer));
 }
@@ -46,15 +45,7 @@ double from_bits(std::uint32_t bits, DType dtype) {
 
 double convert(double x, DType from, DType to) {
   if (is_integer(from) && is_integer(to)) return from_bits(bits_of(x), to);
-  switch (to) {
-    case DType::bf16: return from_bf16(to_bf16(static_cast<float>(x)));
-    case DType::f16: return from_f16(to_f16(static_cast<float>(x)));
-    case DType::i32: return saturate_to<std::int32_t>(x);
-    case DType::u32: return saturate_to<std::uint32_t>(x);
-    case DType::boolean: return x != 0 ? 1 : 0;
-    case DType::f32: break;
-  }
-  return x;
+  return graph::representable(x, to);
 }
 
 }  // namespace

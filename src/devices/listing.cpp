@@ -1,6 +1,5 @@
 #include "devices/listing.hpp"
 
-#include <algorithm>
 #include <charconv>
 #include <fstream>
 #include <sstream>

@@ -11,7 +11,6 @@
 #include "core/machine.hpp"
 #include "devices/hardware.hpp"
 #include "devices/listing.hpp"
-#include "devices/plugins.hpp"
 
 namespace levin::devices {
 namespace {

@@ -21,12 +21,6 @@ Tensor pending(const Tensor& x, Order order) {
   return std::ranges::is_sorted(order) ? x : to_users_order(x, std::move(order));
 }
 
-Order inverse_of(const Order& order) {
-  Order inverse(order.size());
-  for (int axis = 0; axis < std::ssize(order); ++axis) inverse[order[axis]] = axis;
-  return inverse;
-}
-
 Order composed(const Order& first, Order second) {
   for (int& axis : second) axis = first[axis];
   return second;

@@ -32,12 +32,7 @@ Tensor broadcast_gradient(const Backward& b) {
 
 Tensor reshape_gradient(const Backward& b) { return reshape(b.dy, b.x.shape()); }
 
-Tensor transpose_gradient(const Backward& b) {
-  const std::vector<int>& order = b.node.attributes.order;
-  std::vector<int> inverse(order.size());
-  for (int axis = 0; axis < std::ssize(order); ++axis) inverse[order[axis]] = axis;
-  return transpose(b.dy, inverse);
-}
+Tensor transpose_gradient(const Backward& b) { return transpose(b.dy, inverse_of(b.node.attributes.order)); }
 
 Tensor slice_gradient(const Backward& b) {
   const int axis = b.node.attributes.axis;

@@ -11,6 +11,10 @@ namespace levin::graph {
 constexpr bool is_float(DType dtype) {
   return dtype == DType::f32 || dtype == DType::bf16 || dtype == DType::f16;
 }
+constexpr bool is_integer(DType dtype) { return dtype == DType::i32 || dtype == DType::u32; }
+
+/// `value` as `dtype` holds it. `f32` keeps all digits, which the 64-bit reference needs: back ends round it.
+double representable(double value, DType dtype);
 
 /// An elementwise operation of one operand, from and to `f32`.
 Tensor float_function(Op op, const Tensor& x);
@@ -66,6 +70,9 @@ Tensor as_rows(const Tensor& x);
 
 /// `shape` with one size changed.
 Shape resized(Shape shape, int axis, std::int64_t size);
+
+/// The order of the transpose that undoes one by `order`.
+std::vector<int> inverse_of(const std::vector<int>& order);
 
 /// Counts a negative axis from the last, and refuses one that `x` does not have.
 int checked_axis(std::string_view operation, const Tensor& x, int axis);

@@ -8,6 +8,7 @@
 namespace levin {
 
 using graph::float_function;
+using graph::is_integer;
 using graph::make;
 using graph::Op;
 
@@ -38,8 +39,6 @@ Tensor bitwise(Op op, const TensorArg& a, const Tensor& b) {
   if (dtype == DType::f32) graph::refuse_operands(name_of(op), {a, b}, "it needs booleans or integers");
   return binary(op, a, b, dtype, dtype);
 }
-
-bool is_integer(DType dtype) { return dtype == DType::i32 || dtype == DType::u32; }
 
 }  // namespace
 

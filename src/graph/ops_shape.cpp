@@ -16,19 +16,6 @@ using graph::refuse_operands;
 
 namespace {
 
-// f32 keeps all digits, which the 64-bit reference of the tests needs. Back ends round it.
-double representable(double value, DType dtype) {
-  switch (dtype) {
-    case DType::f32: break;
-    case DType::bf16: return from_bf16(to_bf16(static_cast<float>(value)));
-    case DType::f16: return from_f16(to_f16(static_cast<float>(value)));
-    case DType::i32: return saturate_to<std::int32_t>(value);
-    case DType::u32: return saturate_to<std::uint32_t>(value);
-    case DType::boolean: return value != 0 ? 1 : 0;
-  }
-  return value;
-}
-
 // The shape of the rows of `table` at `indices`.
 Shape taken_shape(std::string_view operation, const Tensor& table, const Tensor& indices) {
   if (table.rank() == 0 || table.dim(0) == 0)
@@ -66,7 +53,7 @@ Tensor constant(Array values) {
 
 Tensor full(Shape shape, double value, DType dtype) {
   element_count(shape);  // refuses a wrong shape
-  return make(Op::splat, {}, {dtype, std::move(shape)}, {.value = representable(value, dtype)});
+  return make(Op::splat, {}, {dtype, std::move(shape)}, {.value = graph::representable(value, dtype)});
 }
 
 Tensor arange(std::int64_t count) {
@@ -213,6 +200,24 @@ Shape common_shape(std::string_view operation, const std::vector<Tensor>& operan
 }
 
 Tensor after(const Tensor& earlier, const Tensor& x) { return make(Op::after, {x, earlier}, type_of(x)); }
+
+double representable(double value, DType dtype) {
+  switch (dtype) {
+    case DType::f32: break;
+    case DType::bf16: return from_bf16(to_bf16(static_cast<float>(value)));
+    case DType::f16: return from_f16(to_f16(static_cast<float>(value)));
+    case DType::i32: return saturate_to<std::int32_t>(value);
+    case DType::u32: return saturate_to<std::uint32_t>(value);
+    case DType::boolean: return value != 0 ? 1 : 0;
+  }
+  return value;
+}
+
+std::vector<int> inverse_of(const std::vector<int>& order) {
+  std::vector<int> inverse(order.size());
+  for (int axis = 0; axis < std::ssize(order); ++axis) inverse[order[axis]] = axis;
+  return inverse;
+}
 
 Shape resized(Shape shape, int axis, std::int64_t size) {
   shape[axis] = size;

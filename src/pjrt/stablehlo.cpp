@@ -205,10 +205,8 @@ class Emitter : MlirText {
   }
 
   Value convert(Value x, const Type& from, const Type& to) {
-    const auto is_integer = [](const Type& type) {
-      return type.dtype == DType::i32 || type.dtype == DType::u32;
-    };
-    if (is_integer(from) && is_integer(to)) return emit("stablehlo.bitcast_convert", {x}, to);
+    if (graph::is_integer(from.dtype) && graph::is_integer(to.dtype))
+      return emit("stablehlo.bitcast_convert", {x}, to);
     // XLA may drop a conversion to bf16 that is followed by one back, but never this rounding.
     if (to.dtype == DType::bf16) {
       x = emit("stablehlo.reduce_precision", {x}, from, "exponent_bits = 8 : i32, mantissa_bits = 7 : i32");

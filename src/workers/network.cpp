@@ -1,6 +1,5 @@
 #include "workers/network.hpp"
 
-#include <cstdio>
 #include <iostream>
 #include <limits>
 #include <utility>

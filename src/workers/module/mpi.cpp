@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <list>
 #include <map>
-#include <memory>
 
 namespace levin::workers {
 namespace {
