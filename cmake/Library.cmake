@@ -18,7 +18,8 @@ set(levin_cold_option $<$<CONFIG:Release>:-O1>)
 levin_precompile(levin_cold_headers OPTIONS ${levin_cold_option})
 
 function(levin_mark_cold target)
-  target_compile_options(${target} PRIVATE ${levin_cold_option})
+  # At -O1, GCC 12 takes the unused alternatives of a std::variant for uninitialized values.
+  target_compile_options(${target} PRIVATE ${levin_cold_option} $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   set_target_properties(${target} PROPERTIES PRECOMPILE_HEADERS_REUSE_FROM levin_cold_headers)
   add_dependencies(${target} levin_cold_headers)
 endfunction()
