@@ -71,10 +71,12 @@ void read_flags(Flags& flags, InferenceFlags& inference, Settings& settings) {
   flags
       .add("--allow-host", settings.access.hosts,
            "other names by which a server on loopback is reached, as behind a proxy")
+      .shown_default("none")
       .placeholder("NAME");
   flags
       .add("--allow-origin", settings.access.origins,
            "pages that may call it from a browser, such as http://localhost:3000")
+      .shown_default("none")
       .placeholder("ORIGIN");
   inference.add_call_flags({"--label", "--allow-no-answer", "--prompt", "--prompt-name"});
   flags.section("Limits");

@@ -64,8 +64,10 @@ Words library_strings() {
 }
 
 TEST_F(OptionNames, TheLibraryNamesNoFlagAndEachOfItsOptionsHasOne) {
-  // Those of other programs, and those that the command cannot set wrongly.
-  const std::regex allowed("--privileged|--gpus all|--mpi=pmix|--upgrade|`(merge|values|recipe|trainer)`");
+  // Those of other programs, those of the server, which only the command starts, and those that the command
+  // cannot set wrongly.
+  const std::regex allowed(
+      "--privileged|--gpus all|--mpi=pmix|--upgrade|--allow-(host|origin)|`(merge|values|recipe|trainer)`");
   const std::regex stored_key("(second )?--[a-z-]+|[a-z ]+ \\(--[a-z]+\\)");
   const Words strings = library_strings();
   ASSERT_GT(strings.size(), 100);
