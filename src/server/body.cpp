@@ -104,7 +104,6 @@ struct FieldCheck {
   }
 
   void check_bytes(std::size_t bytes, const Schema& schema) const {
-    if (bytes < schema.least) refuse(400, "cannot be empty");
     if (schema.most > 0 && bytes > schema.most) refuse(422, fmt::format("may have {} bytes", schema.most));
     if (bytes > limits.text_bytes)
       refuse(413, fmt::format("has a text of {} bytes, and one may have {}", bytes, limits.text_bytes));

@@ -90,7 +90,7 @@ Form embed_form(const Embedder& embedder, const CallOptions& call) {
 }
 
 Form similarity_form(const Embedder& embedder, const CallOptions& call) {
-  const Schema inputs = object({required("source_sentence", text()), required("sentences", texts())});
+  const Schema inputs = object({required("source_sentence", string()), required("sentences", texts())});
   const JsonValue example =
       JsonValue::object({{"source_sentence", "a cat"}, {"sentences", std::vector{"a dog", "a tax form"}}});
   return {.name = "similarities",

@@ -72,7 +72,7 @@ Form fill_mask_form(const LoadedModel& model) {
                                required("token_str", string()), required("sequence", string())});
   return {
       .name = model.task(),
-      .request = hugging_face_request({required("inputs", text(), "A text with one mask.")}, job.options),
+      .request = hugging_face_request({required("inputs", string(), "A text with one mask.")}, job.options),
       .answer = list(guess),
       .example = example_request(job),
       .work = std::bind_front(fill_mask, std::cref(model)),
@@ -97,7 +97,7 @@ Form own_job_form(const LoadedModel& model, CallOptions call, bool takes_pairs) 
         list(object({required("entity_group", string()), required("word", string()),
                      required("start", whole()), required("end", whole()), required("score", number())}));
   } else if (gives_scores(call.job)) {
-    inputs = any_of({text(), job.pair, list(any_of({string(), job.pair}), 1)},
+    inputs = any_of({string(), job.pair, list(any_of({string(), job.pair}), 1)},
                     R"(a text, a pair such as {"text": "a", "text_pair": "b"}, or a list of those)");
   }
   return {.name = call.job,

@@ -86,7 +86,7 @@ Form tei_form(const LoadedModel& model, const CallOptions& call) {
   const Field return_text{"return_text", flag(), "Whether each result has its text."};
   return {
       .name = "texts",
-      .request = hugging_face_request({required("query", text()), required("texts", texts())},
+      .request = hugging_face_request({required("query", string()), required("texts", texts())},
                                       joined({return_text}, ranking_fields())),
       .answer = list(object({required("index", whole()), required("score", number()), {"text", string()}})),
       .example = JsonValue::object({{"query", kExampleQuery}, {"texts", kExampleTexts}}),
@@ -97,7 +97,7 @@ Form tei_form(const LoadedModel& model, const CallOptions& call) {
 Form cohere_form(const LoadedModel& model, const ServiceOptions& options, bool returns_documents) {
   const Schema document = object({required("text", string())});
   const Fields own{
-      required("query", text()),
+      required("query", string()),
       required("documents", list(any_of({string(), document}, R"(a string or {"text": "a"})"), 1)),
       model_field(),
       {"return_documents", flag(),

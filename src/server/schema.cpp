@@ -108,8 +108,7 @@ Schema any_of(std::vector<Schema> alternatives, std::string phrase) {
   return {.kind = Kind::any_of, .phrase = std::move(phrase), .parts = std::move(alternatives)};
 }
 
-Schema text() { return {Kind::string, "a string", 1}; }
-Schema texts() { return any_of({text(), list(string(), 1)}, "a string or a list of strings"); }
+Schema texts() { return any_of({string(), list(string(), 1)}, "a string or a list of strings"); }
 
 Schema pair(const std::string& first, const std::string& second) {
   return object({{.name = first, .schema = string(), .is_required = true, .stands_for = "text"},
@@ -118,7 +117,7 @@ Schema pair(const std::string& first, const std::string& second) {
 
 Schema sequences(const Schema& pair) {
   const Schema one_or_two = list(string(), 1, 2);
-  return any_of({text(), pair, one_or_two, list(any_of({one_or_two, pair}), 1)},
+  return any_of({string(), pair, one_or_two, list(any_of({one_or_two, pair}), 1)},
                 R"(a text, or a batch of texts such as [["a"], ["b"], ["c"]], or of pairs: [["a", "b"]])");
 }
 

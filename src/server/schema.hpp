@@ -54,8 +54,6 @@ Schema object(Fields fields = {});
 /// The alternatives differ in their type or, for lists, in that of their items.
 Schema any_of(std::vector<Schema> alternatives, std::string phrase = {});
 
-/// A text that stands alone may not be empty. One in a list may, so that it does not fail the others.
-Schema text();
 Schema texts();  ///< One, or a list.
 
 /// `{"text", "text_pair"}`, or the same under other names.

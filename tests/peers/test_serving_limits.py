@@ -29,7 +29,6 @@ BAD_BODIES = [
     ({"input": "secret"}, 422, '"inputs" is required'),
     ({"inputs": None}, 422, '"inputs" is required'),
     ({"inputs": []}, 400, "empty"),
-    ({"inputs": ""}, 400, "empty"),
     ({"inputs": "secret" * 400_000}, 413, "one may have 2000000"),
     ({"inputs": "secret", "pooling": "secret"}, 422, '"pooling" is not followed'),
     ({"inputs": "secret", "normalize": True, "parameters": {"normalize": False}}, 422, "given twice"),

@@ -167,6 +167,17 @@ def test_an_empty_text_among_others_gets_its_answer(served):
     assert [empty] == close(outputs_of(served["reranker"], "a", "").sigmoid())
 
 
+def test_an_empty_text_alone_gets_the_answer_that_it_gets_in_a_list(served):
+    server = served["embedding"]
+    assert server.post("/embed", {"inputs": ""}) == server.post("/embed", {"inputs": [""]})
+    assert server.post("/v1/embeddings", {"input": ""}) == server.post("/v1/embeddings", {"input": [""]})
+    for job in ("classes", "entities"):
+        (in_a_list,) = served[job].post("/predict", {"inputs": [[""]]})
+        assert served[job].post("/predict", {"inputs": ""}) == in_a_list
+    (rank,) = served["reranker"].post("/rerank", {"query": "", "texts": ["a"]})
+    assert [rank["score"]] == close(outputs_of(served["reranker"], "", "a").sigmoid())
+
+
 def test_coheres_client_and_jinas_form(served):
     server, documents = served["reranker"], [*sentences(5), ""]
     expected = torch.cat([outputs_of(server, "the cat", text) for text in documents]).sigmoid().topk(4)
