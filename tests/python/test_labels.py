@@ -85,6 +85,23 @@ def test_a_class_label_keeps_its_names_and_its_ids(tiny, tmp_path):
     assert by_name["confusion"] == by_id["confusion"]
 
 
+@pytest.mark.parametrize("several", [False, True])
+def test_a_class_without_rows_keeps_its_id(several, tiny, tmp_path):
+    names = ["zebra", "mole", "ant", "bee"]
+    kind = datasets.ClassLabel(names=names)
+    features = datasets.Features(
+        {"text": datasets.Value("string"), "label": datasets.List(kind) if several else kind}
+    )
+    labels = ([[0], [0, 2]] if several else [0, 2]) * 18
+    table = datasets.Dataset.from_dict({"text": TEXTS, "label": labels}, features)
+    task = "multi-label" if several else None
+    levin.finetune(table, task=task, model=tiny, output=tmp_path, steps=2)
+    model = levin.load(tmp_path)
+    assert model.labels == names
+    scores = model.predict(TEXTS[0])["scores"]
+    assert max(scores["mole"], scores["bee"]) < min(scores["zebra"], scores["ant"])
+
+
 def test_lists_of_class_labels_are_tags(tiny, tmp_path):
     tags = datasets.List(datasets.ClassLabel(names=["O", "B-X"]))
     features = datasets.Features({"tokens": datasets.List(datasets.Value("string")), "ner_tags": tags})

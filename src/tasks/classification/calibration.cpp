@@ -34,7 +34,8 @@ Calibration leveled(double scale, std::span<const std::int64_t> class_sizes, dou
   const auto largest = static_cast<double>(std::ranges::max(class_sizes));
   Calibration calibration{.scale = scale};
   for (const std::int64_t size : class_sizes)
-    calibration.shifts.push_back(strength * std::log(largest / static_cast<double>(size)) / scale);
+    calibration.shifts.push_back(
+        size == 0 ? 0 : strength * std::log(largest / static_cast<double>(size)) / scale);
   return calibration;
 }
 

@@ -47,16 +47,19 @@ std::vector<LabelledText> read_classes(TextRows& rows, const TableFormat& format
     add_text({.text = rows.text_of(*row), .line = row->line}, rows, texts);
   }
   finish(rows, texts.size(), reading);
-  const Labels labels = Labels::found_in(counts, reading.warnings).ordered_as(format.label_order);
+  const Labels found = Labels::found_in(counts, reading.warnings);
+  check_classes(found.names(), cells.size(), rows);
+  const Labels labels = found.ordered_as(format.label_order);
   reading.head.labels = labels.names();
   reading.head.value_labels = values.among(labels);
-  check_classes(labels.names(), cells.size(), rows);
 
   for (std::size_t i = 0; i < cells.size(); ++i) texts[i].target = *labels.find(*cells[i]);
   const std::vector<std::int64_t> sizes = TaskData{reading.head, texts}.class_sizes();
   std::vector<std::string> lone;
+  std::vector<std::string> absent;
   for (std::size_t id = 0; id < sizes.size(); ++id) {
     if (sizes[id] == 1) lone.push_back(labels.names()[id]);
+    if (sizes[id] == 0) absent.push_back(labels.names()[id]);
   }
   reading.notes.push_back(fmt::format("{} classes: {}", sizes.size(), quoted_list(labels.names())));
   if (are_tags(labels.names()) && labels.find("O"))
@@ -64,6 +67,8 @@ std::vector<LabelledText> read_classes(TextRows& rows, const TableFormat& format
         "The classes look like the tags of words. If they are, use `task = tagging`");
   if (!lone.empty())
     reading.warnings.push_back("Classes with a single row, which may be slips: " + quoted_list(lone));
+  if (!absent.empty())
+    reading.warnings.push_back("Classes with no row, which the model cannot learn: " + quoted_list(absent));
   return texts;
 }
 

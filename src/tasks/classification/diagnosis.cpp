@@ -74,7 +74,7 @@ std::vector<std::string> unpredicted_classes(
   }
   std::vector<std::string> names;
   for (int id = 0; id < data.outputs(); ++id) {
-    if (!predicted[id]) names.push_back(data.head.labels[id]);
+    if (!predicted[id] && chances[id] > 0) names.push_back(data.head.labels[id]);
   }
   return names;
 }

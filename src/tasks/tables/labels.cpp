@@ -106,6 +106,12 @@ Labels Labels::found_in(const std::map<std::string, std::int64_t>& counts_by_cel
 Labels Labels::ordered_as(const std::vector<std::string>& order) const {
   const Labels wanted(order);
   std::vector<std::string> names = names_;
+  // A label without rows keeps its place, or the ids after it would shift.
+  if (std::ranges::all_of(names_, [&](const std::string& name) { return wanted.find(name).has_value(); })) {
+    for (int id = 0; id < std::ssize(order); ++id) {
+      if (!find(order[id]) && wanted.find(order[id]) == id) names.push_back(order[id]);
+    }
+  }
   std::ranges::stable_sort(names, {}, [&](const std::string& name) {
     return wanted.find(name).value_or(static_cast<int>(order.size()));
   });

@@ -24,7 +24,8 @@ class Labels {
   static Labels found_in(const std::map<std::string, std::int64_t>& counts_by_cell,
                          std::vector<std::string>& warnings);
 
-  /// The same labels, with those that `order` names first, and in that order.
+  /// The same labels, with those that `order` names first, and in that order. If it names them all, its
+  /// further labels are added in their places.
   Labels ordered_as(const std::vector<std::string>& order) const;
 
   /// By its spelling, or else by a value that just one class has.
