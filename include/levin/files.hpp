@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -17,6 +18,10 @@ std::vector<std::filesystem::path> files_matching(const std::filesystem::path& f
 /// standard input. The message asks for another `output_name`.
 void expect_no_input_among(const std::vector<std::filesystem::path>& outputs,
                            const std::vector<std::filesystem::path>& inputs, std::string_view output_name);
+
+/// Takes a file's permissions from those who cannot read all of its `sources`, be it for their modes or for
+/// those of the folders above them. Its owner keeps theirs. "-" is standard input, and a pipe is private.
+void limit_access(const std::filesystem::path& file, std::span<const std::filesystem::path> sources);
 
 }  // namespace levin
 

@@ -5,6 +5,7 @@
 #include "cli/command.hpp"
 #include "cli/corpus_flags.hpp"
 #include "cli/terminal.hpp"
+#include "levin/files.hpp"
 
 namespace levin::cli {
 namespace {
@@ -50,6 +51,7 @@ int run(Flags& flags) {
 
   const Vocabulary vocabulary = train_vocabulary(corpus, options);
   vocabulary.save(output);
+  limit_access(output, expand_paths(corpus.paths));
   if (vocabulary.size() < options.size) {
     warn(fmt::format("the text has too few distinct words for {} tokens", options.size));
   }

@@ -34,7 +34,8 @@ std::set<fs::path> folders_above(const fs::path& path) {
 }  // namespace
 
 void limit_access(const fs::path& file, std::span<const fs::path> sources) {
-  limit_access(Descriptor::open_to_read(file).get(), file, sources);
+  std::error_code absent;
+  if (fs::is_regular_file(file, absent)) limit_access(Descriptor::open_to_read(file).get(), file, sources);
 }
 
 // Failure is no error, as some file systems have no modes.

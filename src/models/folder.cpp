@@ -16,6 +16,7 @@
 #include "models/folder_files.hpp"
 #include "models/heads.hpp"
 #include "models/replacement.hpp"
+#include "models/run_models.hpp"
 #include "models/sentence_modules.hpp"
 
 namespace levin::models {
@@ -84,6 +85,7 @@ SavedModel read_files(const fs::path& folder, formats::Loading loading, const To
     merge_tied(model.weights, family.names);
   }
   model.other_settings = load_other_settings(folder);
+  if (const std::string reason = unfinished_reason(folder); !reason.empty()) mark_unfinished(model, reason);
   model.modules = SentenceModules::load(folder);
   model.max_length = load_max_length(folder);
   model.is_e5 = holds_e5(folder);

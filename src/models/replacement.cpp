@@ -95,14 +95,19 @@ void remove_hidden(const fs::path& folder) {
   fs::remove_all(folder / kHiddenFolder, ignored);
 }
 
+void copy_with_mode(const fs::path& from, const fs::path& to) {
+  write_file(to, MappedFile(from).text());
+  std::error_code ignored;
+  fs::permissions(to, fs::status(from).permissions(), ignored);
+}
+
 // A link saves writing the weights twice.
 void link_or_copy(const fs::path& from, const fs::path& to) {
   make_folder(to.parent_path());
   std::error_code error;
   fs::create_hard_link(from, to, error);
   if (!error) return sync_folder(to.parent_path());
-  write_file(to, MappedFile(from).text());
-  fs::permissions(to, fs::status(from).permissions(), error);
+  copy_with_mode(from, to);
 }
 
 void install_hidden(const fs::path& folder) {
@@ -195,7 +200,7 @@ void copy_model(const fs::path& from, const fs::path& to) {
   const fs::path current = current_folder(from);
   for (const fs::path& name : names_in(current)) {
     make_folder((to / name).parent_path());
-    write_file(to / name, MappedFile(current / name).text());
+    copy_with_mode(current / name, to / name);
   }
 }
 

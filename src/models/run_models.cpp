@@ -2,10 +2,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/atomic_file.hpp"
 #include "core/fail.hpp"
 #include "core/files.hpp"
 #include "core/folders.hpp"
 #include "core/format_version.hpp"
+#include "levin/models/files.hpp"
 #include "levin/stored_run.hpp"
 #include "models/folder_files.hpp"
 #include "models/replacement.hpp"
@@ -20,13 +22,32 @@ using formats::JsonObject;
 constexpr std::string_view kFormat = "levin-saved";
 constexpr int kVersion = 1;
 
+// A record that is private to another user must not keep this one from the model.
+std::optional<SavedRecord> readable_record(const fs::path& run) {
+  return may_read(run / kSavedFile) ? SavedRecord::read(run) : std::nullopt;
+}
+
 bool is_unfinished(const fs::path& run) {
-  if (const auto record = SavedRecord::read(run)) return record->result.empty();
+  if (const auto record = readable_record(run)) return record->result.empty();
   const auto is_stopped = [](const fs::path& folder) {
     const auto result = read_result(folder);
     return read_record(folder) && !(result && is_complete(*result));
   };
   return is_stopped(run) || is_stopped(run / kRefitFolder);
+}
+
+Json settings_of(const SavedModel& model) {
+  return model.other_settings.empty() ? Json::object()
+                                      : formats::parse_json(model.other_settings, "the model's settings");
+}
+
+std::string reason_in(const JsonObject& config) {
+  return config.has("levin") ? config.get<JsonObject>("levin").get<std::string>("unfinished", "") : "";
+}
+
+std::string warning_for(const fs::path& folder, const std::string& reason) {
+  return fmt::format("the model in {} is unfinished: {}. Repeat the run's command to finish it",
+                     folder.string(), reason);
 }
 
 }  // namespace
@@ -48,7 +69,7 @@ std::optional<SavedRecord> SavedRecord::read(const fs::path& run) {
   return record;
 }
 
-void SavedRecord::write(const fs::path& run) const {
+void SavedRecord::write(const fs::path& run, std::span<const fs::path> sources) const {
   Json file{{"format", kFormat},
             {"version", kVersion},
             {"model_folder", place},
@@ -58,7 +79,10 @@ void SavedRecord::write(const fs::path& run) const {
     file["result"] = formats::parse_json(result, "the run's result");
     file["run_hash"] = run_hash;
   }
-  formats::write_json(run / kSavedFile, file);
+  AtomicFile output(run / kSavedFile);
+  output.limit_access(sources);
+  output.write(formats::to_text(file, 2) + '\n');
+  output.commit();
 }
 
 std::string place_of(const fs::path& model_folder, const fs::path& run) {
@@ -68,7 +92,7 @@ std::string place_of(const fs::path& model_folder, const fs::path& run) {
 }
 
 std::optional<fs::path> recorded_model_folder(const fs::path& run) {
-  if (const auto saved = SavedRecord::read(run)) return run / saved->place;
+  if (const auto saved = readable_record(run)) return run / saved->place;
   if (is_present(run / kSearchFile))
     return run / JsonObject::read(run / kSearchFile).get<std::string>("model_folder");
   const auto record = read_record(run);
@@ -80,27 +104,43 @@ std::optional<fs::path> recorded_model_folder(const fs::path& run) {
 }
 
 void mark_unfinished(SavedModel& model, const std::string& reason) {
-  Json settings = model.other_settings.empty()
-                      ? Json::object()
-                      : formats::parse_json(model.other_settings, "the model's settings");
+  Json settings = settings_of(model);
   settings["levin"]["unfinished"] = reason;
   model.other_settings = formats::to_text(settings);
+}
+
+void remove_unfinished_mark(SavedModel& model) {
+  Json settings = settings_of(model);
+  if (settings.erase("levin") > 0) model.other_settings = formats::to_text(settings);
+}
+
+std::string unfinished_reason(const SavedModel& model) {
+  if (model.other_settings.empty()) return "";
+  return reason_in(JsonObject::parse(model.other_settings, "the model's settings"));
 }
 
 std::string unfinished_reason(const fs::path& folder) {
   if (!has_model(folder)) return "";
   std::string reason;
-  read_whole(folder, [&](const fs::path& current) {
-    const auto config = JsonObject::read(current / kConfigFile);
-    reason = config.has("levin") ? config.get<JsonObject>("levin").get<std::string>("unfinished", "") : "";
-  });
+  read_whole(folder,
+             [&](const fs::path& current) { reason = reason_in(JsonObject::read(current / kConfigFile)); });
   return reason;
 }
 
+std::string unfinished_warning(const SavedModel& model) {
+  const std::string reason = unfinished_reason(model);
+  return reason.empty() ? "" : warning_for(model.origin, reason);
+}
+
 std::string unfinished_warning(const fs::path& folder, const fs::path& run) try {
-  if (const std::string reason = unfinished_reason(folder); !reason.empty()) {
-    return fmt::format("the model in {} is unfinished: {}. Repeat the run's command to finish it",
-                       folder.string(), reason);
+  if (const std::string reason = unfinished_reason(folder); !reason.empty())
+    return warning_for(folder, reason);
+  if (!is_present(folder / kConfigFile)) {
+    return fmt::format(
+        "the model in {} is whole, but its files are not all in their place, so other programs cannot open "
+        "it. "
+        "If the command that saved it was killed, repeat that command",
+        folder.string());
   }
   if (run.empty() || !is_unfinished(run)) return "";
   return fmt::format("the run in {} is unfinished, so the model in {} is not its final one", run.string(),

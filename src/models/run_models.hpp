@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -30,7 +31,9 @@ struct SavedRecord {
   std::string run_hash;
 
   static std::optional<SavedRecord> read(const std::filesystem::path& run);
-  void write(const std::filesystem::path& run) const;
+
+  /// A result may quote the rows of `sources`, and so is no more open than they are.
+  void write(const std::filesystem::path& run, std::span<const std::filesystem::path> sources = {}) const;
 };
 
 /// A value of `SavedRecord::place`.
@@ -42,11 +45,15 @@ std::optional<std::filesystem::path> recorded_model_folder(const std::filesystem
 /// Has the model's config say that it is unfinished, and why: "its run was stopped at step 3".
 void mark_unfinished(SavedModel& model, const std::string& reason);
 
+/// For a model that a new run starts from.
+void remove_unfinished_mark(SavedModel& model);
+
 /// That reason, or nothing for a model that has no such mark.
 std::string unfinished_reason(const std::filesystem::path& folder);
 
 /// What to tell someone who loads the model in `folder`, which may be that of `run`. Nothing if it is
 /// complete.
 std::string unfinished_warning(const std::filesystem::path& folder, const std::filesystem::path& run);
+std::string unfinished_warning(const SavedModel& model);
 
 }  // namespace levin::models

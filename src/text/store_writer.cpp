@@ -198,6 +198,13 @@ void tokenize_rest(const StoreSource& source, const fs::path& folder, std::int64
   manifest.skipped_lines = pass.progress().skipped_lines;
 }
 
+// The vocabulary counts too, as it may have been trained on the text.
+void limit_store(const StoreSource& source, const fs::path& folder) {
+  for (const fs::path& entry : entries(folder)) {
+    if (is_shard(entry) || entry.filename() == kVocabularyFile) limit_access(entry, source.files);
+  }
+}
+
 void remove_leftovers(const Manifest& manifest, const fs::path& folder) {
   std::set<fs::path> listed;
   for (std::size_t index = 0; index < manifest.shards.size(); ++index)
@@ -243,10 +250,7 @@ TokenStore write_store(const StoreSource& source, const fs::path& folder, std::i
   refuse_foreign_folder(folder);
 
   std::optional<Manifest> earlier = manifest_of(source, folder / kManifestName);
-  // The text may have been more open when the shards were written.
-  for (const fs::path& entry : earlier ? entries(folder) : std::vector<fs::path>()) {
-    if (is_shard(entry)) limit_access(entry, source.files);
-  }
+  if (earlier) limit_store(source, folder);  // The text may have been more open when it was written.
   if (auto store = earlier ? reuse(source, *earlier, folder) : std::nullopt) return *store;
   if (!earlier) earlier = manifest_of(source, folder / kUnfinishedManifestName);
 
@@ -259,6 +263,7 @@ TokenStore write_store(const StoreSource& source, const fs::path& folder, std::i
   tokenize_rest(source, folder, shard_tokens, manifest);
   is_plain ? source.tokenizer.vocabulary().save(folder / kVocabularyFile)
            : write_tokenizer(source.tokenizer, folder);
+  limit_store(source, folder);
   manifest.write(folder / kManifestName);
   remove_leftovers(manifest, folder);
   return TokenStore(folder);

@@ -7,6 +7,8 @@
 #include <thread>
 
 #include "cli/field_support.hpp"
+#include "levin/models/files.hpp"
+#include "levin/tasks/classification.hpp"
 
 namespace levin::testing {
 namespace {
@@ -159,6 +161,13 @@ TEST_P(EachKindOfRun, DoesNotReplaceTheModelOfAnotherRun) {
   EXPECT_EQ(levin({"embed", "--model=run"}, "a\n").out, levin({"embed", "--model=own"}, "a\n").out);
 }
 
+TEST_P(EachKindOfRun, DoesNotMoveIntoAModelsFolder) {
+  fs::copy(classifier, folder / "run");
+  const Files before = files_in("run");
+  EXPECT_THAT(refusal(command), HasSubstr("run holds a model"));
+  EXPECT_EQ(files_in("run"), before);
+}
+
 TEST_P(EachKindOfRun, DoesNotTakeTheCheckpointsOfAnotherRun) {
   result_of(command + stopped + Words{"--checkpoint-dir=disk"});
   const Files before = files_in("disk");
@@ -217,6 +226,39 @@ TEST_F(ModelFolders, StartingOverWithAnotherTaskLeavesNothingOfTheOldRun) {
   folder.write("run/model/README.md", "mine");
   result_of(embed + in_run + Words{"--start-over"});
   EXPECT_EQ(read_file(folder / "run/model/README.md"), "mine");
+}
+
+TEST_F(ModelFolders, TheHashesOfTheRowsStayAsLongAsTheirModel) {
+  result_of(classify + in_run);
+  result_of(pretrain + in_run + stopped + Words{"--start-over"});
+  EXPECT_FALSE(result_of({"evaluate", "--model=run", "--input=t.csv"}).get<bool>("held_out"));
+  result_of(pretrain + in_run);
+  EXPECT_FALSE(exists(folder / "run/rows.hashes"));
+}
+
+TEST_F(ModelFolders, AnUnfinishedModelKnowsItsRows) {
+  result_of(classify + in_run + stopped);
+  EXPECT_GT(result_of({"evaluate", "--model=run/unfinished-model", "--input=t.csv"}).get<int>("seen"), 0);
+}
+
+TEST_F(ModelFolders, AnUnfinishedModelSaysSoToAProgramEvenAfterItIsSavedAgain) {
+  result_of(classify + in_run + stopped);
+  models::SavedModel::load(folder / "run/unfinished-model").save(folder / "copy");
+  const auto copy = models::SavedModel::load(folder / "copy");
+  EXPECT_EQ(models::unfinished_reason(copy), "its run was stopped at step 1");
+  EXPECT_EQ(models::unfinished_reason(models::SavedModel::load(model)), "");
+  Words warnings;
+  const tasks::Classifier loaded(copy,
+                                 {.on_warning = [&](const std::string& text) { warnings.push_back(text); }});
+  EXPECT_THAT(warnings, Contains(HasSubstr("copy is unfinished")));
+}
+
+TEST_F(ModelFolders, AModelWhoseReplacementWasKilledLoadsAndSaysThatOthersCannotOpenIt) {
+  fs::create_directory(folder / "killed");
+  fs::copy(classifier, folder / "killed/.levin-new");
+  const Outcome outcome = levin({"embed", "--model=killed"}, "a\n");
+  EXPECT_EQ(outcome.out, levin({"embed", "--model", classifier}, "a\n").out);
+  EXPECT_THAT(outcome.err, HasSubstr("other programs cannot open it"));
 }
 
 TEST_F(ModelFolders, TheFinishedRunOfAnOlderReleaseLeavesItsEditedModelAlone) {

@@ -25,9 +25,13 @@ class NothingLeaks : public FieldCase {
         levin split --input in/corpus.txt --output sentences
         levin prepare --model $BERT --input in/corpus.txt --output store
         levin prepare --model $BERT --input store --seq-length 16 --output out.tfrecord
+        levin vocab --input in/corpus.txt --output vocab.txt
+        new="levin pretrain --input in/corpus.txt --steps 2 --batch-size 4 --seq-length 16 --output new"
+        $new --max-time 0.000001s && cp -rp new/unfinished-model stopped && $new && $new --model-output copy
       } >log
-      stat -c %a {run,search}/{report.html,rows.hashes} words/{report.html,tokens/*/*.tokens} \
-        out.{csv,npy,tfrecord} sentences/* store/*.tokens | sort -u)");
+      stat -c %a {run,search}/{report.html,rows.hashes,saved.json} words/{report.html,tokens/*/*.tokens} \
+        out.{csv,npy,tfrecord} sentences/* store/*.tokens vocab.txt {stopped,copy,new/model}/* \
+        new/tokens/{vocab-*,*/vocab.txt} | sort -u)");
   }
 };
 

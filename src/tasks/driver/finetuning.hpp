@@ -27,6 +27,9 @@ class Finetuning {
   /// After such a result, in the output folder. The run's record gets the same figures, and its rows.
   void write_report(std::vector<ReportSection> sections = {}) const;
 
+  /// The files that the rows come from, and `another` if it is given.
+  std::vector<std::filesystem::path> sources(const std::filesystem::path& another = {}) const;
+
   /// After the first call of `train`.
   const Monitor& monitor() const { return monitor_; }
 
@@ -37,7 +40,6 @@ class Finetuning {
   void find_seen_rows(const RunSettings& settings, StartingModel& start);
   void keep_seen_rows(TrainerOptions& trainer) const;
   SeenRowsRecord seen_rows() const;
-  std::vector<std::filesystem::path> sources(const std::filesystem::path& another = {}) const;
   Seconds time_left() const;
   void assess(const Tuning& tuning, FinetuneResult& result);
 

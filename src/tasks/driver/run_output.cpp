@@ -68,6 +68,10 @@ RunOutput::RunOutput(const TrainingOptions& options, Kind kind, fs::path first_r
     }
   }
   if (model_folder_.empty()) return;
+  // Whoever named the run's folder afterwards would get that model, and not the run's.
+  if (!output_.empty() && !read_record(first_run_) &&
+      resolved_path(model_folder_) != resolved_path(output_) && models::has_model(output_))
+    refuse("{} holds a model, and a run needs a folder of its own; name another `output`", output_.string());
   if (resolved_path(model_folder_) == resolved_path(unfinished_folder()))
     refuse("{} is for the model of a stopped run; name another `model_folder`", model_folder_.string());
   if (models::has_model(unfinished_folder()) && models::unfinished_reason(unfinished_folder()).empty()) {
@@ -197,7 +201,7 @@ void RunOutput::replace_model(const models::FolderAction& write) {
   own.erase(own.begin());
 }
 
-void RunOutput::finish(std::string result) {
+void RunOutput::finish(std::string result, std::span<const fs::path> quoted_files) {
   if (model_folder_.empty() || is_adopted_) return;
   if (output_.empty()) return models::remove_model(unfinished_folder());
   {
@@ -205,7 +209,7 @@ void RunOutput::finish(std::string result) {
     if (options_.keep_checkpoints) record_.keeps_checkpoints = true;
     record_.result = std::move(result);
     record_.run_hash = hash_of_run();
-    write_record();
+    record_.write(output_, quoted_files);
   }
   tidy();
 }

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -43,7 +44,7 @@ class RunOutput {
   /// These are for the first worker. `finish` comes after the complete model and the report are saved.
   void save_unfinished(models::SavedModel model, const std::string& reason) const;
   void save(const models::SavedModel& model);
-  void finish(std::string result);
+  void finish(std::string result, std::span<const std::filesystem::path> quoted_files = {});
 
   /// Whether the model's folder holds just the model that this run finished with.
   bool has_final_model() const;

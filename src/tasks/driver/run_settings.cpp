@@ -190,6 +190,7 @@ models::SavedModel RunSettings::load_start(const std::string& model) {
   const std::optional<Tokenizer> plain =
       decide(decision::kPlainTokenizer, false) ? text::read_plain_tokenizer(folder) : std::nullopt;
   models::SavedModel start = plain ? models::load_with(*plain, folder) : models::SavedModel::load(folder);
+  models::remove_unfinished_mark(start);
   if (!plain) fix(decision::kTokenizer, to_hex(start.tokenizer.fingerprint()));
   if (commit || (is_new() && !start.revision.empty() && !is_present(model))) {
     decide(decision::kHubName, model);

@@ -107,7 +107,7 @@ class Search {
     if (result.validation) {
       keep_best();
       finetuning_.write_report({report_section()});
-      output.finish(result_text(result));
+      output.finish(result_text(result), finetuning_.sources());
     }
     return result;
   }
@@ -220,7 +220,7 @@ FinetuneResult run_once(const FinetuneOptions& options, const std::vector<double
   FinetuneResult result = conclude(finetuning, tuning, output);
   if (!result.validation) return result;
   finetuning.write_report();
-  output.finish(result_text(result));
+  output.finish(result_text(result), finetuning.sources());
   return result;
 }
 

@@ -6,6 +6,8 @@
 #include "core/fail.hpp"
 #include "levin/models/encoder.hpp"
 #include "models/folder_files.hpp"
+#include "models/run_models.hpp"
+#include "tasks/inference/text_watch.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -43,7 +45,10 @@ TextModel::TextModel(const models::SavedModel& model, models::HeadInfo head, Inf
     : head_(std::move(head)),
       options_(resolved(std::move(options), head_, model)),
       tokenizer_(model.tokenizer.with_special_tokens(options_.reads_special_tokens)),
-      predictor_(load(head_), options_.run) {}
+      predictor_(load(head_), options_.run) {
+  if (const std::string warning = models::unfinished_warning(model); !warning.empty())
+    warn(options_, {warning});
+}
 
 void TextModel::lower_case() {
   tokenizer_ = text::with_lower_case(tokenizer_).with_special_tokens(options_.reads_special_tokens);

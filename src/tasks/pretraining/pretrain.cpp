@@ -7,6 +7,8 @@
 #include "core/fail.hpp"
 #include "core/files.hpp"
 #include "core/numbers.hpp"
+#include "levin/files.hpp"
+#include "levin/models/files.hpp"
 #include "levin/stored_run.hpp"
 #include "levin/tasks/pretraining_models.hpp"
 #include "models/family.hpp"
@@ -178,6 +180,9 @@ class Pretraining {
       models::SavedModel trained = model;
       trained.weights = parameters.get_all();
       is_complete(result) ? output_.save(trained) : output_.save_unfinished(trained, stopped_at(result));
+      const fs::path folder = is_complete(result) ? output_.model_folder() : output_.unfinished_folder();
+      if (vocabulary_sources_.empty() || output_.model_folder().empty()) return;
+      for (const fs::path& file : models::model_files(folder)) limit_access(file, vocabulary_sources_);
     };
     auto& callbacks = settings_.trainer().callbacks;
     callbacks.insert(callbacks.begin(), {output_.callback(), when_run_ends(save)});
@@ -293,6 +298,7 @@ class Pretraining {
     if (!options_.vocabulary.empty()) return Tokenizer::load(options_.vocabulary, cased);
     if (input_.is_records())
       refuse("TFRecords hold only ids; name the vocabulary that made them with `vocabulary`");
+    vocabulary_sources_ = expand_paths(options_.input.paths);
     return Tokenizer(trained_vocabulary(cased), {.cased = cased});
   }
 
@@ -312,6 +318,7 @@ class Pretraining {
       if (cache_.empty() || is_present(file)) return;
       make_folder(cache_);
       vocabulary.save(file);
+      limit_access(file, vocabulary_sources_);
     });
     return vocabulary;
   }
@@ -323,6 +330,8 @@ class Pretraining {
   CorpusSource input_;
   std::optional<CorpusSource> validation_;
   fs::path cache_;
+  // A vocabulary that is trained shows the words of these files, and so does the model that has it.
+  std::vector<fs::path> vocabulary_sources_;
 };
 
 }  // namespace
