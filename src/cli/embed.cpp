@@ -25,11 +25,9 @@ int run(Flags& flags) {
       .shown_default("the model's own modules, or else the mean");
   inference.add_call_flags({"--prompt", "--prompt-name", "--normalize", "--dimensions"});
   add_table_flags(flags, format);
-  flags["--text-column"].shown_default("none, and each line is a text");
+  flags["--text-column"].shown_default("guessed, if the input is a table");
   add_encoding_flag(flags, format.encoding);
   inference.parse();
-  if (!format.header && format.text_columns.empty())
-    throw InputError("--no-header is for a table: give --text-column too");
 
   if (output == "-") output = "/dev/stdout";
   if (!output.empty() && output.has_extension() && output.extension() != ".npy")
@@ -48,11 +46,7 @@ int run(Flags& flags) {
     for (const tasks::TextVector& vector : vectors) write_out(JsonValue(vector.values).text() + '\n');
     flush_output();
   };
-  if (format.text_columns.empty()) {
-    embedder.embed_lines(input, print, format.encoding, call);
-  } else {
-    embedder.embed_rows(input, print, format, call);
-  }
+  embedder.embed_rows(input, print, format, call);
   if (!file) return 0;
   const std::int64_t rows = file->commit();
   if (flags.json() && output != "/dev/stdout")

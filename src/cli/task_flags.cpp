@@ -16,7 +16,6 @@ namespace levin::cli {
 void add_table_flags(Flags& flags, tasks::TableFormat& format) {
   flags.section("Tables");
   flags.add(options_of(format), {"--text-column", "--no-header"});
-  flags["--text-column"].max_values(3);
 }
 
 void add_label_flags(Flags& flags, tasks::TableFormat& format) {

@@ -14,6 +14,7 @@ namespace levin::formats {
 namespace {
 
 constexpr std::size_t kMaxRecordBytes = std::size_t{64} << 20;
+constexpr std::size_t kMostLateMembers = 1000;
 
 }  // namespace
 
@@ -37,11 +38,12 @@ std::size_t TableReader::column(std::string_view name) const {
 }
 
 std::size_t TableReader::column_anywhere(const std::string& name) {
-  if (!json_ || sample_is_all_ || find_column(name)) return column(name);
+  if (!may_have_later_columns() || find_column(name)) return column(name);
   json_->add(name);
   columns_ = json_->names();
   folded_columns_.push_back(folded(name));
   decimal_marks_ += '.';
+  for (Cells& row : layout_.first_rows) row.emplace_back();
   columns_never_met_.insert(columns_.size() - 1);
   return columns_.size() - 1;
 }
@@ -58,7 +60,9 @@ bool TableReader::has_more_rows_than(std::int64_t count) const {
     has_quotes = has_quotes || line->find('"') != std::string_view::npos;
   }
   if (json_ || !has_quotes) return true;
-  TableReader table(path_, options_);
+  TableOptions options = options_;
+  options.samples_whole_file = false;
+  TableReader table(path_, options);
   while (table.rows_ - table.skipped_rows_ <= count) {
     if (!table.next()) return false;
   }
@@ -146,7 +150,10 @@ std::string TableReader::take_lines(std::size_t count, std::string problem) {
 std::string TableReader::read_json(Row& row) {
   row.line = ahead_[0].number;
   try {
-    row.json = json_->values_of(ahead_[0].text, JsonColumns::NewMembers::leave_out);
+    // Some files have names of their own in each line, which would make every row as wide as all of them.
+    const bool adds = takes_new_members_ && json_->names().size() < columns_.size() + kMostLateMembers;
+    row.json = json_->values_of(ahead_[0].text,
+                                adds ? JsonColumns::NewMembers::add : JsonColumns::NewMembers::leave_out);
     std::ranges::transform(row.json, std::back_inserter(row.cells), cell_of);
     std::erase_if(columns_never_met_, [&](std::size_t column) { return !row.json[column].empty(); });
   } catch (const InputError& error) {

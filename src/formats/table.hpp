@@ -18,6 +18,7 @@ namespace levin::formats {
 enum class TableForm : std::uint8_t {
   automatic,          ///< JSON Lines, or cells between commas, semicolons, tabs or bars.
   automatic_or_text,  ///< The same, but a `.txt` file or a stream without a header is one text a line.
+  text_or_automatic,  ///< One text a line, unless the file's name or its header shows a table.
   plain_tabs,         ///< Tabs, with no title and no quoting, as GLUE has it.
 };
 
@@ -43,6 +44,9 @@ struct TableOptions {
 
   /// Cells may be JSON lists, so a single line of those is a row and not a whole table by columns.
   bool holds_lists = false;
+
+  /// The sample, and the columns of JSON Lines, come from a pass over the whole file, unless it is a pipe.
+  bool samples_whole_file = false;
 
   std::string name;  ///< What messages call the file, if not by its path.
 };
@@ -71,7 +75,10 @@ class TableReader {
   /// The same, but in JSON Lines it may be a member that only later lines have.
   std::size_t column_anywhere(const std::string& name);
 
-  /// Rows from the start of the file, from which to guess what its columns hold.
+  /// Whether later lines may have members that are not among the columns.
+  bool may_have_later_columns() const { return json_ && !sample_is_all_; }
+
+  /// Rows from which to guess what the columns hold: the first ones, or with `samples_whole_file` any.
   const std::vector<Cells>& sample() const { return layout_.first_rows; }
 
   std::optional<Row> next();
@@ -92,6 +99,7 @@ class TableReader {
   std::string as_json(const Row& row, std::size_t column) const;
 
   bool is_json() const { return json_.has_value(); }
+  bool is_list_of_texts() const { return text_lines_; }
 
   /// By a pass of its own over the file. False for a pipe, which can be read only once.
   bool has_more_rows_than(std::int64_t count) const;
@@ -115,11 +123,13 @@ class TableReader {
   };
 
   FirstLines read_start();
+  void start_list_of_texts();
   void start_json(const FirstLines& start);
   void start_delimited(FirstLines start, const std::filesystem::path& path);
   void read_header();
   void number_columns();
   void find_decimal_marks();
+  void sample_whole_file();
 
   const Line* line_ahead(std::size_t distance);
   bool is_whole_row(const Line& line) const;
@@ -138,7 +148,8 @@ class TableReader {
   std::int64_t quotes_fail_before_ = 0;
 
   std::optional<JsonColumns> json_;
-  bool sample_is_all_ = false;
+  bool takes_new_members_ = false;
+  bool sample_is_all_ = false;  // Whether every line has had its say in the columns.
   bool text_lines_ = false;
   TableLayout layout_;
   Cells columns_;

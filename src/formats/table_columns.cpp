@@ -10,6 +10,7 @@
 #include "core/fail.hpp"
 #include "formats/cells.hpp"
 #include "formats/table.hpp"
+#include "formats/table_sample.hpp"
 #include "formats/utf8.hpp"
 
 namespace levin::formats {
@@ -26,6 +27,16 @@ bool lacks_a_name(std::span<const Cells> rows, std::size_t header_cells) {
   return rows.size() > 1 && std::ranges::all_of(rows, is_named);
 }
 
+// A list of words may well start with "title" or "class", so a single name makes no header but for "text".
+bool shows_table(const FirstLines& start, const std::filesystem::path& path, const TableOptions& options) {
+  if (has_table_extension(path)) return true;
+  if (std::ranges::all_of(start.lines, is_blank)) return false;
+  if (opens_json_object(start.lines.front())) return true;
+  const TableLayout layout = find_layout(start.lines, ',', options.hints, start.are_all);
+  return options.header && has_header_and_rows(layout, options.hints, start.are_all) &&
+         (layout.first_rows.front().size() > 1 || folded(start.lines.front()) == "text");
+}
+
 }  // namespace
 
 TableReader::TableReader(const std::filesystem::path& path, TableOptions options)
@@ -37,28 +48,65 @@ TableReader::TableReader(const std::filesystem::path& path, TableOptions options
       lines_(path, {.encoding = options_.encoding, .keep_damaged = true}) {
   const FirstLines start = read_start();
   sample_is_all_ = start.are_all;
-  if (is_json_lines(start, path, name_)) {
+  if (options_.form == TableForm::text_or_automatic && !shows_table(start, path, options_)) {
+    start_list_of_texts();
+  } else if (is_json_lines(start, path, name_)) {
     start_json(start);
   } else {
     start_delimited(start, path);
   }
   if (columns_.size() > kMaxColumns) refuse("{} has more than {} columns", name_, kMaxColumns);
   std::ranges::transform(columns_, std::back_inserter(folded_columns_), folded);
-  layout_.first_rows.resize(std::min(layout_.first_rows.size(), kMostSampleCells / columns_.size()));
+  const std::size_t most_rows = kMostSampleCells / columns_.size();
+  const bool has_every_row = sample_is_all_ && sample().size() <= most_rows;
+  layout_.first_rows.resize(std::min(sample().size(), most_rows));
   const auto ends_blank = [&](const Cells& row) {
     return !row.empty() && row.size() == most_cells_ && is_blank(row.back());
   };
   rows_end_blank_ = 2 * std::ranges::count_if(sample(), ends_blank) > std::ssize(sample());
   find_decimal_marks();
+  if (options_.samples_whole_file && !has_every_row && path != "-" && share_read()) sample_whole_file();
+}
+
+void TableReader::sample_whole_file() {
+  TableOptions options = options_;
+  options.samples_whole_file = false;
+  options.bad_rows = BadRows::skip;
+  TableReader pass(path_, std::move(options));
+  pass.takes_new_members_ = true;
+  TableSample sample;
+  try {
+    while (std::optional<Row> row = pass.next()) sample.add(std::move(row->cells));
+  } catch (const InputError&) {
+    return;  // `next` gives the first fault, when its turn comes.
+  }
+  if (json_) {
+    json_ = std::move(pass.json_);
+    for (const std::string& name : std::span(json_->names()).subspan(columns_.size())) {
+      folded_columns_.push_back(folded(name));
+      decimal_marks_ += '.';
+    }
+    columns_ = json_->names();
+  }
+  layout_.first_rows = std::move(sample).rows(columns_.size());
+  sample_is_all_ = true;
 }
 
 FirstLines TableReader::read_start() {
   FirstLines start = first_lines(lines_, options_.answers_rows ? 1 : SIZE_MAX);
+  if (options_.form == TableForm::text_or_automatic && !has_table_extension(path_)) return start;
   for (std::size_t awaited = 2; std::ranges::all_of(start.lines, is_blank); ++awaited) {
     if (start.are_all || awaited > kSampleLines) refuse("{} is empty", name_);
     start = first_lines(lines_, awaited);
   }
   return start;
+}
+
+void TableReader::start_list_of_texts() {
+  text_lines_ = true;
+  layout_ = {.delimiter = kNoDelimiter, .quotes = false};
+  columns_ = {"text"};
+  least_cells_ = most_cells_ = 1;
 }
 
 // A line that is bad is refused when its turn comes.
@@ -99,12 +147,9 @@ void TableReader::start_delimited(FirstLines start, const std::filesystem::path&
   // Further down in a list of texts, a line that reads like a column's name is just another text.
   const bool is_table = layout_.delimiter == '\t' || (layout_.header_named && layout_.lines_above == 0) ||
                         (options_.header && has_header_and_rows(layout_, options_.hints, start.are_all));
-  text_lines_ = options_.form == TableForm::automatic_or_text && !is_table &&
-                (extension == ".txt" || extension.empty());
-  if (text_lines_) {
-    layout_ = {.delimiter = kNoDelimiter, .quotes = false};
-    columns_ = {"text"};
-    least_cells_ = most_cells_ = 1;
+  if (options_.form == TableForm::automatic_or_text && !is_table &&
+      (extension == ".txt" || extension.empty())) {
+    start_list_of_texts();
     return;
   }
   if (start.lines.front().starts_with("__label__"))

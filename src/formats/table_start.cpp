@@ -31,6 +31,12 @@ std::string extension_of(const fs::path& path) {
   return last == ".gz" || last == ".zst" ? folded(path.stem().extension().string()) : last;
 }
 
+bool has_table_extension(const fs::path& path) {
+  const std::string extension = extension_of(path);
+  return extension == ".csv" || extension == ".tsv" || extension == ".jsonl" || extension == ".ndjson" ||
+         extension == ".json";
+}
+
 bool is_json_lines(const FirstLines& start, const fs::path& path, const std::string& name) {
   const std::string extension = extension_of(path);
   const std::string_view first = trimmed(*std::ranges::find_if_not(start.lines, is_blank));

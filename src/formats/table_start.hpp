@@ -29,6 +29,8 @@ FirstLines first_lines(LineReader& reader, std::size_t awaited = SIZE_MAX);
 /// In lower case, and looking through that of a compressed file.
 std::string extension_of(const std::filesystem::path& path);
 
+bool has_table_extension(const std::filesystem::path& path);
+
 /// Throws `InputError` for a file that is one JSON value.
 bool is_json_lines(const FirstLines& start, const std::filesystem::path& path, const std::string& name);
 

@@ -41,10 +41,11 @@ bool is_for_pairs(const tasks::Pipeline& pipeline) {
 
 void expect_texts(const Body::Inputs& inputs, const tasks::Pipeline& pipeline) {
   const auto refuse = [](const char* message) { throw Refusal(422, message, "inputs"); };
+  const bool takes_single_texts = pipeline.takes_single_texts();
   for (const Text& text : inputs.texts) {
     if (pipeline.texts_in_a_row() == 1 && text.second)
       refuse(R"(the model takes single texts, and ["a", "b"] is a pair; a batch is [["a"], ["b"]])");
-    if (pipeline.texts_in_a_row() == 2 && !text.second)
+    if (!text.second && !takes_single_texts)
       refuse(R"(the model takes pairs, such as ["a", "b"], or a question and then its context)");
   }
   if (inputs.is_bare_pair && !is_for_pairs(pipeline))
@@ -54,16 +55,17 @@ void expect_texts(const Body::Inputs& inputs, const tasks::Pipeline& pipeline) {
 
 Form predict_form(const LoadedModel& model, const CallOptions& call, bool takes_pairs,
                   const Field& job_field) {
-  const JobSchemas job = schemas_of(call.job, takes_pairs);
+  const Columns columns = columns_of(model, call.job);
+  const JobSchemas job = with_columns(schemas_of(call.job, takes_pairs), columns);
   return {.name = call.job,
           .request = hugging_face_request({required("inputs", schemas::sequences(job.pair)), job_field},
                                           job.options),
           .answer = schemas::any_of({job.answer, schemas::list(job.answer)}),
           .example = example_request(job),
-          .work = [&model, call](const Body& body) {
+          .work = [&model, call, columns](const Body& body) {
             CallOptions chosen = call;
             chosen.job = body.word("job").value_or(call.job);
-            return answer(model, chosen, body.sequences("inputs"), body);
+            return answer(model, chosen, body.sequences("inputs", columns), body);
           }};
 }
 

@@ -23,6 +23,12 @@ struct JobSchemas {
 /// A job that is not known here takes `top`, and gives what `levin predict` prints.
 JobSchemas schemas_of(const std::string& job, bool takes_pairs);
 
+/// Those by which a request may give a text to the `job`. Only a model's own job of classifying has any.
+Columns columns_of(const tasks::LoadedModel& model, const std::string& job);
+
+/// Lets the object that gives a pair have the `columns` instead.
+JobSchemas with_columns(JobSchemas job, const Columns& columns);
+
 /// A request whose "inputs" are the job's example.
 JsonValue example_request(const JobSchemas& job);
 

@@ -8,6 +8,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "levin/tasks/pipeline.hpp"
 #include "server/lower_case.hpp"
 
 namespace levin::server {
@@ -143,7 +144,7 @@ struct FieldCheck {
       const auto field = std::ranges::find(fields, name, &Field::name);
       if (field == fields.end()) refuse_unknown(name, fields);
       FieldCheck{limits, path_of(name), field->schema.phrase}.check(value, field->schema);
-      if (name != "parameters") {
+      if (name != "parameters" || !value.is_object()) {
         put(checked, field->stands_for.empty() ? name : field->stands_for, std::move(value));
         continue;
       }
@@ -154,9 +155,34 @@ struct FieldCheck {
   }
 };
 
-// A string, a list of one or two, or an object with "text" and perhaps "text_pair".
-tasks::Text text_in(const Json& value) {
+tasks::Text text_by_columns(const Json& object, const Columns& columns, const char* field) {
+  std::vector<std::string> cells;
+  std::size_t given = 0;
+  for (const std::string& name : columns.names) {
+    given += object.count(name);
+    cells.push_back(object.value(name, ""));
+  }
+  if (given == 0 || given < object.size() || (given < cells.size() && !columns.may_lack_some)) {
+    throw Refusal(
+        422,
+        fmt::format(
+            R"(an object in "{}" must have {} the model's columns "{}", or else "text" and "text_pair")",
+            field, columns.may_lack_some ? "some of" : "both of", fmt::join(columns.names, R"(", ")")),
+        field);
+  }
+  return tasks::text_of_fields(cells);
+}
+
+// A string, a list of one or two, or an object with the model's columns, or with "text" and perhaps
+// "text_pair".
+tasks::Text text_in(const Json& value, const Columns& columns, const char* field) {
   if (value.is_string()) return {value.get<std::string>()};
+  if (value.is_object() && !columns.names.empty()) {
+    const bool is_pair = value.size() == 2 && value.contains("text") && value.contains("text_pair");
+    const bool is_text =
+        value.size() == 1 && value.contains("text") && std::ranges::count(columns.names, "text") == 0;
+    if (!is_pair && !is_text) return text_by_columns(value, columns, field);
+  }
   tasks::Text text{(value.is_array() ? value.at(0) : value.at("text")).get<std::string>()};
   if (value.size() == 2)
     text.second = (value.is_array() ? value.at(1) : value.at("text_pair")).get<std::string>();
@@ -217,18 +243,18 @@ Body Body::object(const char* field) const {
 
 std::string Body::text(const char* field) const { return value_->at(field).get<std::string>(); }
 
-Body::Inputs Body::texts(const char* field) const {
+Body::Inputs Body::texts(const char* field, const Columns& columns) const {
   const Json& value = value_->at(field);
-  if (!value.is_array()) return {{text_in(value)}};
+  if (!value.is_array()) return {{text_in(value, columns, field)}};
   Inputs batch{.is_batch = true};
-  for (const Json& item : value) batch.texts.push_back(text_in(item));
+  for (const Json& item : value) batch.texts.push_back(text_in(item, columns, field));
   return batch;
 }
 
-Body::Inputs Body::sequences(const char* field) const {
+Body::Inputs Body::sequences(const char* field, const Columns& columns) const {
   const Json& value = value_->at(field);
-  if (!value.is_array() || !value.at(0).is_string()) return texts(field);
-  return {.texts = {text_in(value)}, .is_bare_pair = value.size() == 2};
+  if (!value.is_array() || !value.at(0).is_string()) return texts(field, columns);
+  return {.texts = {text_in(value, columns, field)}, .is_bare_pair = value.size() == 2};
 }
 
 }  // namespace levin::server

@@ -18,6 +18,12 @@ struct BodyLimits {
   std::size_t text_bytes = 0;  ///< Of one text.
 };
 
+/// The columns that a model was trained on, if it has several.
+struct Columns {
+  std::vector<std::string> names;
+  bool may_lack_some = false;  ///< Those that a request lacks are then blank.
+};
+
 /// The JSON object of a request. A field that is null counts as absent.
 class Body {
  public:
@@ -47,11 +53,11 @@ class Body {
     bool is_batch = false;
     bool is_bare_pair = false;  ///< It is `["a", "b"]`, by which the client may have meant a batch.
   };
-  /// One text or pair, or a list of them.
-  Inputs texts(const char* field) const;
+  /// One text or pair, or a list of them. An object may give a text by the names of the model's `columns`.
+  Inputs texts(const char* field, const Columns& columns = {}) const;
 
   /// The same for `schemas::sequences`, where a list of strings is one text or pair.
-  Inputs sequences(const char* field) const;
+  Inputs sequences(const char* field, const Columns& columns = {}) const;
 
  private:
   const nlohmann::json* find(const char* field) const;

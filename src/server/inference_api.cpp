@@ -83,12 +83,12 @@ Work own_job(const LoadedModel& model, const CallOptions& call, const Body& body
   if (call.job == "tagging") return answer(model, call, body.texts("inputs"), body, entity_groups);
   if (!gives_scores(call.job)) return answer(model, call, body.sequences("inputs"), body);
   // Scores come as a batch even for one text.
-  return answer(model, call, {body.texts("inputs").texts, true}, body);
+  return answer(model, call, {body.texts("inputs", columns_of(model, call.job)).texts, true}, body);
 }
 
 Form own_job_form(const LoadedModel& model, CallOptions call, bool takes_pairs) {
   call.job = model.task();
-  const JobSchemas job = schemas_of(call.job, takes_pairs);
+  const JobSchemas job = with_columns(schemas_of(call.job, takes_pairs), columns_of(model, call.job));
   Schema inputs = sequences(job.pair);
   Schema one_answer = job.answer;
   if (call.job == "tagging") {

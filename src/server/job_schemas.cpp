@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "server/answers.hpp"
 #include "server/call_fields.hpp"
 
@@ -50,6 +52,22 @@ JobSchemas schemas_of(const std::string& job, bool takes_pairs) {
   JobSchemas found = known_schemas(job);
   if (takes_pairs && found.example.size() == 1) found.example.emplace_back("A card is on its way.");
   return found;
+}
+
+Columns columns_of(const tasks::LoadedModel& model, const std::string& job) {
+  const std::vector<std::string>& names = model.saved().head.text_columns;
+  if (job != model.task() || !gives_scores(job) || names.size() < 2) return {};
+  return {names, model.pipeline(job).takes_single_texts()};
+}
+
+JobSchemas with_columns(JobSchemas job, const Columns& columns) {
+  Fields& fields = job.pair.fields;
+  for (const std::string& name : columns.names) {
+    for (Field& field : fields) field.is_required = false;
+    if (std::ranges::count(fields, name, &Field::name) == 0)
+      fields.push_back({name, string(), "A column that the model was trained on."});
+  }
+  return job;
 }
 
 JsonValue example_request(const JobSchemas& job) {

@@ -139,9 +139,6 @@ TEST_F(NothingIsMisread, ATableIsReadByItsColumnOrWarnedOf) {
   const Words embed{"embed", "--model", model};
   EXPECT_THAT(lines_of(levin(embed + table + column).out), SizeIs(2));
   EXPECT_EQ(levin(embed + table + column).out, levin(embed, "a b. c d. e f.\nu v. W x.\n").out);
-  EXPECT_THAT(levin(embed + table).err, HasSubstr("warning: a.csv looks like a table"));
-  EXPECT_THAT(levin(embed, "{\"text\": \"a\"}\n").err, HasSubstr("looks like a table"));
-  EXPECT_THAT(levin(embed, "well, yes\nno, sir\n").err, Not(HasSubstr("looks like a table")));
 
   const Words plain = on("a.txt", "a b. c d.\ne f.\n\nu v. W x.\n") + Words{"--form", "plain"};
   const std::map<std::string, Words> commands{

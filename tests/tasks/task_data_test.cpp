@@ -133,7 +133,7 @@ TEST_F(TaskDataTest, ColumnsAreGuessedWhereOneGuessMakesSense) {
 }
 
 TEST_F(TaskDataTest, ADoubtAboutColumnsNamesTheOption) {
-  EXPECT_THAT(refusal("title,body,label\nx y z,x y z,a\n"), HasSubstr("`text_columns`"));
+  EXPECT_THAT(refusal("first,second,label\nx,y,a\nz,w,b\n"), HasSubstr("`text_columns`"));
   EXPECT_THAT(refusal("text,topic,rating\nx,a,1\ny,b,2\nz,a,1\nw,b,2\n"), HasSubstr("`label_column`"));
   EXPECT_THAT(refusal("it was fine,good\nit was dull,bad\nit was fun,good\n"),
               HasSubstr("seems to have no header"));

@@ -50,7 +50,8 @@ class Embedder : public TextModel {
   void embed_lines(const std::filesystem::path& file, const Sink& sink, const std::string& encoding = "auto",
                    const CallOptions& call = {}) const;
 
-  /// The same for each row of a table, whose text is the column that `format` names, or else is guessed.
+  /// The same for each row of a table, whose text is the column that `format` names, or else is guessed. If
+  /// it names none, and neither the file's name nor a header shows a table, each line is a text.
   void embed_rows(const std::filesystem::path& table, const Sink& sink, const TableFormat& format = {},
                   const CallOptions& call = {}) const;
 

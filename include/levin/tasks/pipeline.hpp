@@ -16,6 +16,10 @@
 
 namespace levin::tasks {
 
+/// What a model reads of a row's `text_columns`. One is a text, and two are a pair. More are trimmed, and
+/// those that are not blank are joined by line breaks.
+Text text_of_fields(std::span<const std::string> fields);
+
 /// What a job gives for one text.
 struct JobAnswer {
   JsonValue value;  ///< An object, which is a line of `levin predict`.
@@ -40,7 +44,10 @@ class Pipeline {
   const RunInfo& info() const { return model().info(); }
 
   /// 1 if it takes single texts, 2 if it takes pairs, and 0 if it may take either.
-  virtual std::size_t texts_in_a_row() const { return model().head().text_columns.size(); }
+  virtual std::size_t texts_in_a_row() const;
+
+  /// Also true for a pair such as a subject and a body. A single text is then the body, with a blank subject.
+  bool takes_single_texts() const;
 
   /// Throws `InputError` for options that the job cannot follow, even if there is no text.
   std::vector<JobAnswer> answer(std::span<const Text> texts, const CallOptions& call = {}) const;

@@ -15,8 +15,9 @@ namespace levin::tasks {
 
 /// How to read a CSV, TSV or JSON Lines file, which may be compressed with gzip or zstd.
 struct TableFormat {
-  /// By name, in any letter case, or by number from 1. Two text columns are a pair. Columns that are not
-  /// given are those that the model was trained on, or else are guessed where only one guess makes sense.
+  /// By name, in any letter case, or by number from 1. Two text columns are a pair, and for a
+  /// classifier more are the fields of one text. Columns that are not given are those that the model was
+  /// trained on, or else are guessed. A new classifier reads each column of prose.
   std::vector<std::string> text_columns;
   std::string label_column;
 

@@ -6,6 +6,7 @@
 
 #include "core/fail.hpp"
 #include "tasks/tables/label_lists.hpp"
+#include "tasks/tables/record_file.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -17,6 +18,7 @@ void add_text(LabelledText text, const TextRows& rows, std::vector<LabelledText>
 
 void finish(const TextRows& rows, std::size_t count, Reading& reading) {
   reading.notes = rows.notes();
+  std::ranges::copy(rows.column_warnings(), std::back_inserter(reading.warnings));
   reading.finish(rows.table(), count);
 }
 
@@ -79,7 +81,8 @@ std::vector<LabelledText> read_labelled(TextRows& rows, const std::vector<std::s
 }
 
 std::vector<LabelledText> read_class_table(const Source& source, bool is_regression, Reading& reading) {
-  TextRows rows(source.path, source.format, source.trained, RowUse::labelled);
+  const RecordFile file(source.path);
+  TextRows rows(file, source);
   if (!source.trained.labels.empty()) return read_labelled(rows, source.trained.labels, reading);
   reading.head = rows.column_names();
   if (!is_regression) return read_classes(rows, source.format, reading);

@@ -5,6 +5,7 @@
 
 #include "tasks/driver/row_task.hpp"
 #include "tasks/heads/sequence_model.hpp"
+#include "tasks/tables/fields.hpp"
 #include "tasks/tables/rows.hpp"
 
 namespace levin::tasks {
@@ -34,7 +35,8 @@ struct TaskData {
   TargetScale scale;
 
   bool is_regression() const { return head.labels.size() == 1; }
-  bool has_pairs() const { return head.text_columns.size() == 2; }
+  /// Whether each row has two texts to compare. A subject and its body are one text in two parts.
+  bool has_pairs() const { return head.text_columns.size() == 2 && !are_fields(head.text_columns); }
   int outputs() const { return static_cast<int>(head.labels.size()); }
   std::int64_t rows() const { return std::ssize(train) + std::ssize(validation); }
 

@@ -1,7 +1,6 @@
 #include "tasks/classification/classification.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "core/random.hpp"
@@ -17,7 +16,11 @@ namespace levin::tasks {
 namespace {
 
 constexpr const char* kLabelSetting = "--label-column";
-constexpr std::array kTextSettings{"--text-column", "second --text-column"};
+
+std::string text_setting(std::size_t index) {
+  if (index < 2) return index == 0 ? "--text-column" : "second --text-column";
+  return fmt::format("field {} (--text-column)", index + 1);
+}
 
 std::vector<HeldOutLogits> held_out_logits(const Classifier& classifier, LabelledTexts rows) {
   constexpr std::int64_t kEnoughRows = 2000;
@@ -74,13 +77,13 @@ void Classification::read_data(RunSettings& settings) {
 
 // A run records the columns' names once they are known, so a resume may give them in another way.
 TableFormat Classification::resolve_format(RunSettings& settings) const {
-  const auto earlier = [&](const char* key) { return settings.earlier<std::string>(key).value_or(""); };
+  const auto earlier = [&](const std::string& key) {
+    return settings.earlier<std::string>(key).value_or("");
+  };
   TableFormat format = options().format;
   if (format.label_column.empty()) format.label_column = earlier(kLabelSetting);
-  for (const char* key : kTextSettings) {
-    if (options().format.text_columns.empty() && !earlier(key).empty())
-      format.text_columns.push_back(earlier(key));
-  }
+  for (std::size_t i = 0; options().format.text_columns.empty() && !earlier(text_setting(i)).empty(); ++i)
+    format.text_columns.push_back(earlier(text_setting(i)));
   format.label_order = resolve_label_order(settings);
   return format;
 }
@@ -103,7 +106,7 @@ TaskPlan Classification::prepare(RunSettings& settings, StartingModel& start) {
   settings.fix(option_of(&FinetuneOptions::regression).flag, is_regression_);
   settings.fix(kLabelSetting, formats::folded(head().label_column));
   for (std::size_t i = 0; i < head().text_columns.size(); ++i)
-    settings.fix(kTextSettings.at(i), formats::folded(head().text_columns[i]));
+    settings.fix(text_setting(i), formats::folded(head().text_columns[i]));
   settings.decide<std::string>(decision::kRecipe, "adaptive");
   calibrates_ = settings.decide(decision::kCalibration, true) && !is_regression_;
 

@@ -10,6 +10,7 @@
 #include "tasks/classification/evaluate.hpp"
 #include "tasks/inference/scores.hpp"
 #include "tasks/inference/table_pipeline.hpp"
+#include "tasks/tables/record_file.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -66,7 +67,8 @@ std::unique_ptr<Task> create(const FinetuneOptions& options) {
 }
 
 bool fits(const Source& source) {
-  TextRows rows(source.path, source.format, {}, RowUse::labelled);
+  const RecordFile file(source.path);
+  TextRows rows(file, source);
   std::set<std::string> labels;
   std::size_t count = 0;
   for (std::optional<formats::Row> row; source.wants_more(count) && (row = rows.next()); ++count)

@@ -22,6 +22,7 @@ Settings of_older_run(const Settings& stored) {
           {kRecipe, "published"},
           {kPlainTokenizer, !stored.contains(kTokenizer)},
           {kSpecialTokens, false},
+          {kWholeFile, false},
           {kLabelOrder, ""},
           {kValueLabels, false},
           {kWordEmbeddings, kAllRows},

@@ -21,6 +21,7 @@ inline constexpr const char* kLeastValidations = "least validations";
 inline constexpr const char* kCalibration = "calibrate";
 inline constexpr const char* kRefit = "refit on all rows";
 inline constexpr const char* kUnseenRows = "validate on unseen rows only";
+inline constexpr const char* kWholeFile = "columns guessed from the whole file";
 inline constexpr const char* kLabelOrder = "label order";
 inline constexpr const char* kValueLabels = "labels keep their types";
 

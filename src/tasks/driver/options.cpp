@@ -140,7 +140,7 @@ std::vector<Option> options_of(PretrainOptions& options) {
 std::vector<Option> options_of(TableFormat& format) {
   return {
       {.target = &format.text_columns, .member = "text_columns", .flag = "--text-column",
-       .help = "by name or number; two are a pair, and an embedder may learn from three",
+       .help = "by name or number; two are a pair, and a classifier joins more into one text",
        .shown_default = "the model's, or guessed", .placeholder = "C"},
       {.target = &format.label_columns, .member = "label_column", .flag = "--label-column",
        .help = "by name or number; for multi-label also several, of 0 and 1",

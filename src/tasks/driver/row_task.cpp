@@ -79,6 +79,10 @@ std::vector<std::string> FileTask::resolve_label_order(RunSettings& settings) co
   return order;
 }
 
+Guessing FileTask::resolve_guess(RunSettings& settings) {
+  return settings.decide(decision::kWholeFile, true) ? Guessing::whole_file : Guessing::first_rows;
+}
+
 void FileTask::tell_of(const Reading& reading, const RunSettings& settings) {
   for (const std::string& note : reading.notes) settings.say(note);
   warn(settings.options(), reading.warnings);
@@ -89,6 +93,7 @@ void FileTask::tell_of(const Reading& reading, const RunSettings& settings) {
 HoldOutRule FileTask::resolve_rule(RunSettings& settings, const HoldOutRule& today) const {
   if (options_.train.empty()) return {};
   resolve_format(settings);  // Each run of a search has a record of its own.
+  resolve_guess(settings);
   settings.note("--train", recorded_name(options_.train));
   settings.note("--validation", recorded_name(options_.validation));
   if (!options_.validation.empty()) return {};

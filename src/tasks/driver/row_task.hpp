@@ -60,6 +60,7 @@ class FileTask : public Task {
   /// Records the columns, and takes those of the run that is resumed where none are given.
   virtual TableFormat resolve_format(RunSettings& settings) const;
   std::vector<std::string> resolve_label_order(RunSettings& settings) const;
+  static Guessing resolve_guess(RunSettings& settings);
   void tell_of(const Reading& reading, const RunSettings& settings);
 
   /// Records the files and the rule, as the user or the run that is resumed has it.
@@ -104,8 +105,10 @@ class RowTask : public FileTask {
 
   void read_data(RunSettings& settings) override {
     const TableFormat format = resolve_format(settings);
-    add_file({options().train, format}, settings);
-    if (!options().validation.empty()) add_file({options().validation, format, head_}, settings);
+    guess_ = resolve_guess(settings);
+    add_file({.path = options().train, .format = format, .guess = guess_}, settings);
+    if (options().validation.empty()) return;
+    add_file({.path = options().validation, .format = format, .trained = head_, .guess = guess_}, settings);
   }
 
  protected:
@@ -143,6 +146,7 @@ class RowTask : public FileTask {
 
   /// The columns and labels of the training file.
   const models::HeadInfo& head() const { return head_; }
+  Guessing guess() const { return guess_; }
 
  private:
   void divide(RunSettings& settings, const StartingModel& start, bool minds_seen) {
@@ -206,6 +210,7 @@ class RowTask : public FileTask {
   std::size_t training_rows_ = 0;
   std::optional<HoldOutRule> rule_;  // The default one, once the rows are divided.
   models::HeadInfo head_;
+  Guessing guess_ = Guessing::whole_file;
 };
 
 /// `usual`, or as many more as a small file needs for `least_steps`, up to `most`.

@@ -9,9 +9,9 @@ namespace levin::tasks {
 
 namespace {
 
-bool fits(const JobKind& kind, const Source& sample) {
+bool fits(const JobKind& kind, const Source& source) {
   try {
-    return kind.fits != nullptr && kind.fits(sample);
+    return kind.fits != nullptr && kind.fits(source);
   } catch (const InputError&) {
     return false;
   }
@@ -24,15 +24,18 @@ bool is_task(const std::string& name) {
       job_kinds(), [&](const JobKind& kind) { return kind.create_task != nullptr && kind.is_named(name); });
 }
 
-// The columns that were named are for the task that was tried, so each task guesses its own.
+// The same command must work with the other task, so that one gets the user's columns, and every row. The
+// first rows rule most tasks out, which spares them a pass over a large file.
 std::string other_task_for(const FinetuneOptions& options, const JobKind& tried) {
   if (std::error_code absent; !std::filesystem::is_regular_file(options.train, absent)) return {};
-  const Source sample{.path = options.train,
-                      .format = {.header = options.format.header, .encoding = options.format.encoding},
-                      .is_sample = true};
-  if (fits(tried, sample)) return {};
+  const TableFormat guessed{.header = options.format.header, .encoding = options.format.encoding};
+  if (fits(tried, {.path = options.train, .format = guessed, .is_sample = true})) return {};
+  TableFormat format = options.format;
+  format.skip_bad_rows = false;
+  const Source sample{.path = options.train, .format = format, .is_sample = true};
+  const Source whole{.path = options.train, .format = format};
   for (const JobKind& kind : job_kinds()) {
-    if (&kind != &tried && fits(kind, sample)) return kind.names.front();
+    if (&kind != &tried && fits(kind, sample) && fits(kind, whole)) return kind.names.front();
   }
   return {};
 }

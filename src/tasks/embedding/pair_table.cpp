@@ -41,7 +41,10 @@ Indices text_columns(const TableReader& table, const Source& source) {
     if (!column || std::ranges::count(columns, *column) > 0) break;
     columns.push_back(*column);
   }
-  if (columns.size() > 1) return columns;
+  if (columns.size() > 1) {
+    if (source.guess == Guessing::whole_file) expect_texts_by_number(table, columns, source.trained);
+    return columns;
+  }
   columns = prose_columns(table);
   // A file without a header would lose its first row.
   const auto is_name = [&](std::size_t column) { return formats::reads_like_name(table.columns()[column]); };
@@ -91,6 +94,12 @@ std::optional<std::size_t> score_column(const TableReader& table, const Source& 
                                                                                   : std::nullopt;
 }
 
+formats::TableOptions options_for(const Source& source) {
+  Cells familiar{"score", "label"};
+  for (const Cells& names : usual_names()) familiar.insert(familiar.end(), names.begin(), names.end());
+  return labelled_table(source, familiar);
+}
+
 // Pairs whose scores were passed over would all be taken to belong together.
 void warn_of_unused(const TableReader& table, const Source& source, const Indices& texts, Reading& reading) {
   const auto warn_of = [&](const Indices& columns, std::string_view advice) {
@@ -126,9 +135,7 @@ TextPair pair_in(const TableReader& table, const Row& row, const Indices& texts,
 std::vector<TextPair> read_pairs(const Source& source, Reading& reading) {
   expect_one_label_column(source.format);
   const RecordFile file(source.path, source.format.encoding);
-  Cells familiar{"score", "label"};
-  for (const Cells& names : usual_names()) familiar.insert(familiar.end(), names.begin(), names.end());
-  TableReader table = file.open(labelled_table(source, familiar));
+  TableReader table = file.open(options_for(source));
   const Indices texts = text_columns(table, source);
   const std::optional<std::size_t> scores = score_column(table, source, texts);
   if (scores && texts.size() > 2) refuse("a score (`label_column`) is for two texts, not three");
@@ -150,7 +157,17 @@ std::vector<TextPair> read_pairs(const Source& source, Reading& reading) {
   if (scores)
     note += fmt::format(", as far as \"{}\" is high", reading.head.label_column = table.columns()[*scores]);
   reading.notes.push_back(note);
+  Indices used = texts;
+  if (scores) used.push_back(*scores);
+  if (const auto unused = note_of_unused(table, used)) reading.notes.push_back(*unused);
   return pairs;
+}
+
+bool holds_only_pairs(const Source& source) {
+  Reading reading;
+  read_pairs(source, reading);
+  const RecordFile file(source.path, source.format.encoding);
+  return !passes_over_data(file.open(options_for(source)), reading.head);
 }
 
 }  // namespace levin::tasks

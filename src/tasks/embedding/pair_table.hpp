@@ -21,4 +21,7 @@ inline Text input_of(const TextPair& pair) { return {pair.texts[0], pair.texts[1
 
 std::vector<TextPair> read_pairs(const Source& source, Reading& reading);
 
+/// Whether `read_pairs` would use all that the file has but its ids. Any two texts could be read as a pair.
+bool holds_only_pairs(const Source& source);
+
 }  // namespace levin::tasks

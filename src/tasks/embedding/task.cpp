@@ -157,15 +157,11 @@ bool claims(const models::SavedModel& model) {
   return are_known(model.modules) && !model.weights.contains(family_of(model.config).names.word_bias);
 }
 
-bool fits(const Source& sample) {
-  Reading reading;
-  return !read_pairs(sample, reading).empty();
-}
-
 }  // namespace
 
 JobKind embedding_job() {
-  return {{"embedding"}, open_pipeline<EmbeddingPipeline>, claims, create_task<EmbeddingTask>, fits};
+  return {
+      {"embedding"}, open_pipeline<EmbeddingPipeline>, claims, create_task<EmbeddingTask>, holds_only_pairs};
 }
 
 }  // namespace levin::tasks

@@ -166,8 +166,16 @@ void Embedder::embed_lines(const std::filesystem::path& file, const Sink& sink, 
 
 void Embedder::embed_rows(const std::filesystem::path& table, const Sink& sink, const TableFormat& format,
                           const CallOptions& call) const {
-  TextRows rows(table, format, {}, RowUse::unlabelled);
-  answer_rows(call_of(*this, call), rows, rows.source(), without_items(sink));
+  using formats::TableForm;
+  TextRows rows = rows_of_texts(
+      table, format, format.text_columns.empty() ? TableForm::text_or_automatic : TableForm::automatic);
+  if (rows.table().is_list_of_texts()) {
+    ItemSource<formats::Row> lines = rows.source();
+    lines.unit = "lines";
+    warn(options(), answer_all(call_of(*this, call), lines, without_items(sink)));
+  } else {
+    answer_rows(call_of(*this, call), rows, rows.source(), without_items(sink));
+  }
 }
 
 }  // namespace levin::tasks

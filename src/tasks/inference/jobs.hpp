@@ -27,8 +27,8 @@ struct JobKind {
   /// For a task. The result refers to `options`.
   std::unique_ptr<Task> (*create_task)(const FinetuneOptions& options) = nullptr;
 
-  /// Whether the first rows of a file are plainly that task's. It may throw `InputError` where they are not.
-  bool (*fits)(const Source& sample) = nullptr;
+  /// Whether that task would read the rows, and use their labels. It may throw `InputError` if it would not.
+  bool (*fits)(const Source& source) = nullptr;
 
   bool is_named(const std::string& name) const;
 };

@@ -7,6 +7,7 @@
 #include "formats/cells.hpp"
 #include "levin/files.hpp"
 #include "tasks/inference/table_pipeline.hpp"
+#include "tasks/tables/fields.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -57,15 +58,26 @@ void prepare_output(const fs::path& table, const fs::path& output) {
 
 }  // namespace
 
+std::size_t Pipeline::texts_in_a_row() const {
+  const std::size_t columns = model().head().text_columns.size();
+  return columns > 2 ? 1 : columns;
+}
+
+bool Pipeline::takes_single_texts() const { return texts_in_a_row() != 2 || reads_fields(model().head()); }
+
 Answers Pipeline::answer(std::span<const Text> texts, const CallOptions& call) const {
   if (call.top < 0) refuse("`top` must be at least 1, not {}", call.top);
-  for (const Text& text : texts) {
-    if (text.second && texts_in_a_row() == 1)
-      refuse("the model was trained on single texts, and was given a pair");
-    if (!text.second && texts_in_a_row() == 2)
-      refuse("the model was trained on pairs, and was given a single text");
+  const auto is_pair = [](const Text& text) { return text.second.has_value(); };
+  if (texts_in_a_row() == 1 && std::ranges::any_of(texts, is_pair))
+    refuse("the model was trained on single texts, and was given a pair");
+  if (texts_in_a_row() != 2 || std::ranges::all_of(texts, is_pair)) return compute(texts, call);
+  if (!takes_single_texts()) refuse("the model was trained on pairs, and was given a single text");
+  const bool is_second = main_field(model().head().text_columns) == 1;
+  std::vector<Text> pairs(texts.begin(), texts.end());
+  for (Text& pair : pairs) {
+    if (!pair.second) pair = is_second ? Text{"", pair.first} : Text{pair.first, ""};
   }
-  return compute(texts, call);
+  return compute(pairs, call);
 }
 
 void Pipeline::predict_texts(std::span<const Text> texts, const LineSink& sink,

@@ -7,6 +7,7 @@
 
 #include "core/fail.hpp"
 #include "formats/cells.hpp"
+#include "tasks/multi_label/flags.hpp"
 #include "tasks/tables/columns.hpp"
 #include "tasks/tables/json_cells.hpp"
 #include "tasks/tables/label_lists.hpp"
@@ -21,13 +22,6 @@ using formats::Json;
 using formats::Row;
 using formats::TableReader;
 using Indices = std::vector<std::size_t>;
-
-std::optional<bool> as_flag(std::string_view cell) {
-  const std::string key = label_key(cell);
-  if (key == "1" || key == "true" || key == "yes" || key == "x") return true;
-  if (key == "0" || key == "false" || key == "no" || key.empty()) return false;
-  return std::nullopt;
-}
 
 Cells split_at(std::string_view text, std::string_view separator) {
   Cells parts;
@@ -65,6 +59,25 @@ std::optional<Cells> names_in(std::string_view cell, const std::string& separato
   return list_items('[' + inside + ']').value_or(split_at(inside, ","));
 }
 
+// A few slips do not hide a column of flags. Nor does a stray "no" make one of a column of notes.
+bool holds_flags(const TableReader& table, std::size_t column, Guessing guess) {
+  const bool counts_blanks = guess == Guessing::first_rows;
+  std::size_t flags = 0;
+  std::size_t blanks = 0;
+  std::size_t others = 0;
+  for (const Cells& row : table.sample()) {
+    const std::string& cell = row[column];
+    if (formats::is_blank(cell)) {
+      blanks += counts_blanks ? 1 : 0;
+    } else if (guess == Guessing::first_rows ? is_plain_flag(cell) : as_flag(cell).has_value()) {
+      ++flags;
+    } else {
+      ++others;
+    }
+  }
+  return flags > 0 && flags + blanks >= 3 * others;
+}
+
 // Those that the format names; else the model's labels; else, with no column of labels, all that hold flags.
 Indices flag_columns(const TableReader& table, const Source& source) {
   Indices columns;
@@ -75,12 +88,9 @@ Indices flag_columns(const TableReader& table, const Source& source) {
   const Labels trained(source.trained.labels);
   for (std::size_t column = 0; column < table.columns().size(); ++column) {
     const std::string& name = table.columns()[column];
-    const auto is_flag = [&](const Cells& row) { return as_flag(row[column]).has_value(); };
-    const auto is_set = [&](const Cells& row) { return is_flag(row) && !formats::is_blank(row[column]); };
-    const bool holds_flags =
-        !name.empty() && std::ranges::any_of(table.sample(), is_set) &&
-        4 * std::ranges::count_if(table.sample(), is_flag) >= 3 * std::ssize(table.sample());
-    if (trained.names().empty() ? holds_flags : trained.find(name).has_value()) columns.push_back(column);
+    const bool is_label = trained.names().empty() ? !name.empty() && holds_flags(table, column, source.guess)
+                                                  : trained.find(name).has_value();
+    if (is_label) columns.push_back(column);
   }
   return columns.size() > 1 ? columns : Indices();
 }
@@ -94,12 +104,12 @@ class LabelTable {
         separator_(source.format.label_separator.empty() ? source.trained.label_separator
                                                          : source.format.label_separator) {
     TableFormat format = source.format;
-    if (!flags_.empty()) format.label_column = std::to_string(flags_.front() + 1);
     const auto usual =
         first_column(table_, {source.trained.label_column, "labels", "label", "tags", "accept"});
-    if (format.label_column.empty() && usual) format.label_column = std::to_string(*usual + 1);
-    columns_ = choose_columns(table_, format, source.trained, RowUse::labelled);
-    if (flags_.empty()) inspect_lists();
+    if (flags_.empty() && format.label_column.empty() && usual)
+      format.label_column = std::to_string(*usual + 1);
+    columns_ = choose_columns(table_, format, source.trained, RowUse::labelled, source.guess, flags_);
+    if (flags_.empty()) inspect_lists(source.guess);
     const Labels present(flag_names());
     for (const std::string& label : source.trained.labels) {
       if (!flags_.empty() && !present.find(label))
@@ -118,6 +128,20 @@ class LabelTable {
     return names;
   }
 
+  /// For lists of flags, the number of each place.
+  Cells place_names() const {
+    Cells names;
+    while (names.size() < flags_in_a_list_) names.push_back(std::to_string(names.size()));
+    return names;
+  }
+
+  std::optional<std::string> note_of_unused() const {
+    Indices used = flags_;
+    used.insert(used.end(), columns_.text.begin(), columns_.text.end());
+    used.push_back(columns_.label.value());
+    return tasks::note_of_unused(table_, used, columns_.restating);
+  }
+
   models::HeadInfo column_names() const {
     models::HeadInfo head = columns_.names_in(table_);
     head.label_separator = separator_;
@@ -126,7 +150,11 @@ class LabelTable {
   }
 
   /// Throws `InputError` with what is wrong with the row.
-  Cells names_of(const Row& row) const { return flags_.empty() ? listed_names(row) : flagged_names(row); }
+  Cells names_of(const Row& row) const {
+    if (!flags_.empty()) return flagged_names(row);
+    const std::string& cell = row.cells[*columns_.label];
+    return flags_in_a_list_ > 0 ? flagged_places(cell) : listed_names(cell);
+  }
 
  private:
   static formats::TableOptions options_for(const Source& source) {
@@ -141,7 +169,7 @@ class LabelTable {
     return names_in(cell, separator_.empty() ? "," : separator_);
   }
 
-  void inspect_lists() {
+  void inspect_lists(Guessing guess) {
     std::set<std::string> names;
     std::set<std::size_t> lengths;
     for (const Cells& row : table_.sample()) {
@@ -149,8 +177,10 @@ class LabelTable {
       for (const std::string& item : items) names.emplace(formats::trimmed(item));
       lengths.insert(items.size());
     }
-    lists_are_flags_ =
-        lengths.size() == 1 && *lengths.begin() > 1 && names == std::set<std::string>{"0", "1"};
+    const bool are_plain_flags = lengths.size() == 1 && names == std::set<std::string>{"0", "1"};
+    if (guess == Guessing::whole_file || are_plain_flags)
+      flags_in_a_list_ = flags_in_a_list(table_.sample(), *columns_.label);
+    if (flags_in_a_list_ > 0) return;
     if (are_tags({names.begin(), names.end()}))
       refuse("{}: the labels are a tag for each word, and this task takes a set of names", table_.name());
     if (separator_.empty()) expect_no_other_separator(names);
@@ -179,15 +209,23 @@ class LabelTable {
     }
   }
 
-  Cells listed_names(const Row& row) const {
-    const std::string& cell = row.cells[*columns_.label];
-    const std::optional<Cells> items = items_in(cell);
-    if (!items) refuse("the label {:.60} is not a list of names", cell);
+  Cells listed_names(const std::string& cell) const {
+    std::optional<Cells> names = items_in(cell);
+    if (!names) refuse("the label {:.60} is not a list of names", cell);
+    std::erase_if(*names, formats::is_blank);
+    return *std::move(names);
+  }
+
+  // An empty list sets no flag.
+  Cells flagged_places(const std::string& cell) const {
+    const std::optional<Cells> items = flag_items(cell);
+    if (!items || (!items->empty() && items->size() != flags_in_a_list_))
+      refuse("the label {:.60} is not a list of {} flags, as the others are", cell, flags_in_a_list_);
     Cells names;
-    for (std::size_t i = 0; i < items->size(); ++i) {
-      const std::string& item = (*items)[i];
-      if (lists_are_flags_ ? as_flag(item) == true : !formats::is_blank(item))
-        names.push_back(lists_are_flags_ ? std::to_string(i) : item);
+    for (std::size_t place = 0; place < items->size(); ++place) {
+      const std::optional<bool> flag = as_flag((*items)[place]);
+      if (!flag) refuse("the label {:.60} has {}, not 0 or 1", cell, (*items)[place]);
+      if (*flag) names.push_back(std::to_string(place));
     }
     return names;
   }
@@ -207,11 +245,13 @@ class LabelTable {
   Indices flags_;
   Columns columns_;
   std::string separator_;
-  bool lists_are_flags_ = false;  // As in [0, 1, 0], whose labels are then numbered from 0.
+  std::size_t flags_in_a_list_ = 0;  // As in [0, 1, 0], whose labels are then numbered from 0.
 };
 
-Labels labels_in(const std::vector<Cells>& names, const LabelTable& table, Reading& reading) {
+Labels labels_in(const std::vector<Cells>& names, const LabelTable& table, Guessing guess, Reading& reading) {
   if (!table.flag_names().empty()) return Labels(table.flag_names());
+  // A label that no row has keeps its place, so that the model's outputs are in the order of the lists.
+  if (guess == Guessing::whole_file && !table.place_names().empty()) return Labels(table.place_names());
   std::map<std::string, std::int64_t> counts;
   for (const Cells& row : names) {
     for (const std::string& name : row) ++counts[name];
@@ -245,16 +285,24 @@ std::vector<MultiLabelRow> read_label_table(const Source& source, Reading& readi
         refuse("the label \"{:.60}\" is not among the model's: {}", name, quoted_list(trained.names()));
       if (!reading.head.label_column.empty()) values.add(name, table.as_json(row, *file.columns().label));
     }
+    if (rows.empty()) {
+      for (const std::string& name : file.place_names())
+        values.add(name, table.as_json(row, *file.columns().label));
+    }
     rows.push_back({.text = std::move(text), .line = row.line});
     names.push_back(std::move(own));
   });
   reading.notes.push_back(fmt::format(
       "{}: texts from {}, labels from {}", table.name(), quoted_list(reading.head.text_columns),
       quoted_list(file.flag_names().empty() ? Cells{reading.head.label_column} : file.flag_names())));
+  if (const auto note = trained.names().empty() ? file.note_of_unused() : std::nullopt)
+    reading.notes.push_back(*note);
+  std::ranges::copy(file.columns().warnings(table, source.trained), std::back_inserter(reading.warnings));
 
-  const Labels labels = trained.names().empty()
-                            ? labels_in(names, file, reading).ordered_as(source.format.label_order)
-                            : trained;
+  const Labels labels =
+      trained.names().empty()
+          ? labels_in(names, file, source.guess, reading).ordered_as(source.format.label_order)
+          : trained;
   reading.head.labels = labels.names();
   reading.head.value_labels = values.among(labels);
   for (std::size_t i = 0; i < rows.size(); ++i) {

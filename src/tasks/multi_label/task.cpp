@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cmath>
+#include <map>
 
 #include "core/random.hpp"
 #include "models/heads.hpp"
@@ -18,6 +19,7 @@
 #include "tasks/inference/table_pipeline.hpp"
 #include "tasks/multi_label/scoring.hpp"
 #include "tasks/multi_label/thresholds.hpp"
+#include "tasks/tables/fields.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -55,15 +57,24 @@ std::vector<std::int64_t> rows_by_label(Rows rows, std::size_t labels) {
   return counts;
 }
 
-bool has_several_labels(Rows rows) {
-  return std::ranges::any_of(rows, [](const MultiLabelRow& row) { return row.labels.size() > 1; });
+// Names that always come together, as in "Food, drink", may be one class.
+bool combines_labels(Rows rows) {
+  std::map<int, const std::vector<int>*> first_sets;
+  for (const MultiLabelRow& row : rows) {
+    for (const int id : row.labels) {
+      if (*first_sets.try_emplace(id, &row.labels).first->second != row.labels) return true;
+    }
+  }
+  return false;
 }
 
 class MultiLabel final : public RowTask<MultiLabelRow> {
  public:
   using RowTask::RowTask;
 
-  bool classifies_single_texts() const override { return head().text_columns.size() == 1; }
+  bool classifies_single_texts() const override {
+    return head().text_columns.size() == 1 || reads_fields(head());
+  }
 
   TaskPlan prepare(RunSettings& settings, StartingModel& start) override {
     models::SavedModel& model = start.model;
@@ -175,7 +186,11 @@ class MultiLabel final : public RowTask<MultiLabelRow> {
   std::vector<MultiLabelRow> read(const Source& source, Reading& reading) const override {
     return read_label_table(source, reading);
   }
-  Text key_text(const MultiLabelRow& row) const override { return {row.text.first}; }
+  // Pairs that start alike stay together, but rows that only share a subject, or lack one, need not.
+  Text key_text(const MultiLabelRow& row) const override {
+    return row.text.second && guess() == Guessing::whole_file && reads_fields(head()) ? row.text
+                                                                                      : Text{row.text.first};
+  }
   int labels() const { return static_cast<int>(head().labels.size()); }
 
   Pooling pooling_ = Pooling::mean;
@@ -228,9 +243,9 @@ class MultiLabelPipeline final : public PipelineOf<MultiLabelClassifier> {
 bool fits(const Source& sample) {
   return std::ranges::any_of(std::array{",", ";", "|"}, [&](const char* separator) {
     Source source = sample;
-    source.format.label_separator = separator;
+    if (source.format.label_separator.empty()) source.format.label_separator = separator;
     Reading reading;
-    return has_several_labels(read_label_table(source, reading));
+    return combines_labels(read_label_table(source, reading));
   });
 }
 

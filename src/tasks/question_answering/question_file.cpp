@@ -81,7 +81,11 @@ std::vector<std::size_t> question_columns(const TableReader& table, const TableF
   const auto question = first_column(table, {before[0], "question", "query"});
   const auto context =
       first_column(table, {before[1], "context", "passage", "paragraph", "document", "text"});
-  if (given.empty() && question && context) return {*question, *context};
+  if (given.empty() && question && context) {
+    std::vector columns{*question, *context};
+    expect_texts_by_number(table, columns, trained);
+    return columns;
+  }
   refuse("{}: name the columns of the question and the context, in that order, in `text_columns`; it has {}",
          table.name(), quoted_list(table.columns()));
 }

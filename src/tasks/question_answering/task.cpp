@@ -209,7 +209,8 @@ class AnsweringPipeline final : public PipelineOf<QuestionAnswerer> {
 
 bool fits(const Source& sample) {
   Reading reading;
-  return !read_questions(sample, reading).empty();
+  return std::ranges::any_of(read_questions(sample, reading),
+                             [](const Question& question) { return !question.answers.empty(); });
 }
 
 }  // namespace

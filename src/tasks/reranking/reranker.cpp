@@ -58,7 +58,7 @@ JsonValue to_json(const RankedText& ranked, bool with_text) {
 }
 
 int reranking_output(const models::HeadInfo& head, const std::string& label) {
-  if (head.text_columns.size() == 1)
+  if (head.text_columns.size() == 1 || head.text_columns.size() > 2)
     refuse("the model was trained on single texts, and reranking needs one for pairs");
   if (head.labels.size() == 1) {
     if (!label.empty()) refuse("the model gives one score, and has no classes for `label` to choose from");

@@ -12,7 +12,6 @@
 namespace levin::tasks {
 namespace {
 
-// What programs write where a value is missing. A class may truly be called so, hence only a warning.
 constexpr auto kPlaceholders =
     std::to_array<std::string_view>({"na", "n/a", "#n/a", "nan", "null", "\\n", "-", "?"});
 
@@ -43,6 +42,11 @@ std::string label_key(std::string_view cell) {
   std::ranges::replace(key, ',', '.');
   if (key.ends_with(".0") || key.ends_with(".00")) key.erase(key.rfind('.'));
   return key;
+}
+
+bool is_placeholder(std::string_view cell) {
+  constexpr std::size_t kLongest = 16;
+  return cell.size() <= kLongest && std::ranges::count(kPlaceholders, formats::folded(cell)) > 0;
 }
 
 Labels::Labels(std::vector<std::string> names) : names_(std::move(names)) {
@@ -76,7 +80,8 @@ Labels Labels::found_in(const std::map<std::string, std::int64_t>& counts_by_cel
       warnings.push_back(fmt::format(
           "\"{}\" is taken as a class of its own, beside the same without a full stop", names.back()));
     }
-    if (std::ranges::find(kPlaceholders, key) != kPlaceholders.end()) {
+    // A class may truly be called so, hence only a warning.
+    if (is_placeholder(key)) {
       warnings.push_back(
           fmt::format("\"{}\" is taken as a class; leave the cell blank if it means no label", names.back()));
     }

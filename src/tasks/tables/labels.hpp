@@ -14,6 +14,9 @@ namespace levin::tasks {
 /// list of its own.
 std::string label_key(std::string_view cell);
 
+/// Whether a cell is what programs write where a value is missing, such as "NA".
+bool is_placeholder(std::string_view cell);
+
 /// The names of a classifier's classes, by id.
 class Labels {
  public:

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
-#include "tasks/tables/columns.hpp"
 #include "tasks/tables/labels.hpp"
 
 namespace levin::tasks {
@@ -37,7 +36,8 @@ formats::TableOptions labelled_table(const Source& source, std::vector<std::stri
           .hints = {header_hints(format, {}, RowUse::labelled).wanted, std::move(familiar)},
           .encoding = format.encoding,
           .bad_rows = format.skip_bad_rows ? formats::BadRows::skip : formats::BadRows::refuse,
-          .holds_lists = true};
+          .holds_lists = true,
+          .samples_whole_file = source.is_judged_whole()};
 }
 
 void read_rows(formats::TableReader& table, const Source& source, const std::vector<std::size_t>& texts,

@@ -10,6 +10,7 @@
 #include "formats/table.hpp"
 #include "levin/models/folder.hpp"
 #include "levin/tasks/tables.hpp"
+#include "tasks/tables/columns.hpp"
 
 /// What the readers of all tasks' labelled files take and give.
 namespace levin::tasks {
@@ -19,6 +20,9 @@ struct Source {
   TableFormat format;
   models::HeadInfo trained;  ///< What a model or a training file has for columns and labels, if anything.
   bool is_sample = false;    ///< Only the first rows are wanted.
+  Guessing guess = Guessing::whole_file;
+
+  bool is_judged_whole() const { return guess == Guessing::whole_file && !is_sample; }
 
   /// Whether to read on after so many rows. Throws `InputError` at the limit.
   bool wants_more(std::size_t rows) const;

@@ -71,11 +71,22 @@ Json row_of(const Json& item) {
   return item;
 }
 
+std::string name_of(const fs::path& path) { return path == "-" ? "standard input" : path.string(); }
+
+bool is_pipe(const fs::path& path) {
+  std::error_code absent;
+  return path == "-" || !fs::is_regular_file(path, absent);
+}
+
 }  // namespace
 
+RecordFile::RecordFile(const fs::path& path) : path_(path), name_(name_of(path)) {
+  if (is_pipe(path)) copy_pipe();
+}
+
 RecordFile::RecordFile(const fs::path& path, const std::string& encoding, Pipes pipes)
-    : path_(path), name_(path == "-" ? "standard input" : path.string()) {
-  if (std::error_code absent; path == "-" || !fs::is_regular_file(path, absent)) {
+    : path_(path), name_(name_of(path)) {
+  if (is_pipe(path)) {
     if (pipes == Pipes::stream) return;
     copy_pipe();
   }

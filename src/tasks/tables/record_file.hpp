@@ -18,6 +18,9 @@ class RecordFile {
 
   RecordFile(const std::filesystem::path& path, const std::string& encoding, Pipes pipes = Pipes::copy);
 
+  /// The file as it is, but for copying a pipe.
+  explicit RecordFile(const std::filesystem::path& path);
+
   const std::filesystem::path& path() const { return path_; }
 
   /// For messages. It says so if their numbers count items rather than lines.

@@ -6,8 +6,10 @@
 
 #include "core/fail.hpp"
 #include "formats/cells.hpp"
+#include "tasks/tables/fields.hpp"
 #include "tasks/tables/label_lists.hpp"
 #include "tasks/tables/reading.hpp"
+#include "tasks/tables/record_file.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -24,6 +26,13 @@ bool has_a_label_for_each_word(const formats::TableReader& table, const Columns&
     lengths.insert(spaces(row[*columns.label]));
   }
   return lengths.size() > 2;
+}
+
+formats::TableOptions options_to_learn_from(const Source& source) {
+  formats::TableOptions options =
+      table_options(source.format, source.trained, RowUse::labelled, formats::TableForm::automatic);
+  options.samples_whole_file = source.is_judged_whole();
+  return options;
 }
 
 std::string mapping_of(const Labels& labels) {
@@ -65,6 +74,34 @@ TextRows::TextRows(const std::filesystem::path& file, const TableFormat& format,
     : table_(file, table_options(format, trained, use, form)),
       columns_(choose_columns(table_, format, trained, use)),
       is_glue_(form == formats::TableForm::plain_tabs) {
+  expect_one_label_in_a_row();
+  look_for_fields(trained);
+}
+
+TextRows::TextRows(const RecordFile& file, const Source& source)
+    : table_(file.open(options_to_learn_from(source))),
+      columns_(choose_columns(table_, source.format, source.trained, RowUse::labelled, source.guess)),
+      trains_(source.trained.labels.empty()) {
+  expect_one_label_in_a_row();
+  look_for_fields(source.trained);
+}
+
+// JSON Lines may leave a blank field out, and so its first lines may all lack it.
+void TextRows::look_for_fields(const models::HeadInfo& trained) {
+  const auto is_found_by_name = [&](std::size_t field) {
+    const std::optional<std::size_t> column = table_.find_column(trained.text_columns[field]);
+    return column == columns_.fields[field];
+  };
+  bool may_come = table_.may_have_later_columns();
+  for (std::size_t i = 0; i < columns_.fields.size(); ++i) may_come = may_come && is_found_by_name(i);
+  for (std::size_t i = 0; may_come && i < columns_.fields.size(); ++i) {
+    if (columns_.fields[i]) continue;
+    columns_.fields[i] = columns_.text.emplace_back(table_.column_anywhere(trained.text_columns[i]));
+  }
+  column_warnings_ = columns_.warnings(table_, trained);
+}
+
+void TextRows::expect_one_label_in_a_row() const {
   if (columns_.label && has_a_label_for_each_word(table_, columns_)) {
     refuse(
         "{}: each row has as many labels as words. That is the task tagging, and a classifier takes one name "
@@ -148,11 +185,18 @@ std::vector<std::string> TextRows::notes() const {
   if (is_glue_) return {};
   const models::HeadInfo names = column_names();
   const std::string label = columns_.label ? ", labels from " + quoted_list({names.label_column}) : "";
-  return {fmt::format("{}: texts from {}{}", table_.name(), quoted_list(names.text_columns), label)};
+  std::vector notes{
+      fmt::format("{}: texts from {}{}", table_.name(), quoted_list(names.text_columns), label)};
+  if (!trains_) return notes;
+  std::vector<std::size_t> used = columns_.text;
+  used.push_back(columns_.label.value());
+  if (const auto note = note_of_unused(table_, used, columns_.restating)) notes.push_back(*note);
+  return notes;
 }
 
 std::vector<std::string> TextRows::warnings() const {
-  std::vector<std::string> warnings = table_.warnings();
+  std::vector<std::string> warnings = column_warnings_;
+  std::ranges::copy(table_.warnings(), std::back_inserter(warnings));
   if (!id_mapping_.empty()) {
     warnings.push_back(fmt::format("{}: its numbers were taken as the ids of the model's classes: {}",
                                    table_.name(), id_mapping_));
@@ -160,18 +204,22 @@ std::vector<std::string> TextRows::warnings() const {
   return warnings;
 }
 
-TextRows rows_of_texts(const std::filesystem::path& table, const TableFormat& format) {
+TextRows rows_of_texts(const std::filesystem::path& table, const TableFormat& format,
+                       std::optional<formats::TableForm> form) {
   const auto choose = [&](const formats::TableReader& reader) {
     const auto usual = first_column(reader, {"text", "passage", "document", "context", "answer"});
     if (usual && format.text_columns.empty()) return Columns{{*usual}};
     return choose_columns(reader, format, {.text_columns = {"text"}}, RowUse::unlabelled);
   };
-  return {table, table_options(format, {}, RowUse::unlabelled, form_to_answer(format)), choose};
+  return {table, table_options(format, {}, RowUse::unlabelled, form.value_or(form_to_answer(format))),
+          choose};
 }
 
 void expect_trained_columns(const TableFormat& format, const models::HeadInfo& trained) {
   const std::size_t count = trained.text_columns.size();
   if (count == 0 || format.text_columns.empty() || format.text_columns.size() == count) return;
+  // Any number of fields can be joined, and a pair can lack one.
+  if (reads_fields(trained) && (count > 2 || format.text_columns.size() == 1)) return;
   refuse("the model was trained on {}, so `text_columns` must name {}", count == 1 ? "single texts" : "pairs",
          count == 1 ? "one column" : "two columns");
 }
@@ -184,7 +232,8 @@ TextRows rows_to_answer(const std::filesystem::path& table, const TableFormat& f
 
 std::vector<std::string> read_texts(const std::filesystem::path& table, const TableFormat& format,
                                     const WarningSink& on_warning) {
-  if (format.text_columns.size() > 1) refuse("`text_columns` must name one column");
+  if (format.text_columns.size() == 2)
+    refuse("two `text_columns` are a pair; name one column, or three or more to be joined");
   TextRows rows = rows_of_texts(table, format);
   std::vector<std::string> texts;
   while (const std::optional<formats::Row> row = rows.next()) texts.push_back(rows.text_of(*row).first);

@@ -24,12 +24,16 @@ formats::TableForm form_to_answer(const TableFormat& format);
 formats::TableOptions table_options(const TableFormat& format, const models::HeadInfo& trained, RowUse use,
                                     formats::TableForm form);
 
+class RecordFile;
 class TextRows;
+struct Source;
 
-/// The rows of a table of single texts that no model was trained on, or of a list of texts.
-TextRows rows_of_texts(const std::filesystem::path& table, const TableFormat& format);
+/// The rows of a table of single texts that no model was trained on, or of a list of texts. Without a `form`,
+/// it is read as a file to answer.
+TextRows rows_of_texts(const std::filesystem::path& table, const TableFormat& format,
+                       std::optional<formats::TableForm> form = std::nullopt);
 
-/// Throws `InputError` unless `format` names as many text columns as the model was `trained` on, or none.
+/// Throws `InputError` unless the text columns that `format` names suit the model that was `trained`.
 void expect_trained_columns(const TableFormat& format, const models::HeadInfo& trained);
 
 /// Opens a table to answer, with as many texts in a row as the model was `trained` on.
@@ -42,6 +46,9 @@ class TextRows {
   /// `trained` is what a model says of the columns it was trained on, if anything.
   TextRows(const std::filesystem::path& file, const TableFormat& format, const models::HeadInfo& trained,
            RowUse use, formats::TableForm form = formats::TableForm::automatic);
+
+  /// The labelled rows of a `file` that stands for `source`.
+  TextRows(const RecordFile& file, const Source& source);
 
   /// For a task that chooses its columns in its own way.
   TextRows(const std::filesystem::path& file, formats::TableOptions options,
@@ -69,18 +76,25 @@ class TextRows {
   /// The names of the columns in use. It has no labels.
   models::HeadInfo column_names() const { return columns_.names_in(table_); }
 
-  /// A line for the user on the columns that are used. There is none for GLUE.
+  /// Lines for the user on the columns that are used, and on those that are left out. GLUE has none.
   std::vector<std::string> notes() const;
 
-  /// On what was left out, or guessed, so far.
+  /// On the model's fields that the table lacks.
+  const std::vector<std::string>& column_warnings() const { return column_warnings_; }
+
+  /// Those, and others on what was left out, or guessed, so far.
   std::vector<std::string> warnings() const;
 
  private:
+  void expect_one_label_in_a_row() const;
+  void look_for_fields(const models::HeadInfo& trained);
   std::optional<double> target_of(const formats::Row& row, const Labels& labels);
   std::optional<int> class_by_id(const formats::Row& row, const Labels& labels);
 
   formats::TableReader table_;
   Columns columns_;
+  std::vector<std::string> column_warnings_;
+  bool trains_ = false;
   bool is_glue_ = false;
   bool allows_ids_ = false;
   std::string id_mapping_;  // Empty until a number has been taken for an id.
