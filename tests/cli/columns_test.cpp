@@ -85,9 +85,10 @@ TEST_F(SeveralColumns, ATaskIsSuggestedOnlyIfItWouldReadTheWholeFileAndUseItsLab
   EXPECT_THAT(refusal_of(pairs, {"--text-column", "qeury", "passage"}), Not(hints));
   EXPECT_THAT(refusal_of(pairs, {"--label-column", "lable"}), Not(hints));
 
-  folder.write("words.tsv", "sentence_id\twords\tlabels\n" + repeated("0\tAnn\tB-PER\n0\tleft\tO\n", 20));
-  EXPECT_THAT(refusal(briefly + Words{"--train", "words.tsv", "--task", "question-answering"}),
-              Not(HasSubstr("try --task tagging")));
+  // Queries that recur are no classes.
+  EXPECT_THAT(refusal_of("positive,anchor\n" + rows(40, ',', "k l m", "n o p")),
+              HasSubstr("try --task embedding"));
+
   for (const char* label : {"category", "team"}) {
     const std::string header = fmt::format("title,body,{}\n", label);
     EXPECT_THAT(refusal_of(header + rows(40, ',', "k l m,one", "n o p,one")), Not(hints)) << label;

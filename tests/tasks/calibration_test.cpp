@@ -36,6 +36,12 @@ TEST(Calibration, TheSpreadOfLogitsIgnoresTheirLevelAndIsNeverZero) {
   EXPECT_GT(spread({}), 0);
 }
 
+TEST(Calibration, AClassWithoutTrainingRowsCountsAsOneWithASingleRow) {
+  const std::vector<HeldOutLogits> rows = rows_with(1, 100);
+  EXPECT_EQ(calibrate(rows, std::vector<std::int64_t>{20, 0}).shifts,
+            calibrate(rows, std::vector<std::int64_t>{20, 1}).shifts);
+}
+
 TEST(Calibration, RaisesRareClassesAndLeavesEvenOnesAlone) {
   const std::vector<HeldOutLogits> rows = rows_with(1, 1000);
   EXPECT_EQ(calibrate(rows, std::vector<std::int64_t>{500, 500}).shifts, (std::vector<double>{0, 0}));

@@ -33,8 +33,10 @@ double expected_accuracy(std::span<const HeldOutLogits> rows, const Calibration&
 Calibration leveled(double scale, std::span<const std::int64_t> class_sizes, double strength) {
   const auto largest = static_cast<double>(std::ranges::max(class_sizes));
   Calibration calibration{.scale = scale};
+  // A class has no training row if its only one is a copy of a held-out text.
   for (const std::int64_t size : class_sizes)
-    calibration.shifts.push_back(strength * std::log(largest / static_cast<double>(size)) / scale);
+    calibration.shifts.push_back(strength * std::log(largest / std::max(static_cast<double>(size), 1.0)) /
+                                 scale);
   return calibration;
 }
 

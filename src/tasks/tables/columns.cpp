@@ -388,7 +388,12 @@ Columns choose_columns(const TableReader& table, const TableFormat& format, cons
     return columns;
   }
 
-  offer_label(chooser.label_by_contents(fields));
+  const Indices labels = chooser.label_by_contents(fields);
+  // Where no name shows the text, sentences that repeat may as well be queries as classes.
+  const auto may_be_text = [&](std::size_t column) {
+    return columns.text.empty() && holds_sentences(table, column);
+  };
+  if (std::ranges::none_of(labels, may_be_text)) offer_label(labels);
   if (!columns.label) ask_for(table, "holds the label", "`label_column`");
   if (format.header && !label_named) expect_header(table, *columns.label);
   std::erase(fields, *columns.label);

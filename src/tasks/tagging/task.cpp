@@ -241,16 +241,10 @@ class TaggingPipeline final : public PipelineOf<Tagger> {
   }
 };
 
-// A table with a word in each row could be read as one sentence.
-bool fits(const Source& source) {
-  Reading reading;
-  return is_tagged(source) && read_tagged(source, reading).size() > 1;
-}
-
 }  // namespace
 
 JobKind tagging_job() {
-  return {{"tagging"}, open_pipeline<TaggingPipeline>, Tagger::accepts, create_task<Tagging>, fits};
+  return {{"tagging"}, open_pipeline<TaggingPipeline>, Tagger::accepts, create_task<Tagging>, is_tagged};
 }
 
 }  // namespace levin::tasks
