@@ -24,6 +24,7 @@ inline constexpr const char* kRefitContinues = "refit goes on from the first run
 inline constexpr const char* kClassNames = "class names guide the probe";
 inline constexpr const char* kCrossValidation = "cross-validate the probe";
 inline constexpr const char* kUnseenRows = "validate on unseen rows only";
+inline constexpr const char* kWholeFile = "columns guessed from the whole file";
 inline constexpr const char* kLabelOrder = "label order";
 inline constexpr const char* kValueLabels = "labels keep their types";
 inline constexpr const char* kWindows = "windows over long texts";
