@@ -125,7 +125,7 @@ bench-xla: pjrt build peers-env ## compile the step for an H100 from Levin and f
 	"$(PEERS)/bin/python" bench/xla_counts.py $(BENCH_FLAGS) \
 	  --plugin "$$(scripts/fetch-pjrt cuda)/jax_plugins/xla_cuda13/xla_cuda_plugin.so"
 
-bench-quality: pjrt build peers-env ## score the default classifier beside a frozen encoder, SetFit and transformers
+bench-quality: pjrt build peers-env ## score the default classifier beside TF-IDF, frozen encoders, SetFit and transformers
 	"$(PEERS)/bin/python" -m pip install -q -r bench/requirements.txt -c tests/peers/requirements.txt
 	"$(PEERS)/bin/python" bench/quality.py --data $(or $(LEVIN_TEST_DATA),../shared/data) $(BENCH_FLAGS)
 

@@ -150,7 +150,7 @@ def transfer(args: argparse.Namespace, _scratch: Path) -> None:
         for seed in quality.SEEDS:
             table = quality_tables.Table(random.Random(seed).sample(pool, 1000), test, regression=False)
             flags = ["--model", model, "--seed", str(seed), *args.flags]
-            scores.append(100 * quality.run_levin(args.levin, table, flags)["score"])
+            scores.append(100 * quality.run_levin(args.levin, table, flags).figures["score"])
         rows.append([model, name, " ".join(f"{one:.1f}" for one in scores), f"{statistics.mean(scores):.1f}"])
     tables.print_rows(rows)
 

@@ -1,4 +1,4 @@
-"""What a user would try instead of `levin finetune`, on the same encoder.
+"""What a user would try instead of `levin finetune`.
 
 Each peer trains on a table, and gives a function from rows to their scores [rows, classes] or values [rows].
 """
@@ -17,7 +17,10 @@ import setfit
 import torch
 import transformers
 from sentence_transformers import SentenceTransformer
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.svm import LinearSVC
 
 from quality_tables import Rows, Table
 
@@ -27,6 +30,10 @@ Predict = Callable[[Rows], np.ndarray]
 BF16 = torch.cpu._is_avx512_bf16_supported()
 
 HEAD = {"alpha": 0.1, "max_iter": 1000}  # C = 10
+PREFIXES = {"intfloat/e5-small-v2": "query: "}
+
+# The vector of each text, by encoder. The draws of a table and the settings of a head share most texts.
+VECTORS: dict[str, dict[str, np.ndarray]] = {}
 
 warnings.filterwarnings("ignore", message=".*pin_memory")
 logging.disable(logging.WARNING)
@@ -50,31 +57,58 @@ def targets(table: Table) -> list[Any]:
     return [float(row.label) if table.regression else ids[row.label] for row in table.train]
 
 
-def frozen(model: str, table: Table, seed: int) -> Predict:
+def whole_texts(rows: Rows) -> list[str]:
+    return [" ".join(row.texts) for row in rows]
+
+
+def tf_idf(model: str, table: Table, seed: int, cost: float) -> Predict:
+    """A linear SVM on words, pairs of words and runs of letters. Its scores are margins."""
+    words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
+    letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 5), sublinear_tf=True)
+    svm = make_pipeline(make_union(words, letters), LinearSVC(C=cost, random_state=seed))
+    svm.fit(whole_texts(table.train), targets(table))
+
+    def predict(rows: Rows) -> np.ndarray:
+        margins = svm.decision_function(whole_texts(rows))
+        return margins if margins.ndim == 2 else np.stack([-margins, margins], 1)
+
+    return predict
+
+
+def embed(model: str, texts: list[str]) -> np.ndarray:
+    known = VECTORS.setdefault(model, {})
+    if new := sorted(set(texts) - known.keys()):
+        encoder = SentenceTransformer(model, device="cpu")
+        with torch.autocast("cpu", torch.bfloat16, enabled=BF16):
+            vectors = encoder.encode(new, prompt=PREFIXES.get(model), normalize_embeddings=True)
+        known.update(zip(new, vectors, strict=True))
+    return np.array([known[text] for text in texts])
+
+
+def frozen(model: str, table: Table, seed: int, alpha: float = HEAD["alpha"]) -> Predict:
     """Unit mean vectors under a logistic or ridge regression. A pair gives u * v, |u - v| and its cosine."""
-    encoder = SentenceTransformer(model, device="cpu")
 
     def features(rows: Rows) -> np.ndarray:
-        columns = zip(*(row.texts for row in rows), strict=True)
-        u, *second = (encoder.encode(list(texts), normalize_embeddings=True) for texts in columns)
-        if not second:
-            return u
-        v = second[0]
+        if not table.pairs:
+            return embed(model, whole_texts(rows))
+        u, v = (embed(model, [row.texts[side] for row in rows]) for side in (0, 1))
         return np.hstack([u * v, abs(u - v), (u * v).sum(1, keepdims=True)])
 
     if table.regression:
         ridge = RidgeCV(np.logspace(-2, 3, 11)).fit(features(table.train), targets(table))
         return lambda rows: ridge.predict(features(rows))
-    head = LogisticRegression(**HEAD, random_state=seed)
+    head = LogisticRegression(**HEAD | {"alpha": alpha}, random_state=seed)
     head.fit(features(table.train), targets(table))
     return lambda rows: head.predict_proba(features(rows))
 
 
 def set_fit(model: str, table: Table, seed: int, steps: int) -> Predict:
     """The paper's 20 pairs of each kind for a row. The library's default, all pairs, can take days."""
-    rows = datasets.Dataset.from_dict(
-        {"text": [row.texts[0] for row in table.train], "label": targets(table)}
-    )
+
+    def texts(rows: Rows) -> list[str]:
+        return [PREFIXES.get(model, "") + text for text in whole_texts(rows)]
+
+    rows = datasets.Dataset.from_dict({"text": texts(table.train), "label": targets(table)})
     classifier = setfit.SetFitModel.from_pretrained(model, head_params=HEAD)
     with scratch_folder() as folder:
         arguments = setfit.TrainingArguments(
@@ -91,7 +125,7 @@ def set_fit(model: str, table: Table, seed: int, steps: int) -> Predict:
             body = classifier.model_body[0]
             body.forward = torch.autocast("cpu", torch.bfloat16)(body.forward)
         trainer.train()
-    return lambda rows: classifier.predict_proba([row.texts[0] for row in rows], as_numpy=True)
+    return lambda rows: classifier.predict_proba(texts(rows), as_numpy=True)
 
 
 def fine_tuned(model: str, table: Table, seed: int, rate: float, epochs: int) -> Predict:
