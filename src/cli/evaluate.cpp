@@ -43,6 +43,7 @@ void print(const Flags& flags, const tasks::Evaluation& evaluation, const RunInf
         .add("skipped", evaluation.skipped)
         .add("seen", evaluation.seen)
         .add("held_out", evaluation.held_out);
+    add_estimate(result, evaluation);
     add_classes(result, evaluation);
     return print_json(result);
   }
@@ -51,6 +52,10 @@ void print(const Flags& flags, const tasks::Evaluation& evaluation, const RunInf
             evaluation.truncated);
   for (const auto& [name, value] : evaluation.metrics) print_out("  {:<20} {:.4g}\n", name, value);
   print_classes(evaluation);
+  if (!evaluation.estimate) return;
+  const auto& [metric, value, low, high] = *evaluation.estimate;
+  print_out("The {} to expect on new rows is {:.3f} (95% interval: {:.3f} to {:.3f}).\n", metric, value, low,
+            high);
 }
 
 int on_corpus(const Flags& flags, const Request& request, const models::SavedModel& model,

@@ -48,7 +48,9 @@ JsonValue to_json(const tasks::Baseline& baseline) {
   if (!baseline.method.empty())
     return JsonValue::object({{"method", baseline.method}, {"metrics", baseline.metrics}});
   if (baseline.label.empty()) return JsonValue::object({{"value", baseline.value}, {"loss", baseline.loss}});
-  return JsonValue::object({{"label", baseline.label}, {"accuracy", baseline.accuracy}});
+  JsonValue result = JsonValue::object({{"label", baseline.label}, {"accuracy", baseline.accuracy}});
+  if (baseline.word_accuracy) result.add("word_accuracy", *baseline.word_accuracy);
+  return result;
 }
 
 JsonValue to_json(const tasks::FinetuneResult& result) {
@@ -57,6 +59,7 @@ JsonValue to_json(const tasks::FinetuneResult& result) {
   if (result.run.best) all.add("best_step", result.run.best->step).add("best_by", result.metric);
   if (result.validation) {
     warn_of_all(result.validation->warnings);
+    add_estimate(all, *result.validation);
     add_classes(all, *result.validation);
     if (result.baseline) all.add("baseline", to_json(*result.baseline));
     all.add("refit", result.refit.has_value());

@@ -119,4 +119,11 @@ void add_classes(JsonValue& result, const tasks::Evaluation& evaluation) {
   if (!evaluation.classes.empty()) result.add("classes", classes).add("confusion", evaluation.confusion);
 }
 
+void add_estimate(JsonValue& result, const tasks::Evaluation& evaluation) {
+  if (!evaluation.estimate) return;
+  const auto& [metric, value, low, high] = *evaluation.estimate;
+  result.add("estimate",
+             JsonValue::object({{"metric", metric}, {"value", value}, {"low", low}, {"high", high}}));
+}
+
 }  // namespace levin::cli

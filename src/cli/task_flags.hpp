@@ -57,4 +57,7 @@ void print_classes(const tasks::Evaluation& evaluation, std::size_t most = SIZE_
 /// Adds the same to a JSON result.
 void add_classes(JsonValue& result, const tasks::Evaluation& evaluation);
 
+/// Adds the evaluation's estimate, if it has one.
+void add_estimate(JsonValue& result, const tasks::Evaluation& evaluation);
+
 }  // namespace levin::cli

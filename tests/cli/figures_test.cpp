@@ -123,7 +123,9 @@ TEST_F(NoFalseFigure, ValidationRowsThatTrainingHasAreLeftOutAndCounted) {
   EXPECT_EQ(mixed.get<int>("seen"), 30);
   EXPECT_EQ(metric(mixed, "val_loss"), metric(clean, "val_loss"));
   EXPECT_TRUE(weights_in("mixed") == weights_in("clean"));
-  EXPECT_FALSE(result_of(tune(model, "t.csv", "same") + Words{"--validation=t.csv"}).get<bool>("held_out"));
+  const JsonObject same = result_of(tune(model, "t.csv", "same") + Words{"--validation=t.csv"});
+  EXPECT_FALSE(same.get<bool>("held_out"));
+  EXPECT_FALSE(same.has("estimate"));
 }
 
 TEST_F(NoFalseFigure, EvaluateLeavesOutTrainingRowsOrSaysThatItHasNoOthers) {
@@ -135,9 +137,14 @@ TEST_F(NoFalseFigure, EvaluateLeavesOutTrainingRowsOrSaysThatItHasNoOthers) {
   EXPECT_EQ(mixed.get<int>("examples"), 20);
   EXPECT_EQ(mixed.get<int>("seen"), 30);
   EXPECT_NEAR(metric(mixed, "loss"), metric(clean, "loss"), 1e-5);
+  EXPECT_EQ(mixed.get<JsonObject>("estimate").get<double>("low"),
+            clean.get<JsonObject>("estimate").get<double>("low"));
+  EXPECT_THAT(levin({"evaluate", "--model=run", "--input=mixed.csv"}).out,
+              HasSubstr("accuracy to expect on new rows"));
 
   const JsonObject own = result_of({"evaluate", "--model=run", "--input=t.csv"});
   EXPECT_FALSE(own.get<bool>("held_out"));
+  EXPECT_FALSE(own.has("estimate"));
   EXPECT_THAT(own.get<Words>("warnings"), Contains(HasSubstr("remembers")));
   EXPECT_THAT(levin({"evaluate", "--model=run", "--input=t.csv"}).out, HasSubstr("90 training examples"));
 }

@@ -37,12 +37,18 @@ class DefaultRecipe : public FinetuneCommand {
 TEST_F(DefaultRecipe, EndsWithTheScoreBesideTheBaselineAndTrainsOnEveryRow) {
   const Outcome outcome = levin(plain);
   EXPECT_THAT(outcome.err, AllOf(HasSubstr("on all 96 rows"), Not(HasSubstr("warning"))));
-  EXPECT_THAT(outcome.out, EndsWith("rows: 100.0%. Always guessing the commonest class gives 50.0%.\n"));
+  EXPECT_THAT(outcome.out,
+              EndsWith("rows: 100.0% (95% interval: 83.9% to 100.0%).\nAlways guessing the commonest class "
+                       "gives 50.0%, and a linear model on the words alone 100.0%.\n"));
+  EXPECT_THAT(read_file(folder / "run/report.html"),
+              AllOf(HasSubstr("83.9% to 100.0%"), HasSubstr("words alone 100.0%")));
 
   const std::string weights = weights_in("run");
   const JsonObject again = result_of(plain);
   EXPECT_TRUE(again.get<bool>("refit"));
   EXPECT_EQ(again.get<JsonObject>("baseline").get<double>("accuracy"), 0.5);
+  EXPECT_EQ(again.get<JsonObject>("baseline").get<double>("word_accuracy"), 1);
+  EXPECT_NEAR(again.get<JsonObject>("estimate").get<double>("low"), 0.839, 1e-3);
   EXPECT_TRUE(weights_in("run") == weights);
 }
 

@@ -86,6 +86,14 @@ std::vector<Job> jobs() {
            "no better than its baseline"}};
 }
 
+void expect_estimate(const JsonObject& result, const std::string& name, double value) {
+  const auto estimate = result.get<JsonObject>("estimate");
+  EXPECT_EQ(estimate.get<std::string>("metric"), name);
+  EXPECT_EQ(estimate.get<double>("value"), value);
+  EXPECT_LT(estimate.get<double>("low"), value);
+  EXPECT_GE(estimate.get<double>("high"), value);
+}
+
 class TaskCommand : public FieldCase {
  protected:
   TaskCommand() {
@@ -115,6 +123,8 @@ TEST_P(EachTask, LearnsAndIsEvaluatedAsTheTaskOfItsModel) {
 
   const JsonObject evaluation = result_of({"evaluate", "--model", "run", "--input", job.file});
   EXPECT_GT(metric(evaluation, job.metric), job.least);
+  expect_estimate(result, job.metric, metric(result, "val_" + job.metric));
+  expect_estimate(evaluation, job.metric, metric(evaluation, job.metric));
   EXPECT_EQ(evaluation.get<int>("examples") + evaluation.get<int>("seen"), 240);
   const std::string piped = printed_by(fmt::format(
       "cat {} | levin evaluate --model run --input /dev/stdin --precision 32 --accelerator cpu --json",

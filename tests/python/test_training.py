@@ -45,6 +45,7 @@ def test_each_form_of_table_gives_the_commands_model(form, tiny, letters, classi
     )
     assert result["status"] == "finished"
     assert result.keys() <= levin.Result.__annotations__.keys()
+    assert result["estimate"].keys() == levin.Estimate.__annotations__.keys()
     assert weights(tmp_path) == weights(classifier)
 
 

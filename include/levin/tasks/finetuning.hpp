@@ -59,7 +59,7 @@ struct Trial {
   bool kept = false;
 };
 
-/// What one gets on the validation rows without training, as by always giving the same answer.
+/// What one gets on the validation rows without this training, as by always giving the same answer.
 struct Baseline {
   std::string label;  ///< The commonest class of the training rows,
   double accuracy = 0;
@@ -69,13 +69,16 @@ struct Baseline {
   /// For the other tasks: how the answers are found, such as "The untrained model", and how they score.
   std::string method;
   MetricValues metrics;
+
+  /// For classes: the accuracy of a linear model on the training rows' words and runs of letters.
+  std::optional<double> word_accuracy;
 };
 
 struct FinetuneResult {
   /// Of the run that was kept, at the validation that counts; or of the one that was stopped.
   Result run;
   std::string metric;  ///< The one that chose the best validation and rate, such as "val_mcc".
-  std::optional<Evaluation> validation;  ///< Once the work is complete.
+  std::optional<Evaluation> validation;  ///< Once the work is complete. It has the `estimate`.
   std::vector<Trial> search;
   std::filesystem::path model_folder;  ///< After a stop, that of the unfinished model.
 
@@ -87,7 +90,7 @@ struct FinetuneResult {
   /// The run on all rows, if there was one. The saved model is then that run's, and not the validated one.
   std::optional<Result> refit;
 
-  std::string summary;  ///< With `validation`: its main figure beside the baseline's, in words.
+  std::string summary;  ///< With `validation`: its estimate beside the baselines, in words.
 };
 
 /// Trains a model for the task, and saves it. The same call again resumes.

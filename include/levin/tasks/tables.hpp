@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -49,6 +50,14 @@ struct ClassFigures {
   double f1 = 0;
 };
 
+/// The score to expect on new rows of the same kind, with its 95% interval.
+struct Estimate {
+  std::string metric;  ///< The task's main one among `Evaluation::metrics`, such as "accuracy".
+  double value = 0;
+  double low = 0;
+  double high = 0;
+};
+
 struct Evaluation {
   /// "loss", and for classes "accuracy", "macro_f1", "mcc" and, if there are two, the "f1" of the second.
   /// For a regression, "pearson" and "spearman". MNLI's second set has the same after "mismatched_".
@@ -70,6 +79,8 @@ struct Evaluation {
   /// False if there are no others. `evaluate` then gives the figures of the `seen` rows, which show only how
   /// well the model remembers them, and `finetune` gives none.
   bool held_out = true;
+
+  std::optional<Estimate> estimate;  ///< Only from rows that are `held_out`.
 };
 
 }  // namespace levin::tasks

@@ -7,7 +7,7 @@
 from levin._core import version as _version
 from levin._messages import Error, InputError, LevinWarning
 from levin._model import Model, load
-from levin._results import Entity, Guess, Prediction, RankedText, Result
+from levin._results import Entity, Estimate, Guess, Prediction, RankedText, Result
 from levin._training import evaluate, finetune, pretrain
 
 __version__: str = _version()
@@ -15,6 +15,7 @@ __version__: str = _version()
 __all__ = [
     "Entity",
     "Error",
+    "Estimate",
     "Guess",
     "InputError",
     "LevinWarning",

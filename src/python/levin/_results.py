@@ -6,6 +6,15 @@ Label: TypeAlias = Any
 """A string, an integer, a float or a boolean, as in the table that the model was trained on."""
 
 
+class Estimate(TypedDict):
+    """The score to expect on new rows, with its 95% interval."""
+
+    metric: str
+    value: float
+    low: float
+    high: float
+
+
 class Result(TypedDict, total=False):
     status: str
     step: int
@@ -25,6 +34,7 @@ class Result(TypedDict, total=False):
     skipped: int
     seen: int
     held_out: bool
+    estimate: Estimate
     classes: list[dict[str, Any]]
     confusion: list[list[int]]
     baseline: dict[str, Any]

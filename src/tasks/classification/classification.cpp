@@ -203,7 +203,7 @@ Assessment Classification::assess(const TunedModels& models) const {
                       std::back_inserter(validation.warnings));
   }
 
-  const Baseline baseline = baseline_of(data());
+  const Baseline baseline = baseline_of(data(), models.inference.stop);
   return conclude({validation, baseline, summary_of(validation, baseline),
                    report_sections(validation, data(), outcomes)});
 }

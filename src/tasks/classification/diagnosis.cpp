@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "tasks/classification/word_baseline.hpp"
 #include "tasks/heads/metrics.hpp"
 
 namespace levin::tasks {
@@ -24,15 +25,24 @@ double error_of(const TaskData& data, double guess, double target) {
   return guess == target ? 0 : 1;
 }
 
+double accuracy_of(LabelledTexts rows, std::span<const int> classes) {
+  double right = 0;
+  for (std::size_t i = 0; i < rows.size(); ++i) right += classes[i] == rows[i].target ? 1 : 0;
+  return right / static_cast<double>(rows.size());
+}
+
 }  // namespace
 
-Baseline baseline_of(const TaskData& data) {
+Baseline baseline_of(const TaskData& data, const std::stop_token& stop) {
   const double guess = best_guess(data);
   double error = 0;
   for (const LabelledText& row : data.validation) error += error_of(data, guess, row.target);
   error /= static_cast<double>(data.validation.size());
   if (data.is_regression()) return {.value = guess, .loss = error};
-  return {.label = data.head.labels[static_cast<int>(guess)], .accuracy = 1 - error};
+  return {
+      .label = data.head.labels[static_cast<int>(guess)],
+      .accuracy = 1 - error,
+      .word_accuracy = accuracy_of(data.validation, classify_by_words(data.train, data.validation, stop))};
 }
 
 // A paired test at 5%, on one side. For classes it is McNemar's.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -11,9 +12,10 @@
 /// Whether a fine-tuned model is any good. `outcomes` has one for each validation row.
 namespace levin::tasks {
 
-Baseline baseline_of(const TaskData& data);
+/// The commonest class and the baseline on words alone, or the mean. A request to stop throws `Interrupted`.
+Baseline baseline_of(const TaskData& data, const std::stop_token& stop);
 
-/// Whether the model beats the baseline by more than luck would.
+/// Whether the model beats the commonest class, or the mean, by more than luck would.
 bool beats_baseline(const TaskData& data, std::span<const Outcome> outcomes);
 
 /// The classes that no validation row was given. Where a class has too few of those to tell, `classify` is

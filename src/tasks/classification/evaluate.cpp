@@ -2,6 +2,7 @@
 
 #include "core/fail.hpp"
 #include "tasks/classification/class_table.hpp"
+#include "tasks/heads/estimate.hpp"
 #include "tasks/heads/metrics.hpp"
 #include "tasks/inference/scores.hpp"
 #include "tasks/inference/seen_rows.hpp"
@@ -53,8 +54,12 @@ class Scorer {
     if (result_.examples == 0) refuse("there are no rows to evaluate");
     result_.metrics = classifier_.is_regression() ? correlation_.compute() : confusion_.compute();
     result_.metrics["loss"] = loss_ / static_cast<double>(result_.examples);
-    if (classifier_.is_regression()) return result_;
+    if (classifier_.is_regression()) {
+      result_.estimate = spearman_estimate(correlation_.truths(), correlation_.predictions());
+      return result_;
+    }
 
+    result_.estimate = accuracy_estimate(right_, result_.examples);
     result_.classes = confusion_.figures();
     for (std::size_t id = 0; id < result_.classes.size(); ++id)
       result_.classes[id].name = labels_.names()[id];
@@ -79,6 +84,7 @@ class Scorer {
     } else {
       const auto truth = static_cast<int>(target);
       confusion_.add(truth, answer.label);
+      right_ += truth == answer.label ? 1 : 0;
       loss_ -= log_of_score(answer.scores[truth]);
       if (outcomes_ != nullptr)
         outcomes_->push_back({static_cast<double>(answer.label), answer.scores[answer.label]});
@@ -92,6 +98,7 @@ class Scorer {
   Correlation correlation_;
   Evaluation result_;
   double loss_ = 0;
+  std::int64_t right_ = 0;
   int first_label_ = 0;
   bool varies_ = false;
 };

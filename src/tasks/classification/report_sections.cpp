@@ -103,12 +103,14 @@ ReportSection confusion_matrix(const Evaluation& validation) {
 
 std::string summary_of(const Evaluation& validation, const Baseline& baseline) {
   if (validation.classes.empty()) {
-    return score_summary("Mean squared error", validation.examples,
-                         fmt::format("{:.4g}", validation.metrics.at("loss")), "Always guessing the mean",
-                         fmt::format("{:.4g}", baseline.loss));
+    return fmt::format("{}\nThe mean squared error is {:.4g}. Always guessing the mean gives {:.4g}.",
+                       estimate_summary("Spearman's correlation", validation), validation.metrics.at("loss"),
+                       baseline.loss);
   }
-  return score_summary("Accuracy", validation.examples, percent(validation.metrics.at("accuracy")),
-                       "Always guessing the commonest class", percent(baseline.accuracy));
+  return fmt::format(
+      "{}\nAlways guessing the commonest class gives {}, and a linear model on the words alone {}.",
+      estimate_summary("Accuracy", validation, percent), percent(baseline.accuracy),
+      percent(baseline.word_accuracy.value()));
 }
 
 std::vector<ReportSection> report_sections(const Evaluation& validation, const TaskData& data,

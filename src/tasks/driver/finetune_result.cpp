@@ -13,6 +13,13 @@ void members(Members& member, ClassFigures& figures) {
   member("f1", figures.f1);
 }
 
+void members(Members& member, Estimate& estimate) {
+  member("metric", estimate.metric);
+  member("value", estimate.value);
+  member("low", estimate.low);
+  member("high", estimate.high);
+}
+
 void members(Members& member, Evaluation& evaluation) {
   member("metrics", evaluation.metrics);
   member("examples", evaluation.examples);
@@ -23,6 +30,7 @@ void members(Members& member, Evaluation& evaluation) {
   member("warnings", evaluation.warnings);
   member("seen", evaluation.seen);
   member("held_out", evaluation.held_out);
+  member("estimate", evaluation.estimate);
 }
 
 void members(Members& member, Trial& trial) {
@@ -38,6 +46,7 @@ void members(Members& member, Baseline& baseline) {
   member("loss", baseline.loss);
   member("method", baseline.method);
   member("metrics", baseline.metrics);
+  member("word_accuracy", baseline.word_accuracy);
 }
 
 void members(Members& member, FinetuneResult& result) {

@@ -230,7 +230,7 @@ void Finetuning::assess(const Tuning& tuning, FinetuneResult& result) {
   const bool has_figure = division.validation_rows > 0;
   Assessment assessment = has_figure ? task_->assess(tuning.tuned_models()) : Assessment();
   if (!division.note.empty())
-    assessment.summary += (has_figure ? " " : "") + without_option_names(division.note);
+    assessment.summary += (has_figure ? "\n" : "") + without_option_names(division.note);
   if (division.seen > 0) assessment.summary += unmeasured_classes(assessment.validation);
   Evaluation& validation = result.validation.emplace(std::move(assessment.validation));
   validation.seen = division.seen;

@@ -12,10 +12,12 @@ namespace levin::tasks {
 std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
 std::string figure(double value) { return fmt::format("{:.3f}", value); }
 
-std::string score_summary(std::string_view metric, std::int64_t rows, std::string_view score,
-                          std::string_view baseline, std::string_view baseline_score) {
-  return fmt::format("{} on {} validation row{}: {}. {} gives {}.", metric, rows, rows == 1 ? "" : "s", score,
-                     baseline, baseline_score);
+std::string estimate_summary(std::string_view metric, const Evaluation& validation,
+                             std::string (*shown)(double)) {
+  const Estimate& estimate = validation.estimate.value();
+  return fmt::format("{} on {} validation row{}: {} (95% interval: {} to {}).", metric, validation.examples,
+                     validation.examples == 1 ? "" : "s", shown(estimate.value), shown(estimate.low),
+                     shown(estimate.high));
 }
 
 std::string shortened(std::string_view text) {

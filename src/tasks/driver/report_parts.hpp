@@ -17,10 +17,9 @@ inline constexpr std::size_t kMistakesShown = 30;
 std::string percent(double share);
 std::string figure(double value);
 
-/// The sentence with which a run ends, such as "Micro F1 on 200 validation rows: 0.524. Guessing gives
-/// 0.328."
-std::string score_summary(std::string_view metric, std::int64_t rows, std::string_view score,
-                          std::string_view baseline, std::string_view baseline_score);
+/// Such as "Micro F1 on 200 validation rows: 0.524 (95% interval: 0.471 to 0.577)." `shown` writes a score.
+std::string estimate_summary(std::string_view metric, const Evaluation& validation,
+                             std::string (*shown)(double) = figure);
 
 /// A user's text, cut to fit a cell.
 std::string shortened(std::string_view text);

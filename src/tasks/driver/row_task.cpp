@@ -143,10 +143,10 @@ Assessment FileTask::conclude(Assessment assessment) const {
 
 Assessment FileTask::conclude(Evaluation validation, Baseline baseline, const MainMetric& metric,
                               std::vector<ReportSection> sections) const {
-  const double score = validation.metrics.at(metric.name);
-  const double plain = baseline.metrics.at(metric.name);
-  const std::string summary =
-      score_summary(metric.title, validation.examples, figure(score), baseline.method, figure(plain));
+  const double score = validation.estimate.value().value;
+  const double plain = baseline.metrics.at(validation.estimate->metric);
+  const std::string summary = fmt::format("{}\n{} gives {}.", estimate_summary(metric.title, validation),
+                                          baseline.method, figure(plain));
   if (score <= plain && score < 1) {
     validation.warnings.push_back(
         fmt::format("the model is no better than its baseline, with {} against {}. {}", figure(score),

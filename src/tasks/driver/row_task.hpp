@@ -77,8 +77,8 @@ class FileTask : public Task {
   /// Adds the warnings on the texts, and leaves out sections without rows.
   Assessment conclude(Assessment assessment) const;
 
+  /// The metric of the validation's estimate.
   struct MainMetric {
-    std::string name;
     std::string title;   ///< What a sentence calls it, such as "Micro F1".
     std::string advice;  ///< For a result that is no better than the baseline.
   };

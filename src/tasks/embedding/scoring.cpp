@@ -7,6 +7,7 @@
 #include "core/fail.hpp"
 #include "models/sentence_modules.hpp"
 #include "tasks/driver/report_parts.hpp"
+#include "tasks/heads/estimate.hpp"
 #include "tasks/heads/metrics.hpp"
 #include "tasks/inference/answer_stream.hpp"
 
@@ -101,7 +102,7 @@ PairScores score_search(const Texts& texts, std::span<const TextPair> pairs, con
                         .header = {"line", "text", "belongs with", "its rank", "found first"}});
   double first = 0;
   double in_ten = 0;
-  double reciprocals = 0;
+  std::vector<double> reciprocals;
   search(texts, pairs, embedder, [&](const TextPair& pair, std::span<const float> similarities) {
     const std::set<std::size_t>& no_rivals = passed_over.at(pair.texts[0]);
     const std::size_t due = texts.ids.at(pair.texts[1]);
@@ -115,15 +116,15 @@ PairScores score_search(const Texts& texts, std::span<const TextPair> pairs, con
     }
     first += rank == 1 ? 1 : 0;
     in_ten += rank <= 10 ? 1 : 0;
-    reciprocals += 1.0 / rank;
+    reciprocals.push_back(1.0 / rank);
     if (rank == 1) return;
     mistakes.add(rank, {std::to_string(pair.line), shortened(pair.texts[0]), shortened(pair.texts[1]),
                         std::to_string(rank), shortened(texts.all[best])});
   });
   const auto count = static_cast<double>(pairs.size());
-  return {{.metrics = {{"recall_at_1", first / count},
-                       {"recall_at_10", in_ten / count},
-                       {"mrr", reciprocals / count}}},
+  const Estimate mrr = mean_estimate("mrr", reciprocals);
+  return {{.metrics = {{"recall_at_1", first / count}, {"recall_at_10", in_ten / count}, {"mrr", mrr.value}},
+           .estimate = mrr},
           mistakes.section()};
 }
 
@@ -147,7 +148,8 @@ PairScores score_similarities(const Texts& texts, std::span<const TextPair> pair
                  {std::to_string(pairs[i].line), shortened(Text{pairs[i].texts[0], pairs[i].texts[1]}),
                   fmt::format("{:g}", scores[i]), figure(similarities[i])});
   }
-  return {{.metrics = correlation.compute()}, mistakes.section()};
+  return {{.metrics = correlation.compute(), .estimate = spearman_estimate(scores, similarities)},
+          mistakes.section()};
 }
 
 }  // namespace

@@ -94,11 +94,10 @@ class EmbeddingTask final : public RowTask<TextPair> {
     evaluation.warnings.clear();  // They were given before training.
     const Baseline baseline{.method = "The encoder before training",
                             .metrics = score(start_.value()).evaluation.metrics};
-    return conclude(
-        evaluation, baseline,
-        {has_scores() ? "spearman" : "mrr", has_scores() ? "Spearman's correlation" : "Mean reciprocal rank",
-         "Use the encoder as it was, or add rows that it gets wrong"},
-        {mistakes});
+    return conclude(evaluation, baseline,
+                    {has_scores() ? "Spearman's correlation" : "Mean reciprocal rank",
+                     "Use the encoder as it was, or add rows that it gets wrong"},
+                    {mistakes});
   }
 
  private:

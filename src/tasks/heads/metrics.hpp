@@ -45,6 +45,9 @@ class Correlation final : public Metric {
   void merge(const Metric& other) override;
   MetricValues compute() const override;
 
+  std::span<const float> truths() const { return truths_; }
+  std::span<const float> predictions() const { return predictions_; }
+
  private:
   std::vector<float> truths_;
   std::vector<float> predictions_;

@@ -122,6 +122,7 @@ void count_seen(Evaluation& evaluation, std::int64_t seen, bool has_others) {
   evaluation.seen = seen;
   evaluation.held_out = has_others;
   if (!has_others) {
+    evaluation.estimate.reset();
     evaluation.warnings.emplace_back(
         "the model has trained on every one of these rows, so the figures show only how well it remembers "
         "them. To measure it, give rows that it has not seen");

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "tasks/heads/estimate.hpp"
 #include "tasks/heads/label_counts.hpp"
 #include "tasks/inference/answer_stream.hpp"
 
@@ -34,19 +35,21 @@ void add_mistakes(const MultiLabelRow& row, const LabelSet& answer, const std::v
 Evaluation score_labels(std::span<const MultiLabelRow> rows, std::span<const std::vector<int>> given,
                         const std::vector<std::string>& labels) {
   std::vector<Hits> by_label(labels.size());
+  std::vector<Hits> by_row(rows.size());
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    for (const int id : rows[i].labels) ++by_label[id].truths;
-    for (const int id : given[i])
-      by_label[id] += {0, 1, std::ranges::binary_search(rows[i].labels, id) ? 1.0 : 0.0};
+    const auto add = [&](int id, const Hits& hits) {
+      by_label[id] += hits;
+      by_row[i] += hits;
+    };
+    for (const int id : rows[i].labels) add(id, {.truths = 1});
+    for (const int id : given[i]) add(id, {0, 1, std::ranges::binary_search(rows[i].labels, id) ? 1.0 : 0.0});
   }
-  Evaluation evaluation{.examples = std::ssize(rows)};
-  Hits all;
+  Evaluation evaluation{.examples = std::ssize(rows), .estimate = f1_estimate("micro_f1", by_row)};
   for (std::size_t id = 0; id < labels.size(); ++id) {
     evaluation.classes.push_back(by_label[id].figures(labels[id]));
     evaluation.metrics["macro_f1"] += by_label[id].f1() / static_cast<double>(labels.size());
-    all += by_label[id];
   }
-  evaluation.metrics["micro_f1"] = all.f1();
+  evaluation.metrics["micro_f1"] = evaluation.estimate->value;
   return evaluation;
 }
 

@@ -161,7 +161,7 @@ class MultiLabel final : public RowTask<MultiLabelRow> {
     for (int id = 0; id < labels(); ++id)
       thresholds.rows.push_back({head().labels[id], figure(classifier.head().thresholds[id])});
     return conclude(evaluation, baseline,
-                    {"micro_f1", "Micro F1",
+                    {"Micro F1",
                      "Check the columns of the text (`text_columns`) and the labels (`label_column`), then "
                      "add rows or try "
                      "another encoder (`model`)"},

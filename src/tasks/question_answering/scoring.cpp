@@ -6,6 +6,7 @@
 #include "formats/cells.hpp"
 #include "formats/utf8.hpp"
 #include "tasks/driver/report_parts.hpp"
+#include "tasks/heads/estimate.hpp"
 #include "tasks/heads/label_counts.hpp"
 #include "tasks/inference/answer_stream.hpp"
 #include "tasks/question_answering/decoding.hpp"
@@ -107,15 +108,16 @@ std::vector<AnswerSpan> closest_sentences(std::span<const Question> questions) {
 Evaluation score_answers(std::span<const Question> questions, std::span<const AnswerSpan> answers) {
   Evaluation evaluation{.examples = std::ssize(questions)};
   double exact = 0;
-  double f1 = 0;
+  std::vector<double> f1s;
   for (std::size_t i = 0; i < questions.size(); ++i) {
     const Match match = match_of(questions[i], answers[i].text);
     exact += match.is_exact ? 1 : 0;
-    f1 += match.f1;
+    f1s.push_back(match.f1);
     evaluation.truncated += answers[i].truncated ? 1 : 0;
   }
   const auto count = static_cast<double>(questions.size());
-  evaluation.metrics = {{"exact_match", exact / count}, {"f1", f1 / count}};
+  evaluation.estimate = mean_estimate("f1", f1s);
+  evaluation.metrics = {{"exact_match", exact / count}, {"f1", evaluation.estimate->value}};
   return evaluation;
 }
 

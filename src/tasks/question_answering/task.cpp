@@ -139,7 +139,7 @@ class QuestionAnswering final : public RowTask<Question> {
     if (const double f1 = evaluation.metrics.at("f1"); f1 < kUsefulF1 && f1 > baseline.metrics.at("f1"))
       evaluation.warnings.push_back(
           fmt::format("with an F1 of {}, most answers are wrong. {}", figure(f1), advice));
-    return conclude(evaluation, baseline, {"f1", "F1 of the answers' words", advice},
+    return conclude(evaluation, baseline, {"F1 of the answers' words", advice},
                     answer_mistakes(validation, answers));
   }
 

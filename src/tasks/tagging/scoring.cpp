@@ -6,6 +6,7 @@
 #include <map>
 
 #include "tasks/driver/report_parts.hpp"
+#include "tasks/heads/estimate.hpp"
 #include "tasks/inference/row_progress.hpp"
 
 namespace levin::tasks {
@@ -93,10 +94,14 @@ std::vector<Entities> look_up_entities(std::span<const TaggedRow> training, std:
 Evaluation score_entities(std::span<const TaggedRow> rows, std::span<const Entities> found,
                           std::vector<std::string> kinds) {
   std::map<std::string, Hits> by_kind;
+  std::vector<Hits> by_row(rows.size());
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    for (const Entity& entity : rows[i].entities) ++by_kind[entity.label].truths;
-    for (const Entity& entity : found[i])
-      by_kind[entity.label] += {0, 1, has(rows[i].entities, entity) ? 1.0 : 0.0};
+    const auto add = [&](const Entity& entity, const Hits& hits) {
+      by_kind[entity.label] += hits;
+      by_row[i] += hits;
+    };
+    for (const Entity& entity : rows[i].entities) add(entity, {.truths = 1});
+    for (const Entity& entity : found[i]) add(entity, {0, 1, has(rows[i].entities, entity) ? 1.0 : 0.0});
   }
   Hits all;
   for (const auto& [kind, hits] : by_kind) {
@@ -105,7 +110,8 @@ Evaluation score_entities(std::span<const TaggedRow> rows, std::span<const Entit
   }
   Evaluation evaluation{
       .metrics = {{"precision", all.precision()}, {"recall", all.recall()}, {"f1", all.f1()}},
-      .examples = std::ssize(rows)};
+      .examples = std::ssize(rows),
+      .estimate = f1_estimate("f1", by_row)};
   for (const std::string& kind : kinds) evaluation.classes.push_back(by_kind[kind].figures(kind));
   return evaluation;
 }

@@ -166,7 +166,7 @@ class Tagging final : public RowTask<TaggedRow> {
                                         evaluation.classes, counts));
     return conclude(
         evaluation, baseline,
-        {"f1", "F1 of whole entities",
+        {"F1 of whole entities",
          "Add rows, or start from an encoder that keeps capitals or tags such entities already (`model`)"},
         sections);
   }

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "tasks/heads/label_counts.hpp"
+
+/// A metric of some rows, with its 95% interval for all rows of their kind. The same rows always give the
+/// same interval.
+namespace levin::tasks {
+
+/// With Wilson's interval. There is at least one row.
+Estimate accuracy_estimate(std::int64_t right, std::int64_t rows);
+
+/// The mean of a score from 0 to 1 that each row has. This and the following resample the rows.
+Estimate mean_estimate(std::string metric, std::span<const double> scores);
+
+/// The F1 of the sum of each row's counts.
+Estimate f1_estimate(std::string metric, std::span<const Hits> rows);
+
+Estimate spearman_estimate(std::span<const float> truths, std::span<const float> predictions);
+
+}  // namespace levin::tasks
