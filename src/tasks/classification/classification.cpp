@@ -7,15 +7,16 @@
 #include "formats/cells.hpp"
 #include "models/heads.hpp"
 #include "models/mean_head.hpp"
+#include "models/sentence_modules.hpp"
+#include "tasks/classification/class_names.hpp"
+#include "tasks/classification/comparison.hpp"
 #include "tasks/classification/diagnosis.hpp"
 #include "tasks/classification/recipe.hpp"
 #include "tasks/classification/report_sections.hpp"
+#include "tasks/driver/default_recipe.hpp"
+#include "tasks/heads/estimate.hpp"
 #include "tasks/heads/sequence_examples.hpp"
 #include "tasks/inference/scores.hpp"
-#include "tasks/classification/class_names.hpp"
-#include "tasks/classification/comparison.hpp"
-#include "tasks/driver/default_recipe.hpp"
-#include "models/sentence_modules.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -118,17 +119,18 @@ EncoderChoice Classification::choose_encoder(Language language, const EncoderLoa
   return choose_classifying_encoder(data(), language, load, training);
 }
 
-// The probe's figures stand for the tuned model's only where tuning changes little: for an embedding model, on
-// few rows, and by the default recipe.
+// The probe's figures stand for the tuned model's only where tuning changes little: for an embedding model,
+// on few rows, and by the default recipe.
 bool Classification::can_cross_validate(const RunSettings& settings, const StartingModel& start) const {
   const Recipe& given = settings.options().recipe;
   const TrainerOptions& trainer = settings.options().trainer;
   const bool is_default = !given.steps && !given.epochs && !given.learning_rate && !trainer.find_rate &&
                           !given.optimizer && options().validation.empty() && !options().validation_fraction;
   const bool watches_validation = trainer.validate_every > 0 || trainer.monitor;
-  return data().rows() <= X("FEW", kFewRows) && !is_regression_ && !data().has_pairs() && needs_probe_ &&
-         models::are_known(start.modules) && start.labels.empty() && start.seen.is_whole() && start.model.head.sequence_length == 0 &&
-         !is_tiny(start.model.config) && is_default && !watches_validation;
+  return has_few_rows(data()) && folds_of(data().train, kFolds).size() > 1 && !is_regression_ &&
+         !data().has_pairs() && needs_probe_ && models::are_known(start.modules) && start.labels.empty() &&
+         start.seen.is_whole() && start.model.head.sequence_length == 0 && !is_tiny(start.model.config) &&
+         is_default && !watches_validation;
 }
 
 TaskPlan Classification::prepare(RunSettings& settings, StartingModel& start) {
@@ -143,15 +145,18 @@ TaskPlan Classification::prepare(RunSettings& settings, StartingModel& start) {
 
   const models::Config& config = start.model.config;
   adapt_head(start, settings.decide(decision::kMeanHead, true));
-  uses_names_ = settings.decide(decision::kClassNames, X("NAMES", 1) > 0) && !is_regression_ && !data().has_pairs();
+  uses_names_ =
+      settings.decide(decision::kClassNames, X("NAMES", 1) > 0) && !is_regression_ && !data().has_pairs();
   bool refits = false;
   if (settings.decide(decision::kCrossValidation, can_cross_validate(settings, start))) {
     train_on_all_rows(settings, start);
+    folds_ = folds_of(data().train, kFolds);
   } else {
     refits = hold_out(settings, start);
   }
   const auto is_known = [&](const LabelledText& row) { return start.seen.contains(input_of(row)); };
   knows_rows_ = settings.decide(decision::kUnseenRows, true) && std::ranges::any_of(data().train, is_known);
+  probe_scale_ = settings.decide(decision::kProbeScale, X("HS", probe_scale(data())));
   if (pooling_ == Pooling::mean) {
     head_dropout_ = settings.resolve(decision::kHeadDropout, settings.options().recipe.dropout,
                                      config.classifier_dropout.value_or(is_regression_ ? 0 : kClassDropout));
@@ -163,7 +168,7 @@ TaskPlan Classification::prepare(RunSettings& settings, StartingModel& start) {
           .has_initial_head = needs_probe_,
           .refits = refits,
           .reads_windows = true,
-.frozen_layers = default_frozen_layers(config)};
+          .frozen_layers = default_frozen_layers(config)};
 }
 
 std::vector<std::int64_t> Classification::row_lengths(const models::SavedModel& start) const {
@@ -197,7 +202,8 @@ void Classification::on_resolved(const models::SavedModel& start, const Training
 // The runs of a search share one probe.
 void Classification::on_examples(const RunExamples& examples) {
   if (!untrained_ || probe_) return;
-  probe_.emplace(examples, data(), uses_names_ ? name_directions(*untrained_, training_) : std::nullopt, training_);
+  probe_.emplace(examples, data(), uses_names_ ? name_directions(*untrained_, training_) : std::nullopt,
+                 training_);
 }
 
 std::unique_ptr<TaskDataset> Classification::dataset(Split split, const models::SavedModel& start) {
@@ -210,7 +216,9 @@ Model Classification::build(Parameters& parameters, const models::Config& config
 
 NamedArrays Classification::initial_head(Split split) {
   LinearHead probe = split == Split::all ? probe_->head_for_all_rows() : probe_->head_for_training_rows();
-  for (Array* a : {&probe.weight, &probe.bias}) for (float& v : a->mutable_values<float>()) v *= X("HS", 1);
+  for (Array* values : {&probe.weight, &probe.bias}) {
+    for (float& value : values->mutable_values<float>()) value *= static_cast<float>(probe_scale_);
+  }
   return {{head_scope_ + ".weight", probe.weight}, {head_scope_ + ".bias", probe.bias}};
 }
 
@@ -219,9 +227,10 @@ void Classification::finish_model(models::SavedModel& model) const {
   if (pooling_ == Pooling::mean) add_mean_head(model);
 }
 
-// The tuned head gets the temperature that suits the probe, less half of what tuning has driven its logits apart.
+// The tuned head gets the temperature that suits the probe, less half of what tuning has driven its logits
+// apart.
 Correction Classification::calibrate_by_folds(const TunedModels& models, bool is_first_worker) {
-  const std::vector judged = probe_->cross_validate(folds_of(data().train, kFolds));
+  const std::vector judged = probe_->cross_validate(folds_);
   const double probe_spread = spread(probe_->logits(Split::train));
   if (!is_first_worker) return {};
   Calibration calibration = tasks::calibrate(of_known_classes(judged), data().class_sizes());
@@ -241,7 +250,8 @@ Correction Classification::calibrate(const TunedModels& models, bool is_first_wo
   // tried on every row, unless the encoder knows some of them.
   ScalePrior prior;
   std::optional<double> probe_spread;
-  if (probe_ && !knows_rows_ && data().validation.size() < kFewHeldRows && data().train.size() < 5 * kFewHeldRows) {
+  if (probe_ && !knows_rows_ && data().validation.size() < kFewHeldRows &&
+      data().train.size() < 5 * kFewHeldRows) {
     const std::vector judged = probe_->cross_validate(folds_of(rows(Split::all), 4, false));
     prior = {fit_scale(of_known_classes(judged)), kDeviationFromProbe};
     probe_spread = spread(probe_->logits(Split::validation));
@@ -273,8 +283,13 @@ Assessment Classification::assess(const TunedModels& models) const {
                       std::back_inserter(validation.warnings));
   }
 
-  const Baseline baseline = baseline_of(judged);
-  return conclude({validation, baseline, summary_of(validation, baseline),
+  if (!folds_.empty()) {
+    // Tuning moves a model a few points from its probe, which no number of rows can tell.
+    const Estimate plain = validation.estimate.value();
+    validation.estimate = accuracy_estimate(plain.value, std::min(validation.examples, kFewRows));
+  }
+  const Baseline baseline = baseline_of(judged, folds_, models.inference.stop);
+  return conclude({validation, baseline, summary_of(validation, baseline, !folds_.empty()),
                    report_sections(validation, judged, outcomes)});
 }
 

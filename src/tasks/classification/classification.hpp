@@ -14,7 +14,8 @@ class Classification : public RowTask<LabelledText> {
 
   void read_data(RunSettings& settings) override;
   bool classifies_single_texts() const override { return !data().has_pairs(); }
-  EncoderChoice choose_encoder(Language language, const EncoderLoader& load, const TrainingOptions& training) override;
+  EncoderChoice choose_encoder(Language language, const EncoderLoader& load,
+                               const TrainingOptions& training) override;
   TaskPlan prepare(RunSettings& settings, StartingModel& start) override;
   std::vector<std::int64_t> row_lengths(const models::SavedModel& start) const override;
   void on_resolved(const models::SavedModel& start, const TrainingOptions& training) override;
@@ -56,7 +57,11 @@ class Classification : public RowTask<LabelledText> {
   std::optional<models::SavedModel> untrained_;
   TrainingOptions training_;
   std::optional<Probe> probe_;
-  std::vector<Answer> fold_answers_;  // For each row, if the table is cross-validated.
+  double probe_scale_ = 1;
+
+  // If the table is cross-validated: its folds, and each row's answer from the fold that judged it.
+  std::vector<Fold> folds_;
+  std::vector<Answer> fold_answers_;
   std::string head_scope_;
 };
 

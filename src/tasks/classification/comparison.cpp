@@ -4,6 +4,7 @@
 
 #include "core/random.hpp"
 #include "tasks/classification/probe.hpp"
+#include "tasks/classification/recipe.hpp"
 #include "tasks/driver/default_recipe.hpp"
 
 namespace levin::tasks {
@@ -42,9 +43,10 @@ double probe_accuracy(models::SavedModel encoder, const TaskData& data, const Tr
 // With few classes, tuning takes E5 ahead of MiniLM whatever their probes say.
 EncoderChoice choose_classifying_encoder(const TaskData& data, Language language, const EncoderLoader& load,
                                          const TrainingOptions& training) {
-  constexpr int kManyClasses = 16;
-  const bool has_rival = language == Language::mixed || (language == Language::english && data.outputs() >= kManyClasses);
-  if (!has_rival || data.is_regression() || data.has_pairs()) return plain_choice(language, kClassifyingEncoder);
+  const bool has_rival =
+      language == Language::mixed || (language == Language::english && data.outputs() >= kManyClasses);
+  if (!has_rival || data.is_regression() || data.has_pairs())
+    return plain_choice(language, kClassifyingEncoder);
 
   const std::vector<LabelledText> sample = sample_of(data);
   EncoderChoice best{kClassifyingEncoder};

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "tasks/classification/word_baseline.hpp"
 #include "tasks/heads/metrics.hpp"
 
 namespace levin::tasks {
@@ -24,15 +25,42 @@ double error_of(const TaskData& data, double guess, double target) {
   return guess == target ? 0 : 1;
 }
 
+double accuracy_of(LabelledTexts rows, std::span<const int> classes) {
+  double right = 0;
+  for (std::size_t i = 0; i < rows.size(); ++i) right += classes[i] == rows[i].target ? 1 : 0;
+  return right / static_cast<double>(rows.size());
+}
+
+std::vector<LabelledText> rows_at(LabelledTexts rows, std::span<const std::size_t> indices) {
+  std::vector<LabelledText> some;
+  some.reserve(indices.size());
+  for (const std::size_t index : indices) some.push_back(rows[index]);
+  return some;
+}
+
+std::vector<int> classes_by_words(const TaskData& data, std::span<const Fold> folds,
+                                  const std::stop_token& stop) {
+  if (folds.empty()) return classify_by_words(data.train, data.validation, stop);
+  std::vector<int> classes(data.train.size());
+  for (const Fold& fold : folds) {
+    const std::vector<int> given =
+        classify_by_words(rows_at(data.train, fold.train), rows_at(data.train, fold.judged), stop);
+    for (std::size_t i = 0; i < given.size(); ++i) classes[fold.judged[i]] = given[i];
+  }
+  return classes;
+}
+
 }  // namespace
 
-Baseline baseline_of(const TaskData& data) {
+Baseline baseline_of(const TaskData& data, std::span<const Fold> folds, const std::stop_token& stop) {
   const double guess = best_guess(data);
   double error = 0;
   for (const LabelledText& row : data.validation) error += error_of(data, guess, row.target);
   error /= static_cast<double>(data.validation.size());
   if (data.is_regression()) return {.value = guess, .loss = error};
-  return {.label = data.head.labels[static_cast<int>(guess)], .accuracy = 1 - error};
+  return {.label = data.head.labels[static_cast<int>(guess)],
+          .accuracy = 1 - error,
+          .word_accuracy = accuracy_of(data.validation, classes_by_words(data, folds, stop))};
 }
 
 // A paired test at 5%, on one side. For classes it is McNemar's.

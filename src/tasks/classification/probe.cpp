@@ -8,17 +8,17 @@
 namespace levin::tasks {
 namespace {
 
-// More rows would make a better start, but not a better end. Rare classes get a few in any case.
+// Rare classes get a few rows in any case.
 std::vector<std::int64_t> sample_of(LabelledTexts texts, const TaskData& data) {
-  constexpr std::int64_t kEnoughRows = 3000;
   constexpr int kEnoughOfAClass = 8;
   const std::int64_t rows = std::ssize(texts);
   std::vector<int> taken(data.head.labels.size());
   std::vector<std::int64_t> sample;
   for (std::int64_t i = 0; i < rows; ++i) {
-    const std::int64_t row = rows <= kEnoughRows ? i : random::shuffled_index(0, i, rows);
-    const bool is_rare = !data.is_regression() && taken[static_cast<int>(texts[row].target)]++ < kEnoughOfAClass;
-    if (i < kEnoughRows || is_rare) sample.push_back(row);
+    const std::int64_t row = rows <= kProbeRows ? i : random::shuffled_index(0, i, rows);
+    const bool is_rare =
+        !data.is_regression() && taken[static_cast<int>(texts[row].target)]++ < kEnoughOfAClass;
+    if (i < kProbeRows || is_rare) sample.push_back(row);
   }
   return sample;
 }
@@ -95,7 +95,8 @@ LinearHead Probe::fit(const Rows& rows) const {
   std::vector<Array> labels;
   labels.reserve(rows.targets.size());
   for (const double target : rows.targets) labels.push_back(label_array(target, data_.is_regression()));
-  return fit_linear_head(rows.features, labels, data_.outputs(), training_.trainer.accelerator.threads, names_);
+  return fit_linear_head(rows.features, labels, data_.outputs(), training_.trainer.accelerator.threads,
+                         names_);
 }
 
 }  // namespace levin::tasks

@@ -5,11 +5,16 @@
 #include "core/numbers.hpp"
 #include "tasks/driver/default_recipe.hpp"
 #include "tasks/driver/row_task.hpp"
+#include "tasks/heads/linear_probe.hpp"
 
 namespace levin::tasks {
 namespace {
 
 constexpr std::int64_t kBatchSize = 32;
+
+bool has_few_rows_for_a_class(const TaskData& data) {
+  return !data.is_regression() && data.rows() < 20 * std::int64_t{data.outputs()};
+}
 
 bool has_long_texts(const TaskData& data) {
   constexpr std::int64_t kLongBytes = 1000;
@@ -20,6 +25,16 @@ bool has_long_texts(const TaskData& data) {
 }
 
 }  // namespace
+
+bool has_few_rows(const TaskData& data) {
+  return data.rows() <= kFewRows || (has_few_rows_for_a_class(data) && data.rows() <= kProbeRows);
+}
+
+// The probe is so sure of its own rows that it would leave the encoder little to learn. But a head for many
+// classes would not regain its size.
+double probe_scale(const TaskData& data) {
+  return data.is_regression() || data.outputs() >= kManyClasses ? 1 : 0.3;
+}
 
 Recipe adaptive_recipe(const models::Config& config, const TaskData& data) {
   Recipe recipe{.epochs = data.rows() < 5000 ? 4 : 3,
@@ -39,7 +54,7 @@ Recipe adaptive_recipe(const models::Config& config, const TaskData& data) {
     recipe.epochs = std::clamp<std::int64_t>(divide_up(kEnoughRows, data.rows()), *recipe.epochs, 10);
   }
   // The probe fits so few rows without a mistake, and only noise leaves the encoder something to learn.
-  if (!data.is_regression() && data.rows() < 20 * std::int64_t{data.outputs()}) {
+  if (has_few_rows_for_a_class(data)) {
     recipe.batch_size = kBatchSize / 2;
     recipe.dropout = 0.2;
   }

@@ -9,7 +9,7 @@
 
 namespace levin::tasks {
 
-std::string summary_of(const Evaluation& validation, const Baseline& baseline);
+std::string summary_of(const Evaluation& validation, const Baseline& baseline, bool is_cross_validated);
 
 /// The parts of a report from which a user can improve the data. `outcomes` has one for each validation row.
 std::vector<ReportSection> report_sections(const Evaluation& validation, const TaskData& data,

@@ -35,6 +35,7 @@ Settings of_older_run(const Settings& stored) {
           {kRefit, false},
           {kRefitContinues, false},
           {kClassNames, false},
+          {kProbeScale, 1.0},
           {kCrossValidation, false},
           {"--frozen-layers", std::int64_t{0}},
           {kUnseenRows, false}};

@@ -22,6 +22,7 @@ inline constexpr const char* kCalibration = "calibrate";
 inline constexpr const char* kRefit = "refit on all rows";
 inline constexpr const char* kRefitContinues = "refit goes on from the first run";
 inline constexpr const char* kClassNames = "class names guide the probe";
+inline constexpr const char* kProbeScale = "scale of the probe in the head";
 inline constexpr const char* kCrossValidation = "cross-validate the probe";
 inline constexpr const char* kUnseenRows = "validate on unseen rows only";
 inline constexpr const char* kWholeFile = "columns guessed from the whole file";

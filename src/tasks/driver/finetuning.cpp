@@ -4,18 +4,18 @@
 
 #include "core/checksum.hpp"
 #include "core/fail.hpp"
+#include "core/files.hpp"
+#include "models/family.hpp"
 #include "models/folder_files.hpp"
 #include "models/mean_head.hpp"
+#include "models/sentence_modules.hpp"
 #include "tasks/driver/batch_parts.hpp"
 #include "tasks/driver/default_recipe.hpp"
 #include "tasks/driver/hooks.hpp"
+#include "tasks/driver/recorded_name.hpp"
 #include "tasks/inference/pooling.hpp"
 #include "tasks/inference/text_watch.hpp"
 #include "tasks/tables/labels.hpp"
-#include "models/family.hpp"
-#include "core/files.hpp"
-#include "tasks/driver/recorded_name.hpp"
-#include "models/sentence_modules.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -58,8 +58,8 @@ int resolve_frozen_layers(const FinetuneOptions& options, int planned, RunSettin
   return layers;
 }
 
-// An embedding model reads best in windows of the length that it was trained on. Where few rows are longer than
-// that, a long window does no harm, and lets transformers read more texts as Levin does.
+// An embedding model reads best in windows of the length that it was trained on. Where few rows are longer
+// than that, a long window does no harm, and lets transformers read more texts as Levin does.
 int window_length(const Task& task, const StartingModel& start) {
   constexpr std::int64_t kRowsForALongOne = 10;
   models::SavedModel model = start.model;
@@ -77,8 +77,8 @@ void resolve_reading(const Task& task, const TaskPlan& plan, RunSettings& settin
   models::HeadInfo& head = start.model.head;
   head.reads_windows = plan.reads_windows && settings.resolve_windows();
   const int usual_length = head.reads_windows ? window_length(task, start) : kDefaultLength;
-  head.sequence_length =
-      settings.resolve_sequence_length(plan.recipe.sequence_length.value_or(usual_length), start.model.config);
+  head.sequence_length = settings.resolve_sequence_length(plan.recipe.sequence_length.value_or(usual_length),
+                                                          start.model.config);
   TrainerOptions& trainer = settings.trainer();
   if (head.reads_windows && trainer.update.accumulate == 1)
     trainer.update.accumulate = parts_for_rows(task.row_lengths(start.model), trainer.batch_size);
@@ -201,7 +201,8 @@ EncoderChoice Finetuning::resolve_encoder(RunSettings& settings) const {
   if (!choice.model.empty()) return choice;
   // A run that did not choose was given its model, or began when there was only one default.
   if (!settings.is_new())
-    return {settings.earlier<std::string>(decision::kHubName).value_or(kGeneralEncoder), "the run began with it"};
+    return {settings.earlier<std::string>(decision::kHubName).value_or(kGeneralEncoder),
+            "the run began with it"};
   choice = choose_encoder(settings);
   settings.fix(decision::kEncoder, choice.model);
   settings.fix(decision::kEncoderReason, choice.reason);
@@ -297,7 +298,7 @@ FinetuneResult Finetuning::conclude(Tuning& tuning) {
                         .metric = monitor_.metric,
                         .truncated = tuning.truncated_rows(),
                         .skipped = task_->skipped_rows(),
- .chosen = chosen_};
+                        .chosen = chosen_};
   if (!is_complete(result.run)) return result;
   result.refit = tuning.finish(time_left());
   if (result.refit && !is_complete(*result.refit)) {
@@ -313,7 +314,7 @@ void Finetuning::assess(const Tuning& tuning, FinetuneResult& result) {
   const bool has_figure = division.validation_rows > 0 || division.is_cross_validated;
   Assessment assessment = has_figure ? task_->assess(tuning.tuned_models()) : Assessment();
   if (!division.note.empty())
-    assessment.summary += (has_figure ? " " : "") + without_option_names(division.note);
+    assessment.summary += (has_figure ? "\n" : "") + without_option_names(division.note);
   if (division.seen > 0) assessment.summary += unmeasured_classes(assessment.validation);
   Evaluation& validation = result.validation.emplace(std::move(assessment.validation));
   validation.seen = division.seen;

@@ -9,11 +9,11 @@
 #include <vector>
 
 #include "core/checksum.hpp"
+#include "core/random.hpp"
 #include "tasks/driver/held_out.hpp"
 #include "tasks/driver/task.hpp"
 #include "tasks/inference/text_batches.hpp"
 #include "tasks/tables/reading.hpp"
-#include "core/random.hpp"
 
 /// What tasks share that learn from the rows of a user's file: reading, holding out, and the conclusion.
 namespace levin::tasks {
@@ -81,8 +81,8 @@ class FileTask : public Task {
   /// Adds the warnings on the texts, and leaves out sections without rows.
   Assessment conclude(Assessment assessment) const;
 
+  /// The metric of the validation's estimate.
   struct MainMetric {
-    std::string name;
     std::string title;   ///< What a sentence calls it, such as "Micro F1".
     std::string advice;  ///< For a result that is no better than the baseline.
   };

@@ -1,14 +1,17 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
-#include <optional>
 
 #include "levin/models/folder.hpp"
 #include "levin/parameters.hpp"
 #include "levin/tasks/training.hpp"
 
 namespace levin::tasks {
+
+/// More rows would make a better start, but not a better end.
+inline constexpr std::int64_t kProbeRows = 3000;
 
 struct LinearHead {
   Array weight;  ///< [outputs, width]
@@ -25,8 +28,8 @@ std::vector<Array> frozen_features(const models::SavedModel& start, const Datase
 /// is a logistic regression, for values (`f32`) a ridge regression, and for flags (`f32` [outputs]) a
 /// logistic regression on each.
 ///
-/// A class's name may give it a direction among the features: a row of `names` [outputs, width], of length 1 or
-/// 0. The penalty then pulls the class's weights towards that, as far as the rows bear the names out.
+/// A class's name may give it a direction among the features: a row of `names` [outputs, width], of length 1
+/// or 0. The penalty then pulls the class's weights towards that, as far as the rows bear the names out.
 ///
 /// It is computed on the CPU in 32 bits, so that all workers get the same bytes.
 LinearHead fit_linear_head(std::span<const Array> features, std::span<const Array> labels, int outputs,

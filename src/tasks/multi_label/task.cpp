@@ -12,6 +12,7 @@
 #include "models/mean_head.hpp"
 #include "tasks/driver/default_recipe.hpp"
 #include "tasks/driver/row_task.hpp"
+#include "tasks/driver/selection.hpp"
 #include "tasks/heads/label_counts.hpp"
 #include "tasks/heads/linear_probe.hpp"
 #include "tasks/heads/sequence_examples.hpp"
@@ -20,7 +21,6 @@
 #include "tasks/inference/table_pipeline.hpp"
 #include "tasks/multi_label/scoring.hpp"
 #include "tasks/multi_label/thresholds.hpp"
-#include "tasks/driver/selection.hpp"
 #include "tasks/tables/fields.hpp"
 
 namespace levin::tasks {
@@ -41,8 +41,7 @@ struct MultiLabelModel {
 };
 
 std::unique_ptr<TaskDataset> examples_of(Rows rows, Rows all, const models::SavedModel& start) {
-  const auto make = [rows, example_of = SequenceExamples(all, start),
-                     head = start.head](std::int64_t index) {
+  const auto make = [rows, example_of = SequenceExamples(all, start), head = start.head](std::int64_t index) {
     EncodedText encoded = example_of(rows[index].text);
     std::vector<float> flags(head.labels.size());
     for (const int id : rows[index].labels) flags[id] = 1;
@@ -108,7 +107,7 @@ class MultiLabel final : public RowTask<MultiLabelRow> {
             .has_initial_head = !keeps_head && pooling_ == Pooling::mean,
             .refits = refits,
             .reads_windows = true,
-.frozen_layers = default_frozen_layers(model.config)};
+            .frozen_layers = default_frozen_layers(model.config)};
   }
 
   std::vector<std::int64_t> row_lengths(const models::SavedModel& start) const override {
@@ -131,12 +130,11 @@ class MultiLabel final : public RowTask<MultiLabelRow> {
 
   // A linear probe, on as many rows as make a good start.
   NamedArrays initial_head(Split split) override {
-    constexpr std::int64_t kEnoughRows = 3000;
     const std::int64_t count = std::ssize(rows(split));
     const auto& [start, train, validation] = examples_.value();
     Selection sample;
     std::vector<Array> flags;
-    for (std::int64_t i = 0; i < std::min(count, kEnoughRows); ++i) {
+    for (std::int64_t i = 0; i < std::min(count, kProbeRows); ++i) {
       const std::int64_t row = random::shuffled_index(0, i, count);
       const bool is_held = row >= train->size();
       sample.add(is_held ? *validation : *train, is_held ? row - train->size() : row);
@@ -188,7 +186,7 @@ class MultiLabel final : public RowTask<MultiLabelRow> {
     for (int id = 0; id < labels(); ++id)
       thresholds.rows.push_back({head().labels[id], figure(classifier.head().thresholds[id])});
     return conclude(evaluation, baseline,
-                    {"micro_f1", "Micro F1",
+                    {"Micro F1",
                      "Check the columns of the text (`text_columns`) and the labels (`label_column`), then "
                      "add rows or try "
                      "another encoder (`model`)"},
