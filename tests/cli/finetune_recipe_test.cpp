@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "cli/finetune_support.hpp"
+#include "levin/models/folder.hpp"
 
 namespace levin::testing {
 namespace {
@@ -36,7 +37,7 @@ class DefaultRecipe : public FinetuneCommand {
 
 TEST_F(DefaultRecipe, EndsWithTheScoreBesideTheBaselineAndTrainsOnEveryRow) {
   const Outcome outcome = levin(plain);
-  EXPECT_THAT(outcome.err, AllOf(HasSubstr("on all 96 rows"), Not(HasSubstr("warning"))));
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("validation rows too"), Not(HasSubstr("warning"))));
   EXPECT_THAT(outcome.out,
               EndsWith("rows: 100.0% (95% interval: 83.9% to 100.0%).\nAlways guessing the commonest class "
                        "gives 50.0%, and a linear model on the words alone 100.0%.\n"));
@@ -80,6 +81,30 @@ TEST_F(DefaultRecipe, EmbeddingsOfItsModelAreThoseOfTheEncoder) {
     };
     EXPECT_THAT(vector_of("run"), AllOf(EndsWith("]\n"), vector_of(model)));
   }
+}
+
+TEST_F(DefaultRecipe, FrozenLayersStayAsTheyAreAndTheirKeptStatesChangeNothing) {
+  folder.write("t.csv", "text,label\n" + rows_by_order(200));
+  const Words flags{"finetune", "--model", model, "--train=t.csv", "--dropout=0", "--steps=12"};
+  result_of(flags + Words{"--output=kept", "--frozen-layers=1"});
+  result_of(flags + Words{"--output=anew", "--freeze", "bert.embeddings", "bert.encoder.layer.0"});
+  const NamedArrays start = models::SavedModel::load(model).weights;
+  const NamedArrays kept = models::SavedModel::load(folder / "kept/model").weights;
+  const NamedArrays anew = models::SavedModel::load(folder / "anew/model").weights;
+  for (const auto& [name, weight] : kept) {
+    if (!name.ends_with("output.dense.weight") || !start.contains(name)) continue;
+    const std::span values = weight.values<float>();
+    EXPECT_EQ(std::ranges::equal(values, start.at(name).values<float>()), name.starts_with("bert.encoder.layer.0"));
+    for (std::size_t i = 0; i < values.size(); ++i)
+      ASSERT_NEAR(values[i], anew.at(name).values<float>()[i], 1e-5) << name;
+  }
+  EXPECT_THAT(refusal(plain + Words{"--frozen-layers=2"}), HasSubstr("--frozen-layers must be from 0 to 1"));
+}
+
+TEST_F(DefaultRecipe, TheRefitGoesOnFromTheFirstRunAndIsShort) {
+  const int steps = result_of(plain).get<int>("step");
+  const auto record = JsonObject::parse(read_file(folder / "run/refit/run.json"), "the refit");
+  EXPECT_THAT(record.get<int>("step"), AllOf(::testing::Gt(0), ::testing::Lt(steps / 2)));
 }
 
 TEST_F(DefaultRecipe, LeavesGlueItsPublishedRecipe) {
@@ -178,7 +203,7 @@ class KilledFinetuning : public FinetuneCommand, public ::testing::WithParamInte
  protected:
   Process start(const std::string& output) const {
     return Process({"finetune", "--model", model, "--train=t.csv", "--output", output, "--accelerator=cpu",
-                    "--threads=1", "--dropout=0.1", "--steps=60", "--checkpoint-every=7"},
+                    "--threads=1", "--dropout=0.1", "--steps=60", "--checkpoint-every=2", "--log-every=1", "--frozen-layers=1"},
                    launch());
   }
 
@@ -186,7 +211,7 @@ class KilledFinetuning : public FinetuneCommand, public ::testing::WithParamInte
   bool kill_in(const Stage& stage) const {
     const auto place_in = [&](const std::string& printed) {
       // The refit prints the lines that the first run does.
-      const std::size_t from = stage.name.starts_with("Refit") ? printed.find("Training again") : 0;
+      const std::size_t from = stage.name.starts_with("Refit") ? printed.find("Training on") : 0;
       return printed.find(stage.after, from);
     };
     fs::remove_all(folder / "killed");
@@ -215,9 +240,9 @@ TEST_P(KilledFinetuning, EndsWithTheBytesOfAnUnbrokenRun) {
 INSTANTIATE_TEST_SUITE_P(Stages, KilledFinetuning,
                          ::testing::Values(Stage{"Probe", "to validate on", "\nstep "},
                                            Stage{"ValidatedRun", "\nstep 30/", "finished"},
-                                           Stage{"Calibration", "finished", "Training again"},
-                                           Stage{"RefitsProbe", "Training again", "\nstep "},
-                                           Stage{"Refit", "\nstep 30/", "finished"},
+                                           Stage{"Calibration", "finished", "Training on"},
+                                           Stage{"RefitsProbe", "Training on", "\nstep "},
+                                           Stage{"Refit", "\nstep ", "finished"},
                                            Stage{"RefitsAssessment", "finished", "levin: "}),
                          ::testing::PrintToStringParamName());
 

@@ -36,10 +36,8 @@ TEST(Calibration, TheSpreadOfLogitsIgnoresTheirLevelAndIsNeverZero) {
   EXPECT_GT(spread({}), 0);
 }
 
-TEST(Calibration, AClassWithoutTrainingRowsCountsAsOneWithASingleRow) {
-  const std::vector<HeldOutLogits> rows = rows_with(1, 100);
-  EXPECT_EQ(calibrate(rows, std::vector<std::int64_t>{20, 0}).shifts,
-            calibrate(rows, std::vector<std::int64_t>{20, 1}).shifts);
+TEST(Calibration, AClassWithoutTrainingRowsIsNotRaised) {
+  EXPECT_EQ(calibrate(rows_with(1, 100), std::vector<std::int64_t>{20, 0}).shifts, (std::vector<double>{0, 0}));
 }
 
 TEST(Calibration, RaisesRareClassesAndLeavesEvenOnesAlone) {

@@ -15,6 +15,14 @@ class Estimate(TypedDict):
     high: float
 
 
+class Chosen(TypedDict):
+    """The encoder that a run started from, the most tokens that it reads at once, and why it is that one."""
+
+    model: str
+    seq_length: int
+    reason: str
+
+
 class Result(TypedDict, total=False):
     status: str
     step: int
@@ -35,6 +43,7 @@ class Result(TypedDict, total=False):
     seen: int
     held_out: bool
     estimate: Estimate
+    chosen: Chosen
     classes: list[dict[str, Any]]
     confusion: list[list[int]]
     baseline: dict[str, Any]
