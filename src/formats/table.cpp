@@ -61,7 +61,7 @@ bool TableReader::has_more_rows_than(std::int64_t count) const {
   }
   if (json_ || !has_quotes) return true;
   TableOptions options = options_;
-  options.samples_whole_file = false;
+  options.most_rows_to_sample = 0;
   TableReader table(path_, options);
   while (table.rows_ - table.skipped_rows_ <= count) {
     if (!table.next()) return false;

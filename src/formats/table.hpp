@@ -45,8 +45,9 @@ struct TableOptions {
   /// Cells may be JSON lists, so a single line of those is a row and not a whole table by columns.
   bool holds_lists = false;
 
-  /// The sample, and the columns of JSON Lines, come from a pass over the whole file, unless it is a pipe.
-  bool samples_whole_file = false;
+  /// If above 0, the sample and the columns of JSON Lines come from a pass over the whole file, unless it is
+  /// a pipe or has more rows than this.
+  std::int64_t most_rows_to_sample = 0;
 
   std::string name;  ///< What messages call the file, if not by its path.
 };
@@ -78,7 +79,7 @@ class TableReader {
   /// Whether later lines may have members that are not among the columns.
   bool may_have_later_columns() const { return json_ && !sample_is_all_; }
 
-  /// Rows from which to guess what the columns hold: the first ones, or with `samples_whole_file` any.
+  /// Rows from which to guess what the columns hold: the first ones, or with `most_rows_to_sample` any.
   const std::vector<Cells>& sample() const { return layout_.first_rows; }
 
   std::optional<Row> next();

@@ -65,18 +65,22 @@ TableReader::TableReader(const std::filesystem::path& path, TableOptions options
   };
   rows_end_blank_ = 2 * std::ranges::count_if(sample(), ends_blank) > std::ssize(sample());
   find_decimal_marks();
-  if (options_.samples_whole_file && !has_every_row && path != "-" && share_read()) sample_whole_file();
+  if (options_.most_rows_to_sample > 0 && !has_every_row && path != "-" && share_read()) sample_whole_file();
 }
 
 void TableReader::sample_whole_file() {
+  constexpr std::int64_t kManyRows = 1'000'000;  // From here on it pays to count them first.
   TableOptions options = options_;
-  options.samples_whole_file = false;
+  options.most_rows_to_sample = 0;
   options.bad_rows = BadRows::skip;
   TableReader pass(path_, std::move(options));
   pass.takes_new_members_ = true;
   TableSample sample;
   try {
-    while (std::optional<Row> row = pass.next()) sample.add(std::move(row->cells));
+    for (std::int64_t rows = 0; std::optional<Row> row = pass.next(); ++rows) {
+      if (rows == kManyRows && has_more_rows_than(options_.most_rows_to_sample)) return;
+      sample.add(std::move(row->cells));
+    }
   } catch (const InputError&) {
     return;  // `next` gives the first fault, when its turn comes.
   }

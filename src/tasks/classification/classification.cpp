@@ -25,7 +25,7 @@ constexpr const char* kLabelSetting = "--label-column";
 
 std::string text_setting(std::size_t index) {
   if (index < 2) return index == 0 ? "--text-column" : "second --text-column";
-  return fmt::format("field {} (--text-column)", index + 1);
+  return fmt::format("field {} ({})", index + 1, text_setting(0));
 }
 
 std::vector<HeldOutLogits> held_out_logits(const Classifier& classifier, LabelledTexts rows) {

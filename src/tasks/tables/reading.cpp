@@ -17,6 +17,10 @@ constexpr std::size_t kMostRows = 20'000'000;
 
 }  // namespace
 
+std::int64_t Source::most_rows_to_sample() const {
+  return guess == Guessing::whole_file && !is_sample ? static_cast<std::int64_t>(kMostRows) : 0;
+}
+
 bool Source::wants_more(std::size_t rows) const {
   constexpr std::size_t kSampleRows = 200;
   if (rows > kMostRows) refuse_length(path.string());
@@ -37,7 +41,7 @@ formats::TableOptions labelled_table(const Source& source, std::vector<std::stri
           .encoding = format.encoding,
           .bad_rows = format.skip_bad_rows ? formats::BadRows::skip : formats::BadRows::refuse,
           .holds_lists = true,
-          .samples_whole_file = source.is_judged_whole()};
+          .most_rows_to_sample = source.most_rows_to_sample()};
 }
 
 void read_rows(formats::TableReader& table, const Source& source, const std::vector<std::size_t>& texts,

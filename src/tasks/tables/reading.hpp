@@ -22,7 +22,8 @@ struct Source {
   bool is_sample = false;    ///< Only the first rows are wanted.
   Guessing guess = Guessing::whole_file;
 
-  bool is_judged_whole() const { return guess == Guessing::whole_file && !is_sample; }
+  /// For `TableOptions`.
+  std::int64_t most_rows_to_sample() const;
 
   /// Whether to read on after so many rows. Throws `InputError` at the limit.
   bool wants_more(std::size_t rows) const;

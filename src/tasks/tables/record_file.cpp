@@ -105,9 +105,17 @@ fs::path RecordFile::scratch_file(const char* name) {
 }
 
 void RecordFile::copy_pipe() {
+  constexpr std::int64_t kMostBytes = std::int64_t{16} << 30;  // An endless pipe must not fill the disk.
   const auto source = formats::open_bytes(path_);
   AtomicFile copy(path_ = scratch_file("copy"));
-  for (std::string_view block = source->read(); !block.empty(); block = source->read()) copy.write(block);
+  std::int64_t bytes = 0;
+  for (std::string_view block = source->read(); !block.empty(); block = source->read()) {
+    bytes += std::ssize(block);
+    if (bytes > kMostBytes)
+      refuse("{} is a pipe with more than the limit of {}; save it as a file", name_,
+             format_bytes(kMostBytes));
+    copy.write(block);
+  }
   copy.commit();
 }
 

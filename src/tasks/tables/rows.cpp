@@ -31,7 +31,7 @@ bool has_a_label_for_each_word(const formats::TableReader& table, const Columns&
 formats::TableOptions options_to_learn_from(const Source& source) {
   formats::TableOptions options =
       table_options(source.format, source.trained, RowUse::labelled, formats::TableForm::automatic);
-  options.samples_whole_file = source.is_judged_whole();
+  options.most_rows_to_sample = source.most_rows_to_sample();
   return options;
 }
 
