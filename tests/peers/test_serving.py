@@ -55,7 +55,7 @@ def test_openais_client(serve, minilm):
     short = client.embeddings.create(model="any", input=TEXTS[0], dimensions=10).data[0].embedding
     assert short == close(minilm.encode(TEXTS[0], truncate_dim=10, normalize_embeddings=True))
     for wrong, told in [
-        ({"input": ""}, "empty"),
+        ({"input": []}, "empty"),
         ({"input": [[1, 2]]}, "token ids"),
         ({"input": "a", "dimensions": 385}, "384"),
     ]:

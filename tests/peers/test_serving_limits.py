@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import select
 import shutil
 import signal
 import socket
@@ -137,7 +138,8 @@ def test_slow_clients_get_408_and_hold_no_one_up(serve):
     dripping = server.connect()
     for byte in GOOD[:40]:
         dripping.send(bytes([byte]))
-        time.sleep(0.05)
+        if select.select([dripping], [], [], 0.05)[0]:
+            break  # The server closes the connection soon after its answer.
     assert {read_response(connection)[0] for connection in [*stalled, dripping]} == {408}
 
 
