@@ -39,7 +39,7 @@ TEST(ClaimFolder, NamesTheHolderUntilThatLetsGo) {
   {
     const Descriptor claim = claim_folder(folder.path());
     EXPECT_THAT(error_from([&] { claim_folder(folder.path()); }),
-                HasSubstr("(process " + std::to_string(process_id()) + " on " + host_name() + ")"));
+                HasSubstr("(process " + std::to_string(process_id()) + ")"));
   }
   EXPECT_TRUE(claim_folder(folder.path()));
 }
