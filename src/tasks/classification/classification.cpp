@@ -3,20 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/random.hpp"
 #include "formats/cells.hpp"
 #include "models/heads.hpp"
 #include "models/mean_head.hpp"
 #include "models/sentence_modules.hpp"
 #include "tasks/classification/class_names.hpp"
 #include "tasks/classification/comparison.hpp"
-#include "tasks/classification/diagnosis.hpp"
 #include "tasks/classification/recipe.hpp"
-#include "tasks/classification/report_sections.hpp"
 #include "tasks/driver/default_recipe.hpp"
-#include "tasks/heads/estimate.hpp"
 #include "tasks/heads/sequence_examples.hpp"
-#include "tasks/inference/scores.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -26,31 +21,6 @@ constexpr const char* kLabelSetting = "--label-column";
 std::string text_setting(std::size_t index) {
   if (index < 2) return index == 0 ? "--text-column" : "second --text-column";
   return fmt::format("field {} ({})", index + 1, text_setting(0));
-}
-
-std::vector<HeldOutLogits> held_out_logits(const Classifier& classifier, LabelledTexts rows) {
-  constexpr std::int64_t kEnoughRows = 2000;
-  std::vector<Text> texts;
-  std::vector<HeldOutLogits> results;
-  for (std::int64_t i = 0; i < std::min(std::ssize(rows), kEnoughRows); ++i) {
-    const LabelledText& row = rows[random::shuffled_index(0, i, std::ssize(rows))];
-    texts.push_back(row.text);
-    results.push_back({.truth = static_cast<int>(row.target)});
-  }
-  const std::vector<Answer> answers = classifier(texts);
-  for (std::size_t i = 0; i < answers.size(); ++i) {
-    for (const double score : answers[i].scores)
-      results[i].logits.push_back(static_cast<float>(log_of_score(score)));
-  }
-  return results;
-}
-
-std::vector<HeldOutLogits> of_known_classes(std::span<const Probe::Judged> judged) {
-  std::vector<HeldOutLogits> results;
-  for (const Probe::Judged& each : judged) {
-    if (each.knows_class) results.push_back(each.result);
-  }
-  return results;
 }
 
 // As classes, amounts would lose their order, and a near miss would count as wholly wrong. Decimal numbers
@@ -124,13 +94,14 @@ EncoderChoice Classification::choose_encoder(Language language, const EncoderLoa
 bool Classification::can_cross_validate(const RunSettings& settings, const StartingModel& start) const {
   const Recipe& given = settings.options().recipe;
   const TrainerOptions& trainer = settings.options().trainer;
-  const bool is_default = !given.steps && !given.epochs && !given.learning_rate && !trainer.find_rate &&
-                          !given.optimizer && options().validation.empty() && !options().validation_fraction;
+  const bool is_default =
+      !given.steps && !given.epochs && !given.learning_rate && !trainer.find_rate && !given.optimizer;
   const bool watches_validation = trainer.validate_every > 0 || trainer.monitor;
-  return has_few_rows(data()) && folds_of(data().train, kFolds).size() > 1 && !is_regression_ &&
-         !data().has_pairs() && needs_probe_ && models::are_known(start.modules) && start.labels.empty() &&
-         start.seen.is_whole() && start.model.head.sequence_length == 0 && !is_tiny(start.model.config) &&
-         is_default && !watches_validation;
+  const bool has_seen_none = start.seen.is_whole() && start.seen.hashes().empty();
+  const bool has_good_probe = needs_probe_ && models::are_known(start.modules) &&
+                              !is_tiny(start.model.config) && !is_regression_ && !data().has_pairs();
+  return is_default && !watches_validation && has_seen_none && has_good_probe && has_few_rows(data()) &&
+         folds_of(data().train, kFolds).size() > 1;
 }
 
 TaskPlan Classification::prepare(RunSettings& settings, StartingModel& start) {
@@ -145,10 +116,11 @@ TaskPlan Classification::prepare(RunSettings& settings, StartingModel& start) {
 
   const models::Config& config = start.model.config;
   adapt_head(start, settings.decide(decision::kMeanHead, true));
-  uses_names_ =
-      settings.decide(decision::kClassNames, X("NAMES", 1) > 0) && !is_regression_ && !data().has_pairs();
+  uses_names_ = settings.decide(decision::kClassNames, true) && !is_regression_ && !data().has_pairs();
   bool refits = false;
-  if (settings.decide(decision::kCrossValidation, can_cross_validate(settings, start))) {
+  const bool sets_rows_aside = !options().validation.empty() || options().validation_fraction;
+  if (settings.resolve(decision::kCrossValidation, sets_rows_aside ? std::optional(false) : std::nullopt,
+                       can_cross_validate(settings, start))) {
     train_on_all_rows(settings, start);
     folds_ = folds_of(data().train, kFolds);
   } else {
@@ -156,7 +128,7 @@ TaskPlan Classification::prepare(RunSettings& settings, StartingModel& start) {
   }
   const auto is_known = [&](const LabelledText& row) { return start.seen.contains(input_of(row)); };
   knows_rows_ = settings.decide(decision::kUnseenRows, true) && std::ranges::any_of(data().train, is_known);
-  probe_scale_ = settings.decide(decision::kProbeScale, X("HS", probe_scale(data())));
+  probe_scale_ = settings.decide(decision::kProbeScale, probe_scale(data()));
   if (pooling_ == Pooling::mean) {
     head_dropout_ = settings.resolve(decision::kHeadDropout, settings.options().recipe.dropout,
                                      config.classifier_dropout.value_or(is_regression_ ? 0 : kClassDropout));
@@ -164,7 +136,7 @@ TaskPlan Classification::prepare(RunSettings& settings, StartingModel& start) {
   return {.recipe = adaptive_recipe(config, data()),
           .monitor = is_regression_ ? Monitor() : Monitor{"val_macro_f1", Goal::maximize},
           .new_head = pooling_ == Pooling::mean ? head_scope_ : "",
-          .head_rate_factor = X("HEAD", kHeadRateFactor),
+          .head_rate_factor = kHeadRateFactor,
           .has_initial_head = needs_probe_,
           .refits = refits,
           .reads_windows = true,
@@ -225,72 +197,6 @@ NamedArrays Classification::initial_head(Split split) {
 void Classification::finish_model(models::SavedModel& model) const {
   scale_.fold_into(model);
   if (pooling_ == Pooling::mean) add_mean_head(model);
-}
-
-// The tuned head gets the temperature that suits the probe, less half of what tuning has driven its logits
-// apart.
-Correction Classification::calibrate_by_folds(const TunedModels& models, bool is_first_worker) {
-  const std::vector judged = probe_->cross_validate(folds_);
-  const double probe_spread = spread(probe_->logits(Split::train));
-  if (!is_first_worker) return {};
-  Calibration calibration = tasks::calibrate(of_known_classes(judged), data().class_sizes());
-  fold_answers_.resize(data().train.size());
-  for (const Probe::Judged& each : judged) fold_answers_[each.row] = calibration.answer(each.result.logits);
-  const std::vector tuned = held_out_logits(Classifier(models.validated, models.inference), data().train);
-  calibration.scale *= std::pow(probe_spread / spread(tuned), X("POW", 0.5));
-  return [calibration](models::SavedModel& model) { calibration.fold_into(model); };
-}
-
-Correction Classification::calibrate(const TunedModels& models, bool is_first_worker) {
-  constexpr std::size_t kFewHeldRows = 100;
-  constexpr double kDeviationFromProbe = 0.3;
-  if (division().is_cross_validated) return calibrate_by_folds(models, is_first_worker);
-  if (!calibrates_ || data().validation.empty()) return {};
-  // A few held-out rows say little. Tuning on so small a table leaves the model near its probe, which can be
-  // tried on every row, unless the encoder knows some of them.
-  ScalePrior prior;
-  std::optional<double> probe_spread;
-  if (probe_ && !knows_rows_ && data().validation.size() < kFewHeldRows &&
-      data().train.size() < 5 * kFewHeldRows) {
-    const std::vector judged = probe_->cross_validate(folds_of(rows(Split::all), 4, false));
-    prior = {fit_scale(of_known_classes(judged)), kDeviationFromProbe};
-    probe_spread = spread(probe_->logits(Split::validation));
-  }
-  if (!is_first_worker) return {};
-  const std::vector held = held_out_logits(Classifier(models.validated, models.inference), data().validation);
-  // Tuning drives the logits apart, partly by learning and partly by memorizing. Half of that is undone.
-  if (probe_spread) prior.scale *= std::sqrt(*probe_spread / spread(held));
-  const Calibration calibration = tasks::calibrate(held, data().class_sizes(), prior);
-  return [calibration](models::SavedModel& model) { calibration.fold_into(model); };
-}
-
-Assessment Classification::assess(const TunedModels& models) const {
-  std::vector<Outcome> outcomes;
-  const Classifier classifier(models.validated, models.inference);
-  TaskData judged = data();
-  if (division().is_cross_validated) judged.validation = judged.train;
-  Evaluation validation = division().is_cross_validated
-                              ? evaluate_answers(classifier, judged.validation, fold_answers_, outcomes)
-                              : evaluate_texts(classifier, judged.validation, &outcomes);
-  const std::vector<std::string> unpredicted = unpredicted_classes(
-      judged, outcomes,
-      [&](std::span<const Text> texts) { return Classifier(models.saved, models.inference)(texts); });
-  if (!beats_baseline(judged, outcomes)) validation.warnings.push_back(baseline_warning(judged));
-  if (!unpredicted.empty()) validation.warnings.push_back(unpredicted_warning(unpredicted));
-  if (untrained_ && is_regression_ && judged.has_pairs()) {
-    const Embedder embedder(*untrained_, {}, models.inference);
-    std::ranges::copy(cosine_warnings(judged, embedder, validation.metrics.at("spearman")),
-                      std::back_inserter(validation.warnings));
-  }
-
-  if (!folds_.empty()) {
-    // Tuning moves a model a few points from its probe, which no number of rows can tell.
-    const Estimate plain = validation.estimate.value();
-    validation.estimate = accuracy_estimate(plain.value, std::min(validation.examples, kFewRows));
-  }
-  const Baseline baseline = baseline_of(judged, folds_, models.inference.stop);
-  return conclude({validation, baseline, summary_of(validation, baseline, !folds_.empty()),
-                   report_sections(validation, judged, outcomes)});
 }
 
 }  // namespace levin::tasks

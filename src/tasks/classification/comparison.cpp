@@ -43,6 +43,8 @@ double probe_accuracy(models::SavedModel encoder, const TaskData& data, const Tr
 // With few classes, tuning takes E5 ahead of MiniLM whatever their probes say.
 EncoderChoice choose_classifying_encoder(const TaskData& data, Language language, const EncoderLoader& load,
                                          const TrainingOptions& training) {
+  if (language == Language::english && data.is_regression() && data.has_pairs())
+    return {kComparingEncoder, "the texts are English pairs with amounts"};
   const bool has_rival =
       language == Language::mixed || (language == Language::english && data.outputs() >= kManyClasses);
   if (!has_rival || data.is_regression() || data.has_pairs())
@@ -50,7 +52,7 @@ EncoderChoice choose_classifying_encoder(const TaskData& data, Language language
 
   const std::vector<LabelledText> sample = sample_of(data);
   EncoderChoice best{kClassifyingEncoder};
-  std::string other = language == Language::mixed ? kMultilingualEncoder : kGeneralEncoder;
+  std::string other = language == Language::mixed ? kMultilingualEncoder : kIntentEncoder;
   double best_score = probe_accuracy(load(best.model), {data.head, sample}, training);
   double other_score = probe_accuracy(load(other), {data.head, sample}, training);
   if (other_score >= best_score) {

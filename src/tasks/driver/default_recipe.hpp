@@ -5,7 +5,6 @@
 /// What the default recipes of all tasks share. docs/finetuning.md gives the reasons.
 namespace levin::tasks {
 
-inline double X(const char* name, double value) { const char* text = getenv(name); return text ? atof(text) : value; }
 inline constexpr int kDefaultLength = 128;
 
 /// Attention costs more for each token of a longer window, and few encoders have learnt to read one.

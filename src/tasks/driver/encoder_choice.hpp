@@ -12,7 +12,10 @@ namespace levin::tasks {
 
 inline constexpr const char* kGeneralEncoder = "sentence-transformers/all-MiniLM-L6-v2";
 inline constexpr const char* kClassifyingEncoder = "intfloat/e5-small-v2";
-inline constexpr const char* kMultilingualEncoder = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2";
+inline constexpr const char* kIntentEncoder = "sentence-transformers/all-MiniLM-L12-v2";
+inline constexpr const char* kComparingEncoder = "cross-encoder/ms-marco-MiniLM-L6-v2";
+inline constexpr const char* kMultilingualEncoder =
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2";
 
 /// `mixed` is a table with a good share of English texts and of others.
 enum class Language : std::uint8_t { english, mixed, other };

@@ -5,14 +5,13 @@
 #include "core/checksum.hpp"
 #include "core/fail.hpp"
 #include "core/files.hpp"
-#include "models/family.hpp"
 #include "models/folder_files.hpp"
 #include "models/mean_head.hpp"
 #include "models/sentence_modules.hpp"
-#include "tasks/driver/batch_parts.hpp"
-#include "tasks/driver/default_recipe.hpp"
 #include "tasks/driver/hooks.hpp"
 #include "tasks/driver/recorded_name.hpp"
+#include "tasks/driver/resolve_encoder.hpp"
+#include "tasks/driver/resolve_plan.hpp"
 #include "tasks/inference/pooling.hpp"
 #include "tasks/inference/text_watch.hpp"
 #include "tasks/tables/labels.hpp"
@@ -26,62 +25,6 @@ void expect_size(const std::string& size, const models::Config& config) {
     refuse("the model has {} layers of width {}, which is not the size {}", config.layers, config.width,
            size);
   }
-}
-
-// Records the plan's decisions, or replaces them by those of the run that is resumed.
-void resolve_plan(TaskPlan& plan, RunSettings& settings, const models::Config& config) {
-  const bool has_many_words = config.vocabulary_size >= UsedWords::kLargeVocabulary;
-  plan.trims_words = settings.decide<std::string>(
-                         decision::kWordEmbeddings,
-                         has_many_words ? decision::kUsedRows : decision::kAllRows) == decision::kUsedRows;
-  plan.freezes_words = config.width > settings.decide(decision::kFrozenWords,
-                                                      plan.freezes_words ? kTinyWidth : decision::kNoWidth);
-  plan.least_validations = settings.decide(decision::kLeastValidations, plan.least_validations);
-  plan.refit_continues = settings.decide(decision::kRefitContinues, X("CONT", 1) > 0);
-  if (plan.new_head.empty()) return;
-  settings.trainer().update.groups.push_back(
-      {.pattern = plan.new_head, .rate_factor = settings.decide(decision::kHeadRate, plan.head_rate_factor)});
-}
-
-// A user who freezes or adapts weights in another way has decided what trains.
-int resolve_frozen_layers(const FinetuneOptions& options, int planned, RunSettings& settings,
-                          const models::Config& config) {
-  const UpdateOptions& update = settings.trainer().update;
-  const bool is_possible = family_of(config).starts_at_any_layer;
-  const bool is_open = update.freeze.empty() && update.unfreeze.empty() && update.lora_rank == 0;
-  const int layers =
-      settings.resolve(options, &FinetuneOptions::frozen_layers, is_possible && is_open ? planned : 0);
-  if (layers < 0 || layers >= config.layers)
-    refuse("`frozen_layers` must be from 0 to {} for this model, not {}", config.layers - 1, layers);
-  if (layers > 0 && !is_possible)
-    refuse("`frozen_layers` does not serve a {} model; use `update.freeze`", config.model_type);
-  return layers;
-}
-
-// An embedding model reads best in windows of the length that it was trained on. Where few rows are longer
-// than that, a long window does no harm, and lets transformers read more texts as Levin does.
-int window_length(const Task& task, const StartingModel& start) {
-  constexpr std::int64_t kRowsForALongOne = 10;
-  models::SavedModel model = start.model;
-  const int longest = model.head.sequence_length = std::min(kWindowLength, model.config.max_positions);
-  const int own = start.modules ? start.modules->max_length : 0;
-  if (own <= 0 || own >= longest) return longest;
-  const std::vector<std::int64_t> lengths = task.row_lengths(model);
-  const auto long_rows = std::ranges::count_if(lengths, [&](std::int64_t length) { return length > own; });
-  return kRowsForALongOne * long_rows > std::ssize(lengths) ? own : longest;
-}
-
-// Records how much of a text the model reads. Rows that are read whole may be long, so their batches go in
-// parts, unless the user has chosen those.
-void resolve_reading(const Task& task, const TaskPlan& plan, RunSettings& settings, StartingModel& start) {
-  models::HeadInfo& head = start.model.head;
-  head.reads_windows = plan.reads_windows && settings.resolve_windows();
-  const int usual_length = head.reads_windows ? window_length(task, start) : kDefaultLength;
-  head.sequence_length = settings.resolve_sequence_length(plan.recipe.sequence_length.value_or(usual_length),
-                                                          start.model.config);
-  TrainerOptions& trainer = settings.trainer();
-  if (head.reads_windows && trainer.update.accumulate == 1)
-    trainer.update.accumulate = parts_for_rows(task.row_lengths(start.model), trainer.batch_size);
 }
 
 std::string improving_warning(const TrainerOptions& used) {
@@ -143,12 +86,7 @@ Tuning Finetuning::set_up(TrainingOptions training) {
     refuse(
         "a search (`rates`) compares figures on rows that the model has not seen; give some as `validation`");
   keep_seen_rows(settings.trainer());
-  models::Config& config = start.model.config;
-  resolve_plan(plan, settings, config);
-  settings.resolve_dropout(config, plan.recipe.dropout);
-  const Optimizer optimizer = settings.resolve_recipe(plan.recipe);
-  plan.frozen_layers = resolve_frozen_layers(options_, plan.frozen_layers, settings, config);
-  resolve_reading(*task_, plan, settings, start);
+  const Optimizer optimizer = resolve_plan(plan, *task_, options_, settings, start);
   chosen_.sequence_length = start.model.head.sequence_length;
 
   TrainerOptions& trainer = settings.trainer();
@@ -176,42 +114,8 @@ void Finetuning::read_data(RunSettings& settings) {
   }
 }
 
-// A failed download is an error, so the choice never depends on what the network gave.
-EncoderChoice Finetuning::choose_encoder(const RunSettings& settings) const {
-  if (options_.train.empty()) return {kGeneralEncoder, "it is the default for a GLUE task"};
-  const hub::DownloadOptions download = settings.download_options();
-  const Tokenizer english =
-      models::load_tokenizer(models::find_model(kGeneralEncoder, download, models::ModelUse::tokenizer));
-  const auto load = [&](const std::string& name) {
-    auto model = models::SavedModel::map(models::find_model(name, download, models::ModelUse::encoder));
-    const std::string prompt = options_.prompt.value_or(models::undeclared_prompt(model));
-    if (!prompt.empty()) model.tokenizer = text::with_prefix(model.tokenizer, prompt);
-    return model;
-  };
-  return task_->choose_encoder(language_of(task_->sample_of_texts(), english), load, settings.options());
-}
-
-EncoderChoice Finetuning::resolve_encoder(RunSettings& settings) const {
-  EncoderChoice choice{options_.model, "it was given"};
-  if (const auto earlier = settings.earlier<std::string>(decision::kEncoder)) {
-    const EncoderChoice recorded{settings.decide(decision::kEncoder, *earlier),
-                                 settings.decide<std::string>(decision::kEncoderReason, "")};
-    return choice.model.empty() ? recorded : choice;
-  }
-  if (!choice.model.empty()) return choice;
-  // A run that did not choose was given its model, or began when there was only one default.
-  if (!settings.is_new())
-    return {settings.earlier<std::string>(decision::kHubName).value_or(kGeneralEncoder),
-            "the run began with it"};
-  choice = choose_encoder(settings);
-  settings.fix(decision::kEncoder, choice.model);
-  settings.fix(decision::kEncoderReason, choice.reason);
-  settings.say(fmt::format("The encoder is {}, because {} (`model`)", choice.model, choice.reason));
-  return choice;
-}
-
 StartingModel Finetuning::load_start(RunSettings& settings) {
-  const auto [name, reason] = resolve_encoder(settings);
+  const auto [name, reason] = resolve_encoder(*task_, options_, settings);
   chosen_ = {.model = is_present(name) ? recorded_name(name) : name, .reason = reason};
   StartingModel start{settings.load_start(name)};
   Tokenizer& tokenizer = start.model.tokenizer;

@@ -35,8 +35,6 @@ class Finetuning {
 
  private:
   void read_data(RunSettings& settings);
-  EncoderChoice choose_encoder(const RunSettings& settings) const;
-  EncoderChoice resolve_encoder(RunSettings& settings) const;
   StartingModel load_start(RunSettings& settings);
   std::string resolve_prompt(RunSettings& settings, const models::SavedModel& model) const;
   void find_seen_rows(const RunSettings& settings, StartingModel& start);

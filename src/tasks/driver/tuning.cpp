@@ -1,11 +1,12 @@
 #include "tasks/driver/tuning.hpp"
 
+#include <algorithm>
+
 #include "core/checksum.hpp"
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
 #include "core/random.hpp"
 #include "models/family.hpp"
-#include "tasks/driver/default_recipe.hpp"
 #include "tasks/driver/frozen_layers.hpp"
 #include "tasks/driver/run_output.hpp"
 #include "tasks/driver/selection.hpp"
@@ -148,22 +149,16 @@ TrainerOptions Tuning::refitting_trainer(Seconds max_time) const {
   trainer.restore_best = false;
   // The rate that was validated serves again.
   trainer.find_rate = false;
-  if (result_.found_rate) {
-    trainer.schedule = [factor = *result_.found_rate / optimizer_.learning_rate(),
-                        schedule = trainer.schedule](std::int64_t done, std::int64_t total) {
-      return factor * schedule(done, total);
-    };
-  }
+  double factor = result_.found_rate ? *result_.found_rate / optimizer_.learning_rate() : 1;
   if (plan_.refit_continues) {
     trainer.max_steps = 0;
     trainer.max_epochs = 1;
-    trainer.schedule = [rate = X("RATE2", kRefitRate) *
-                               result_.found_rate.value_or(optimizer_.learning_rate()) /
-                               optimizer_.learning_rate(),
-                        schedule = linear_schedule(kRefitWarmup)](std::int64_t done, std::int64_t total) {
-      return rate * schedule(done, total);
-    };
+    trainer.schedule = linear_schedule(kRefitWarmup);
+    factor *= kRefitRate;
   }
+  trainer.schedule = [factor, schedule = trainer.schedule](std::int64_t done, std::int64_t total) {
+    return factor * schedule(done, total);
+  };
   trainer.record.title += ", on all rows";
   trainer.record.files.clear();
   trainer.record.fixed[kFirstRunSetting] = to_hex(fingerprint_);
@@ -184,21 +179,11 @@ Model Tuning::build(Parameters& parameters) const {
   return network;
 }
 
-// A checkpoint brings its own head. A refit that goes on adds what the validation rows change in the first
-// head, since its few steps could not teach a head of many classes as much.
+// A checkpoint brings its own head.
 void Tuning::start_head(Parameters& parameters, Split split, const TrainerOptions& trainer) {
+  if (!plan_.has_initial_head) return;
   const bool resumes = !trainer.output.empty() && !trainer.start_over && latest_weights(trainer.output);
-  if (!plan_.has_initial_head || resumes) return;
-  NamedArrays head = task_->initial_head(split);
-  if (split == Split::all && plan_.refit_continues) {
-    for (const auto& [name, first] : task_->initial_head(Split::train)) {
-      const Array tuned = parameters.get(name);
-      const std::span values = head.at(name).mutable_values<float>();
-      for (std::size_t i = 0; i < values.size(); ++i)
-        values[i] = tuned.values<float>()[i] + X("DELTA", 1) * (values[i] - first.values<float>()[i]);
-    }
-  }
-  parameters.set_all(head);
+  if (!resumes) parameters.set_all(task_->initial_head(split));
 }
 
 models::SavedModel Tuning::finished_model(const Parameters& parameters) const {
@@ -209,16 +194,16 @@ models::SavedModel Tuning::finished_model(const Parameters& parameters) const {
   return model;
 }
 
-// The validation rows come half as often as the others did. As many of those go with them, or the model would
-// drift towards the few.
+// The validation rows come half as often as the others did, but once if those did. As many of those go with
+// them, or the model would drift towards the few.
 std::unique_ptr<Dataset> Tuning::refit_examples() {
   if (!plan_.refit_continues) return as_trained(task_->dataset(Split::all, start_));
-  const std::int64_t epochs = divide_up(result_.step, divide_up(train_->size(), trainer().batch_size));
-  const std::int64_t count =
-      static_cast<std::int64_t>(X("REP", divide_up(epochs, std::int64_t{2}))) * validation_->size();
+  const std::int64_t as_often =
+      divide_up(result_.step * trainer().batch_size * validation_->size(), train_->size());
+  const std::int64_t count = std::max(as_often / 2, std::min(as_often, validation_->size()));
   auto examples = std::make_unique<Selection>();
   add_drawn(*examples, *validation_, count);
-  add_drawn(*examples, *train_, static_cast<std::int64_t>(count * X("REPLAY", 1)));
+  add_drawn(*examples, *train_, count);
   return examples;
 }
 
@@ -230,7 +215,7 @@ Result Tuning::refit(const Correction& correction, Seconds max_time) {
   Parameters parameters(trainer.seed);
   const Model network = build(parameters);
   start_.load_into(parameters);
-  start_head(parameters, Split::all, trainer);
+  if (!plan_.refit_continues) start_head(parameters, Split::all, trainer);
   Result result = Trainer(trainer).fit(network, optimizer_, *rows, training_.stop);
   // Until this run is complete, the first one's model is the better one.
   if (!is_complete(result)) return result;
