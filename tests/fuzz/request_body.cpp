@@ -15,11 +15,11 @@ constexpr std::size_t kMostBodyBytes = 50'000;
 
 // Once a body has passed its check, reading it may not fail.
 void read_as(const std::string& json, const Schema& inputs,
-             Body::Inputs (Body::*read)(const char*) const) try {
+             Body::Inputs (Body::*read)(const char*, const Columns&) const) try {
   static const Fields options = joined(joined(top_fields(), score_fields()), vector_fields());
   Body body(json, kLimits);
   body.check(hugging_face_request({required("inputs", inputs)}, options));
-  const std::vector<tasks::Text> texts = (body.*read)("inputs").texts;
+  const std::vector<tasks::Text> texts = (body.*read)("inputs", {}).texts;
   require(!texts.empty() && texts.size() <= kLimits.texts);
   for (const tasks::Text& text : texts)
     require(std::max(text.first.size(), text.second.value_or("").size()) <= kLimits.text_bytes);

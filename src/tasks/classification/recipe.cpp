@@ -11,6 +11,7 @@ namespace levin::tasks {
 namespace {
 
 constexpr std::int64_t kBatchSize = 32;
+constexpr std::int64_t kLargeTable = 7500;
 
 bool has_few_rows_for_a_class(const TaskData& data) {
   return !data.is_regression() && data.rows() < 20 * std::int64_t{data.outputs()};
@@ -40,6 +41,11 @@ Recipe adaptive_recipe(const models::Config& config, const TaskData& data) {
   Recipe recipe{.epochs = data.rows() < 5000 ? 4 : 3,
                 .batch_size = kBatchSize,
                 .learning_rate = default_learning_rate(config)};
+  // A deep encoder gets as far in fewer, longer strides, and then takes no more time than a shallow one.
+  if (data.rows() >= kLargeTable && default_frozen_layers(config) > 0) {
+    recipe.epochs = 2;
+    recipe.learning_rate = 1.5 * default_learning_rate(config);
+  }
   // To compare two texts is new to an encoder, and no probe on their mean can make a start on it.
   if (data.has_pairs())
     recipe = {.epochs = 3, .batch_size = kBatchSize / 2, .learning_rate = high_learning_rate(config)};
@@ -66,7 +72,7 @@ Recipe adaptive_recipe(const models::Config& config, const TaskData& data) {
 
 HoldOutRule adaptive_hold_out(std::int64_t rows) {
   const auto count = static_cast<double>(rows);
-  if (rows < 7500) return {.fraction = std::clamp(300 / count, 0.1, 0.2), .refits = true};
+  if (rows < kLargeTable) return {.fraction = std::clamp(300 / count, 0.1, 0.2), .refits = true};
   return {.fraction = std::max(500 / count, 0.02)};
 }
 
