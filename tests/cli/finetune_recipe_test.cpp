@@ -94,7 +94,8 @@ TEST_F(DefaultRecipe, FrozenLayersStayAsTheyAreAndTheirKeptStatesChangeNothing) 
   for (const auto& [name, weight] : kept) {
     if (!name.ends_with("output.dense.weight") || !start.contains(name)) continue;
     const std::span values = weight.values<float>();
-    EXPECT_EQ(std::ranges::equal(values, start.at(name).values<float>()), name.starts_with("bert.encoder.layer.0"));
+    EXPECT_EQ(std::ranges::equal(values, start.at(name).values<float>()),
+              name.starts_with("bert.encoder.layer.0"));
     for (std::size_t i = 0; i < values.size(); ++i)
       ASSERT_NEAR(values[i], anew.at(name).values<float>()[i], 1e-5) << name;
   }
@@ -102,9 +103,9 @@ TEST_F(DefaultRecipe, FrozenLayersStayAsTheyAreAndTheirKeptStatesChangeNothing) 
 }
 
 TEST_F(DefaultRecipe, TheRefitGoesOnFromTheFirstRunAndIsShort) {
-  const int steps = result_of(plain).get<int>("step");
-  const auto record = JsonObject::parse(read_file(folder / "run/refit/run.json"), "the refit");
-  EXPECT_THAT(record.get<int>("step"), AllOf(::testing::Gt(0), ::testing::Lt(steps / 2)));
+  // 76 rows train for 10 epochs. The other 20 then come 6 times, with as many of those.
+  const Outcome outcome = levin(plain);
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("finished at step 30\n"), HasSubstr("finished at step 8\n")));
 }
 
 TEST_F(DefaultRecipe, LeavesGlueItsPublishedRecipe) {
@@ -203,7 +204,8 @@ class KilledFinetuning : public FinetuneCommand, public ::testing::WithParamInte
  protected:
   Process start(const std::string& output) const {
     return Process({"finetune", "--model", model, "--train=t.csv", "--output", output, "--accelerator=cpu",
-                    "--threads=1", "--dropout=0.1", "--steps=60", "--checkpoint-every=2", "--log-every=1", "--frozen-layers=1"},
+                    "--threads=1", "--dropout=0.1", "--steps=60", "--checkpoint-every=2", "--log-every=1",
+                    "--frozen-layers=1"},
                    launch());
   }
 

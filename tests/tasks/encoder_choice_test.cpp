@@ -6,8 +6,8 @@ namespace levin::tasks {
 namespace {
 
 Language language(int english, int others, const std::string& other) {
-  const Tokenizer tokenizer(
-      Vocabulary({"[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "card", "lost", "where", "k", "##a", "##r", "##t", "##e"}));
+  const Tokenizer tokenizer(Vocabulary({"[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "card", "lost", "where",
+                                        "k", "m", "##a", "##r", "##t", "##e", "##i", "##n"}));
   std::vector<Text> texts(english, {"Where is my card? I lost it 🙂"});
   texts.resize(english + others, {other});
   return language_of(texts, tokenizer);

@@ -19,7 +19,8 @@ struct WordCounts {
       all += (letters + kLeastLetters - 1) / kLeastLetters;
     } else if (letters >= kLeastLetters) {
       ++all;
-      known += english.encode(word).size() == 1 ? 1 : 0;
+      const std::vector<std::int32_t> ids = english.encode(word);
+      known += ids.size() == 1 && ids.front() != english.special().unknown ? 1 : 0;
     }
   }
 
@@ -39,7 +40,8 @@ struct WordCounts {
 
 }  // namespace
 
-// English prose has about 90% of its words whole, and medical titles over half. The nearest languages have 20%.
+// English prose has about 90% of its words whole, and medical titles over half. The nearest languages have
+// 20%.
 Language language_of(std::span<const Text> texts, const Tokenizer& english) {
   constexpr double kLeastKnown = 0.4;
   constexpr double kFewTexts = 0.1;

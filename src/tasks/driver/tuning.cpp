@@ -12,6 +12,7 @@
 #include "tasks/driver/selection.hpp"
 #include "tasks/driver/trend.hpp"
 #include "tasks/driver/warmup.hpp"
+#include "tasks/heads/frozen_pass.hpp"
 #include "tasks/heads/sequence_examples.hpp"
 #include "tasks/inference/text_watch.hpp"
 
@@ -28,8 +29,14 @@ std::string long_rows_warning(std::int64_t rows, const models::HeadInfo& head) {
       kMostRowTokens, rows);
 }
 
-constexpr double kRefitRate = 0.5;
-constexpr double kRefitWarmup = 0.1;
+// A new optimizer's first steps are all of full size, so a refit of few steps must take small ones.
+Schedule continuing_schedule() {
+  constexpr double kRate = 0.5;
+  constexpr double kEnoughSteps = 25;
+  return [linear = linear_schedule(0.1)](std::int64_t done, std::int64_t total) {
+    return kRate * std::min(static_cast<double>(total) / kEnoughSteps, 1.0) * linear(done, total);
+  };
+}
 
 void add_drawn(Selection& selection, const Dataset& examples, std::int64_t count) {
   for (std::int64_t i = 0; i < count; ++i)
@@ -149,16 +156,17 @@ TrainerOptions Tuning::refitting_trainer(Seconds max_time) const {
   trainer.restore_best = false;
   // The rate that was validated serves again.
   trainer.find_rate = false;
-  double factor = result_.found_rate ? *result_.found_rate / optimizer_.learning_rate() : 1;
   if (plan_.refit_continues) {
     trainer.max_steps = 0;
     trainer.max_epochs = 1;
-    trainer.schedule = linear_schedule(kRefitWarmup);
-    factor *= kRefitRate;
+    trainer.schedule = continuing_schedule();
   }
-  trainer.schedule = [factor, schedule = trainer.schedule](std::int64_t done, std::int64_t total) {
-    return factor * schedule(done, total);
-  };
+  if (result_.found_rate) {
+    trainer.schedule = [factor = *result_.found_rate / optimizer_.learning_rate(),
+                        schedule = trainer.schedule](std::int64_t done, std::int64_t total) {
+      return factor * schedule(done, total);
+    };
+  }
   trainer.record.title += ", on all rows";
   trainer.record.files.clear();
   trainer.record.fixed[kFirstRunSetting] = to_hex(fingerprint_);
@@ -207,7 +215,7 @@ std::unique_ptr<Dataset> Tuning::refit_examples() {
   return examples;
 }
 
-Result Tuning::refit(const Correction& correction, Seconds max_time) {
+std::optional<Result> Tuning::refit(const Correction& correction, Seconds max_time) {
   TrainerOptions trainer = refitting_trainer(max_time);
   const std::unique_ptr<Dataset> rows = refit_examples();
   say(plan_.refit_continues ? fmt::format("Training on, with the {} validation rows too", validation_->size())
@@ -219,6 +227,13 @@ Result Tuning::refit(const Correction& correction, Seconds max_time) {
   Result result = Trainer(trainer).fit(network, optimizer_, *rows, training_.stop);
   // Until this run is complete, the first one's model is the better one.
   if (!is_complete(result)) return result;
+  // The figures are those of the first model, so the saved one must not have been thrown off.
+  if (plan_.refit_continues &&
+      quiet_trainer(training_).validate(network, *validation_).metrics.at("loss") >
+          result_.metrics.at("val_loss")) {
+    say("That did not help, so the model stays as it was validated");
+    return std::nullopt;
+  }
   refitted_ = finished_model(parameters);
   if (correction) correction(*refitted_);
   return result;

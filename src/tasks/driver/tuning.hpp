@@ -26,7 +26,8 @@ class Tuning {
   /// In the place of `run`, for work that is finished. Throws `InputError` if it had other settings or data.
   void expect_same_run();
 
-  /// After a complete `run`. Gives the result of the refit, if there was one. `max_time` is for that.
+  /// After a complete `run`. Gives the result of the refit, if there was one that was kept. `max_time` is for
+  /// that.
   std::optional<Result> finish(Seconds max_time);
 
   const TrainerOptions& trainer() const { return training_.trainer; }
@@ -49,7 +50,7 @@ class Tuning {
   void start_head(Parameters& parameters, Split split, const TrainerOptions& trainer);
   models::SavedModel finished_model(const Parameters& parameters) const;
   std::unique_ptr<Dataset> refit_examples();
-  Result refit(const Correction& correction, Seconds max_time);
+  std::optional<Result> refit(const Correction& correction, Seconds max_time);
   void say(const std::string& line) const;
 
   Task* task_;

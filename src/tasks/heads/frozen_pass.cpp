@@ -5,20 +5,24 @@
 
 namespace levin::tasks {
 
-std::vector<Array> frozen_pass(const Model& model, const Dataset& examples, const TrainingOptions& training) {
+Trainer quiet_trainer(const TrainingOptions& training) {
   const TrainerOptions& run = training.trainer;
-  const Trainer trainer({.batch_size = run.batch_size,
-                         .update = {.accumulate = run.update.accumulate},
-                         .accelerator = run.accelerator,
-                         .workers = run.workers,
-                         .precision = run.precision});
+  return Trainer({.batch_size = run.batch_size,
+                  .update = {.accumulate = run.update.accumulate},
+                  .accelerator = run.accelerator,
+                  .workers = run.workers,
+                  .precision = run.precision});
+}
+
+std::vector<Array> frozen_pass(const Model& model, const Dataset& examples, const TrainingOptions& training) {
   RowProgress progress(training.progress, training.on_message, "rows encoded");
   std::vector<Array> outputs;
   const auto keep = [&](std::int64_t index, Prediction prediction) {
     outputs.push_back(std::move(prediction.front()));
     progress.show(index + 1, static_cast<double>(index + 1) / static_cast<double>(examples.size()));
   };
-  if (trainer.predict(model, examples, keep, training.stop).status != Status::finished) throw Interrupted();
+  if (quiet_trainer(training).predict(model, examples, keep, training.stop).status != Status::finished)
+    throw Interrupted();
   return outputs;
 }
 
