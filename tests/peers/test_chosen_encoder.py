@@ -64,7 +64,9 @@ def test_a_small_english_table_is_cross_validated_and_resumes_to_the_same_bytes(
 
 def test_random_labels_get_an_interval_that_holds_chance(levin, tmp_path):
     texts = [text for text, _ in rows_of(THINGS, "Here is the {}")]
-    table = write(tmp_path / "t.csv", 2 * list(zip(texts, itertools.cycle("01"))))
+    # The encoder reads each emoji as [UNK], so these are four copies of each row.
+    rows = [(f"{text} {sign}", label) for text, label in zip(texts, itertools.cycle("01")) for sign in "🙂🎉🔥🌲"]
+    table = write(tmp_path / "t.csv", rows)
     estimate = levin.json("finetune", "--train", table, "--output", tmp_path / "run")["estimate"]
     assert estimate["low"] < 0.5
 

@@ -18,12 +18,14 @@ TEST(Language, GoesByTheWordsThatTheVocabularyHasWhole) {
   EXPECT_EQ(language(0, 20, "Wo ist meine Karte?"), Language::other);
   EXPECT_EQ(language(0, 20, "Где моя карта?"), Language::other);
   EXPECT_EQ(language(0, 20, "我的卡在哪里，我找不到我的 card"), Language::other);
+  EXPECT_EQ(language(0, 20, "🙂 🎉"), Language::other);
+  EXPECT_EQ(language(0, 20, "Where is Okonkwo Szymanski?"), Language::english);
   EXPECT_EQ(language(14, 6, "Wo ist meine Karte?"), Language::mixed);
 }
 
 TEST(Language, IsNotChangedByAStrayTextOrByTextsWithoutWords) {
   EXPECT_EQ(language(19, 1, "Wo ist meine Karte?"), Language::english);
-  EXPECT_EQ(language(2, 18, "42 :-) ok"), Language::english);
+  EXPECT_EQ(language(2, 18, "k k ?"), Language::english);
   EXPECT_EQ(language(0, 20, ""), Language::english);
 }
 

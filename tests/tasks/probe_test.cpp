@@ -16,7 +16,8 @@ constexpr int kWidth = 64;
 Array features_of(int row) {
   std::vector<float> values;
   values.reserve(kWidth);
-  for (int i = 0; i < kWidth; ++i) values.push_back(static_cast<float>(random::draw(row, i) % 1000) / 500 - 1);
+  for (int i = 0; i < kWidth; ++i)
+    values.push_back(static_cast<float>(random::draw(row, i) % 1000) / 500 - 1);
   values[0] += row % 2 == 0 ? 0.8F : -0.8F;
   return values;
 }
@@ -60,10 +61,14 @@ TEST(ClassNames, AreReadAsWordsUnlessTheyAreCodes) {
 TEST(Folds, JudgeEachRowOnceAndNeverByItsCopy) {
   std::vector<LabelledText> rows;
   rows.reserve(48);
-  for (int row = 0; row < 48; ++row)
-    rows.push_back({{(row < 24 ? "text " : "TEXT  ") + std::to_string(row % 24)}, static_cast<double>(row % 3)});
+  std::vector<std::uint64_t> keys;
+  keys.reserve(48);
+  for (int row = 0; row < 48; ++row) {
+    rows.push_back({.target = static_cast<double>(row % 3)});
+    keys.push_back(random::draw(row % 24, 0));
+  }
   std::vector<int> times(rows.size());
-  for (const Fold& fold : folds_of(rows, 4)) {
+  for (const Fold& fold : folds_of(rows, keys, 4)) {
     EXPECT_EQ(fold.train.size(), 36);
     std::vector<int> of_class(3);
     for (const std::size_t row : fold.judged) {

@@ -89,6 +89,13 @@ double fit_scale(std::span<const HeldOutLogits> rows, ScalePrior prior) {
   return std::exp(moment / mass);
 }
 
+double accuracy_of(std::span<const HeldOutLogits> rows) {
+  const auto right = std::ranges::count_if(rows, [](const HeldOutLogits& row) {
+    return std::ranges::max_element(row.logits) - row.logits.begin() == row.truth;
+  });
+  return rows.empty() ? 0 : static_cast<double>(right) / static_cast<double>(rows.size());
+}
+
 double spread(std::span<const HeldOutLogits> rows) {
   constexpr double kLeastVariance = 1e-4;  // Keeps a ratio of spreads finite.
   double variance = 0;

@@ -32,6 +32,8 @@ struct ScalePrior {
 /// Temperature scaling. It gives the posterior's mean, which is steadier than its peak where rows are few.
 double fit_scale(std::span<const HeldOutLogits> rows, ScalePrior prior = {});
 
+double accuracy_of(std::span<const HeldOutLogits> rows);
+
 /// How far apart a row's logits are: their root mean square about the row's mean. It reads no labels.
 double spread(std::span<const HeldOutLogits> rows);
 

@@ -94,14 +94,14 @@ EncoderChoice Classification::choose_encoder(Language language, const EncoderLoa
 bool Classification::can_cross_validate(const RunSettings& settings, const StartingModel& start) const {
   const Recipe& given = settings.options().recipe;
   const TrainerOptions& trainer = settings.options().trainer;
-  const bool is_default =
-      !given.steps && !given.epochs && !given.learning_rate && !trainer.find_rate && !given.optimizer;
+  const bool is_default = !given.steps && !given.epochs && !given.learning_rate && !trainer.find_rate &&
+                          !given.optimizer && !given.weight_decay && !given.dropout;
   const bool watches_validation = trainer.validate_every > 0 || trainer.monitor;
   const bool has_seen_none = start.seen.is_whole() && start.seen.hashes().empty();
   const bool has_good_probe = needs_probe_ && models::are_known(start.modules) &&
                               !is_tiny(start.model.config) && !is_regression_ && !data().has_pairs();
   return is_default && !watches_validation && has_seen_none && has_good_probe && has_few_rows(data()) &&
-         folds_of(data().train, kFolds).size() > 1;
+         folds_of(data().train, keys_of(data().train, start.model.tokenizer), kFolds).size() > 1;
 }
 
 TaskPlan Classification::prepare(RunSettings& settings, StartingModel& start) {
@@ -122,7 +122,7 @@ TaskPlan Classification::prepare(RunSettings& settings, StartingModel& start) {
   if (settings.resolve(decision::kCrossValidation, sets_rows_aside ? std::optional(false) : std::nullopt,
                        can_cross_validate(settings, start))) {
     train_on_all_rows(settings, start);
-    folds_ = folds_of(data().train, kFolds);
+    folds_ = folds_of(data().train, keys_of(data().train, start.model.tokenizer), kFolds);
   } else {
     refits = hold_out(settings, start);
   }

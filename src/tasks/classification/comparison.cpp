@@ -25,17 +25,15 @@ std::vector<LabelledText> sample_of(const TaskData& data) {
 }
 
 double probe_accuracy(models::SavedModel encoder, const TaskData& data, const TrainingOptions& training) {
-  constexpr std::size_t kFolds = 4;
+  constexpr std::size_t kQuickFolds = 4;
   encoder.head = data.head;
   encoder.head.sequence_length = std::min(kDefaultLength, encoder.config.max_positions);
   std::shared_ptr<const Dataset> examples = examples_of(data.train, data.train, encoder);
+  const std::vector<Fold> folds = folds_of(data.train, keys_of(data.train, encoder.tokenizer), kQuickFolds);
   Probe probe({std::move(encoder), examples, examples}, data, std::nullopt, training);
-  double hits = 0;
-  for (const Probe::Judged& judged : probe.cross_validate(folds_of(data.train, kFolds))) {
-    const auto& [logits, truth] = judged.result;
-    hits += std::ranges::max_element(logits) - logits.begin() == truth ? 1 : 0;
-  }
-  return hits / static_cast<double>(data.train.size());
+  std::vector<HeldOutLogits> results;
+  for (const Probe::Judged& judged : probe.cross_validate(folds)) results.push_back(judged.result);
+  return accuracy_of(results);
 }
 
 }  // namespace
@@ -55,7 +53,7 @@ EncoderChoice choose_classifying_encoder(const TaskData& data, Language language
   std::string other = language == Language::mixed ? kMultilingualEncoder : kIntentEncoder;
   double best_score = probe_accuracy(load(best.model), {data.head, sample}, training);
   double other_score = probe_accuracy(load(other), {data.head, sample}, training);
-  if (other_score >= best_score) {
+  if (other_score > best_score) {
     std::swap(best.model, other);
     std::swap(best_score, other_score);
   }

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <set>
 
+#include "core/fail.hpp"
 #include "core/random.hpp"
 #include "tasks/classification/classification.hpp"
 #include "tasks/classification/diagnosis.hpp"
@@ -39,18 +42,36 @@ std::vector<HeldOutLogits> of_known_classes(std::span<const Probe::Judged> judge
   return results;
 }
 
+// The folds share most of their training rows, so their errors are alike and count as fewer rows (Bates,
+// Hastie and Tibshirani, 2023). And tuning moves a model a few points from its probe, which no number of rows
+// can tell.
+std::int64_t worth_of_folds(std::int64_t rows) { return std::min((rows + 1) / 2, kFewRows); }
+
+// The refit may gain as much as a usual learning curve does, on which errors fall by a power of the rows.
+double after_refit(double accuracy, const TaskData& data) {
+  constexpr double kPower = 0.3;
+  const double share = static_cast<double>(data.train.size()) / static_cast<double>(data.rows());
+  return 1 - (1 - accuracy) * std::pow(share, kPower);
+}
+
 }  // namespace
 
 // The tuned head's logits are made as far apart as those of the calibrated probe.
 Correction Classification::calibrate_by_folds(const TunedModels& models, bool is_first_worker) {
   const std::vector judged = probe_->cross_validate(folds_);
-  const double probe_spread = spread(probe_->logits(Split::train));
+  const std::vector untuned = probe_->logits(Split::train);
   if (!is_first_worker) return {};
   Calibration calibration = tasks::calibrate(of_known_classes(judged), data().class_sizes());
   fold_answers_.resize(data().train.size());
   for (const Probe::Judged& each : judged) fold_answers_[each.row] = calibration.answer(each.result.logits);
   const std::vector tuned = held_out_logits(Classifier(models.validated, models.inference), data().train);
-  calibration.scale *= probe_spread / spread(tuned);
+  // The figures are the probe's, and must not pass for those of a model that tuning has wrecked.
+  constexpr double kMostLoss = 0.25;
+  if (accuracy_of(tuned) < accuracy_of(untuned) - kMostLoss)
+    fail(
+        "tuning has made the model worse on its own rows; try a lower rate (`recipe.learning_rate`) and "
+        "`start_over`");
+  calibration.scale *= spread(untuned) / spread(tuned);
   return [calibration](models::SavedModel& model) { calibration.fold_into(model); };
 }
 
@@ -65,7 +86,9 @@ Correction Classification::calibrate(const TunedModels& models, bool is_first_wo
   std::optional<double> probe_spread;
   if (probe_ && !knows_rows_ && data().validation.size() < kFewHeldRows &&
       data().train.size() < 5 * kFewHeldRows) {
-    const std::vector judged = probe_->cross_validate(folds_of(rows(Split::all), 4, false));
+    std::vector<std::uint64_t> keys(rows(Split::all).size());
+    std::iota(keys.begin(), keys.end(), 0);
+    const std::vector judged = probe_->cross_validate(folds_of(rows(Split::all), keys, 4));
     prior = {fit_scale(of_known_classes(judged)), kDeviationFromProbe};
     probe_spread = spread(probe_->logits(Split::validation));
   }
@@ -96,10 +119,14 @@ Assessment Classification::assess(const TunedModels& models) const {
                       std::back_inserter(validation.warnings));
   }
 
-  if (!folds_.empty()) {
-    // Tuning moves a model a few points from its probe, which no number of rows can tell.
-    const Estimate plain = validation.estimate.value();
-    validation.estimate = accuracy_estimate(plain.value, std::min(validation.examples, kFewRows));
+  if (!is_regression_) {
+    // Copies of a text say no more than one of them does.
+    const std::vector<std::uint64_t> keys = keys_of(judged.validation, models.validated.tokenizer);
+    const auto texts = std::ssize(std::set(keys.begin(), keys.end()));
+    const double accuracy = validation.metrics.at("accuracy");
+    Estimate estimate = accuracy_estimate(accuracy, folds_.empty() ? texts : worth_of_folds(texts));
+    if (&models.saved != &models.validated) estimate.high = after_refit(estimate.high, judged);
+    validation.estimate = estimate;
   }
   const Baseline baseline = baseline_of(judged, folds_, models.inference.stop);
   return conclude({validation, baseline, summary_of(validation, baseline, !folds_.empty()),

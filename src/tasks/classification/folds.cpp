@@ -6,17 +6,24 @@
 
 namespace levin::tasks {
 
+std::vector<std::uint64_t> keys_of(LabelledTexts rows, const Tokenizer& tokenizer) {
+  std::vector<std::uint64_t> keys;
+  keys.reserve(rows.size());
+  for (const LabelledText& row : rows) keys.push_back(hash_of(row.text, tokenizer));
+  return keys;
+}
+
 // The rows are dealt out in the order of their classes.
-std::vector<Fold> folds_of(LabelledTexts rows, std::size_t count, bool joins_copies) {
+std::vector<Fold> folds_of(LabelledTexts rows, std::span<const std::uint64_t> keys, std::size_t count) {
   std::vector<std::size_t> order(rows.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::size_t row) { return rows[row].target; });
+  std::ranges::stable_sort(order, {},
+                           [&](std::size_t row) { return std::pair(rows[row].target, keys[row]); });
 
   std::vector<Fold> folds(count);
   std::map<std::uint64_t, std::size_t> fold_of_text;
   for (const std::size_t row : order) {
-    const std::uint64_t key = joins_copies ? row_hash(rows[row].text) : row;
-    const std::size_t own = fold_of_text.try_emplace(key, fold_of_text.size() % count).first->second;
+    const std::size_t own = fold_of_text.try_emplace(keys[row], fold_of_text.size() % count).first->second;
     for (std::size_t fold = 0; fold < count; ++fold)
       (fold == own ? folds[fold].judged : folds[fold].train).push_back(row);
   }

@@ -109,7 +109,7 @@ std::string summary_of(const Evaluation& validation, const Baseline& baseline, b
   }
   return fmt::format(
       "{}\nAlways guessing the commonest class gives {}, and a linear model on the words alone {}.",
-      estimate_summary("Accuracy", validation, percent,
+      estimate_summary(is_cross_validated ? "Accuracy before tuning" : "Accuracy", validation, percent,
                        is_cross_validated ? "cross-validated" : "validation"),
       percent(baseline.accuracy), percent(baseline.word_accuracy.value()));
 }
