@@ -37,7 +37,8 @@ TEST(Calibration, TheSpreadOfLogitsIgnoresTheirLevelAndIsNeverZero) {
 }
 
 TEST(Calibration, AClassWithoutTrainingRowsIsNotRaised) {
-  EXPECT_EQ(calibrate(rows_with(1, 100), std::vector<std::int64_t>{20, 0}).shifts, (std::vector<double>{0, 0}));
+  EXPECT_EQ(calibrate(rows_with(1, 100), std::vector<std::int64_t>{20, 0}).shifts,
+            (std::vector<double>{0, 0}));
 }
 
 TEST(Calibration, RaisesRareClassesAndLeavesEvenOnesAlone) {

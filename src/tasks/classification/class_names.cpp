@@ -32,7 +32,8 @@ std::string words_in(std::string_view name) {
   return words;
 }
 
-void set_direction(std::span<const float> features, std::span<const double> centre, std::span<float> direction) {
+void set_direction(std::span<const float> features, std::span<const double> centre,
+                   std::span<float> direction) {
   constexpr double kLeastLength = 1e-3;  // Less is rounding, as between two names that are all [UNK].
   double squares = 0;
   for (std::size_t i = 0; i < centre.size(); ++i) squares += std::pow(features[i] - centre[i], 2);
@@ -73,11 +74,13 @@ std::optional<Array> name_directions(const models::SavedModel& start, const Trai
   const std::int64_t width = features.front().size();
   std::vector<double> centre(width);
   for (const Array& row : features) {
-    for (std::int64_t i = 0; i < width; ++i) centre[i] += row.values<float>()[i] / static_cast<double>(named.size());
+    for (std::int64_t i = 0; i < width; ++i)
+      centre[i] += row.values<float>()[i] / static_cast<double>(named.size());
   }
   Array directions(DType::f32, {std::ssize(start.head.labels), width});
   for (std::size_t i = 0; i < named.size(); ++i)
-    set_direction(features[i].values<float>(), centre, directions.mutable_values<float>().subspan(named[i] * width));
+    set_direction(features[i].values<float>(), centre,
+                  directions.mutable_values<float>().subspan(named[i] * width));
   return directions;
 }
 

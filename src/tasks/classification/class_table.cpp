@@ -111,9 +111,9 @@ TargetScale scale_of(LabelledTexts rows) {
 }
 
 // Tokenizing costs next to nothing beside a training step, so only the text is kept.
-std::unique_ptr<TaskDataset> examples_of(LabelledTexts rows, LabelledTexts all, const models::SavedModel& start) {
-  const auto make = [rows, example_of = SequenceExamples(all, start),
-                     head = start.head](std::int64_t index) {
+std::unique_ptr<TaskDataset> examples_of(LabelledTexts rows, LabelledTexts all,
+                                         const models::SavedModel& start) {
+  const auto make = [rows, example_of = SequenceExamples(all, start), head = start.head](std::int64_t index) {
     EncodedText encoded = example_of(rows[index].text);
     encoded.example.values["label"] = label_array(rows[index].target, head.labels.size() == 1);
     return encoded;

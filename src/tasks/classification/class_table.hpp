@@ -24,8 +24,10 @@ std::vector<LabelledText> read_labelled(TextRows& rows, const std::vector<std::s
 
 TargetScale scale_of(LabelledTexts rows);
 
-/// Examples for `SequenceModel`. They refer to `rows`, and can share a batch with those of any other of `all`.
-std::unique_ptr<TaskDataset> examples_of(LabelledTexts rows, LabelledTexts all, const models::SavedModel& start);
+/// Examples for `SequenceModel`. They refer to `rows`, and can share a batch with those of any other of
+/// `all`.
+std::unique_ptr<TaskDataset> examples_of(LabelledTexts rows, LabelledTexts all,
+                                         const models::SavedModel& start);
 
 /// A view of the rows that a classifier is fine-tuned on.
 struct TaskData {

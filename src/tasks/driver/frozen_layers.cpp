@@ -72,8 +72,10 @@ std::shared_ptr<TaskDataset> with_frozen_states(std::shared_ptr<const TaskDatase
   Parameters parameters;
   const LowerLayers model(parameters.root(), start.config, layers);
   start.load_into(parameters);
-  std::vector<Array> states = examples->size() > 0 ? frozen_pass(model, *examples, training) : std::vector<Array>();
-  return std::make_shared<WithStates>(std::move(examples), models::layer_input_field(layers), std::move(states));
+  std::vector<Array> states =
+      examples->size() > 0 ? frozen_pass(model, *examples, training) : std::vector<Array>();
+  return std::make_shared<WithStates>(std::move(examples), models::layer_input_field(layers),
+                                      std::move(states));
 }
 
 }  // namespace levin::tasks

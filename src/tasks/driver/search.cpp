@@ -68,8 +68,9 @@ FinetuneResult conclude(Finetuning& finetuning, Tuning& tuning, RunOutput& outpu
     output.save(tuning.tuned_models().saved);
   } else {
     output.save_unfinished(tuning.tuned_models().validated,
-                           result.refit ? "its run was stopped before it had trained on the validation rows too"
-                                        : stopped_at(result.run));
+                           result.refit
+                               ? "its run was stopped before it had trained on the validation rows too"
+                               : stopped_at(result.run));
   }
   return result;
 }

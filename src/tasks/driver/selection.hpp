@@ -1,9 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
-#include <array>
 
 #include "core/checksum.hpp"
 #include "levin/data.hpp"

@@ -8,10 +8,10 @@
 
 #include "levin/report.hpp"
 #include "levin/tasks/finetuning.hpp"
+#include "tasks/driver/encoder_choice.hpp"
 #include "tasks/driver/run_settings.hpp"
 #include "tasks/inference/jobs.hpp"
 #include "tasks/inference/seen_rows.hpp"
-#include "tasks/driver/encoder_choice.hpp"
 
 /// A task is something to fine-tune an encoder for. It owns its data, head, loss, metrics, answers and
 /// default recipe. The driver (tasks/driver) gives it resuming, the search, workers, the refit and the
@@ -71,7 +71,7 @@ struct TaskPlan {
   /// The driver's own: train only the word embeddings that the datasets use. Their examples must be the same
   /// in every pass.
   bool trims_words = false;
-  bool validates = true;  ///< The driver's own: whether any row is left for that.
+  bool validates = true;        ///< The driver's own: whether any row is left for that.
   bool refit_continues = true;  ///< The driver's own: else the refit starts from nothing.
 };
 

@@ -228,9 +228,8 @@ std::optional<Result> Tuning::refit(const Correction& correction, Seconds max_ti
   // Until this run is complete, the first one's model is the better one.
   if (!is_complete(result)) return result;
   // The figures are those of the first model, so the saved one must not have been thrown off.
-  if (plan_.refit_continues &&
-      quiet_trainer(training_).validate(network, *validation_).metrics.at("loss") >
-          result_.metrics.at("val_loss")) {
+  if (plan_.refit_continues && quiet_trainer(training_).validate(network, *validation_).metrics.at("loss") >
+                                   result_.metrics.at("val_loss")) {
     say("That did not help, so the model stays as it was validated");
     return std::nullopt;
   }

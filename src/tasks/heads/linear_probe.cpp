@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "tasks/heads/sequence_model.hpp"
 #include "tasks/heads/frozen_pass.hpp"
+#include "tasks/heads/sequence_model.hpp"
 #include "tasks/inference/scores.hpp"
 
 namespace levin::tasks {
@@ -66,8 +66,8 @@ Array log_odds(std::span<const Array> flags) {
   return counts;
 }
 
-// The names as a classifier of standardized features, times the chance that they mean what the rows show. That
-// chance weighs this classifier's likelihood against that of guessing.
+// The names as a classifier of standardized features, times the chance that they mean what the rows show.
+// That chance weighs this classifier's likelihood against that of guessing.
 LinearHead head_of_names(Array names, std::span<const Example> examples) {
   constexpr float kLength = 5;
   const std::int64_t classes = names.shape()[0];
@@ -75,7 +75,8 @@ LinearHead head_of_names(Array names, std::span<const Example> examples) {
   for (float& weight : head.weight.mutable_values<float>()) weight *= kLength;
   double evidence = 0;
   for (const Example& example : examples) {
-    const std::vector<double> scores = scores_of(head.logits(example.values.at("features")), ScoreFunction::softmax);
+    const std::vector<double> scores =
+        scores_of(head.logits(example.values.at("features")), ScoreFunction::softmax);
     const std::int32_t label = example.values.at("label").values<std::int32_t>().front();
     evidence += log_of_score(scores[label]) + std::log(classes);
   }
@@ -132,7 +133,8 @@ LinearHead fit_linear_head(std::span<const Array> features, std::span<const Arra
   for (std::size_t i = 0; i < features.size(); ++i) {
     examples.push_back({.values = {{"features", standardize(features[i])}, {"label", labels[i]}}});
   }
-  const std::optional<LinearHead> prior = names ? std::optional(head_of_names(*names, examples)) : std::nullopt;
+  const std::optional<LinearHead> prior =
+      names ? std::optional(head_of_names(*names, examples)) : std::nullopt;
   if (prior) {
     for (Example& example : examples)
       example.values["logits_of_names"] = prior->logits(example.values.at("features"));
