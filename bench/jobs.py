@@ -130,7 +130,7 @@ class Jobs:
             return lambda: seconds_until("11.", sys.executable, BENCH / "peer_step.py", name, "tiny", 32, 128)
 
         return {
-            "levin": lambda: seconds_until("step 1/", self.levin, "pretrain", *flags),
+            "levin": lambda: seconds_until("step 1/", self.levin, "pretrain", "--recipe=classic", *flags),
             "torch": peer("torch"),
             "jax": peer("jax"),
         }

@@ -105,6 +105,10 @@ struct VocabularyOptions {
 
   /// The first tokens, in this order. Those of the five special tokens that are not among them follow.
   std::vector<std::string> reserved_tokens;
+
+  /// `size` is only the most: a corpus of n words gets 4 x sqrt(n) tokens beside its letters, so that a model
+  /// sees each of them often enough to learn it.
+  bool suits_corpus = false;
 };
 
 /// Trains a WordPiece vocabulary. The same words give the same result, in any order and on any threads.

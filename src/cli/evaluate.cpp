@@ -61,8 +61,11 @@ void print(const Flags& flags, const tasks::Evaluation& evaluation, const RunInf
 int on_corpus(const Flags& flags, const Request& request, const models::SavedModel& model,
               const tasks::InferenceOptions& options) {
   const int default_length = std::min(tasks::ExampleOptions().sequence_length, model.config.max_positions);
+  tasks::PretrainOptions masking = request.masking;
+  // The modern recipe teaches a model to answer only at a mask.
+  if (!masking.always_mask) masking.always_mask = model.config.model_type == "modernbert";
   const tasks::ExampleOptions examples =
-      examples_from(request.masking, options.sequence_length > 0 ? options.sequence_length : default_length);
+      examples_from(masking, options.sequence_length > 0 ? options.sequence_length : default_length);
   const TrainerOptions trainer{.batch_size = options.batch_size,
                                .accelerator = options.run.accelerator,
                                .precision = options.run.precision,

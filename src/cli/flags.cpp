@@ -212,6 +212,14 @@ bool Flags::given(std::string_view name) const {
   return std::ranges::any_of(specs_, [&](const FlagSpec& spec) { return spec.name == name && spec.given; });
 }
 
+bool Flags::has_alias() const {
+  return std::ranges::any_of(specs_, [&](const FlagSpec& spec) {
+    return std::ranges::any_of(spec.aliases, [&](const FlagSpec::Alias& alias) {
+      return spelled(alias.name) || spelled("--no" + alias.name.substr(2));
+    });
+  });
+}
+
 bool Flags::spelled(std::string_view spelling) const {
   return std::any_of(arguments_.begin(), std::ranges::find(arguments_, "--"),
                      [&](std::string_view word) { return word.substr(0, word.find('=')) == spelling; });

@@ -128,6 +128,8 @@ class Flags {
   bool given(std::string_view name) const;
   /// Whether the command line has this very spelling, for an alias that means more than its flag.
   bool spelled(std::string_view spelling) const;
+  /// Whether it has any flag by one of KerasNLP's names.
+  bool has_alias() const;
   /// The program's name, the command's, and what followed them.
   std::vector<std::string> command_line() const;
   bool json() const { return json_; }

@@ -81,7 +81,7 @@ void print(const Plan& plan) {
 int run(Flags& flags) {
   const tasks::PretrainingStep usual;
   PlanOptions options{.update = {.clip_norm = 1}};
-  std::string recipe = "classic";
+  std::string recipe = "modern";
   std::string size;
   std::optional<std::string> optimizer;
   std::int32_t vocabulary_size = usual.config.vocabulary_size;

@@ -46,6 +46,8 @@ void print(const Flags& flags, const Result& result, const std::optional<tasks::
   if (flags.json())
     return print_json(cli::to_json(result).add("review", review ? to_json(*review) : JsonValue()));
   print_result(result, used);
+  if (is_complete(result) && result.best && result.best->step != result.step)
+    print_out("These figures and the model are those of step {}, which validated best.\n", result.best->step);
   if (review) print(*review);
   if (is_complete(result)) {
     print_out("The model is in {}\n",
@@ -63,9 +65,11 @@ int run(Flags& flags) {
       .required()
       .placeholder("PATH")
       .alias("--input_files");
-  flags.add("--validation", validation, "the same, to validate on").shown_default("none").placeholder("PATH");
-  flags.add(options_of(options),
-            {"--recipe", "--model-size", "--model", "--vocab", "--vocab-size", "--cased"});
+  flags.add("--validation", validation, "the same, to validate on")
+      .shown_default("a part of --input")
+      .placeholder("PATH");
+  flags.add(options_of(options), {"--validation-fraction", "--recipe", "--model-size", "--model", "--vocab",
+                                  "--vocab-size", "--cased"});
   flags["--cased"].inverted_alias("--do_lower_case");
   flags.add("--cache-dir", options.cache, "where token stores go")
       .shown_default("tokens in the run's folder")
@@ -76,12 +80,14 @@ int run(Flags& flags) {
   add_example_flags(flags, options);
   add_corpus_flags(flags, options.input);
   add_column_flags(flags, options.input);
-  flags.lead_with({"--input", "--output", "--recipe", "--model-size", "--steps", "--validation"});
+  flags.lead_with({"--input", "--output", "--model-size", "--model", "--steps", "--validation"});
   flags.parse();
 
   if (training.output().empty()) throw InputError("--output is required: the folder for the run");
   return training.run([&](const tasks::TrainingOptions& settled, bool leads) {
     options.training = settled;
+    const bool is_new = settled.trainer.start_over || !read_record(settled.trainer.output);
+    if (!options.recipe && is_new && flags.has_alias()) options.recipe = "classic";
     if (!leads) {
       options.input.on_progress = {};
       options.input.on_warning = {};
@@ -100,7 +106,7 @@ int run(Flags& flags) {
 
 Command pretrain_command() {
   return {"pretrain", "train an encoder on the masked words of raw text",
-          "levin pretrain --recipe modern --input corpus --steps 4000 --output runs/tiny", run};
+          "levin pretrain --input corpus --output runs/tiny", run};
 }
 
 }  // namespace levin::cli

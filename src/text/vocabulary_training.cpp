@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 #include <variant>
 
@@ -155,6 +156,12 @@ text::PairMerger spell_words(const WordTable& words, const Alphabet& alphabet) {
   return merger;
 }
 
+std::int64_t suitable_merges(const WordTable& words) {
+  std::int64_t total = 0;
+  for (std::size_t index = 0; index < words.size(); ++index) total += words.value(index);
+  return std::llround(4 * std::sqrt(static_cast<double>(total)));
+}
+
 }  // namespace
 
 Vocabulary train_vocabulary(const Corpus& corpus, const VocabularyOptions& options) {
@@ -164,7 +171,8 @@ Vocabulary train_vocabulary(const Corpus& corpus, const VocabularyOptions& optio
   Alphabet alphabet = count_letters(words);
   add_letters(choose_letters(alphabet, tokens.size(), options.size), tokens);
   text::PairMerger merger = spell_words(words, alphabet);
-  while (tokens.size() < options.size) {
+  const std::int64_t suitable = options.suits_corpus ? tokens.size() + suitable_merges(words) : options.size;
+  while (tokens.size() < std::min<std::int64_t>(options.size, suitable)) {
     text::check_stop(corpus);
     const auto pair = merger.best_pair();
     if (!pair) break;

@@ -72,7 +72,7 @@ TEST_F(ModernRecipe, LearnsFromContextAndShowsIt) {
               ::testing::EndsWith("  g\n"));
 
   const JsonObject again = succeed({"evaluate", "--model=run", "--input=corpus.txt", "--form=lines",
-                                    "--seq-length=16", "--always-mask", "--mask-rate=0.3", "--short-rate=0"});
+                                    "--seq-length=16", "--mask-rate=0.3", "--short-rate=0"});
   EXPECT_NEAR(metric(again, "loss"), metric(result, "val_loss"), 1e-3);
 }
 
@@ -121,7 +121,7 @@ TEST_F(ModernRecipe, GoingOnFromAModelSaysWhereItStartedAndWarnsOfHarm) {
 }
 
 TEST_F(ModernRecipe, IsRefusedByNameInTheFolderOfAClassicRun) {
-  const Words classic = any("run") + Words{"--vocab=vocab.txt", "--steps=1", "--no-nsp"};
+  const Words classic = any("run") + Words{"--vocab=vocab.txt", "--steps=1", "--no-nsp", "--recipe=classic"};
   succeed(classic);
   EXPECT_THAT(refusal_in(levin(modern("run"))),
               AllOf(HasSubstr("not of the modern recipe"), HasSubstr("--start-over")));

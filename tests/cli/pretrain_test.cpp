@@ -30,7 +30,8 @@ class Pretrain : public ::testing::Test {
   std::string refusal(const Words& arguments) const { return refusal_in(levin(arguments)); }
 
   static Words base(const std::string& output = "run", const std::string& input = "corpus.txt") {
-    return {"pretrain", "--input", input, "--output", output, "--seq-length", "16", "--threads", "1"};
+    return {"pretrain", "--recipe=classic", "--input", input,       "--output",
+            output,     "--seq-length",     "16",      "--threads", "1"};
   }
 
   // The fixture is far smaller than the tiny size, so it is the quicker start.

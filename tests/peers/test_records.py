@@ -34,7 +34,11 @@ def write_examples(file, examples):
     writer = tfrecord.TFRecordWriter(str(file))
     for example in examples:
         writer.write(
-            {name: (values, "int" if name in INTEGERS else "float") for name, values in example.items()}
+            {
+                name: (values, "int" if name in INTEGERS else "float")
+                for name, values in example.items()
+                if name != "levin_tokenizer"
+            }
         )
     writer.close()
 
@@ -60,7 +64,7 @@ def test_another_reader_finds_berts_examples(ours):
     assert len(examples) == count > 100
     hidden = []
     for example in examples:
-        assert sorted(example) == sorted([*INTEGERS, "masked_lm_weights"])
+        assert sorted(example) == sorted([*INTEGERS, "masked_lm_weights", "levin_tokenizer"])
         ids, length = np.array(example["input_ids"]), sum(example["input_mask"])
         assert len(ids) == len(example["segment_ids"]) == LENGTH
         assert (ids[0], ids[length - 1]) == (CLS, SEP)
@@ -89,3 +93,23 @@ def test_another_writers_file_trains_the_same_and_its_damage_is_named(levin, our
     theirs.write_bytes(damaged)
     message = pretrain(theirs, status=2).stderr
     assert all(part in message for part in ("theirs.tfrecord", "record 2", "checksum")), message
+
+
+def test_another_tools_cased_records_are_refused_with_the_uncased_vocabulary(
+    levin, data, vocabulary, ours, tmp_path
+):
+    cased = ["--vocab", data / "vocab/bert-base-cased/vocab.txt", "--cased"]
+    text = ours[0].with_name("text.raw")
+    levin("prepare", "--input", text, *cased, "--dupe-factor", 1, "--output", tmp_path / "ours.tfrecord")
+    write_examples(tmp_path / "theirs.tfrecord", read_examples(tmp_path / "ours.tfrecord"))
+    command = [
+        "pretrain",
+        "--input",
+        tmp_path / "theirs.tfrecord",
+        "--steps",
+        1,
+        "--output",
+        tmp_path / "run",
+    ]
+    assert "[unused] tokens" in levin(*command, "--vocab", vocabulary, status=2).stderr
+    levin(*command, *cased)

@@ -9,6 +9,8 @@
 #include "levin/tasks/masked_text.hpp"
 #include "support/bert_samples.hpp"
 #include "support/errors.hpp"
+#include "tasks/pretraining/examples.hpp"
+#include "tasks/pretraining/held_out_text.hpp"
 #include "tasks/pretraining/records.hpp"
 
 namespace levin::tasks {
@@ -251,6 +253,58 @@ TEST_F(PretrainingExamples, BadRecordsAreNamedAtTheStart) {
   EXPECT_THAT(refusal("masked_lm_positions", {3, 0}), HasSubstr("value 3 in masked_lm_positions"));
   EXPECT_THAT(refusal("segment_ids", {0}), HasSubstr("1 values in segment_ids"));
   EXPECT_THAT(refusal("masked_lm_ids", {}), HasSubstr("no masked_lm_ids"));
+}
+
+std::set<std::int32_t> words_in(const std::vector<MaskedText>& texts) {
+  std::set<std::int32_t> words;
+  for (const MaskedText& text : texts) {
+    for (const int type : {0, 1}) std::ranges::copy(part_of(text, type), std::inserter(words, words.end()));
+  }
+  return words;
+}
+
+TEST_F(PretrainingExamples, EachWordIsTrainedOnOrHeldOutAndNeverBoth) {
+  const TokenStore store = numbered_store();
+  for (const bool pairs : {false, true}) {
+    const auto [train, held_out] = hold_out(store, 0.1);
+    const ExampleOptions options{.sequence_length = 24, .next_sentence = pairs};
+    const auto trained = words_in(draw(*examples_of(train, options, Drawing::afresh), 40));
+    const auto held = words_in(draw(
+        *examples_of(held_out.value(), {.sequence_length = 24, .next_sentence = false}, Drawing::fixed, 128),
+        1));
+    EXPECT_NEAR(static_cast<double>(held.size()), 0.1 * static_cast<double>(store.token_count()), 3);
+    EXPECT_GE(held_out->document_count(), 8);
+    EXPECT_TRUE(std::ranges::none_of(held, [&](std::int32_t word) { return trained.contains(word); }));
+    if (!pairs) {
+      EXPECT_EQ(std::ssize(trained) + std::ssize(held), store.token_count());
+    }
+  }
+}
+
+TEST_F(PretrainingExamples, CopiesOfADocumentAreHeldOutTogether) {
+  std::string documents;
+  for (char first = 'a'; first <= 'z'; ++first) {
+    for (char second = 'a'; second <= 'j'; ++second) documents.append({first, ' ', second, '\n', '\n'});
+  }
+  const auto [train, held_out] = hold_out(store_of(documents + documents + documents), 0.1);
+  const auto texts_of = [](const StorePart& part) {
+    std::set<Ids> texts;
+    for (const MaskedText& text :
+         draw(*examples_of(part, {.next_sentence = false, .short_rate = 0}, Drawing::fixed), 1))
+      texts.insert(part_of(text, 0));
+    return texts;
+  };
+  EXPECT_EQ(texts_of(held_out.value()).size(), 26U);
+  EXPECT_EQ(texts_of(train).size(), 234U);
+}
+
+TEST_F(PretrainingExamples, ASingleDocumentGivesItsEndAndASingleSentenceNothing) {
+  const TokenStore store = store_of(testing::letter_corpus(1, 100));
+  const auto [train, held_out] = hold_out(store, 0.1);
+  EXPECT_EQ(held_out.value().token_at(0), train.token_count());
+  EXPECT_NEAR(static_cast<double>(held_out->token_count()), 45, 5);
+  EXPECT_FALSE(hold_out(store_of("a b c d e f g h i j k l\n"), 0.5).held_out);
+  EXPECT_EQ(hold_out(store, 0).train.fingerprint(), store.fingerprint());
 }
 
 }  // namespace

@@ -49,6 +49,9 @@ class PretrainingData : public Dataset {
  public:
   virtual MaskedText text(std::int64_t index, const Pass& pass) const = 0;
 
+  /// The tokenizer that made the ids, if that is known.
+  virtual const Tokenizer* tokenizer() const { return nullptr; }
+
   Example get(std::int64_t index, const Pass& pass) const final;
 
  protected:

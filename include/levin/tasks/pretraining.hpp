@@ -37,7 +37,7 @@ struct PretrainingReview {
   std::vector<FilledMask> examples;
 };
 
-/// Its figures, in two sentences.
+/// Its figures, in a few sentences.
 std::string describe(const PretrainingReview& review);
 
 /// As in `Recipe`, an optional value that is not set is taken from the run that is resumed, or else is the
@@ -45,7 +45,7 @@ std::string describe(const PretrainingReview& review);
 struct PretrainOptions {
   /// Text, token stores or TFRecord files.
   Corpus input;
-  /// The same, for validation. Without paths there is none.
+  /// The same, for validation. Without paths, a share of `input` is held out.
   Corpus validation;
 
   /// Where token stores are kept, if not in "tokens" in the output folder.
@@ -68,8 +68,8 @@ struct PretrainOptions {
 
   TrainingOptions training;
 
-  /// "classic", the default, or "modern". It gives the defaults of all other settings, and a new model's
-  /// family: BERT or ModernBERT.
+  /// "modern" or "classic". It gives the defaults of all other settings, and a new model's family: ModernBERT
+  /// or BERT. The default is "modern", but "classic" for TFRecords and for `next_sentence = true`.
   std::optional<std::string> recipe;
 
   /// As in `ExampleOptions`.
@@ -77,10 +77,13 @@ struct PretrainOptions {
 
   /// Is called on the first worker at the end, unless the run was interrupted.
   std::function<void(const PretrainingReview&)> on_review;
+
+  /// The share of `input` to hold out if there is no `validation`. With 0, all of it is trained on.
+  std::optional<double> validation_fraction;
 };
 
-/// Trains on masked words, and in the classic recipe on next sentences, and saves the model. The same call
-/// again resumes.
+/// Trains on masked words, and in the classic recipe on next sentences, and saves the model as it was at its
+/// best validation. The same call again resumes.
 Result pretrain(const PretrainOptions& options);
 
 /// The pretraining losses and accuracies of a model on text, token stores or TFRecord files. With the same

@@ -38,7 +38,10 @@ Settings of_older_run(const Settings& stored) {
           {kProbeScale, 1.0},
           {kCrossValidation, false},
           {"--frozen-layers", std::int64_t{0}},
-          {kUnseenRows, false}};
+          {kUnseenRows, false},
+          {kVocabularySuits, false},
+          {kHeldOutShare, 0.0},
+          {kKeepsBest, false}};
 }
 
 }  // namespace levin::tasks::decision

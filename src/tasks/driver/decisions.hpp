@@ -29,6 +29,9 @@ inline constexpr const char* kWholeFile = "columns guessed from the whole file";
 inline constexpr const char* kLabelOrder = "label order";
 inline constexpr const char* kValueLabels = "labels keep their types";
 inline constexpr const char* kWindows = "windows over long texts";
+inline constexpr const char* kVocabularySuits = "vocabulary suits the corpus";
+inline constexpr const char* kHeldOutShare = "held-out share of the corpus (--validation-fraction)";
+inline constexpr const char* kKeepsBest = "keep the best model";
 
 /// These are recorded only by a run that chose its encoder.
 inline constexpr const char* kEncoder = "chosen encoder";

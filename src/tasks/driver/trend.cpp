@@ -19,6 +19,8 @@ bool Trend::was_improving() const {
   return before - losses_.back() > std::max(kClearShare * before, kLeastFall);
 }
 
+double Trend::rise() const { return losses_.empty() ? 0 : losses_.back() - std::ranges::min(losses_); }
+
 void Trend::on_validation_end(Run& /*run*/, const MetricValues& metrics) {
   if (const double loss = metrics.at("val_loss"); std::isfinite(loss)) losses_.push_back(loss);
 }

@@ -13,6 +13,9 @@ class Trend final : public Callback {
   /// Whether the loss fell clearly in the last quarter of the validations, when the rate is usually low.
   bool was_improving() const;
 
+  /// How far the last loss is above the lowest.
+  double rise() const;
+
   bool allows_late_logs() const override { return true; }
   void on_validation_end(Run& run, const MetricValues& metrics) override;
   std::string state_name() const override { return "validation losses"; }

@@ -6,6 +6,8 @@
 #include "core/scratch_folder.hpp"
 #include "formats/tfrecord.hpp"
 #include "models/folder_files.hpp"
+#include "tasks/pretraining/examples.hpp"
+#include "tasks/pretraining/held_out_text.hpp"
 #include "tasks/pretraining/records.hpp"
 
 namespace levin::tasks {
@@ -26,10 +28,10 @@ bool is_record_file(const fs::path& file) {
   }
 }
 
-// A store that is open stays readable when its files are gone, so the folder need not outlive the call.
-TokenStore prepare_in_passing(const Corpus& corpus, const Tokenizer& tokenizer) {
-  const ScratchFolder folder(temporary_folder(), "levin-tokens");
-  return TokenStore::open_or_prepare(corpus, tokenizer, folder.path());
+void expect_token_types(const models::Config& config, const ExampleOptions& options) {
+  if (options.next_sentence && config.token_types < 2) {
+    refuse("the model has one token type, and next-sentence pairs need two; use `next_sentence = false`");
+  }
 }
 
 }  // namespace
@@ -57,15 +59,39 @@ std::unique_ptr<PretrainingData> CorpusSource::examples(const Tokenizer& tokeniz
                                                         const models::Config& config,
                                                         const ExampleOptions& options, Drawing drawing,
                                                         const fs::path& cache) const {
-  if (options.next_sentence && config.token_types < 2) {
-    refuse("the model has one token type, and next-sentence pairs need two; use `next_sentence = false`");
-  }
+  expect_token_types(config, options);
   if (is_records())
     return read_tfrecords(records_, tokenizer, {options.next_sentence, config.max_positions, corpus_.stop});
-  const TokenStore store = cache.empty() ? prepare_in_passing(corpus_, tokenizer)
-                                         : TokenStore::open_or_prepare(corpus_, tokenizer, cache);
+  return examples_in(StorePart(tokens(tokenizer, cache)), options, drawing);
+}
+
+DividedExamples CorpusSource::divided(const Tokenizer& tokenizer, const models::Config& config,
+                                      const ExampleOptions& options, const fs::path& cache,
+                                      const Division& division) const {
+  // A short text is masked several times over, so that each of its tokens counts.
+  constexpr std::int64_t kLeastExamples = 128;
+  if (is_records()) return {.train = examples(tokenizer, config, options, Drawing::afresh, cache)};
+  expect_token_types(config, options);
+  const TokenStore store = tokens(tokenizer, cache);
+  const auto [train, held_out] = hold_out(store, division.share_for(store.token_count()));
+  ExampleOptions singles = options;
+  singles.next_sentence = false;  // The held-out text may have too few documents for pairs.
+  return {examples_in(train, options, Drawing::afresh, division.batch_size),
+          held_out ? examples_of(*held_out, singles, Drawing::fixed, kLeastExamples) : nullptr};
+}
+
+TokenStore CorpusSource::tokens(const Tokenizer& tokenizer, const fs::path& cache) const {
+  if (!cache.empty()) return TokenStore::open_or_prepare(corpus_, tokenizer, cache);
+  // A store that is open stays readable when its files are gone, so the folder need not outlive the call.
+  const ScratchFolder folder(temporary_folder(), "levin-tokens");
+  return TokenStore::open_or_prepare(corpus_, tokenizer, folder.path());
+}
+
+std::unique_ptr<PretrainingData> CorpusSource::examples_in(const StorePart& part,
+                                                           const ExampleOptions& options, Drawing drawing,
+                                                           std::int64_t least_examples) const {
   try {
-    return examples_of(store, options, drawing);
+    return examples_of(part, options, drawing, least_examples);
   } catch (const InputError& error) {
     refuse("{}{}: {}", corpus_.paths.front(), corpus_.paths.size() > 1 ? ", ..." : "", error.what());
   }

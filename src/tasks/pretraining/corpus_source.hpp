@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -8,8 +9,21 @@
 #include "levin/corpus.hpp"
 #include "levin/models/config.hpp"
 #include "levin/tasks/masked_text.hpp"
+#include "tasks/pretraining/store_part.hpp"
 
 namespace levin::tasks {
+
+struct DividedExamples {
+  std::unique_ptr<PretrainingData> train;
+  std::unique_ptr<PretrainingData> held_out;  ///< May be null.
+};
+
+struct Division {
+  /// The share to hold out, of a corpus of so many tokens.
+  std::function<double(std::int64_t)> share_for;
+  /// A pass over a smaller corpus cuts its text several times over, so that it fills one batch.
+  std::int64_t batch_size = 0;
+};
 
 /// The paths of a corpus, which name text, token stores or TFRecord files.
 class CorpusSource {
@@ -28,7 +42,17 @@ class CorpusSource {
                                             const ExampleOptions& options, Drawing drawing,
                                             const std::filesystem::path& cache) const;
 
+  /// The same, but for text that is held out. TFRecords repeat their text with other masks, so none of them
+  /// can be held out.
+  DividedExamples divided(const Tokenizer& tokenizer, const models::Config& config,
+                          const ExampleOptions& options, const std::filesystem::path& cache,
+                          const Division& division) const;
+
  private:
+  TokenStore tokens(const Tokenizer& tokenizer, const std::filesystem::path& cache) const;
+  std::unique_ptr<PretrainingData> examples_in(const StorePart& part, const ExampleOptions& options,
+                                               Drawing drawing, std::int64_t least_examples = 0) const;
+
   Corpus corpus_;
   std::vector<std::filesystem::path> records_;
   std::filesystem::path store_;

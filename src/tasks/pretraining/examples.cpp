@@ -1,4 +1,4 @@
-#include "levin/tasks/masked_text.hpp"
+#include "tasks/pretraining/examples.hpp"
 
 #include <fmt/ranges.h>
 
@@ -13,19 +13,19 @@
 namespace levin::tasks {
 namespace {
 
-void expect_pairs(const TokenStore& store) {
+void expect_pairs(const StorePart& part) {
   constexpr std::string_view kRemedy = "or give `next_sentence = false` to use masked words alone";
-  if (store.document_count() < 2) {
+  if (part.document_count() < 2) {
     refuse(
         "next-sentence pairs cannot be made from a single document; put an empty line between documents, {}",
         kRemedy);
   }
-  if (store.sentence_count() == store.document_count()) {
+  if (part.sentence_count() == part.document_count()) {
     refuse(
         "next-sentence pairs cannot be made, because each of the {} documents has just one sentence; in a "
         "text file put "
         "empty lines only between documents, {}",
-        store.document_count(), kRemedy);
+        part.document_count(), kRemedy);
   }
 }
 
@@ -42,18 +42,19 @@ std::int64_t room_for_text(const Tokenizer& tokenizer, const ExampleOptions& opt
 // covers the corpus evenly with no list of examples in memory.
 class StoreExamples final : public PretrainingData {
  public:
-  StoreExamples(TokenStore store, const ExampleOptions& options, Drawing drawing)
+  StoreExamples(StorePart part, const ExampleOptions& options, Drawing drawing, std::int64_t least_examples)
       : PretrainingData(options.next_sentence),
-        store_(std::move(store)),
+        part_(std::move(part)),
         options_(options),
         drawing_(drawing),
-        room_(room_for_text(store_.tokenizer(), options)),
-        size_(std::max(divide_up(store_.token_count(), room_), store_.document_count())) {}
+        room_(room_for_text(part_.store().tokenizer(), options)),
+        size_(std::max({divide_up(part_.token_count(), room_), part_.document_count(), least_examples})) {}
 
   std::int64_t size() const override { return size_; }
+  const Tokenizer* tokenizer() const override { return &part_.store().tokenizer(); }
 
   std::uint64_t fingerprint() const override {
-    return checksum(fmt::format("{} {} {} {} {} {}{}", store_.fingerprint(), options_.sequence_length,
+    return checksum(fmt::format("{} {} {} {} {} {}{}", part_.fingerprint(), options_.sequence_length,
                                 options_.next_sentence, options_.mask_rate, options_.whole_words,
                                 options_.short_rate, options_.always_mask ? " always" : ""));
   }
@@ -63,38 +64,38 @@ class StoreExamples final : public PretrainingData {
     const std::uint64_t stream = drawing_ == Drawing::fixed ? 0 : random::draw64(pass.seed, pass.epoch);
     Draws draws(random::draw64(stream, index + 1));
     MaskedText text = tokens_of(choose_passage(anchor(index, Draws(stream).uniform()), draws));
-    mask(text, store_.tokenizer(), options_, draws);
+    mask(text, *tokenizer(), options_, draws);
     return text;
   }
 
  private:
   std::int64_t anchor(std::int64_t index, double shift) const {
-    const double spacing = static_cast<double>(store_.token_count()) / static_cast<double>(size_);
-    const auto token = static_cast<std::int64_t>((static_cast<double>(index) + shift) * spacing);
-    return std::min(token, store_.token_count() - 1);
+    const double spacing = static_cast<double>(part_.token_count()) / static_cast<double>(size_);
+    const auto offset = static_cast<std::int64_t>((static_cast<double>(index) + shift) * spacing);
+    return part_.token_at(std::min(offset, part_.token_count() - 1));
   }
 
   Passage choose_passage(std::int64_t anchor, Draws& draws) const {
     const std::int64_t length = draws.uniform() < options_.short_rate ? 2 + draws.below(room_ - 1) : room_;
     if (options_.next_sentence) {
-      if (const auto pair = pair_passage(store_, anchor, length, room_ / 2, draws)) return *pair;
+      if (const auto pair = pair_passage(part_, anchor, length, room_ / 2, draws)) return *pair;
     }
-    return single_passage(store_, anchor, length);
+    return single_passage(part_, anchor, length);
   }
 
   MaskedText tokens_of(const Passage& passage) const {
     const bool is_pair = passage.next_sentence != NextSentence::no_pair;
     std::vector<std::int32_t> first;
     std::vector<std::int32_t> second;
-    append_tokens(store_, passage.first, first);
-    if (is_pair) append_tokens(store_, passage.second, second);
+    append_tokens(part_.store(), passage.first, first);
+    if (is_pair) append_tokens(part_.store(), passage.second, second);
     ModelInput input =
-        store_.tokenizer().model_input(first, is_pair ? std::optional(std::span(second)) : std::nullopt);
+        tokenizer()->model_input(first, is_pair ? std::optional(std::span(second)) : std::nullopt);
     return {
         .ids = std::move(input.ids), .types = std::move(input.types), .next_sentence = passage.next_sentence};
   }
 
-  TokenStore store_;
+  StorePart part_;
   ExampleOptions options_;
   Drawing drawing_;
   std::int64_t room_;  // for text, beside [CLS] and [SEP]
@@ -112,14 +113,19 @@ Example PretrainingData::get(std::int64_t index, const Pass& pass) const {
   return example;
 }
 
+std::unique_ptr<PretrainingData> examples_of(const StorePart& part, const ExampleOptions& options,
+                                             Drawing drawing, std::int64_t least_examples) {
+  options.check();
+  if (part.token_count() == 0) refuse("the corpus holds no text");
+  if (part.store().tokenizer().special().mask < 0)
+    refuse("the tokenizer has no mask_token, with which to hide words");
+  if (options.next_sentence) expect_pairs(part);
+  return std::make_unique<StoreExamples>(part, options, drawing, least_examples);
+}
+
 std::unique_ptr<PretrainingData> examples_of(const TokenStore& store, const ExampleOptions& options,
                                              Drawing drawing) {
-  options.check();
-  if (store.token_count() == 0) refuse("the corpus holds no text");
-  if (store.tokenizer().special().mask < 0)
-    refuse("the tokenizer has no mask_token, with which to hide words");
-  if (options.next_sentence) expect_pairs(store);
-  return std::make_unique<StoreExamples>(store, options, drawing);
+  return examples_of(StorePart(store), options, drawing);
 }
 
 std::string describe(const MaskedText& text, const Tokenizer& tokenizer) {

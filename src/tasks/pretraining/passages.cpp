@@ -22,9 +22,9 @@ std::int64_t sentence_holding(const TokenStore& store, std::int64_t token) {
   return low;
 }
 
-Place place_of(const TokenStore& store, std::int64_t token) {
-  const std::int64_t sentence = sentence_holding(store, token);
-  return {sentence, store.document(store.document_of(sentence))};
+Place place_of(const StorePart& part, std::int64_t token) {
+  const std::int64_t sentence = sentence_holding(part.store(), token);
+  return {sentence, part.document_around(sentence)};
 }
 
 // From the start of the sentence to the end of its document.
@@ -35,8 +35,9 @@ TokenRange rest_from(const TokenStore& store, const Place& place) {
 bool has_boundary(const Place& place) { return place.document.end - place.document.begin > 1; }
 
 // The sentence that starts nearest to a token, other than a document's first, unless there is no other.
-Place boundary_near(const TokenStore& store, std::int64_t token) {
-  Place place = place_of(store, token);
+Place boundary_near(const StorePart& part, std::int64_t token) {
+  const TokenStore& store = part.store();
+  Place place = place_of(part, token);
   if (!has_boundary(place)) return place;
   const bool in_later_half =
       2 * (token - store.tokens_before(place.sentence)) >= store.sentence_length(place.sentence);
@@ -47,12 +48,14 @@ Place boundary_near(const TokenStore& store, std::int64_t token) {
 
 // A boundary in another document, found as the true one is. Were it ever the start of a document, a title
 // would give the label away, so that is the last resort.
-Place boundary_elsewhere(const TokenStore& store, TokenStore::Sentences document, Draws& draws) {
+Place boundary_elsewhere(const StorePart& part, TokenStore::Sentences document, Draws& draws) {
   constexpr int kAttempts = 16;
-  const TokenRange skipped{store.tokens_before(document.begin), store.tokens_before(document.end)};
+  const std::int64_t skip_from = part.offset_of(document.begin);
+  const std::int64_t skipped =
+      part.store().tokens_before(document.end) - part.store().tokens_before(document.begin);
   for (int attempt = 1;; ++attempt) {
-    const std::int64_t token = draws.below(store.token_count() - skipped.size());
-    const Place place = boundary_near(store, token < skipped.begin ? token : token + skipped.size());
+    const std::int64_t offset = draws.below(part.token_count() - skipped);
+    const Place place = boundary_near(part, part.token_at(offset < skip_from ? offset : offset + skipped));
     if (has_boundary(place) || attempt == kAttempts) return place;
   }
 }
@@ -69,8 +72,9 @@ TokenRange text_before(const TokenStore& store, const Place& boundary, std::int6
 
 }  // namespace
 
-Passage single_passage(const TokenStore& store, std::int64_t anchor, std::int64_t length) {
-  const Place place = place_of(store, anchor);
+Passage single_passage(const StorePart& part, std::int64_t anchor, std::int64_t length) {
+  const TokenStore& store = part.store();
+  const Place place = place_of(part, anchor);
   TokenRange text = rest_from(store, place);
   // The middle of a very long sentence must be seen too.
   if (anchor - text.begin > length / 2 && text.size() > length) text.begin = anchor;
@@ -83,12 +87,13 @@ Passage single_passage(const TokenStore& store, std::int64_t anchor, std::int64_
   return {.first = text};
 }
 
-std::optional<Passage> pair_passage(const TokenStore& store, std::int64_t anchor, std::int64_t length,
+std::optional<Passage> pair_passage(const StorePart& part, std::int64_t anchor, std::int64_t length,
                                     std::int64_t reach, Draws& draws) {
-  const Place boundary = boundary_near(store, anchor);
+  const TokenStore& store = part.store();
+  const Place boundary = boundary_near(part, anchor);
   const TokenRange sequel = rest_from(store, boundary);
   if (!has_boundary(boundary) || std::abs(sequel.begin - anchor) > reach) return std::nullopt;
-  const TokenRange impostor = rest_from(store, boundary_elsewhere(store, boundary.document, draws));
+  const TokenRange impostor = rest_from(store, boundary_elsewhere(part, boundary.document, draws));
 
   // Whichever of the two is taken is cut to a length that both can give.
   const std::int64_t available = std::min(sequel.size(), impostor.size());

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "levin/tasks/masked_text.hpp"
-#include "levin/token_store.hpp"
 #include "tasks/pretraining/draws.hpp"
+#include "tasks/pretraining/store_part.hpp"
 
 namespace levin::tasks {
 
@@ -26,12 +26,12 @@ struct Passage {
 };
 
 /// Text of one document from about the token `anchor` on, of at most `length` tokens.
-Passage single_passage(const TokenStore& store, std::int64_t anchor, std::int64_t length);
+Passage single_passage(const StorePart& part, std::int64_t anchor, std::int64_t length);
 
 /// Two parts of at most `length` tokens together, which meet at a sentence boundary near the token `anchor`,
 /// or nothing if its document has no boundary within `reach`. Both lengths are settled before the label is
-/// drawn, so they tell nothing about it. The store must have several documents.
-std::optional<Passage> pair_passage(const TokenStore& store, std::int64_t anchor, std::int64_t length,
+/// drawn, so they tell nothing about it. The part must have several documents.
+std::optional<Passage> pair_passage(const StorePart& part, std::int64_t anchor, std::int64_t length,
                                     std::int64_t reach, Draws& draws);
 
 void append_tokens(const TokenStore& store, TokenRange range, std::vector<std::int32_t>& ids);

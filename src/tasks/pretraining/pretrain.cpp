@@ -19,10 +19,12 @@
 #include "tasks/driver/recorded_name.hpp"
 #include "tasks/driver/run_output.hpp"
 #include "tasks/driver/run_settings.hpp"
+#include "tasks/driver/trend.hpp"
 #include "tasks/driver/warmup.hpp"
 #include "tasks/inference/text_watch.hpp"
 #include "tasks/pretraining/corpus_source.hpp"
 #include "tasks/pretraining/frequencies.hpp"
+#include "tasks/pretraining/held_out_text.hpp"
 #include "tasks/pretraining/recipe.hpp"
 #include "tasks/pretraining/review.hpp"
 #include "tasks/pretraining/stored_review.hpp"
@@ -32,7 +34,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::int64_t kDefaultValidationInterval = 1000;
 constexpr const char* kVocabularySetting = "vocabulary (--vocab)";
 
 std::string fingerprint_of(const Vocabulary& vocabulary) { return to_hex(vocabulary.fingerprint()); }
@@ -51,8 +52,11 @@ Corpus as_part_of_run(Corpus corpus, const TrainingOptions& training) {
   return corpus;
 }
 
-PretrainingRecipe resolve_recipe(const PretrainOptions& options, RunSettings& settings) {
-  const std::string name = settings.resolve(options, &PretrainOptions::recipe);
+PretrainingRecipe resolve_recipe(const PretrainOptions& options, const CorpusSource& input,
+                                 RunSettings& settings) {
+  const bool has_pairs = input.is_records() || options.next_sentence.value_or(false);
+  const std::string name = settings.resolve(options, &PretrainOptions::recipe,
+                                            has_pairs ? std::optional<std::string>("classic") : std::nullopt);
   const PretrainingRecipe recipe(name);
   // The other recipe's settings would be inherited, and be refused for reasons that hide this one.
   if (!settings.is_new() && name != settings.earlier<std::string>(option_of(&PretrainOptions::recipe).flag)) {
@@ -78,9 +82,16 @@ class Pretraining {
       : options_(options),
         settings_(options.training, "levin pretrain"),
         output_(options.training, RunOutput::Kind::pretraining, options.training.trainer.output),
-        recipe_(resolve_recipe(options, settings_)),
         input_(as_part_of_run(options.input, options.training)),
+        recipe_(resolve_recipe(options, input_, settings_)),
         cache_(options.cache) {
+    if (const std::optional<double> share = options.validation_fraction) {
+      if (!options.validation.paths.empty()) refuse("give `validation` or `validation_fraction`, not both");
+      if (!(*share >= 0 && *share <= 0.5))
+        refuse("`validation_fraction` must be from 0 to 0.5, not {}", *share);
+      if (*share > 0 && input_.is_records())
+        refuse("TFRecords repeat their text, so none can be held out; give other records as `validation`");
+    }
     if (!options.validation.paths.empty())
       validation_.emplace(as_part_of_run(options.validation, options.training));
     if (cache_.empty() && !settings_.trainer().output.empty()) cache_ = settings_.trainer().output / "tokens";
@@ -114,16 +125,13 @@ class Pretraining {
     save_at_end(saved, parameters);
     start.reset();
 
-    std::unique_ptr<PretrainingData> train;
-    std::unique_ptr<PretrainingData> validation;
-    with_one_writer([&] {
-      train = input_.examples(tokenizer, config, examples, Drawing::afresh, cache_);
-      if (validation_)
-        validation = validation_->examples(tokenizer, config, examples, Drawing::fixed, cache_);
-    });
-    settings_.say(fmt::format("{} layers of width {}, {} parameters; {} examples in a pass", config.layers,
-                              config.width, parameters.count(), train->size()));
-    const Optimizer optimizer = settle_training(config, is_trained, *train, examples);
+    const auto [train, validation] = read_examples(tokenizer, config, examples);
+    settings_.say(
+        fmt::format("{} layers of width {}, a vocabulary of {}, {} parameters; {} examples in a pass",
+                    config.layers, config.width, config.vocabulary_size, parameters.count(), train->size()));
+    const Optimizer optimizer = settle_training(config, is_trained, parameters.count(), *train, examples);
+    const auto trend = std::make_shared<Trend>();
+    if (settings_.decide(decision::kKeepsBest, true) && validation) keep_best(trend);
     const ReviewSample sample(validation ? *validation : *train, tokenizer);
     if (output_.is_finished()) {
       expect_same_run(settings_.trainer(), optimizer, *train, validation.get());
@@ -136,7 +144,7 @@ class Pretraining {
       parameters.set(word_bias, frequencies);
 
     const std::vector<fs::path> quoted_files =
-        expand_paths((validation ? options_.validation : options_.input).paths);
+        expand_paths((validation_ ? options_.validation : options_.input).paths);
     PretrainingReview review{.held_out = validation != nullptr,
                              .frequency_loss = sample.loss_of(frequencies)};
     if (const auto scores = has_new_head ? std::nullopt : score(model, sample, false))
@@ -160,7 +168,9 @@ class Pretraining {
     if (result.status == Status::finished) {
       warnings = warnings_of(review, {.is_modern = recipe_.is_modern(),
                                       .is_trained = is_trained,
-                                      .vocabulary_size = config.vocabulary_size});
+                                      .vocabulary_size = config.vocabulary_size,
+                                      .best_step = result.best ? result.best->step : result.step,
+                                      .rise = trend->rise()});
     }
     warn(options_.training, warnings);
     if (result.info.rank != 0) return result;
@@ -211,20 +221,49 @@ class Pretraining {
         .prepare(work);
   }
 
-  // The rate depends on the length of the run, and in epochs that depends on the corpus.
-  Optimizer settle_training(const models::Config& config, bool is_trained, const PretrainingData& train,
-                            const ExampleOptions& examples) {
+  // `held_out` is the text to validate on, wherever it is from.
+  DividedExamples read_examples(const Tokenizer& tokenizer, const models::Config& config,
+                                const ExampleOptions& examples) {
+    const auto share_for = [&](std::int64_t tokens) {
+      if (validation_) return 0.0;
+      return settings_.resolve(decision::kHeldOutShare, options_.validation_fraction,
+                               usual_held_out_share(tokens));
+    };
+    DividedExamples read;
+    with_one_writer([&] {
+      read = input_.divided(tokenizer, config, examples, cache_, {share_for, settings_.trainer().batch_size});
+      if (validation_)
+        read.held_out = validation_->examples(tokenizer, config, examples, Drawing::fixed, cache_);
+    });
+    return read;
+  }
+
+  // The length of the run depends on the corpus, and the rate on that length.
+  Optimizer settle_training(const models::Config& config, bool is_trained, std::int64_t weights,
+                            const PretrainingData& train, const ExampleOptions& examples) {
+    constexpr std::int64_t kValidations = 20;
     TrainerOptions& trainer = settings_.trainer();
     trainer.drop_last = true;
-    if (trainer.validate_every == 0) trainer.validate_every = kDefaultValidationInterval;
     std::ranges::copy(recipe_.groups(is_trained), std::back_inserter(trainer.update.groups));
-    const std::int64_t per_epoch = divide_up(train.size(), std::max<std::int64_t>(trainer.batch_size, 1));
-    const RunSize size{
-        .steps = trainer.max_steps > 0 ? trainer.max_steps : trainer.max_epochs * per_epoch,
-        .tokens_per_step =
-            trainer.batch_size * (input_.is_records() ? longest_of(train) : examples.sequence_length)};
+    const std::int64_t batch_size = std::max<std::int64_t>(trainer.batch_size, 1);
+    RunSize size{.tokens_per_step =
+                     batch_size * (input_.is_records() ? longest_of(train) : examples.sequence_length)};
+    size.steps = recipe_.steps(train.size(), batch_size, size.tokens_per_step, weights, is_trained);
+    settings_.resolve_recipe(recipe_.training(config, is_trained, size));
+    size.steps =
+        trainer.max_steps > 0 ? trainer.max_steps : trainer.max_epochs * divide_up(train.size(), batch_size);
+    if (trainer.validate_every == 0)
+      trainer.validate_every = std::clamp<std::int64_t>(size.steps / kValidations, 20, 1000);
     return settings_.resolve_recipe(
         recipe_.training(config, is_trained, size, options_.training.recipe.learning_rate));
+  }
+
+  void keep_best(const std::shared_ptr<Trend>& trend) {
+    TrainerOptions& trainer = settings_.trainer();
+    trainer.callbacks.push_back(trend);
+    if (trainer.monitor) return;
+    trainer.monitor = Monitor{"val_loss"};
+    trainer.restore_best = true;
   }
 
   // On the run's hardware, and with none of its callbacks. It takes as long as a few steps, and gives nothing
@@ -308,12 +347,14 @@ class Pretraining {
       return cache_ / ("vocab-" + fingerprint + ".txt");
     };
     const std::int32_t size = settings_.resolve(options_, &PretrainOptions::vocabulary_size);
+    const bool suits_corpus = settings_.decide(decision::kVocabularySuits, !options_.vocabulary_size);
     const auto earlier = settings_.earlier<std::string>(kVocabularySetting);
     if (earlier && earlier->find('/') == std::string::npos && is_present(place(*earlier)))
       return Vocabulary::load(place(*earlier));
 
-    settings_.say(fmt::format("No `vocabulary` was given: training a vocabulary of up to {} tokens", size));
-    Vocabulary vocabulary = train_vocabulary(input_.corpus(), {.size = size, .tokenizer = {.cased = cased}});
+    settings_.say("No `vocabulary` was given: training a vocabulary");
+    Vocabulary vocabulary = train_vocabulary(
+        input_.corpus(), {.size = size, .tokenizer = {.cased = cased}, .suits_corpus = suits_corpus});
     with_one_writer([&, file = place(fingerprint_of(vocabulary))] {
       if (cache_.empty() || is_present(file)) return;
       make_folder(cache_);
@@ -326,8 +367,8 @@ class Pretraining {
   const PretrainOptions& options_;
   RunSettings settings_;
   RunOutput output_;
-  PretrainingRecipe recipe_;
   CorpusSource input_;
+  PretrainingRecipe recipe_;
   std::optional<CorpusSource> validation_;
   fs::path cache_;
   // A vocabulary that is trained shows the words of these files, and so does the model that has it.

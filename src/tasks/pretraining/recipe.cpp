@@ -53,10 +53,24 @@ ExampleOptions PretrainingRecipe::examples(const models::Config& config) const {
   return {.next_sentence = false, .mask_rate = 0.3, .short_rate = 0, .always_mask = true};
 }
 
+std::int64_t PretrainingRecipe::steps(std::int64_t examples, std::int64_t batch_size,
+                                      std::int64_t tokens_per_step, std::int64_t weights,
+                                      bool is_trained) const {
+  constexpr std::int64_t kPassesOfNewModel = 40;
+  constexpr std::int64_t kPassesOfTrainedModel = 3;
+  constexpr std::int64_t kLeastSteps = 20;
+  constexpr std::int64_t kTokensPerWeight = 20;  // Beyond that, the time is better spent on a larger model.
+  const std::int64_t usual = RunSize().steps;
+  if (!is_modern_ && !is_trained) return usual;
+  const std::int64_t passes = is_trained ? kPassesOfTrainedModel : kPassesOfNewModel;
+  const std::int64_t most =
+      is_trained ? usual : std::max(usual, kTokensPerWeight * weights / tokens_per_step);
+  return std::clamp(passes * examples / batch_size, kLeastSteps, most);
+}
+
 Recipe PretrainingRecipe::training(const models::Config& config, bool is_trained, RunSize size,
                                    std::optional<double> rate) const {
-  Recipe recipe{
-      .steps = RunSize().steps, .batch_size = 32, .learning_rate = classic_rate(config, is_trained)};
+  Recipe recipe{.steps = size.steps, .batch_size = 32, .learning_rate = classic_rate(config, is_trained)};
   if (!is_modern_) return recipe;
   recipe.optimizer = "muon";
   if (is_trained) return recipe;

@@ -28,6 +28,10 @@ class PretrainingRecipe {
   models::Config new_model(std::string_view size) const;
   ExampleOptions examples(const models::Config& config) const;
 
+  /// The length of a run on so many `examples`, for a model of so many `weights`.
+  std::int64_t steps(std::int64_t examples, std::int64_t batch_size, std::int64_t tokens_per_step,
+                     std::int64_t weights, bool is_trained) const;
+
   /// `rate` is the user's, if there is one: the weight decay goes by it.
   Recipe training(const models::Config& config, bool is_trained, RunSize size = {},
                   std::optional<double> rate = {}) const;

@@ -19,6 +19,15 @@ using formats::TfExample;
 using formats::TfRecordReader;
 using Integers = std::vector<std::int64_t>;
 
+// A field that BERT's own records lack, and that its readers pass over.
+constexpr const char* kTokenizerField = "levin_tokenizer";
+
+// The fingerprint of the vocabulary, and 1 if the tokenizer is cased.
+Integers mark_of(const Tokenizer& tokenizer) {
+  return {static_cast<std::int64_t>(tokenizer.vocabulary().fingerprint() >> 1),
+          tokenizer.options().cased ? 1 : 0};
+}
+
 void stop_if_asked(const std::stop_token& stop) {
   if (stop.stop_requested()) throw Interrupted();
 }
@@ -63,6 +72,17 @@ class RecordParser {
     const auto relation = static_cast<NextSentence>(within(label, 2, "next_sentence_labels"));
     if (text.types.back() == 1) text.next_sentence = relation;
     return text;
+  }
+
+  void expect_mark(const Integers& mark) const {
+    if (!record_.integers.contains(kTokenizerField)) return;
+    const Integers& own = feature(record_.integers, kTokenizerField, mark.size());
+    if (own.front() != mark.front())
+      refuse("{} was made with another vocabulary; give the one that made these records", source_);
+    if (own.back() != mark.back()) {
+      refuse("{} was made from {} text; give `cased` as it was given then", source_,
+             own.back() != 0 ? "cased" : "lower-cased");
+    }
   }
 
  private:
@@ -127,6 +147,34 @@ class RecordParser {
   std::string source_;
 };
 
+// Other tools' records name no vocabulary. But where BERT's cased one has its letters and punctuation, the
+// uncased one has tokens that no text gives.
+class UnusedTokens {
+ public:
+  explicit UnusedTokens(const Vocabulary& vocabulary) : is_unused_(vocabulary.size()) {
+    for (std::int32_t id = 0; id < vocabulary.size(); ++id)
+      is_unused_[id] = vocabulary.token(id).starts_with("[unused");
+  }
+
+  void count_in(const MaskedText& text) {
+    unused_ += std::ranges::count_if(text.ids, [&](std::int32_t id) { return is_unused_[id]; });
+    all_ += std::ssize(text.ids);
+  }
+
+  // A few may be markers of the user's own, or the random tokens of masking.
+  void expect_few(const std::filesystem::path& file) const {
+    if (20 * unused_ <= all_) return;
+    refuse(
+        "{}% of the ids in {} are [unused] tokens of this vocabulary; give the one that made these records",
+        100 * unused_ / all_, file.string());
+  }
+
+ private:
+  std::vector<bool> is_unused_;
+  std::int64_t unused_ = 0;
+  std::int64_t all_ = 0;
+};
+
 class RecordExamples final : public PretrainingData {
  public:
   RecordExamples(const std::vector<std::filesystem::path>& files, Tokenizer tokenizer,
@@ -139,6 +187,7 @@ class RecordExamples final : public PretrainingData {
   }
 
   std::int64_t size() const override { return size_; }
+  const Tokenizer* tokenizer() const override { return &tokenizer_; }
   std::uint64_t fingerprint() const override { return contents_.value(); }
 
   MaskedText text(std::int64_t index, const Pass& /*pass*/) const override {
@@ -164,13 +213,18 @@ class RecordExamples final : public PretrainingData {
 
   void add_file(const std::filesystem::path& path, const std::stop_token& stop) {
     File& file = files_.emplace_back(File{TfRecordReader(path), size_, {0}});
+    const Integers mark = mark_of(tokenizer_);
+    UnusedTokens unused(tokenizer_.vocabulary());
     TfRecordReader::Position position;
     while (const auto payload = file.reader.next(position)) {
       stop_if_asked(stop);
-      RecordParser(*payload, file.reader.describe(position.index - 1)).parse(tokenizer_, max_length_);
+      const RecordParser record(*payload, file.reader.describe(position.index - 1));
+      record.expect_mark(mark);
+      unused.count_in(record.parse(tokenizer_, max_length_));
       contents_.add(*payload);
       if (position.index % kBookmarkEvery == 0) file.bookmarks.push_back(position.offset);
     }
+    unused.expect_few(path);
     size_ += position.index;
   }
 
@@ -198,11 +252,13 @@ std::int64_t write_tfrecords(const PretrainingData& examples, const ExampleOptio
   if (file.has_parent_path()) make_folder(file.parent_path());
   AtomicFile output(file);
   output.limit_access(sources);
+  const Integers mark = examples.tokenizer() != nullptr ? mark_of(*examples.tokenizer()) : Integers();
   for (std::int64_t written = 0; written < count; ++written) {
     stop_if_asked(stop);
     const std::int64_t index = random::shuffled_index(seed, written, count);
     const MaskedText text = examples.text(index % examples.size(), {seed, index / examples.size()});
-    const TfExample record = record_of(text, options.sequence_length, max_targets);
+    TfExample record = record_of(text, options.sequence_length, max_targets);
+    if (!mark.empty()) record.integers[kTokenizerField] = mark;
     output.write(formats::frame_record(formats::encode_example(record)));
   }
   output.commit();

@@ -119,13 +119,20 @@ std::vector<std::string> warnings_of(const PretrainingReview& review, const Revi
                     "Try a lower rate (`recipe.learning_rate`)",
                     review.loss, at_random)};
   }
+  if (run.rise > kNoise) {
+    return {fmt::format(
+        "the run overfitted: after step {} the validation loss rose by {:.2f}, as the model began "
+        "to learn its training text by heart. It is saved as it was at that step. More text helps, "
+        "and more steps do not",
+        run.best_step, run.rise)};
+  }
   if (review.loss > kShareWithoutContext * review.frequency_loss) {
     const char* faster = run.is_trained  ? ""
                          : run.is_modern ? ", or go on from a trained model (`model`)"
                                          : ", try `recipe = modern`, or go on from a trained model (`model`)";
     return {
         fmt::format("the model has learnt no context yet: its masked-word loss is {:.2f}, and word "
-                    "frequencies alone give {:.2f}. Train for many more steps (`recipe.steps`){}",
+                    "frequencies alone give {:.2f}. It needs more text or many more steps (`recipe.steps`){}",
                     review.loss, review.frequency_loss, faster)};
   }
   return {};
@@ -146,10 +153,11 @@ ReportSection report_section(const PretrainingReview& review) {
 std::string describe(const PretrainingReview& review) {
   return fmt::format(
       "With 15% of the {} text masked, the loss is {:.2f}{} and {:.1f}% of the guesses are right. "
-      "Word frequencies alone give a loss of {:.2f}.",
+      "Word frequencies alone give a loss of {:.2f}.{}",
       review.held_out ? "validation" : "training", review.loss,
       review.starting_loss ? fmt::format(" (at the start: {:.2f})", *review.starting_loss) : "",
-      100 * review.accuracy, review.frequency_loss);
+      100 * review.accuracy, review.frequency_loss,
+      review.held_out ? "" : " The model has trained on this text, so expect less of it on any other.");
 }
 
 }  // namespace levin::tasks

@@ -1,0 +1,104 @@
+#include "tasks/pretraining/held_out_text.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <queue>
+
+#include "core/checksum.hpp"
+
+namespace levin::tasks {
+namespace {
+
+using Sentences = TokenStore::Sentences;
+
+struct Candidate {
+  std::uint64_t key;
+  std::int64_t document;
+
+  auto operator<=>(const Candidate&) const = default;
+};
+
+// A few sentences tell documents apart, so a large store need not be read whole.
+std::uint64_t key_of(const TokenStore& store, Sentences document, std::vector<std::int32_t>& ids) {
+  ids.assign(1, static_cast<std::int32_t>(document.end - document.begin));
+  for (const std::int64_t sentence : {document.begin, (document.begin + document.end) / 2, document.end - 1})
+    store.append_sentence(sentence, ids);
+  return checksum(std::as_bytes(std::span(ids)));
+}
+
+// The documents with the lowest keys, in that order.
+std::vector<Candidate> first_by_key(const TokenStore& store, std::int64_t count) {
+  std::priority_queue<Candidate> lowest;
+  std::vector<std::int32_t> ids;
+  for (std::int64_t document = 0; document < store.document_count(); ++document) {
+    lowest.push({key_of(store, store.document(document), ids), document});
+    if (std::ssize(lowest) > count) lowest.pop();
+  }
+  std::vector<Candidate> candidates(lowest.size());
+  for (auto place = candidates.rbegin(); place != candidates.rend(); ++place, lowest.pop())
+    *place = lowest.top();
+  return candidates;
+}
+
+// The last sentences that have at most `tokens` together.
+Sentences end_of(const TokenStore& store, Sentences document, std::int64_t tokens) {
+  const std::int64_t end = store.tokens_before(document.end);
+  std::int64_t begin = document.end;
+  while (begin > document.begin && end - store.tokens_before(begin - 1) <= tokens) --begin;
+  return {begin, document.end};
+}
+
+std::vector<Sentences> choose_runs(const TokenStore& store, std::int64_t wanted) {
+  // Losses differ by topic, so the text must come from several documents.
+  constexpr std::int64_t kLeastDocuments = 8;
+  const std::int64_t most_of_one = wanted / std::min(store.document_count(), kLeastDocuments);
+  const bool spares_documents = store.document_count() > kLeastDocuments;
+  // With one more than can be taken, the last key is the only one that may have further copies.
+  const std::vector<Candidate> candidates = first_by_key(store, wanted + 1);
+  const bool has_all = std::ssize(candidates) == store.document_count();
+
+  std::vector<Sentences> runs;
+  std::int64_t left = wanted;
+  for (auto copy = candidates.begin(); copy != candidates.end() && left > 0;) {
+    const auto last = std::ranges::upper_bound(copy, candidates.end(), copy->key, {}, &Candidate::key);
+    if (last == candidates.end() && !has_all) break;
+    const std::int64_t tokens = std::min(most_of_one, left / (last - copy));
+    for (; copy != last; ++copy) {
+      Sentences document = store.document(copy->document);
+      if (!spares_documents) ++document.begin;
+      const Sentences run = end_of(store, document, tokens);
+      if (run.begin < run.end) runs.push_back(run);
+      left -= store.tokens_before(run.end) - store.tokens_before(run.begin);
+    }
+  }
+  std::ranges::sort(runs, {}, &Sentences::begin);
+  return runs;
+}
+
+std::vector<Sentences> runs_between(const std::vector<Sentences>& runs, std::int64_t sentences) {
+  std::vector<Sentences> between;
+  std::int64_t begin = 0;
+  for (const Sentences run : runs) {
+    if (begin < run.begin) between.push_back({begin, run.begin});
+    begin = run.end;
+  }
+  if (begin < sentences) between.push_back({begin, sentences});
+  return between;
+}
+
+}  // namespace
+
+double usual_held_out_share(std::int64_t tokens) {
+  const auto all = static_cast<double>(std::max<std::int64_t>(tokens, 1));
+  return std::min(std::clamp(0.02 * all, 16384.0, 262144.0) / all, 0.1);
+}
+
+DividedStore hold_out(const TokenStore& store, double share) {
+  const std::int64_t wanted = std::llround(share * static_cast<double>(store.token_count()));
+  std::vector<Sentences> runs = wanted > 0 ? choose_runs(store, wanted) : std::vector<Sentences>();
+  if (runs.empty()) return {.train = StorePart(store)};
+  StorePart train(store, runs_between(runs, store.sentence_count()));
+  return {std::move(train), StorePart(store, std::move(runs))};
+}
+
+}  // namespace levin::tasks
