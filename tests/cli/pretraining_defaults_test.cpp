@@ -86,7 +86,7 @@ TEST_F(PretrainingDefaults, TheVocabularyAndTheLengthOfTheRunGrowWithTheCorpus) 
   // 57 tokens are special or letters. The corpora have 1,400 and 22,400 words.
   EXPECT_EQ(few_tokens, 57 + 150);
   EXPECT_EQ(more_tokens, 57 + 599);
-  EXPECT_LT(few_steps, 2000);
+  EXPECT_LT(few_steps, 3000);
   EXPECT_GT(more_steps, 8 * few_steps);
 
   settled(on_text() + Words{"--vocab-size=2000"});

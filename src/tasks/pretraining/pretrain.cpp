@@ -253,7 +253,7 @@ class Pretraining {
     size.steps =
         trainer.max_steps > 0 ? trainer.max_steps : trainer.max_epochs * divide_up(train.size(), batch_size);
     if (trainer.validate_every == 0)
-      trainer.validate_every = std::clamp<std::int64_t>(size.steps / kValidations, 20, 1000);
+      trainer.validate_every = std::clamp<std::int64_t>(divide_up(size.steps, kValidations), 20, 1000);
     return settings_.resolve_recipe(
         recipe_.training(config, is_trained, size, options_.training.recipe.learning_rate));
   }

@@ -56,7 +56,7 @@ ExampleOptions PretrainingRecipe::examples(const models::Config& config) const {
 std::int64_t PretrainingRecipe::steps(std::int64_t examples, std::int64_t batch_size,
                                       std::int64_t tokens_per_step, std::int64_t weights,
                                       bool is_trained) const {
-  constexpr std::int64_t kPassesOfNewModel = 40;
+  constexpr std::int64_t kPassesOfNewModel = 60;  // Small corpora begin to overfit about there.
   constexpr std::int64_t kPassesOfTrainedModel = 3;
   constexpr std::int64_t kLeastSteps = 20;
   constexpr std::int64_t kTokensPerWeight = 20;  // Beyond that, the time is better spent on a larger model.
