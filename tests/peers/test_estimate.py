@@ -20,7 +20,7 @@ def finetune(levin, folder, train, validation, *flags):
 
 
 @pytest.mark.parametrize("table", ["trec", "emotion", "de_news", "zh_reviews"])
-def test_the_baseline_is_as_good_as_a_linear_svm_and_the_interval_is_wilsons(levin, data, tmp_path, table):
+def test_the_baseline_is_as_good_as_a_linear_svm(levin, data, tmp_path, table):
     train, test = (pd.read_csv(data / "tables" / table / f"{part}.csv.gz") for part in ("train", "test"))
     train = train.head(500)
     test = test[~test.text.isin(train.text)].head(1000)
@@ -31,6 +31,10 @@ def test_the_baseline_is_as_good_as_a_linear_svm_and_the_interval_is_wilsons(lev
     result = finetune(levin, tmp_path, train, test)
     assert result["baseline"]["word_accuracy"] >= svm.score(test.text, test.label) - 0.015
 
+
+def test_the_interval_of_an_accuracy_is_wilsons(levin, data, tmp_path):
+    questions = pd.read_csv(data / "tables/trec/train.csv.gz").drop_duplicates("text")
+    result = finetune(levin, tmp_path, questions.head(500), questions.tail(1000))
     rows = sum(figures["examples"] for figures in result["classes"])
     right = round(result["metrics"]["val_accuracy"] * rows)
     low, high = stats.binomtest(right, rows).proportion_ci(method="wilson")

@@ -119,7 +119,7 @@ Assessment Classification::assess(const TunedModels& models) const {
                       std::back_inserter(validation.warnings));
   }
 
-  if (!is_regression_) {
+  if (!judged.is_regression()) {
     // Copies of a text say no more than one of them does.
     const std::vector<std::uint64_t> keys = keys_of(judged.validation, models.validated.tokenizer);
     const auto texts = std::ssize(std::set(keys.begin(), keys.end()));
