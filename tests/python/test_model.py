@@ -240,7 +240,7 @@ def test_a_fork_does_not_wait_for_a_whole_call(model):
     with warnings.catch_warnings(), ThreadPoolExecutor(1) as pool:
         warnings.simplefilter("always", levin.LevinWarning)
         warnings.showwarning = wait
-        call = pool.submit(model.predict, ["a " * 99])
+        call = pool.submit(model.predict, [""])
         assert has_warned.wait(60)
         child = multiprocessing.get_context("fork").Process(target=model.predict, args=[TEXTS])
         child.start()

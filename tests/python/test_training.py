@@ -210,7 +210,7 @@ def test_pythons_death_leaves_no_table_to_predict_for(classifier, scratch):
     script = """
 import os, sys, warnings, levin
 warnings.showwarning = lambda *_: os.kill(os.getpid(), 9)
-levin.load(sys.argv[1]).predict({"text": ["too long " * 99]})
+levin.load(sys.argv[1]).predict({"text": ["a", " "]})
 """
     assert subprocess.run([sys.executable, "-c", script, classifier]).returncode == -signal.SIGKILL
     assert not any(scratch.iterdir())
