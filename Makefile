@@ -51,6 +51,7 @@ test: pjrt configure ## install, build, then run the tests and examples
 
 test-peers: pjrt configure peers-env ## check against PyTorch, transformers, JAX, TensorBoard and Chromium
 	@scripts/deps browser
+	@scripts/deps clang
 	@scripts/deps images
 	cmake --build --preset release -j $(JOBS)
 	"$(PEERS)/bin/python" -m pytest $(PYTEST_FLAGS)

@@ -1,4 +1,4 @@
-foreach(source digits.cpp images.cpp language_model.cpp plugins.cpp project/fit_a_line.cpp)
+foreach(source digits.cpp gan.cpp images.cpp language_model.cpp plugins.cpp project/fit_a_line.cpp)
   cmake_path(GET source STEM example)
   add_executable(${example} ${source})
   levin_configure(${example})

@@ -34,7 +34,7 @@ PUBLIC_HEADERS = {
     "core": "array environment error files fork_gate version",
     "formats": "json",
     "text": "corpus token_store tokenizer",
-    "graph": "losses ops tensor",
+    "graph": "losses ops sampling tensor",
     "workers": "workers",
     "devices": "accelerator",
     "nn": "data layers model optimizers parameters",

@@ -26,12 +26,14 @@ enum class Status : std::uint8_t { finished, early_stopped, interrupted, time_li
 
 std::string_view to_string(Status status);
 
-enum class Goal : std::uint8_t { minimize, maximize };
+/// `by_name` minimizes a metric that is named as a loss or an error, and maximizes one that is named as an
+/// accuracy, an F1, a correlation or the like. Any other name is refused.
+enum class Goal : std::uint8_t { minimize, maximize, by_name };
 
 /// A validation metric, such as "val_loss", and the way in which it gets better.
 struct Monitor {
   std::string metric = "val_loss";
-  Goal goal = Goal::minimize;
+  Goal goal = Goal::by_name;
 };
 
 /// Of the training steps after the first. Validation and saving do not count, and neither does padding.
@@ -159,6 +161,9 @@ class Callback {
   /// `on_log` then comes after that next `on_step_start`, and its requests take effect a step later.
   virtual bool allows_late_logs() const { return false; }
 
+  /// If so, `fit` refuses to run without validation data.
+  virtual bool needs_validation() const { return false; }
+
   /// Comes after precision, strategy and accelerator are set up. It is the place to forget an earlier run.
   virtual void setup(Run& /*run*/) {}
   /// Is called once on every way out, in reverse order, if `setup` returned.
@@ -187,8 +192,9 @@ class Callback {
   /// A checkpoint is about to be taken. What the callback has written so far should now reach the disk.
   virtual void on_checkpoint(Run& /*run*/) {}
   /// A piece of news, such as that the run resumes.
-  virtual void on_message(const std::string& /*message*/) {}
-  /// Such as that a checkpoint is damaged.
+  virtual void on_message(const std::string& message);
+  /// Such as that a checkpoint is damaged. If no callback overrides either hook, the warning goes to
+  /// `TrainerOptions::on_warning`.
   virtual void on_warning(const std::string& warning) { on_message(warning); }
 
   /// A callback that returns a name here has its state, any UTF-8 text, kept in checkpoints under that name.

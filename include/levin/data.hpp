@@ -53,7 +53,8 @@ class Dataset {
   /// Is called from several threads. The same arguments must give the same example.
   virtual Example get(std::int64_t index, const Pass& pass) const = 0;
 
-  /// A hash of the contents, by which a resumed run knows its data. 0 leaves only the size to compare.
+  /// A hash of the contents, by which a resumed run knows its data. With 0, the Trainer reads and hashes the
+  /// examples: all of them, or a sample of 65,536 or of 256 MiB.
   virtual std::uint64_t fingerprint() const { return 0; }
 };
 
@@ -85,11 +86,11 @@ class ExampleStream {
   /// Follows `restart` in a resume. Override it if there is a quicker way than reading.
   virtual void skip(std::int64_t count);
 
-  /// As in `Dataset`.
+  /// As in `Dataset`. With 0, the Trainer hashes the first batch.
   virtual std::uint64_t fingerprint() const { return 0; }
 };
 
-/// Examples as a model sees them: packed, and padded with zeros to one of a few shapes. `mean`, metrics and
+/// Examples as a model sees them: packed, and padded to one of a few shapes. `mean`, metrics and
 /// predictions leave the padding out by themselves.
 class Batch {
  public:
@@ -119,6 +120,9 @@ class Batch {
 
   /// `i32` [examples]: each one's place in the whole batch, which is its row in what `Step::gather` gives.
   Tensor places() const;
+
+  /// `f32` [examples, ...], with `shape` for each example. It can be a first state, or the shape of noise.
+  Tensor zeros(Shape shape) const;
 
   /// For examples that join n sequences, such as a query and a passage. `starts` is `i32` [examples, n]:
   /// where each begins, from 0 upwards. In the result each sequence is an example, with its own segment and

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 
 #include "levin/model.hpp"
+#include "levin/precision.hpp"
 
 #pragma GCC visibility push(default)
 
@@ -15,6 +17,10 @@ struct InspectOptions {
   /// As in a training step, with dropout. No weight changes.
   bool training = false;
   std::uint64_t seed = 0;
+
+  /// Null takes that of the run which trains the model or trained it last. For a model that no run has
+  /// trained, it takes what a run on the CPU would choose.
+  std::shared_ptr<Precision> precision;
 };
 
 struct Inspection {
@@ -29,7 +35,7 @@ struct Inspection {
   std::string first_non_finite;
 };
 
-/// Runs the model once, on the CPU and in 32 bits.
+/// Runs the model once, on the CPU.
 Inspection inspect_model(const Model& model, std::span<const Example> examples,
                          const InspectOptions& options = {});
 

@@ -30,6 +30,7 @@
 #include "levin/precision.hpp"
 #include "levin/report.hpp"
 #include "levin/run.hpp"
+#include "levin/sampling.hpp"
 #include "levin/stored_run.hpp"
 #include "levin/tasks/classification.hpp"
 #include "levin/tasks/embedding.hpp"

@@ -37,7 +37,7 @@ Loss operator+(Loss a, const Loss& b);
 Loss operator*(double factor, Loss loss);
 inline Loss operator*(Loss loss, double factor) { return factor * std::move(loss); }
 
-/// The mean of all elements that are neither padding, nor a loss or comparison at `kIgnoredLabel`.
+/// The mean of all elements that are neither padding, nor computed from a label that is `kIgnoredLabel`.
 Loss mean(const Tensor& values);
 
 /// The same, with `weights` that broadcast to `values`. An element of weight zero may hold anything.
@@ -50,7 +50,8 @@ class Metric {
  public:
   virtual ~Metric() = default;
 
-  /// Takes an array [n, ...] for each tensor that was tracked: its rows in input order, without padding.
+  /// Takes an array [n, ...] for each tensor that was tracked: its rows in input order, without padding and
+  /// without those whose label is `kIgnoredLabel`.
   virtual void update(std::span<const Array> arrays) = 0;
 
   /// Takes in what another metric of the same type has seen, for a program that joins the `Result::tracked`
@@ -67,8 +68,9 @@ class Step {
 
   bool training() const;
 
-  /// A `u32` scalar for `dropout`: a hash of the run's seed, the step's number and the site's path. A site
-  /// that is used again within a step, as in a shared layer, gets another.
+  /// A `u32` scalar for `dropout` and sampling.hpp: a hash of the run's seed, the site's path, and the number
+  /// of the step or, outside training, of the batch. A site that is used again within a step, as in a shared
+  /// layer, gets another.
   Tensor seed(const Scope& site) const;
 
   /// For a loss in which examples meet, such as one with in-batch negatives. From `x` [examples, ...] it

@@ -113,6 +113,8 @@ concept OptimizerRule = requires(const O& rule, Update& update) {
   rule.update(update);
 };
 
+struct OptimizerPart;
+
 /// A copy of one of the above, or of your own struct with the same members.
 class Optimizer {
  public:
@@ -134,13 +136,32 @@ class Optimizer {
   const std::string& describe() const { return description_; }
   void update(Update& update) const { update_(update); }
 
+  /// What `combine_optimizers` made it of, or null.
+  const std::vector<OptimizerPart>* parts() const { return parts_.get(); }
+
  private:
+  friend struct CombinedOptimizer;
+
   double learning_rate_;
   std::vector<std::string> state_;
   std::string description_;
   std::function<void(Update&)> update_;
   std::function<std::vector<std::string>(const Update&)> state_for_;
+  std::shared_ptr<const std::vector<OptimizerPart>> parts_;
 };
+
+/// An optimizer for some of a model's parameters.
+struct OptimizerPart {
+  std::string pattern;  ///< As `Parameters::freeze` takes it. A parameter belongs to the first that matches.
+  Optimizer optimizer;
+  /// What it lowers: the model's loss, or a mean that the model gives to `Step::log` under this name.
+  std::string loss = "loss";
+};
+
+/// Several optimizers as one. Those that lower the same loss update together. Each further loss gets a turn
+/// of its own within the step, in this order, on the same batch and with the weights that the turn before
+/// left. The result's rate is the highest of theirs, and a schedule scales them all.
+Optimizer combine_optimizers(std::vector<OptimizerPart> parts);
 
 /// Other settings for some parameters. A parameter belongs to the first group that matches it.
 struct ParameterGroup {

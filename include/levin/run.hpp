@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "levin/accelerator.hpp"
+#include "levin/error.hpp"
 #include "levin/model.hpp"
 #include "levin/optimizers.hpp"
 #include "levin/precision.hpp"
@@ -21,12 +22,16 @@ namespace levin {
 struct RunOptions {
   Accelerator accelerator;
 
-  /// Null takes `bf16-mixed` where the hardware computes in bf16, and else `32`. On a TPU it takes
-  /// `bf16-true` if `XLA_USE_BF16` is 1.
+  /// Null takes `bf16-mixed` where the hardware computes in bf16, and else `32`. It also takes `32` if the
+  /// first batch shows that the model multiplies the data's own numbers by a matrix, since bf16 would keep
+  /// under three of their digits. On a TPU it takes `bf16-true` if `XLA_USE_BF16` is 1.
   std::shared_ptr<Precision> precision;
 
-  /// For dropout and stochastic rounding.
+  /// For dropout, sampling and stochastic rounding.
   std::uint64_t seed = 0;
+
+  /// Without one, warnings go to standard error.
+  WarningSink on_warning;
 };
 
 /// What a run's options came to on this machine.
@@ -42,7 +47,8 @@ struct RunInfo {
   std::vector<std::string> warnings;
 };
 
-/// A compiled optimizer step, for a loop of your own. It belongs to one thread at a time.
+/// A compiled optimizer step, for a loop of your own. It belongs to one thread at a time. Each call reads
+/// the current values of the parameters that it does not train, so several can train the parts of one model.
 class TrainingStep {
  public:
   TrainingStep(Model model, Optimizer optimizer, const RunOptions& run = {}, UpdateOptions update = {});
@@ -74,8 +80,7 @@ class TrainingStep {
   std::unique_ptr<State> state_;
 };
 
-/// A compiled `forward`, which threads may call at once. It keeps the values that the parameters have at
-/// its first call.
+/// A compiled `forward`, which threads may call at once. Each call reads the parameters' current values.
 class Predictor {
  public:
   explicit Predictor(Model model, const RunOptions& run = {});

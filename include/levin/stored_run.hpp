@@ -21,7 +21,8 @@ std::optional<Result> read_result(const std::filesystem::path& output);
 bool has_checkpoints(const std::filesystem::path& output);
 
 /// Throws the `InputError` that `Trainer::fit` would, if the run in `options.output` has other settings or
-/// data. It needs no checkpoint, and does not compare the model.
+/// data. It needs no checkpoint, and so compares neither the model nor any example, and allows no other
+/// length.
 void expect_same_run(const TrainerOptions& options, const Optimizer& optimizer, const Dataset& train,
                      const Dataset* validation = nullptr);
 

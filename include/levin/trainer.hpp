@@ -54,6 +54,9 @@ struct RunRecord {
   std::map<std::string, std::string> names;
   /// The values of `fixed` for a stored run that lacks them, since it is older than those settings.
   Settings assumed;
+  /// Whether `fixed` tells which model this is, and which weights it starts from. A resume then compares no
+  /// hash of those weights or of the loss's operations.
+  bool identifies_model = false;
 
   /// A stored run's settings, with those of `assumed` that it lacks and `fixed` has.
   Settings completed(Settings stored) const;
@@ -91,7 +94,7 @@ struct TrainerOptions {
   std::int64_t validate_every = 0;
   /// Validation batches that are tried before training, so that a fault there shows at once.
   std::int64_t sanity_batches = 1;
-  /// The most batches in an epoch, and in a validation, test or prediction. 0 is no limit.
+  /// The most batches in an epoch, and in a validation or test. 0 is no limit.
   std::int64_t limit_train_batches = 0;
   std::int64_t limit_evaluation_batches = 0;
   /// Tries the code: one batch of training, one of evaluation, and nothing read from or written to `output`.
@@ -128,6 +131,9 @@ struct TrainerOptions {
   /// More data that `fit` validates on, by name. The set "news" gives "val_news_loss" and so on. They must
   /// outlive the calls of the `Trainer`.
   std::map<std::string, const Dataset*> validation_sets;
+
+  /// Gets the warnings that no callback takes. Without one, they go to standard error.
+  WarningSink on_warning;
 };
 
 /// Trains and evaluates any model on any dataset.
@@ -143,7 +149,8 @@ class Trainer {
   explicit Trainer(TrainerOptions options = {});
 
   /// Leaves the trained weights in the model's `Parameters`. If `output` holds this run, it resumes, and ends
-  /// with the bytes of an unbroken run. If that run is complete, it gives its weights and result again.
+  /// with the bytes of an unbroken run. If that run is complete, it gives its weights and result again,
+  /// or trains on if it is now longer.
   Result fit(const Model& model, const Optimizer& optimizer, const Dataset& train,
              const std::stop_token& stop = {}) const;
   Result fit(const Model& model, const Optimizer& optimizer, const Dataset& train, const Dataset& validation,

@@ -38,6 +38,7 @@ InferenceFlags::InferenceFlags(Flags& flags) : flags_(flags) {
   options_.on_message = [](const std::string& line) { std::cerr << with_flags(line) + '\n'; };
   options_.progress = &std::cerr;
   options_.on_warning = warn;
+  options_.run.on_warning = [](const std::string& /*told_with_the_hardware*/) {};
 }
 
 void InferenceFlags::add_call_flags(const std::vector<std::string>& names) {

@@ -62,6 +62,9 @@ std::vector<Case> flash_attention_cases();
 std::vector<Case> exact_cases();
 std::vector<Case> extreme_cases();
 
+/// Each operation of sampling.hpp, which must draw the same on every back end.
+std::vector<Case> sampling_cases();
+
 /// Up to twenty operations on matrices, drawn from the seed.
 Case random_case(int seed);
 

@@ -135,6 +135,7 @@ std::vector<Group> groups() {
           {"convolution and recurrence", layer_cases, Mode::with_rows_skipped, kRounding},
           {"exact operations", exact_cases, Mode::forward, {}},
           {"extreme values", extreme_cases, Mode::forward, {1e-6, 0}},
+          {"sampling", sampling_cases, Mode::with_gradients, kRounding},
           // In two parts, which the tests run side by side.
           {"random graphs", random_cases(0), Mode::with_rows_skipped, kRounding},
           {"more random graphs", random_cases(25), Mode::with_rows_skipped, kRounding},

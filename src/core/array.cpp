@@ -168,7 +168,8 @@ Array Array::reshape(Shape shape) const {
   return result;
 }
 
-bool operator==(const Array& left, const Array& right) {
+// The header's pragma does not reach a function that is declared only as a friend.
+[[gnu::visibility("default")]] bool operator==(const Array& left, const Array& right) {
   const auto bytes = left.bytes();
   return left.dtype_ == right.dtype_ && left.shape_ == right.shape_ &&
          (bytes.empty() || std::memcmp(bytes.data(), right.bytes().data(), bytes.size()) == 0);

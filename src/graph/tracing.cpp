@@ -48,6 +48,12 @@ std::string source_name(const Tensor& x) {
   return is_parameter(node) || node.attributes.name.starts_with("batch/") ? node.attributes.name : "";
 }
 
+std::string field_name(const Tensor& x) {
+  constexpr std::string_view kBatch = "batch/";
+  const std::string& name = viewed(x).attributes.name;
+  return name.starts_with(kBatch) && !name.starts_with("batch/(") ? name.substr(kBatch.size()) : "";
+}
+
 std::string last_parameter(std::span<const Tensor> tensors) {
   for (const Tensor& tensor : tensors) {
     if (is_parameter(viewed(tensor))) return source_name(tensor);

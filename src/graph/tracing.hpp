@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,6 +35,9 @@ std::string describe(const Place& place);
 /// The path of the parameter or the batch's input that `x` is a view of, or nothing.
 std::string source_name(const Tensor& x);
 
+/// The name of the examples' field that `x` is a view of, or nothing. What packing adds is no such field.
+std::string field_name(const Tensor& x);
+
 /// The path of the parameter that was last used on the way to `tensors`, or nothing.
 std::string last_parameter(std::span<const Tensor> tensors);
 
@@ -65,6 +69,11 @@ struct TraceNotes {
 
   /// Operations, with their lines, that let the rows of a batch meet, or go by where a row lies.
   std::vector<std::string> mixing;
+
+  /// The fields that a loss takes as labels, and the integer fields that were averaged or tracked while they
+  /// were not among those.
+  std::set<std::string> label_fields;
+  std::set<std::string> other_fields;
 };
 
 /// While it lasts, operations write to `notes`.
@@ -95,7 +104,8 @@ Tensor note_layer(std::string_view kind, const Tensor& weight, const Tensor& res
 /// Gives `loss`, which is zero where a label is outside [0, classes).
 Tensor note_labels(const Tensor& labels, std::int64_t classes, const Tensor& loss);
 
-/// Booleans of the shape of `x`, true where it is a loss or a comparison at `kIgnoredLabel`. Or no tensor.
+/// Booleans of the shape of `x`, true where it is computed from a label that is `kIgnoredLabel`. Or no
+/// tensor.
 Tensor is_ignored(const Tensor& x);
 
 /// Notes the node in `TraceNotes::mixing` if it belongs there. A right model may have such nodes too.

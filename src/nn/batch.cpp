@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/checksum.hpp"
 #include "core/fail.hpp"
 #include "graph/internal_ops.hpp"
 #include "graph/keys.hpp"
 #include "graph/node.hpp"
+#include "nn/example_hash.hpp"
 #include "nn/trace.hpp"
 
 namespace levin {
@@ -67,11 +67,6 @@ Tensor sum_by_example(const nn::BatchInputs& batch, const Tensor& token_rows) {
   return slice(scatter_add(full(shape, 0), segments, token_rows), 0, 1, shape[0]);
 }
 
-void add_to(Checksum& checksum, const Array& array) {
-  checksum.add(fmt::format("{}{}", to_string(array.dtype()), to_string(array.shape())));
-  checksum.add(array.bytes());
-}
-
 }  // namespace
 
 Example ExampleList::get(std::int64_t index, const Pass& /*pass*/) const {
@@ -79,19 +74,7 @@ Example ExampleList::get(std::int64_t index, const Pass& /*pass*/) const {
   return examples_[index];
 }
 
-std::uint64_t ExampleList::fingerprint() const {
-  Checksum checksum;
-  for (const Example& example : examples_) {
-    add_to(checksum, example.target_positions);
-    for (const auto* fields : {&example.values, &example.tokens, &example.targets}) {
-      for (const auto& [name, array] : *fields) {
-        checksum.add(name);
-        add_to(checksum, array);
-      }
-    }
-  }
-  return checksum.value();
-}
+std::uint64_t ExampleList::fingerprint() const { return nn::hash_of(examples_); }
 
 void ExampleStream::skip(std::int64_t count) {
   for (std::int64_t done = 0; done < count; ++done) {
@@ -166,6 +149,11 @@ Tensor Batch::to_tokens(const Tensor& x) const {
 Tensor Batch::places() const {
   if (inputs_->is_split) refuse("sequences have no places: use the batch before it was split");
   return inputs_->keyed(cast(inputs_->extra(Extra::example_keys), DType::i32) - 1, Per::example);
+}
+
+Tensor Batch::zeros(Shape shape) const {
+  shape.insert(shape.begin(), inputs_->layout.examples);
+  return inputs_->keyed(full(std::move(shape), 0), Per::example);
 }
 
 Batch Batch::split(const Tensor& starts) const {

@@ -39,7 +39,7 @@ Tensor by_batch_statistics(const BatchNorm& norm, nn::StepRecord& record, const 
   }
   const std::int64_t channels = x.dim(2);
   const Tensor by_row = pad(sum(stop_gradient(x), 1), 1, 0, 1, static_cast<double>(x.dim(1)));
-  const Tensor sums = record.sum_over_batch(sum(where(graph::is_real(by_row), by_row, 0.0), 0));
+  const Tensor sums = record.summed_over_batch(sum(where(graph::is_real(by_row), by_row, 0.0), 0));
   const Tensor count = slice(sums, 0, channels, channels + 1);
   const Tensor estimate = slice(sums, 0, 0, channels) / count;
 
@@ -47,7 +47,7 @@ Tensor by_batch_statistics(const BatchNorm& norm, nn::StepRecord& record, const 
   const Tensor centred = where(graph::is_real(x), x - estimate, 0.0);
   const Tensor rows = reshape(centred, {-1, channels});
   const Tensor first_sums = sum(rows, 0);
-  const Tensor moments = record.sum_over_batch(concatenate({first_sums, sum(square(rows), 0)}, 0)) / count;
+  const Tensor moments = record.summed_over_batch(concatenate({first_sums, sum(square(rows), 0)}, 0)) / count;
   const Tensor missed = slice(moments, 0, 0, channels);
   const Tensor variance = maximum(slice(moments, 0, channels, 2 * channels) - square(missed), 0.0);
   blend(record, norm.running_mean, estimate + missed, norm.options.momentum);

@@ -9,6 +9,7 @@
 
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
+#include "graph/internal_ops.hpp"
 
 namespace levin::nn {
 namespace {
@@ -163,11 +164,28 @@ PartPlan plan_part(const BatchContents& contents, std::int64_t first, std::int64
   return plan;
 }
 
+// A model is finite on its data, but need not be on zeros, and a NaN in the padding would reach the gradient.
+// So floats are padded with a row of the data. Integers keep zeros, which are valid as ids and as labels.
+void fill_with_first_row(std::span<const Example> examples, const Field& field, std::span<std::byte> bytes,
+                         std::size_t row_bytes) {
+  for (const Example& example : examples) {
+    const Example::Fields& fields = fields_per(example, field.per);
+    const auto found = fields.find(field.name);
+    if (found == fields.end() || found->second.size() == 0)
+      continue;  // Another worker's, or without targets.
+    for (std::size_t start = 0; start < bytes.size(); start += row_bytes)
+      std::copy_n(found->second.bytes().begin(), row_bytes, bytes.subspan(start).begin());
+    return;
+  }
+}
+
 Array pack_field(std::span<const Example> examples, const BatchLayout& layout, const Field& field,
                  const PartPlan::Share& share) {
   Array packed(field.dtype, layout.shape_of(field));
   const std::span<std::byte> bytes = packed.mutable_bytes();
   const std::size_t row_bytes = element_count(field.row) * size_of(field.dtype);
+  const bool is_full = field.per == Per::example && std::ssize(share.offsets) == layout.examples;
+  if (graph::is_float(field.dtype) && !is_full) fill_with_first_row(examples, field, bytes, row_bytes);
   std::size_t end = 0;
   for (std::size_t i = 0; i < share.offsets.size(); ++i) {
     const auto source = fields_per(examples[share.first + i], field.per).at(field.name).bytes();

@@ -5,6 +5,7 @@
 #include <numbers>
 #include <utility>
 
+#include "core/checksum.hpp"
 #include "core/fail.hpp"
 #include "core/listing.hpp"
 #include "core/random.hpp"
@@ -95,6 +96,15 @@ void Parameter::set(const Array& values) {
     values_ = values.cast(DType::f32);
   }
   lost_ = false;
+  origin_ = 0;
+  ++version_;
+}
+
+std::uint64_t Parameter::fingerprint() {
+  if (version_ > 0) return fingerprint_of({{name_, get()}});
+  const bool is_random = init_.kind != Init::Kind::constant && init_.scale != 0;
+  return checksum(fmt::format("{} {} {:.7g} {}", name_, static_cast<int>(init_.kind), init_.scale,
+                              is_random ? seed_ : 0));
 }
 
 bool Parameter::is_made() const {
@@ -107,6 +117,7 @@ void Parameter::lend(const std::function<Loan(const Array&)>& borrow) {
   if (loan_) refuse("another run is training the parameter {}: close that run first", name_);
   loan_ = borrow(own_values());
   values_.reset();
+  origin_ = 0;
 }
 
 void Parameter::take_back() {

@@ -39,6 +39,24 @@ class Parameter {
   Array get();
   void set(const Array& values);
 
+  /// Grows whenever the values change, so that a run can tell that its copy is old.
+  std::uint64_t version() const { return version_; }
+
+  /// For the run that holds the values, after it has changed them with products of this type.
+  void note_training(DType products) {
+    trained_with_ = products;
+    ++version_;
+  }
+  std::optional<DType> trained_with() const { return trained_with_; }
+
+  /// A hash of the name and the values. That of first values is of how they are made, as their last bits
+  /// depend on the processor.
+  std::uint64_t fingerprint();
+
+  /// The run that the values have come from, in that run's own terms. `set` and `lend` make it 0.
+  std::uint64_t origin() const { return origin_; }
+  void set_origin(std::uint64_t origin) { origin_ = origin; }
+
   /// Throws unless `set` would take these.
   void check(const Array& values) const;
 
@@ -60,6 +78,9 @@ class Parameter {
   std::uint64_t seed_;
   std::atomic<bool> frozen_ = false;
   std::atomic<bool> is_statistic_ = false;
+  std::atomic<std::uint64_t> version_ = 0;
+  std::atomic<std::uint64_t> origin_ = 0;
+  std::atomic<std::optional<DType>> trained_with_;
 
   mutable std::mutex mutex_;
   std::optional<Array> values_;

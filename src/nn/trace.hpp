@@ -45,14 +45,19 @@ struct StepRecord {
   /// A `u32` scalar: the hash of the run's seed and the step's number.
   Tensor seed;
 
-  /// For `Step::gather`: sums a tensor over the parts and replicas. A prediction has none.
-  std::function<Tensor(const Tensor&)> sum_over_batch;
+  /// For `Step::gather` and batch norm: sums a tensor over the parts and replicas. `number` counts the sums
+  /// of the trace. Without it, the trace has the whole batch.
+  std::function<Tensor(const Tensor& own, std::size_t number)> sum_over_batch;
 
   /// Whether the batch is computed in several parts.
   bool is_in_parts = false;
   /// Whether the step leaves a parameter as it is.
   std::function<bool(const ParameterPtr&)> is_frozen = &Parameter::frozen;
 
+  bool predicts = false;
+  /// What `summed_over_batch` was given, and what it gave.
+  std::vector<Tensor> own_sums;
+  std::vector<Tensor> whole_sums;
   std::map<std::string, std::uint32_t> site_uses;
   std::map<std::string, Loss> logs;
   std::vector<TrackedMetric> metrics;
@@ -61,6 +66,11 @@ struct StepRecord {
   graph::TraceNotes notes;
 
   static StepRecord& of(const Step& step) { return *step.record_; }
+
+  /// `loss`, or a log by its name. Throws `InputError` if there is none.
+  const Loss& named_loss(const std::string& name, const Loss& loss) const;
+
+  Tensor summed_over_batch(const Tensor& own);
 
   /// These call the model, and leave here what it recorded.
   Loss trace_loss(const Model& model, const BatchInputs& batch);

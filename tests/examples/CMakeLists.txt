@@ -1,4 +1,4 @@
 if(LEVIN_BUILD_EXAMPLES)
   levin_tests(examples)
-  add_dependencies(examples_tests digits fit_a_line images language_model plugins released_examples)
+  add_dependencies(examples_tests digits fit_a_line gan images language_model plugins released_examples)
 endif()

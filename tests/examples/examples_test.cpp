@@ -73,6 +73,19 @@ TEST_P(Examples, LanguageModelGoesOnWithATextThatItHasLearnt) {
   EXPECT_EQ(outcome.out, text.substr(0, 112) + '\n') << outcome;
 }
 
+TEST(GanExample, DrawsNumbersWithTheMeanOfItsData) {
+  const TempDir dir;
+  const auto run = [&] {
+    return Process({dir / "run"},
+                   {.environment = {{"LEVIN_ACCELERATOR", "cpu"}}, .program = binary_dir() / "examples/gan"})
+        .wait();
+  };
+  const Outcome outcome = run();
+  ASSERT_THAT(outcome.out, StartsWith("mean ")) << outcome;
+  EXPECT_NEAR(std::stod(outcome.out.substr(5)), 4, 0.15);
+  EXPECT_EQ(run().out, outcome.out);
+}
+
 TEST_P(Examples, PluginHoldsItsVariableForOneRun) {
   const Outcome outcome = run_example("plugins", {});
   EXPECT_THAT(outcome.out, StartsWith("before: XLA_USE_BF16 is not set\nstep 10: XLA_USE_BF16 is 1\n"))

@@ -4,6 +4,7 @@
 
 #include "core/random.hpp"
 #include "levin/losses.hpp"
+#include "levin/sampling.hpp"
 #include "support/errors.hpp"
 #include "train/step/compiled_model.hpp"
 #include "train/step_support.hpp"
@@ -171,6 +172,91 @@ TEST(Layout, ADivisionByThePaddedSizeIsRefusedWhereThereIsPadding) {
   EXPECT_THAT(refusal_in({false, 1}, by_size), HasSubstr("the empty examples"));
 }
 
+TEST(Layout, SoIsOneThatOnlyAConstantCarries) {
+  const auto vectors = [](const Context& in) { return in.batch.mean_over_tokens(in.words()); };
+  const LossOf by_examples = [&](const Context& in) {
+    const Tensor z = vectors(in);
+    return mean(square(z) / z.dim(0));
+  };
+  const LossOf by_factor = [&](const Context& in) {
+    const Tensor z = tanh(vectors(in) * 2.0);
+    return mean(square(z)) * (1 / std::sqrt(z.shape()[0]));
+  };
+  for (const LossOf& loss : {by_examples, by_factor}) {
+    EXPECT_THAT(refusal_in({false, 1}, loss),
+                AllOf(HasSubstr("the size of an axis"), HasSubstr("layout_test.cpp:")));
+    EXPECT_THAT(refusal_in({true, 2}, loss), HasSubstr("the size of an axis"));
+  }
+  EXPECT_THAT(refusal_in({true, 1},
+                         [](const Context& in) {
+                           const Tensor x = in.words();
+                           return mean(square(x) / x.dim(1));
+                         }),
+              HasSubstr("how its examples are packed"));
+  EXPECT_THAT(refusal_in({false, 1},
+                         [&](const Context& in) {
+                           const Tensor all = in.step.gather(in.batch, vectors(in));
+                           return mean(square(take(all, in.batch.places())) / all.dim(0));
+                         }),
+              HasSubstr("the empty examples"));
+  expect_same_everywhere([&](const Context& in) { return mean(square(vectors(in)) / vectors(in).dim(1)); });
+}
+
+TEST(Layout, AModelIsCheckedUntilDifferentExamplesHaveBeenCompared) {
+  struct Centred {
+    std::string field;
+    Tensor forward(Step& /*step*/, const Batch& batch) const {
+      const Tensor x = cast(batch[field], DType::f32);
+      return x - expand_dims(max(x, x.rank() - 1), -1);
+    }
+  };
+  const auto example = [](int id, int value) {
+    return Example{.values = {{"id", id}, {"value", value}}, .tokens = {{"ids", std::vector{value, value}}}};
+  };
+  const std::vector<std::vector<Example>> beginnings{
+      {example(1, 1)}, std::vector(4, example(1, 1)), {example(1, 1), example(2, 1), example(3, 1)}};
+  std::vector mixed(6, example(1, 1));
+  mixed.push_back(example(1, 5));
+  for (const std::string field : {"ids", "value"}) {
+    for (const std::vector<Example>& first : beginnings) {
+      const Predictor predict(Centred{field}, on_cpu());
+      EXPECT_EQ(predict(first).size(), first.size());
+      for (int call = 0; call < 2; ++call)
+        EXPECT_THAT(error_from<InputError>([&] { predict(mixed); }),
+                    HasSubstr("the model's result depends on"))
+            << field;
+    }
+  }
+}
+
+TEST(Layout, RandomDrawsDoNotDependOnIt) {
+  expect_same_everywhere([](const Context& in) {
+    const auto seed = [&] { return in.step.seed(in.scope / "noise"); };
+    Tensor x = in.words();
+    x = x * bernoulli(sigmoid(x), seed());
+    x = x + normal_like(x, seed());
+    x = in.batch.mean_over_tokens(x) + uniform_like(in.batch.zeros({kWidth}), seed());
+    return mean(cross_entropy(x, categorical(x, seed())));
+  });
+}
+
+TEST(Layout, PaddingIsFiniteWhereTheDataIs) {
+  std::vector<Example> batch = sentences(1, 5, 9);
+  for (Example& example : batch) {
+    example.values["price"] = 2.5F;
+    example.tokens["counts"] = std::vector(example.tokens.at("ids").size(), 3.0F);
+  }
+  const LossOf loss = [](const Context& in) {
+    const Tensor scale = in.weight("scale", {1});
+    return mean(square(scale * log(in.batch["price"]))) + mean(square(scale / in.batch["counts"]));
+  };
+  const double first =
+      step_in(kLayouts[0], [](const Context& in) { return mean(in.weight("scale", {1})); }).loss;
+  const double slope = 2 * (std::pow(std::log(2.5), 2) + 1.0 / 9);
+  for (const Layout& layout : kLayouts)
+    EXPECT_NEAR(step_in(layout, loss, batch).weights.at("scale").item(), first * (1 - slope), 1e-5);
+}
+
 TEST(Layout, ExamplesOfSeveralRowsKeepTheirPlaceThroughALayer) {
   struct Patches {
     Scope scope;
@@ -312,6 +398,57 @@ TEST(Ranges, AnIgnoredLabelIsLeftOutOfTheMean) {
       EXPECT_LT(largest_difference(stepped.weights, expected.weights), 1e-6);
     }
   }
+}
+
+struct Counted : Metric {
+  void update(std::span<const Array> arrays) override {
+    for (const Array& array : arrays) rows += static_cast<double>(array.shape()[0]);
+  }
+  MetricValues compute() const override { return {{"rows", rows}}; }
+
+  double rows = 0;
+};
+
+TEST(Ranges, AnIgnoredLabelIsLeftOutOfWhatIsComputedFromIt) {
+  const LossOf loss = [](const Context& in) {
+    const Tensor labels = in.batch["label"];
+    const Tensor logits = in.batch.first_tokens(in.words());
+    const Tensor correct = equal(argmax(logits), labels);
+    in.step.log("accuracy", mean(correct));
+    in.step.log("error", mean(1 - correct));
+    in.step.log("wrong", mean(logical_not(correct)));
+    in.step.log("percent", mean(where(correct, 100.0, 0.0)));
+    in.step.log("distance", mean(abs(argmax(logits) - labels)));
+    in.step.log("overconfidence", mean(max(softmax(logits), 1) - correct));
+    in.step.log("top_two", mean(max(equal(top_k(logits, 2).indices, expand_dims(labels, 1)), 1)));
+    in.step.log("labelled", mean(labels >= 0));
+    in.step.track("seen", Counted(), {logits, labels});
+    const Tensor losses = cross_entropy(logits, labels);
+    in.step.log("likelihood", mean(exp(-losses)));
+    return mean(losses + 1.0);
+  };
+  const auto figures = [&](const Layout& layout, const std::vector<std::int32_t>& labels) {
+    WatchedBackend backend(layout.tight);
+    train::CompiledModel model(backend, AnyModel{Parameters().root(), loss},
+                               {.update = {.accumulate = layout.parts}});
+    train::Tally tally;
+    model.evaluate(model.prepare(labelled(labels)), tally);
+    return tally.compute();
+  };
+  MetricValues expected = figures(kLayouts[0], {0, 1, 2, 3, 1});
+  EXPECT_EQ(expected.at("rows"), 10);
+  expected["labelled"] = 5.0 / 7;
+  for (const Layout& layout : kLayouts) {
+    for (const auto& [name, value] : figures(layout, {0, 1, 2, 3, 1, kIgnoredLabel, kIgnoredLabel}))
+      EXPECT_NEAR(value, expected.at(name), 1e-5) << name;
+  }
+}
+
+TEST(Ranges, AnIntegerThatIsNoLabelMayBeMinusOneHundred) {
+  const LossOf depth = [](const Context& in) {
+    return mean(in.batch["label"] + 0.0 * in.weight("bias", {1}));
+  };
+  EXPECT_EQ(step_in(kLayouts[1], depth, labelled({20, kIgnoredLabel})).loss, -40);
 }
 
 TEST(Ranges, AnExampleWithAnIgnoredLabelCountsIfItHasAnotherLoss) {

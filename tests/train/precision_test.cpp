@@ -4,7 +4,11 @@
 #include <stdexcept>
 
 #include "core/environment.hpp"
+#include "cpu/backend.hpp"
 #include "levin/environment.hpp"
+#include "levin/inspect.hpp"
+#include "levin/plan.hpp"
+#include "levin/trainer.hpp"
 #include "support/errors.hpp"
 #include "train/step/run_resources.hpp"
 #include "train/step_support.hpp"
@@ -105,6 +109,67 @@ TEST(Precision, AutoFollowsTheHardwareAndXlaUseBf16) {
   EXPECT_EQ(chosen("32", AcceleratorKind::tpu, true), "32");
   EXPECT_EQ(chosen("auto", AcceleratorKind::gpu, true), "bf16-mixed");
   EXPECT_THAT(error_from<InputError>([] { precision_named("16"); }), HasSubstr("use auto, 32, bf16-mixed"));
+}
+
+/// Computes 2021 less the year.
+struct Age {
+  explicit Age(Parameters& parameters) : layer(parameters.root() / "age", 1, 1) {
+    parameters.set("age.weight", Array(std::vector{-1.0F}, {1, 1}));
+    parameters.set("age.bias", std::vector{2021.0F});
+  }
+
+  Tensor forward(Step& /*step*/, const Batch& batch) const {
+    return layer(relu(expand_dims(batch["year"], 1)));
+  }
+  Loss loss(Step& step, const Batch& batch) const { return mean(forward(step, batch)); }
+
+  Linear layer;
+};
+
+const std::vector<Example> kBirthYears{{.values = {{"year", 1997}}}, {.values = {{"year", 2003}}}};
+
+TEST(Precision, TheDefaultDoesNotRoundTheDatasNumbers) {
+  Parameters parameters;
+  const Age model(parameters);
+  const RunOptions run = on_cpu("auto");
+  const Predictor predict(model, run);
+  EXPECT_EQ(predict(kBirthYears[1])[0].item(), 18);
+  EXPECT_EQ(predict.info().precision, "32");
+  EXPECT_EQ(Predictor(model, on_cpu("bf16-mixed"))(kBirthYears[1])[0].item(), 21);
+
+  TrainingStep train(model, SGD{0}, run);
+  train({&kBirthYears[1], 1});
+  EXPECT_EQ(train.metrics().at("loss"), 18);
+  train.close();
+  const Trainer trainer({.accelerator = run.accelerator});
+  const ExampleList data({kBirthYears[1]});
+  const Result result = trainer.fit(model, SGD{0}, data);
+  EXPECT_EQ(result.metrics.at("loss"), 18);
+  EXPECT_THAT(
+      result.info.description,
+      ::testing::EndsWith(cpu::computes_in_bf16() ? "precision 32 because bf16 would round the field \"year\""
+                                                  : "precision 32"));
+  EXPECT_EQ(trainer.test(model, data).metrics.at("loss"), 18);
+  EXPECT_EQ(plan_training(model, SGD{}, kBirthYears[0], 2, {.run = run}).run.precision, "32");
+}
+
+TEST(Precision, AModelOfIdsKeepsTheHardwaresDefault) {
+  TrainingStep train(Encoder{Parameters().root()}, SGD{}, on_cpu("auto"));
+  train(sentences(1, 2));
+  EXPECT_EQ(train.info().precision, cpu::computes_in_bf16() ? "bf16-mixed" : "32");
+}
+
+TEST(Precision, InspectingUsesThatOfTheRun) {
+  Parameters parameters;
+  const Age model(parameters);
+  const auto second_age = [&](const InspectOptions& options) {
+    return inspect_model(model, kBirthYears, options).values.at("age").at(1);
+  };
+  EXPECT_EQ(second_age({}), 18);
+  TrainingStep train(model, SGD{0}, on_cpu("bf16-mixed"));
+  train(kBirthYears);
+  EXPECT_EQ(second_age({}), 21);
+  EXPECT_EQ(second_age({.precision = precision_named("32")}), 18);
 }
 
 /// Notes its calls, and throws from the one that is named.

@@ -360,5 +360,62 @@ TEST(Predictor, WrongModelsAreRefused) {
               HasSubstr("needs the member `Loss loss"));
 }
 
+TEST(Predictor, ReadsTheValuesThatTheParametersHaveAtEachCall) {
+  for (const std::string_view precision : {"32", "int8"}) {
+    Parameters parameters;
+    const Encoder model{parameters.root()};
+    const std::vector batch = sentences(1, 2);
+    const Predictor predict(model, on_cpu(precision));
+    std::vector<Prediction> last = predict(batch);
+    const auto expect_current = [&] {
+      const std::vector<Prediction> before = std::exchange(last, predict(batch));
+      EXPECT_TRUE(last != before);
+      EXPECT_TRUE(last == Predictor(model, on_cpu(precision))(batch));
+    };
+    parameters.set("inner.weight", Array(DType::f32, parameters.shape("inner.weight")));
+    expect_current();
+    TrainingStep train(model, kPlainDescent, on_cpu());
+    train(batch);
+    expect_current();
+    train(batch);
+    train.close();
+    expect_current();
+  }
+}
+
+TEST(Step, ReadsTheCurrentValuesOfFrozenParameters) {
+  struct Offset {
+    Scope scope;
+    Tensor teacher = scope.parameter("teacher", {1}, Init::ones());
+    Tensor student = scope.parameter("student", {1}, Init::zeros());
+    Loss loss(Step& /*step*/, const Batch& /*batch*/) const { return mean(0.5 * square(student - teacher)); }
+  };
+  Parameters parameters;
+  TrainingStep train(Offset{parameters.root()}, kPlainDescent, on_cpu(), {.freeze = {"teacher"}});
+  for (const float target : {3.0F, -2.0F}) {
+    parameters.set("teacher", std::vector{target});
+    train(sentences(1, 1));
+    EXPECT_EQ(parameters.get("student").item(), target);
+  }
+}
+
+TEST(Step, ASkippedStepIsToldOnceUnlessTheCallerAsksForIt) {
+  for (const bool asks : {false, true}) {
+    std::vector<std::string> warnings;
+    RunOptions run = on_cpu();
+    run.on_warning = [&](const std::string& warning) { warnings.push_back(warning); };
+    {
+      Parameters parameters;
+      TrainingStep train(Encoder{parameters.root()}, kPlainDescent, run);
+      parameters.set("norm.bias", std::vector(Encoder::kWidth, NAN));
+      train(sentences(1, 2));
+      train(sentences(1, 2));
+      EXPECT_TRUE(!asks || train.first_skipped_step() == 1);
+    }
+    EXPECT_EQ(warnings.size(), asks ? 0 : 1);
+    EXPECT_THAT(warnings, ::testing::Each(HasSubstr("not finite at step 1")));
+  }
+}
+
 }  // namespace
 }  // namespace levin::testing

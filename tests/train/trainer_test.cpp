@@ -7,7 +7,9 @@
 
 #include "core/environment.hpp"
 #include "levin/environment.hpp"
+#include "support/machines.hpp"
 #include "train/loop/batches.hpp"
+#include "train/loop/monitor.hpp"
 #include "train/trainer_support.hpp"
 
 namespace levin::testing {
@@ -443,10 +445,70 @@ TEST_F(Scores, TheBestWeightsAreRestoredWithOrWithoutAFolder) {
   expect_best(fit(scores, {}));
 
   dir.write("checkpoints/step-00000002/state.json", "");
+  EXPECT_THAT(error_from<InputError>([&] { fit(scores, {}); }),
+              AllOf(HasSubstr("step-00000002 is damaged"), HasSubstr("It had the best weights")));
+}
+
+TEST(Monitor, TakesItsGoalFromTheMetricsNameOrIsRefused) {
+  const auto best_accuracy = [](Goal goal) {
+    PointJob job;
+    job.options.validate_every = 1;
+    job.options.monitor = {"val_accuracy", goal};
+    job.options.restore_best = true;
+    return job.fit().metrics.at("val_accuracy");
+  };
+  EXPECT_EQ(best_accuracy(Monitor().goal), best_accuracy(Goal::maximize));
+  EXPECT_GT(best_accuracy(Monitor().goal), best_accuracy(Goal::minimize));
+  for (const char* name : {"val_news_macro_F1", "val_top5_acc", "val_recall@10"})
+    EXPECT_EQ(train::goal_of({name}), Goal::maximize) << name;
+  for (const char* name : {"val_dice_loss", "val_error_rate", "val_rmse"})
+    EXPECT_EQ(train::goal_of({name}), Goal::minimize) << name;
+  EXPECT_THAT(error_from<InputError>([] { Trainer({.monitor = Monitor{"val_gap"}}); }),
+              HasSubstr("Goal::maximize"));
+  EXPECT_THAT(error_from<InputError>([] { stop_early({.monitor = {"val_gap"}}); }),
+              HasSubstr("Goal::maximize"));
+}
+
+TEST(Trainer, RefusesACallbackThatHasNoValidationToWatch) {
+  for (const auto& callback : {stop_early({}), lower_rate_on_plateau({})}) {
+    const Trainer trainer({.accelerator = kOneThread, .callbacks = {callback}});
+    EXPECT_THAT(
+        error_from<InputError>([&] { trainer.fit(PointClassifier{Parameters().root()}, SGD{}, Points(4)); }),
+        HasSubstr("there is no validation data"));
+  }
+}
+
+TEST(Trainer, PredictsAllRowsWhateverTheLimitOnEvaluation) {
+  std::int64_t rows = 0;
+  Trainer({.batch_size = 2, .accelerator = kOneThread, .limit_evaluation_batches = 1})
+      .predict(PointClassifier{Parameters().root()}, Points(7),
+               [&](std::int64_t, const Prediction&) { ++rows; });
+  EXPECT_EQ(rows, 7);
+}
+
+TEST(Warnings, ReachStandardErrorUnlessACallbackOrASinkTakesThem) {
+  StagedMachine machine;
+  machine.add_gpus(1);
+  const ScopedEnvironment root("LEVIN_SYSROOT", machine.path());
+  const PointClassifier model{Parameters().root()};
+  const auto standard_error_of = [](const std::function<void()>& work) {
+    ::testing::internal::CaptureStderr();
+    work();
+    return ::testing::internal::GetCapturedStderr();
+  };
+  const auto fit_with = [&](const TrainerOptions& options) {
+    return standard_error_of([&] { Trainer(options).fit(model, SGD{}, Points(4)); });
+  };
+  const auto of_the_gpu = AllOf(HasSubstr("GPU"), HasSubstr("plugin"));
+  EXPECT_THAT(fit_with({.callbacks = {interrupt_at(9)}}), of_the_gpu);
+  EXPECT_THAT(standard_error_of([&] { Predictor(model, {}).close(); }), of_the_gpu);
+
   std::ostringstream printed;
-  EXPECT_EQ(fit(scores, {show_progress(printed)}).metrics.at("val_loss"), 8);
-  EXPECT_THAT(printed.str(),
-              AllOf(HasSubstr("step-00000002 is damaged"), HasSubstr("the last weights, not the best")));
+  EXPECT_EQ(fit_with({.callbacks = {show_progress(printed)}}), "");
+  EXPECT_THAT(printed.str(), of_the_gpu);
+  std::string kept;
+  EXPECT_EQ(fit_with({.on_warning = [&](const std::string& warning) { kept += warning; }}), "");
+  EXPECT_THAT(kept, of_the_gpu);
 }
 
 }  // namespace

@@ -2,8 +2,7 @@
 
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
-#include "core/random.hpp"
-#include "graph/keys.hpp"
+#include "graph/draws.hpp"
 #include "graph/op_rules.hpp"
 
 namespace levin {
@@ -11,12 +10,8 @@ namespace levin {
 Tensor dropout(const Tensor& x, double rate, const Tensor& seed) {
   graph::check_dropout("dropout", rate, seed);
   if (rate == 0) return x;
-  const int axes = graph::keyed_axes(x);
-  const Shape channels(x.shape().begin() + axes, x.shape().end());
-  Tensor row_seeds = graph::draw(seed, graph::keys_of_leading(x, axes));
-  while (row_seeds.rank() < x.rank()) row_seeds = expand_dims(row_seeds, -1);
-  return graph::drop(x, row_seeds, reshape(arange(element_count(channels)) * random::kGolden, channels),
-                     rate);
+  const auto [row_seeds, offsets] = graph::draws_for(x, seed);
+  return graph::drop(x, row_seeds, offsets, rate);
 }
 
 namespace graph {

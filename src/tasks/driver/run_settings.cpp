@@ -75,6 +75,9 @@ RunSettings::RunSettings(TrainingOptions options, std::string title, Settings in
   expect_no_recipe(trainer());
   const fs::path& output = trainer().output;
   trainer().record.title = std::move(title);
+  trainer().record.identifies_model = true;
+  if (!trainer().on_warning)
+    trainer().on_warning = options_.on_warning ? options_.on_warning : options_.on_message;
   options_.model_folder = model_folder_of(options_);
   const std::optional<RunRecord> record = output.empty() ? std::nullopt : read_record(output);
   if (record && !trainer().start_over) earlier_ = record->fixed;

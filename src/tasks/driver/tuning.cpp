@@ -38,6 +38,10 @@ Schedule continuing_schedule() {
   };
 }
 
+bool needs_validation(const std::shared_ptr<Callback>& callback) {
+  return callback && callback->needs_validation();
+}
+
 void add_drawn(Selection& selection, const Dataset& examples, std::int64_t count) {
   for (std::int64_t i = 0; i < count; ++i)
     selection.add(examples, random::shuffled_index(0, i % examples.size(), examples.size()));
@@ -121,7 +125,9 @@ std::optional<Result> Tuning::finish(Seconds max_time) {
 TunedModels Tuning::tuned_models() const {
   return {.validated = validated_,
           .saved = refitted_ ? *refitted_ : validated_,
-          .inference = {.run = {trainer().accelerator, trainer().precision},
+          .inference = {.run = {.accelerator = trainer().accelerator,
+                                .precision = trainer().precision,
+                                .on_warning = [](const std::string& /*told_by_the_run*/) {}},
                         .on_message = training_.on_message,
                         .stop = training_.stop,
                         .progress = training_.progress,
@@ -135,6 +141,9 @@ std::unique_ptr<TaskDataset> Tuning::as_trained(std::unique_ptr<TaskDataset> dat
 
 TrainerOptions Tuning::validating_trainer(std::int64_t training_rows) const {
   TrainerOptions trainer = training_.trainer;
+  if (!plan_.validates && std::erase_if(trainer.callbacks, &needs_validation) > 0)
+    warn(training_,
+         {"No rows are held out, so callbacks that act on validations, such as stop_early, are left out"});
   if (!plan_.validates) return trainer;
   // A refit cannot validate and so ends at the last step. That is then the step to measure.
   trainer.restore_best = !plan_.refits;
@@ -153,6 +162,7 @@ TrainerOptions Tuning::refitting_trainer(Seconds max_time) const {
   TrainerOptions trainer = training_.trainer;
   trainer.max_time = max_time;
   trainer.monitor.reset();
+  std::erase_if(trainer.callbacks, &needs_validation);
   trainer.restore_best = false;
   // The rate that was validated serves again.
   trainer.find_rate = false;

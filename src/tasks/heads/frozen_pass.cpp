@@ -11,7 +11,8 @@ Trainer quiet_trainer(const TrainingOptions& training) {
                   .update = {.accumulate = run.update.accumulate},
                   .accelerator = run.accelerator,
                   .workers = run.workers,
-                  .precision = run.precision});
+                  .precision = run.precision,
+                  .on_warning = [](const std::string& /*told_by_the_run*/) {}});
 }
 
 std::vector<Array> frozen_pass(const Model& model, const Dataset& examples, const TrainingOptions& training) {

@@ -237,7 +237,8 @@ class Pretraining {
                            .accelerator = run.accelerator,
                            .workers = run.workers,
                            .precision = run.precision,
-                           .handle_signals = handle_signals});
+                           .handle_signals = handle_signals,
+                           .on_warning = [](const std::string& /*told_by_the_run*/) {}});
     const Result result = trainer.validate(model, sample, options_.training.stop);
     return result.status == Status::interrupted ? std::nullopt : std::optional(result.metrics);
   }

@@ -17,12 +17,14 @@ class Patience final : public Callback {
 
   Patience(std::string purpose, EarlyStopping rule, Action act)
       : purpose_(std::move(purpose)), rule_(std::move(rule)), act_(std::move(act)) {
+    rule_.monitor.goal = train::goal_of(rule_.monitor);
     if (rule_.patience < 1) refuse("the patience of {} must be at least 1, not {}", purpose_, rule_.patience);
     if (!(rule_.min_delta >= 0))
       refuse("the min_delta of {} must be at least 0, not {}", purpose_, rule_.min_delta);
   }
 
   bool allows_late_logs() const override { return true; }
+  bool needs_validation() const override { return true; }
 
   void setup(Run& /*run*/) override {
     best_.reset();

@@ -58,6 +58,14 @@ CheckpointStore::CheckpointStore(fs::path folder, int keep) : folder_(std::move(
 
 bool CheckpointStore::empty() const { return newest_first(folder_).empty(); }
 
+std::vector<fs::path> CheckpointStore::committed() const {
+  std::vector<fs::path> folders;
+  for (const Entry& entry : newest_first(folder_)) {
+    if (is_committed(folder_ / entry.name())) folders.push_back(folder_ / entry.name());
+  }
+  return folders;
+}
+
 std::optional<fs::path> CheckpointStore::find_newest(const Say& say) {
   std::vector<std::string> damage;
   for (const Entry& entry : newest_first(folder_)) {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "train/files/checkpoint.hpp"
 
@@ -21,6 +22,9 @@ class CheckpointStore {
   CheckpointStore(std::filesystem::path folder, int keep);
 
   bool empty() const;
+
+  /// The folders of those that were written whole, from the newest back. They are not verified.
+  std::vector<std::filesystem::path> committed() const;
 
   /// The folder of the newest good checkpoint. Those that it passes over are named to `say`. If there were
   /// checkpoints and all are damaged, it throws rather than let a run begin again unasked.

@@ -155,6 +155,7 @@ void add_optional_progress(const Progress& progress, Json& object) {
   if (progress.rate_factor != 1) object["rate_factor"] = progress.rate_factor;
   if (progress.found_rate) object["found_rate"] = *progress.found_rate;
   if (progress.found_parts) object["found_parts"] = *progress.found_parts;
+  if (!progress.start.empty()) object["start"] = to_json(progress.start);
   if (const auto& place = progress.stream)
     object["stream"] = {
         {"epoch", place->epoch}, {"examples", place->examples}, {"ends_epoch", place->ends_epoch}};
@@ -166,6 +167,7 @@ void read_optional_progress(const JsonObject& object, Progress& progress) {
   progress.rate_factor = object.get("rate_factor", 1.0);
   if (object.has("found_rate")) progress.found_rate = object.get<double>("found_rate");
   if (object.has("found_parts")) progress.found_parts = std::max(object.get<int>("found_parts"), 1);
+  if (object.has("start")) progress.start = read_settings(object.get<JsonObject>("start"));
   if (!object.has("stream")) return;
   const auto place = object.get<JsonObject>("stream");
   progress.stream = {place.get<std::int64_t>("epoch"), place.get<std::int64_t>("examples"),

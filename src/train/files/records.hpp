@@ -55,6 +55,7 @@ struct Progress {
   std::optional<double> found_rate;
   std::optional<int> found_parts;
   std::optional<StreamPlace> stream;
+  Settings start;  ///< The hashes of loop/run_start.hpp. Runs of releases 0.1 and 0.2 have none.
 
   /// From the best down.
   std::vector<Result::Best> ranking() const;

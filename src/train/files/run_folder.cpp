@@ -29,9 +29,10 @@ SavedState read_state(const fs::path& checkpoint) {
   return decode_state(read_file(checkpoint / kStateFile), (checkpoint / kStateFile).string());
 }
 
-RunFolder::RunFolder(const TrainerOptions& options, RunDescription description)
+RunFolder::RunFolder(const TrainerOptions& options, RunDescription description, Comparable comparable)
     : options_(options),
       description_(std::move(description)),
+      comparable_(std::move(comparable)),
       checkpoints_(checkpoint_folder(options.output, options.checkpoints.folder), options.checkpoints.keep) {
   if (!read_run_file(options.output)) refuse_foreign_files();
   refuse_foreign_checkpoints();
@@ -130,14 +131,22 @@ void RunFolder::refuse_moved_checkpoints() const {
 }
 
 void RunFolder::refuse_other_settings() const {
-  for (const RunDescription& earlier : earlier_) expect_same_settings(options_, earlier, description_);
+  RunDescription now = description_;
+  for (const RunDescription& earlier : earlier_) {
+    now.fixed = comparable_(earlier.fixed);
+    expect_same_settings(options_, earlier, now);
+  }
 }
 
 void expect_same_settings(const TrainerOptions& options, const RunDescription& then,
                           const RunDescription& now) {
+  if (const std::vector<std::string> lines = differences(then, now); !lines.empty())
+    refuse_other_run(options, lines);
+}
+
+void refuse_other_run(const TrainerOptions& options, const std::vector<std::string>& differences) {
   std::string list;
-  for (const std::string& line : differences(then, now)) list += "  " + line + '\n';
-  if (list.empty()) return;
+  for (const std::string& line : differences) list += "  " + line + '\n';
   const std::string& advice = options.record.new_run_advice;
   refuse(
       "{} holds a run with other settings:\n{}To resume it, give the earlier ones. To discard it, use "

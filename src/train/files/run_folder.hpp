@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -16,7 +17,11 @@ namespace levin::train {
 /// Of a checkpoint that has been verified.
 SavedState read_state(const std::filesystem::path& checkpoint);
 
-/// Throws `InputError`, with what differs and what to do, unless a run may resume under `now`.
+/// Throws `InputError`, with these lines on what differs, and with what to do.
+[[noreturn]] void refuse_other_run(const TrainerOptions& options,
+                                   const std::vector<std::string>& differences);
+
+/// Does that unless a run may resume under `now`.
 void expect_same_settings(const TrainerOptions& options, const RunDescription& then,
                           const RunDescription& now);
 
@@ -24,9 +29,12 @@ void expect_same_settings(const TrainerOptions& options, const RunDescription& t
 /// Until `begin`, nothing that was there is changed.
 class RunFolder {
  public:
+  /// Gives the Trainer's own settings, as they are to be compared with an earlier run's.
+  using Comparable = std::function<Settings(const Settings& earlier)>;
+
   /// Refuses a folder that cannot be written, is in use, holds a run with other settings, or has someone
   /// else's files under the names that a run writes.
-  RunFolder(const TrainerOptions& options, RunDescription description);
+  RunFolder(const TrainerOptions& options, RunDescription description, Comparable comparable);
 
   /// The folder of the newest good checkpoint. It is empty if there is none, or the run is to start over.
   std::filesystem::path find_resume(const CheckpointStore::Say& say);
@@ -55,6 +63,7 @@ class RunFolder {
 
   const TrainerOptions& options_;
   RunDescription description_;
+  Comparable comparable_;
   std::vector<RunDescription> earlier_;  // From run.json, and from the checkpoint, which may lie elsewhere.
   Descriptor output_lock_;
   Descriptor checkpoint_lock_;

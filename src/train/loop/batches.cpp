@@ -36,6 +36,10 @@ std::int64_t Batches::size_at(std::int64_t position) const {
   return std::min(rule_.batch_size, size_ - position % per_epoch_ * rule_.batch_size);
 }
 
+std::vector<Example> Batches::stand_ins() const {
+  return size_ > 0 ? std::vector(size_at(0), data_->get(0, {.seed = rule_.seed})) : std::vector<Example>();
+}
+
 std::vector<Example> Batches::at(std::int64_t position, const std::vector<bool>& wanted) const {
   const Pass pass{.seed = rule_.seed, .epoch = position / per_epoch_};
   const std::uint64_t order = random::draw64(pass.seed ^ random::hash_name("order"), pass.epoch);

@@ -21,6 +21,9 @@ class Batches {
   /// Positions run on from one epoch into the next.
   std::int64_t size_at(std::int64_t position) const;
 
+  /// The dataset's first example, as often as a batch has examples. That is enough to trace a model.
+  std::vector<Example> stand_ins() const;
+
   /// The examples that are not `wanted` are not read, and stay empty.
   std::vector<Example> at(std::int64_t position, const std::vector<bool>& wanted) const;
 

@@ -3,6 +3,15 @@
 #include "core/fail.hpp"
 #include "train/step/run_resources.hpp"
 
+namespace {
+
+// The last message that came to the default hook. Only so can a run tell that a callback does not listen.
+thread_local const std::string* dropped_message = nullptr;
+
+}  // namespace
+
+void levin::Callback::on_message(const std::string& message) { dropped_message = &message; }
+
 namespace levin::train {
 
 void CallbackList::set_up(const std::vector<std::shared_ptr<Callback>>& callbacks, Run& run,
@@ -21,6 +30,16 @@ void CallbackList::tear_down_last() {
   const std::shared_ptr<Callback> last = std::move(active_.back());
   active_.pop_back();
   last->teardown();
+}
+
+bool CallbackList::warn(const std::string& warning) const {
+  bool is_taken = false;
+  for (const auto& callback : active_) {
+    dropped_message = nullptr;
+    callback->on_warning(warning);
+    is_taken = is_taken || dropped_message != &warning;
+  }
+  return is_taken;
 }
 
 void CallbackList::report(Run& run, const std::exception_ptr& error) const {

@@ -26,6 +26,9 @@ class CallbackList {
     for (const auto& callback : active_) (*callback.*hook)(args...);
   }
 
+  /// Returns false if none of them overrides `on_warning` or `on_message`.
+  bool warn(const std::string& warning) const;
+
   /// Errors from this hook are dropped, since the one being reported came first.
   void report(Run& run, const std::exception_ptr& error) const;
 

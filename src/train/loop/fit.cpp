@@ -8,6 +8,7 @@
 #include "train/files/run_folder.hpp"
 #include "train/loop/monitor.hpp"
 #include "train/loop/range_test.hpp"
+#include "train/loop/run_start.hpp"
 #include "train/loop/speed_meter.hpp"
 #include "train/loop/trainer_run.hpp"
 #include "train/step/agreement.hpp"
@@ -39,13 +40,16 @@ bool completes(std::optional<Status> stop) {
 // too.
 class FitLoop {
  public:
-  FitLoop(const FitInputs& inputs, TrainerRun& run, RunFolder* folder)
-      : inputs_(inputs),
+  FitLoop(const Model& model, const FitInputs& inputs, TrainerRun& run, RunFolder* folder)
+      : model_(model),
+        inputs_(inputs),
         options_(inputs.options),
         run_(run),
         compiled_model_(run.compiled_model()),
         folder_(folder),
         data_(inputs, run, progress_) {}
+
+  const std::vector<Example>& opening() { return data_.opening(); }
 
   Result fit() {
     start_or_resume();
@@ -65,7 +69,12 @@ class FitLoop {
     if (run_.group().size() > 1) run_.expect_same_workers(options_, shared_settings(inputs_));
     const auto warn = [&](const std::string& line) { run_.warn(line); };
     const fs::path resume = shared_checkpoint(folder_ != nullptr ? folder_->find_resume(warn) : "");
-    if (!resume.empty()) progress_ = read_state(resume).progress;
+    if (!resume.empty()) {
+      SavedState saved = read_state(resume);
+      progress_ = std::move(saved.progress);
+      lengthen(inputs_, saved.description.fixed, progress_);
+    }
+    if (folder_ != nullptr) data_.opening();
 
     run_.mutable_state().rate_factor = progress_.rate_factor;
     if (options_.update.accumulate == UpdateOptions::kFewestParts) choose_parts();
@@ -74,6 +83,7 @@ class FitLoop {
     std::optional first = data_.first_batch();
     expect_batches();
     const bool is_compiled = run_.await_compile(Purpose::train, *first);
+    const std::optional<RunStart> start = hash_start(*first, resume);
     if (is_compiled) {
       compiled_model_.start(*first);
     } else {
@@ -81,16 +91,18 @@ class FitLoop {
     }
     run_.mutable_state().parameters = compiled_model_.parameters();
     if (folder_ != nullptr) folder_->complete_description(run_.state());
+    if (start) start->expect_same(progress_.start);
     publish();
     if (is_compiled && run_.group().size() > 1) run_.expect_same_model(*first);
     first.reset();
+    // Only now are the arrays read: held any earlier, they would count against the check of memory.
+    if (!resume.empty()) compiled_model_.import_state(join_state(read_checkpoint(resume)));
+    if (start) start->mark_weights(progress_.start);
     if (resume.empty()) {
       if (is_compiled) check_validation();
       return;
     }
 
-    // Only now are the arrays read: held any earlier, they would count against the check of memory.
-    compiled_model_.import_state(join_state(read_checkpoint(resume)));
     run_.callbacks().load_states(progress_.callback_states);
     saved_ = true;
     run_.say(
@@ -98,6 +110,15 @@ class FitLoop {
             ? fmt::format("the run in {} was completed at step {}", options_.output.string(), progress_.step)
             : fmt::format("resuming from step {}{}", progress_.step,
                           inputs_.total_steps > 0 ? fmt::format(" of {}", inputs_.total_steps) : ""));
+  }
+
+  // A new run records the hashes, and a resumed one keeps those that it has.
+  std::optional<RunStart> hash_start(const PreparedBatch& first, const fs::path& resume) {
+    if (folder_ == nullptr || (!resume.empty() && progress_.start.empty())) return std::nullopt;
+    RunStart start(inputs_, model_, data_.opening(), compiled_model_.model_parameters(first));
+    if (resume.empty()) progress_.start = start.hashes();
+    start.recognize_weights(progress_.start, folder_->checkpoints());
+    return start;
   }
 
   // A resumed run keeps its number if that still fits, and so its bytes.
@@ -301,13 +322,13 @@ class FitLoop {
   }
 
   bool restore_best() {
-    if (!progress_.best) return false;
-    if (progress_.best->step == progress_.step) return true;
-    if (!options_.output.empty()) {
-      const fs::path best = shared_checkpoint(find_best());
-      if (best.empty()) return false;
-      best_weights_ = read_checkpoint(best).weights;
+    if (!progress_.best) {
+      run_.warn(
+          fmt::format("{} was never finite, so the model has the last weights", options_.monitor->metric));
+      return false;
     }
+    if (progress_.best->step == progress_.step) return true;
+    if (!options_.output.empty()) best_weights_ = read_checkpoint(shared_checkpoint(find_best())).weights;
     compiled_model_.import_weights(std::exchange(best_weights_, {}));
     return true;
   }
@@ -316,8 +337,11 @@ class FitLoop {
     try {
       return folder_ != nullptr ? folder_->checkpoints().find_step(progress_.best->step) : "";
     } catch (const DamagedCheckpoint& error) {
-      run_.warn(fmt::format("{}; the model has the last weights, not the best", error.what()));
-      return {};
+      refuse(
+          "{}. It had the best weights, so restore it from a copy, or train again with `start_over`. The "
+          "last "
+          "weights are in the newest checkpoint",
+          error.what());
     }
   }
 
@@ -359,6 +383,7 @@ class FitLoop {
     state.speed = progress_.speed;
   }
 
+  const Model& model_;
   const FitInputs& inputs_;
   const TrainerOptions& options_;
   TrainerRun& run_;
@@ -380,7 +405,9 @@ Result fit_in(workers::MpiGroup* group, const Model& model, const FitInputs& inp
   TrainerOptions options = inputs.options;
   std::optional<RunFolder> folder;
   const auto take_folder = [&](bool leads) {
-    if (leads && !folder && !options.output.empty()) folder.emplace(inputs.options, describe(inputs));
+    if (!leads || folder || options.output.empty()) return;
+    folder.emplace(inputs.options, describe(inputs),
+                   [&](const Settings& earlier) { return comparable_settings(inputs, earlier); });
   };
   // The folder comes first. A run that is alive in it also holds the devices, and that is the wrong news. But
   // only libtpu can tell which host of a pod leads.
@@ -392,8 +419,10 @@ Result fit_in(workers::MpiGroup* group, const Model& model, const FitInputs& inp
   take_folder(run.group().leads());
   run.mutable_state().total_steps = inputs.total_steps;
   run.mutable_state().steps_per_epoch = inputs.train ? inputs.train->per_epoch() : 0;
-  return run.execute(callbacks_for_fit(inputs.options),
-                     [&] { return FitLoop(inputs, run, folder ? &*folder : nullptr).fit(); });
+  auto loop = std::make_unique<FitLoop>(model, inputs, run, folder ? &*folder : nullptr);
+  run.settle_precision([&] { return loop->opening(); });
+  // The loop has a step on the devices, and so must go before the run is torn down.
+  return run.execute(callbacks_for_fit(inputs.options), [&] { return std::exchange(loop, nullptr)->fit(); });
 }
 
 }  // namespace

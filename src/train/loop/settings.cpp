@@ -11,6 +11,10 @@
 
 #include "core/checksum.hpp"
 #include "core/fail.hpp"
+#include "nn/combined_optimizer.hpp"
+#include "train/files/run_folder.hpp"
+#include "train/loop/monitor.hpp"
+#include "train/loop/stream_reader.hpp"
 
 namespace levin::train {
 namespace {
@@ -43,6 +47,11 @@ std::map<std::string, Batches> validation_batches(const TrainerOptions& options,
   if (own != nullptr) sets[""] = own;
   if (sets.empty() && options.monitor)
     refuse("there is no validation data to measure \"{}\" on", options.monitor->metric);
+  const auto needs_validation = [](const auto& callback) { return callback && callback->needs_validation(); };
+  if (sets.empty() && std::ranges::any_of(options.callbacks, needs_validation))
+    refuse(
+        "a callback such as stop_early acts on validations, and there is no validation data: give some to "
+        "fit");
   std::map<std::string, Batches> batches;
   for (const auto& [name, data] : sets) {
     if (data == nullptr || data->size() <= 0)
@@ -112,7 +121,7 @@ Settings fixed_settings(const FitInputs& inputs) {
   if (options.limit_evaluation_batches > 0)
     settings["limit_evaluation_batches"] = options.limit_evaluation_batches;
   if (options.monitor) {
-    const bool lowest = options.monitor->goal == Goal::minimize;
+    const bool lowest = goal_of(*options.monitor) == Goal::minimize;
     settings["monitor"] = (lowest ? "lowest " : "highest ") + options.monitor->metric;
     settings["restore_best"] = options.restore_best;
   }
@@ -140,6 +149,39 @@ Settings changeable_settings(const TrainerOptions& options) {
   return settings;
 }
 
+// The length of a run, as its settings have it. Only a stream's has epochs, or may have no steps.
+struct Length {
+  explicit Length(const Settings& settings)
+      : steps(number(settings, "steps")), epochs(number(settings, "epochs")) {}
+
+  static std::int64_t number(const Settings& settings, const std::string& name) {
+    const auto found = settings.find(name);
+    const auto* value = found == settings.end() ? nullptr : std::get_if<std::int64_t>(&found->second);
+    return value != nullptr ? *value : 0;
+  }
+
+  std::int64_t most_steps() const { return steps > 0 ? steps : kEndless; }
+  std::int64_t most_epochs() const { return epochs > 0 ? epochs : steps > 0 ? kEndless : 1; }
+
+  bool exceeds(const Length& other) const {
+    return most_steps() >= other.most_steps() && most_epochs() >= other.most_epochs() &&
+           (steps != other.steps || epochs != other.epochs);
+  }
+
+  bool is_reached(const Progress& progress) const {
+    return ends_run({.max_steps = steps, .max_epochs = epochs}, progress.step,
+                    progress.stream.value_or(StreamPlace()));
+  }
+
+  std::int64_t steps;
+  std::int64_t epochs;
+};
+
+void expect_one_loss(const TrainerOptions& options, const Optimizer& optimizer) {
+  if (options.find_rate && nn::losses_of(optimizer) != std::vector<std::string>{"loss"})
+    refuse("`find_rate` follows the model's loss, and these optimizers lower others: give each a rate");
+}
+
 }  // namespace
 
 std::string describe_data(const Dataset& data) {
@@ -150,6 +192,7 @@ std::string describe_data(const Dataset& data) {
 FitInputs::FitInputs(const TrainerOptions& options, const Optimizer& optimizer, const Dataset& train,
                      const Dataset* validation)
     : options(options), optimizer(optimizer), train(Batches::for_training(train, options)) {
+  expect_one_loss(options, optimizer);
   if (train.size() <= 0) refuse("the training data has no examples");
   this->validation = validation_batches(options, validation);
   total_steps = count_steps(options, this->train->per_epoch());
@@ -162,6 +205,7 @@ FitInputs::FitInputs(const TrainerOptions& options, const Optimizer& optimizer, 
       stream(&train),
       validation(validation_batches(options, validation)),
       total_steps(options.max_steps) {
+  expect_one_loss(options, optimizer);
   if (total_steps == 0) expect_no_length(options.schedule);
 }
 
@@ -176,6 +220,35 @@ RunDescription describe(const FitInputs& inputs) {
           .fixed = fixed_settings(inputs),
           .changeable = changeable_settings(options),
           .checkpoint_folder = checkpoints.empty() ? "" : std::filesystem::absolute(checkpoints)};
+}
+
+Settings comparable_settings(const FitInputs& inputs, const Settings& earlier) {
+  Settings settings = fixed_settings(inputs);
+  const Length then(earlier);
+  settings["schedule"] = describe_schedule(inputs.options.schedule, then.most_steps());
+  if (!Length(settings).exceeds(then)) return settings;
+  settings["steps"] = then.steps;
+  if (!inputs.train) settings["epochs"] = then.epochs;
+  return settings;
+}
+
+void lengthen(const FitInputs& inputs, const Settings& earlier, Progress& progress) {
+  const Length then(earlier);
+  const Length now(fixed_settings(inputs));
+  if (!now.exceeds(then) || progress.step == 0) return;
+  // A run that a callback has ended would have ended there at any length.
+  if (progress.completed && (progress.completed != Status::finished || !then.is_reached(progress))) return;
+  const double before = inputs.options.schedule(progress.step - 1, then.most_steps());
+  const double after = inputs.scheduled(progress.step - 1);
+  if (before != after) {
+    refuse_other_run(
+        inputs.options,
+        {fmt::format(
+            "steps was {}; now it is {}, and the schedule depends on that: its factor in step {} was "
+            "{:.3g}, and would now be {:.3g}",
+            then.steps, now.steps, progress.step, before, after)});
+  }
+  if (!now.is_reached(progress)) progress.completed.reset();
 }
 
 Settings shared_settings(const FitInputs& inputs) {

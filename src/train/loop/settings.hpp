@@ -35,6 +35,13 @@ struct FitInputs {
 /// All but what is known only once the run is set up.
 RunDescription describe(const FitInputs& inputs);
 
+/// The settings that are compared with those of an `earlier` run. If that was shorter, they have its length.
+Settings comparable_settings(const FitInputs& inputs, const Settings& earlier);
+
+/// Takes up the `progress` of a run with the `earlier` settings. If that was shorter, its end no longer
+/// counts. Throws `InputError` if the rate would then jump, since the schedule depends on the length.
+void lengthen(const FitInputs& inputs, const Settings& earlier, Progress& progress);
+
 /// What all workers of a fit need alike: what decides its result, and at which steps they meet.
 Settings shared_settings(const FitInputs& inputs);
 

@@ -2,6 +2,7 @@
 
 #include "core/fail.hpp"
 #include "train/loop/fit.hpp"
+#include "train/loop/monitor.hpp"
 #include "train/loop/trainer_run.hpp"
 #include "train/step/agreement.hpp"
 
@@ -33,6 +34,7 @@ void check(const TrainerOptions& options) {
   expect_at_least(1, options.checkpoints.keep_best, "checkpoints.keep_best");
   if (!options.schedule)
     refuse("TrainerOptions::schedule is empty; use constant_schedule() for a fixed rate");
+  if (options.monitor) train::goal_of(*options.monitor);
   if (options.restore_best && !options.monitor) {
     refuse("TrainerOptions::restore_best needs a monitor, to say which validation is best");
   }
@@ -55,9 +57,11 @@ void reduce_to_trial(TrainerOptions& options) {
 
 // A run that does not train.
 Result run_without_training(Stage stage, const TrainerOptions& options, const Model& model,
-                            const std::stop_token& stop, const std::function<Result(TrainerRun&)>& body) {
+                            const Dataset& data, const std::stop_token& stop,
+                            const std::function<Result(TrainerRun&)>& body) {
   return train::with_workers(options, [&](workers::MpiGroup* group) {
     TrainerRun run(stage, options, model, std::nullopt, stop, group);
+    run.settle_precision([&] { return train::Batches::for_evaluation(data, options).stand_ins(); });
     return run.execute(options.callbacks, [&] { return body(run); });
   });
 }
@@ -80,7 +84,7 @@ Result pass_over(TrainerRun& run, const Dataset& data, const TrainerOptions& opt
 Result evaluate(Stage stage, const TrainerOptions& options, const Model& model, const Dataset& data,
                 const std::stop_token& stop) {
   if (data.size() <= 0) refuse("the data to evaluate on has no examples");
-  return run_without_training(stage, options, model, stop, [&](TrainerRun& run) {
+  return run_without_training(stage, options, model, data, stop, [&](TrainerRun& run) {
     train::Tally tally;
     Result result = pass_over(
         run, data, options, [&](const PreparedBatch& batch) { run.compiled_model().evaluate(batch, tally); });
@@ -157,9 +161,11 @@ Result Trainer::test(const Model& model, const Dataset& data, const std::stop_to
 
 Result Trainer::predict(const Model& model, const Dataset& data, const PredictionSink& sink,
                         const std::stop_token& stop) const {
-  return run_without_training(Stage::predict, options_, model, stop, [&](TrainerRun& run) {
+  TrainerOptions options = options_;
+  if (!options.trial_run) options.limit_evaluation_batches = 0;
+  return run_without_training(Stage::predict, options, model, data, stop, [&](TrainerRun& run) {
     std::int64_t index = 0;
-    return pass_over(run, data, options_, [&](const PreparedBatch& batch) {
+    return pass_over(run, data, options, [&](const PreparedBatch& batch) {
       for (Prediction& prediction : run.compiled_model().predict(batch)) sink(index++, std::move(prediction));
     });
   });

@@ -19,9 +19,24 @@ TrainerRun::TrainerRun(Stage stage, const TrainerOptions& options, const Model& 
                        std::optional<Optimizer> optimizer, std::stop_token stop, workers::MpiGroup* group)
     : signals_(options.handle_signals ? std::make_unique<SignalGuard>() : nullptr),
       stop_token_(std::move(stop)),
+      on_warning_(options.on_warning),
       resources_({.accelerator = options.accelerator, .precision = options.precision, .seed = options.seed},
                  model, std::move(optimizer), options.update, partners_for(options, group)),
       state_{.stage = stage, .info = resources_.info(), .output = stage == Stage::fit ? options.output : ""} {
+}
+
+Purpose TrainerRun::purpose() const {
+  if (state_.stage == Stage::fit) return Purpose::train;
+  return state_.stage == Stage::predict ? Purpose::predict : Purpose::evaluate;
+}
+
+void TrainerRun::settle_precision(const std::function<std::vector<Example>()>& examples) {
+  resources_.settle_precision(purpose(), examples);
+  state_.info = resources_.info();
+}
+
+void TrainerRun::warn(const std::string& warning) {
+  if (!callbacks_.warn(warning) && state_.info.rank == 0) send_warning(on_warning_, warning);
 }
 
 Result TrainerRun::execute(const std::vector<std::shared_ptr<Callback>>& callbacks,
@@ -61,12 +76,9 @@ void TrainerRun::expect_same_workers(const TrainerOptions& options, Settings set
 }
 
 void TrainerRun::expect_same_model(const PreparedBatch& batch) {
-  const Purpose purpose = state_.stage == Stage::fit       ? Purpose::train
-                          : state_.stage == Stage::predict ? Purpose::predict
-                                                           : Purpose::evaluate;
   expect_same_settings(group(),
                        {{"the model", describe(state_.parameters)},
-                        {"the hash of the weights", to_hex(compiled_model().fingerprint(purpose, batch))}});
+                        {"the hash of the weights", to_hex(compiled_model().fingerprint(purpose(), batch))}});
 }
 
 bool TrainerRun::await_compile(Purpose purpose, const PreparedBatch& batch) {
@@ -90,7 +102,8 @@ bool TrainerRun::for_each_batch(const Batches& batches,
     // Only an interruption cuts a validation short. If a time limit did, a run might never get past one.
     const auto stop = stop_request();
     if (state_.stage == Stage::fit ? stop == Status::interrupted : stop.has_value()) return false;
-    const PreparedBatch batch = upcoming.next();
+    PreparedBatch batch = upcoming.next();
+    batch.number = position;
     if (!await_compile(purpose, batch)) return false;
     use(batch);
     state_.examples_done += batch.examples;

@@ -22,6 +22,9 @@ class TrainerRun final : public Run {
   TrainerRun(Stage stage, const TrainerOptions& options, const Model& model,
              std::optional<Optimizer> optimizer, std::stop_token stop, workers::MpiGroup* group);
 
+  /// As in `RunResources`. It must come before `execute`.
+  void settle_precision(const std::function<std::vector<Example>()>& examples);
+
   /// Sets up the callbacks, runs `body`, and tears all down, however that ends. `body` must let go of its
   /// batches and steps before it returns.
   Result execute(const std::vector<std::shared_ptr<Callback>>& callbacks,
@@ -68,15 +71,17 @@ class TrainerRun final : public Run {
   void request_stop(Status status) override;
   void request_checkpoint() override { checkpoint_requested_ = true; }
   void say(const std::string& message) override { callbacks_.call(&Callback::on_message, message); }
-  void warn(const std::string& warning) override { callbacks_.call(&Callback::on_warning, warning); }
+  void warn(const std::string& warning) override;
   void time_operations(OperationTimer timer) override { compiled_model().set_profile(std::move(timer)); }
   void set_rate_factor(double factor) override;
 
  private:
+  Purpose purpose() const;
   int signal() const { return shared_signal_ == 0 && signals_ ? signals_->received() : shared_signal_; }
 
   std::unique_ptr<SignalGuard> signals_;
   std::stop_token stop_token_;
+  WarningSink on_warning_;
   CallbackList callbacks_;
   RunResources resources_;
   RunState state_;

@@ -7,9 +7,18 @@ namespace levin::train {
 
 StreamReader& TrainingData::reader() {
   if (reader_) return *reader_;
+  if (opening_reader_ && progress_.step == 0)
+    return reader_.emplace(*std::exchange(opening_reader_, std::nullopt));
   const bool goes_on = progress_.stream && !progress_.completed;
   return reader_.emplace(*inputs_.stream, inputs_.options, progress_.step,
                          goes_on ? *progress_.stream : StreamPlace());
+}
+
+const std::vector<Example>& TrainingData::opening() {
+  if (opening_) return *opening_;
+  if (inputs_.train) return opening_.emplace(inputs_.train->stand_ins());
+  return opening_.emplace(
+      opening_reader_.emplace(*inputs_.stream, inputs_.options, 0, StreamPlace()).peek().examples);
 }
 
 PreparedBatch TrainingData::first_batch() {

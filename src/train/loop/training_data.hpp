@@ -15,6 +15,10 @@ class TrainingData {
   TrainingData(const FitInputs& inputs, TrainerRun& run, const Progress& progress)
       : inputs_(inputs), run_(run), progress_(progress) {}
 
+  /// Examples that are the same in each call of the run, wherever it resumes: a stream's first batch, or
+  /// `Batches::stand_ins`. For a stream, the first call must come before `first_batch` and `largest_batch`.
+  const std::vector<Example>& opening();
+
   /// The batch of the next step, or any if there is none to come. It is given again by `feed`.
   PreparedBatch first_batch();
 
@@ -44,6 +48,8 @@ class TrainingData {
   const FitInputs& inputs_;
   TrainerRun& run_;
   const Progress& progress_;
+  std::optional<std::vector<Example>> opening_;
+  std::optional<StreamReader> opening_reader_;  // A new run goes on with it, and so reads nothing twice.
   std::optional<StreamReader> reader_;
   TrainerOptions trial_options_;
 };

@@ -9,9 +9,10 @@ namespace levin::train {
 void apply_averaging(Draft& draft, double decay) {
   Tensor share;
   if (draft.update && !draft.averaged_paths.empty()) {
-    const Tensor count = draft.written(slot::kUpdateCount);
+    const std::string count_slot = draft.of_turn(slot::kUpdateCount);
+    const Tensor count = draft.written(count_slot);
     const Tensor mass = 1.0 - exp(count * std::log(decay));
-    share = where(count > draft.input(slot::kUpdateCount), minimum((1 - decay) / mass, 1.0), 0.0);
+    share = where(count > draft.input(count_slot), minimum((1 - decay) / mass, 1.0), 0.0);
   }
   for (const std::string& path : draft.averaged_paths) {
     const std::string own = std::string(slot::kWeights) + path;

@@ -34,17 +34,19 @@ std::vector<nn::BatchLayout> PreparedBatch::layouts() const {
 }
 
 PendingStep::PendingStep(graph::Backend& backend, std::shared_ptr<const MeanNames> names,
-                         std::vector<graph::BufferPtr> outputs)
-    : backend_(&backend), names_(std::move(names)), outputs_(std::move(outputs)) {}
+                         std::vector<Outputs> turns)
+    : backend_(&backend), names_(std::move(names)), turns_(std::move(turns)) {}
 
 StepOutcome PendingStep::fetch() const {
   Tally tally;
-  tally.add(*names_, backend_->download(*outputs_[0], 0).values<float>());
-  StepOutcome outcome{.metrics = tally.compute(),
-                      .gradient_norm = backend_->download(*outputs_[1], 0).item()};
-  const auto skipped = static_cast<std::int64_t>(backend_->download(*outputs_[2], 0).item());
+  tally.add(*names_, backend_->download(*turns_.front()[0], 0).values<float>());
+  StepOutcome outcome{.metrics = tally.compute()};
+  for (const Outputs& turn : turns_)
+    outcome.gradient_norm = std::hypot(outcome.gradient_norm, backend_->download(*turn[1], 0).item());
+  const Outputs& last = turns_.back();
+  const auto skipped = static_cast<std::int64_t>(backend_->download(*last[2], 0).item());
   if (skipped > 0) outcome.first_skipped_step = skipped - 1;
-  if (outputs_.size() > 3) outcome.loss_scale = backend_->download(*outputs_[3], 0).item();
+  if (last.size() > 3) outcome.loss_scale = backend_->download(*last[3], 0).item();
   return outcome;
 }
 
@@ -66,6 +68,7 @@ struct CompiledModel::Impl {
   std::vector<ProgramCall> checked_calls(Purpose purpose, const PreparedBatch& batch) {
     std::vector<ProgramCall> all = calls(purpose, batch);
     programs.check_ranges(all, batch);
+    slots.refresh_copies();
     return all;
   }
 
@@ -79,7 +82,13 @@ struct CompiledModel::Impl {
     if (call.compiled->kind != ProgramKind::update) {
       for (const graph::BufferPtr& buffer : batch.parts[call.part].buffers) arguments.push_back(buffer.get());
     }
-    for (const graph::BufferPtr* slot : call.compiled->slots) arguments.push_back(slot->get());
+    graph::BufferPtr batch_seed;
+    if (call.compiled->batch_seed != nullptr) {
+      const Array value = seed_of(-1 - batch.number);  // No training step has such a number.
+      batch_seed = backend->upload({&value, 1});
+    }
+    for (const graph::BufferPtr* slot : call.compiled->slots)
+      arguments.push_back(slot == call.compiled->batch_seed ? batch_seed.get() : slot->get());
     return call.compiled->executable->run(arguments, profile);
   }
 
@@ -105,6 +114,8 @@ CompiledModel::CompiledModel(graph::Backend& backend, Model model, StepSettings 
 CompiledModel::~CompiledModel() = default;
 
 const graph::BackendTraits& CompiledModel::traits() const { return impl_->backend->traits(); }
+
+void CompiledModel::use_exact_products() { impl_->programs.use_exact_products(); }
 
 int CompiledModel::parts() const { return impl_->parts; }
 
@@ -151,6 +162,10 @@ PreparedBatch CompiledModel::prepare(std::span<const Example> examples) const {
   return batch;
 }
 
+std::vector<nn::ParameterPtr> CompiledModel::model_parameters(const PreparedBatch& first) {
+  return impl_->programs.parameters_for(first);
+}
+
 void CompiledModel::start(const PreparedBatch& first) { impl_->calls(Purpose::train, first); }
 
 void CompiledModel::start_to_save(const PreparedBatch& first) {
@@ -186,12 +201,15 @@ PendingStep CompiledModel::train(const PreparedBatch& batch, std::int64_t step, 
   slots.fill(slot::kSeed, impl_->seed_of(step));
   slots.fill(slot::kStep, static_cast<std::int32_t>(step));
   slots.fill(slot::kRate, static_cast<float>(learning_rate));
-  std::vector<graph::BufferPtr> outputs;
+  slots.note_changes(impl_->programs.products());  // Whoever then reads them waits for the lock.
+  std::vector<PendingStep::Outputs> turns;
   for (const ProgramCall& call : calls) {
     slots.fill(slot::kIsFirstPart, call.part == 0);
-    outputs = impl_->run(call, batch);
+    PendingStep::Outputs outputs = impl_->run(call, batch);
+    const ProgramKind kind = call.compiled->kind;
+    if (kind == ProgramKind::whole_step || kind == ProgramKind::update) turns.push_back(std::move(outputs));
   }
-  return {*impl_->backend, calls.back().compiled->names, std::move(outputs)};
+  return {*impl_->backend, calls.front().compiled->names, std::move(turns)};
 }
 
 void CompiledModel::forget_skipped_steps() {
@@ -208,7 +226,7 @@ std::string CompiledModel::find_non_finite(const PreparedBatch& batch, std::int6
   const auto in_training = [&](nn::Parameter& own) { return impl_->slots.weight_in_training(own); };
   for (const PreparedBatch::Part& part : batch.parts) {
     const Examination examination(impl_->programs.model(), HostBatch(batch.sources, part.plan), record,
-                                  in_training);
+                                  in_training, impl_->programs.products());
     if (std::string cause = examination.first_non_finite(*impl_->backend); !cause.empty()) return cause;
   }
   return {};
@@ -266,7 +284,10 @@ NamedArrays CompiledModel::export_state(bool keep) const { return impl_->slots.e
 
 NamedArrays CompiledModel::export_weights() const { return impl_->slots.export_weights(); }
 
-void CompiledModel::import_weights(const NamedArrays& weights) { impl_->slots.import_weights(weights); }
+void CompiledModel::import_weights(const NamedArrays& weights) {
+  impl_->slots.import_weights(weights);
+  impl_->slots.note_changes(impl_->programs.products());
+}
 
 void CompiledModel::gather_weights() { impl_->slots.gather_weights(); }
 
@@ -275,7 +296,10 @@ std::uint64_t CompiledModel::fingerprint(Purpose purpose, const PreparedBatch& b
   return impl_->slots.fingerprint();
 }
 
-void CompiledModel::import_state(NamedArrays state) { impl_->slots.import_state(std::move(state)); }
+void CompiledModel::import_state(NamedArrays state) {
+  impl_->slots.import_state(std::move(state));
+  impl_->slots.note_changes(impl_->programs.products());
+}
 
 std::int64_t CompiledModel::state_bytes() const { return impl_->slots.state_bytes(); }
 
@@ -302,13 +326,16 @@ StepPlan plan_step(const graph::BackendTraits& traits, const Model& model, const
     if (part.layout.byte_size() > largest->byte_size()) largest = &part.layout;
   }
 
+  const std::vector kinds = plan.parts == 1 ? std::vector{ProgramKind::whole_step}
+                                            : std::vector{ProgramKind::loss_weights,
+                                                          ProgramKind::part_gradient, ProgramKind::update};
+  for (std::size_t turn = 0; turn < builder.turns(); ++turn) {
+    for (const ProgramKind kind : kinds) plan.programs.push_back(builder.build(kind, *largest, turn).program);
+  }
+
   std::set<std::string> counted;
-  for (const ProgramKind kind :
-       plan.parts == 1
-           ? std::vector{ProgramKind::whole_step}
-           : std::vector{ProgramKind::loss_weights, ProgramKind::part_gradient, ProgramKind::update}) {
-    plan.programs.push_back(builder.build(kind, *largest).program);
-    for (const Tensor& input : plan.programs.back().inputs) {
+  for (const graph::Program& program : plan.programs) {
+    for (const Tensor& input : program.inputs) {
       const std::string& name = graph::node_of(input).attributes.name;
       if (!counted.insert(name).second) continue;
       const std::int64_t bytes = graph::type_of(input).byte_size();

@@ -14,6 +14,7 @@
 #include "levin/optimizers.hpp"
 #include "levin/precision.hpp"
 #include "nn/packing.hpp"
+#include "nn/parameter.hpp"
 #include "train/step/tally.hpp"
 #include "workers/group.hpp"
 
@@ -47,14 +48,16 @@ struct PreparedBatch {
   std::int64_t examples = 0;
   /// Without padding.
   std::int64_t tokens = 0;
+  /// Outside training, batches with different numbers get different random draws.
+  std::int64_t number = 0;
 
   std::vector<nn::BatchLayout> layouts() const;
 };
 
 struct StepOutcome {
-  /// "loss", and what the model logged.
+  /// "loss", and what the model logged, before any of the step's updates.
   MetricValues metrics;
-  /// Before clipping.
+  /// Before clipping, and of all turns together.
   double gradient_norm = 0;
   /// The first step of this compiled_model, up to this one, that had a non-finite loss or norm and so no
   /// update.
@@ -66,8 +69,10 @@ struct StepOutcome {
 /// A step that may still be running. It can be dropped unread, and must not outlive the back end.
 class PendingStep {
  public:
-  PendingStep(graph::Backend& backend, std::shared_ptr<const MeanNames> names,
-              std::vector<graph::BufferPtr> outputs);
+  using Outputs = std::vector<graph::BufferPtr>;
+
+  /// Takes what each turn's update gave, and the `names` of the first one's totals.
+  PendingStep(graph::Backend& backend, std::shared_ptr<const MeanNames> names, std::vector<Outputs> turns);
 
   /// Waits for the device.
   StepOutcome fetch() const;
@@ -75,7 +80,7 @@ class PendingStep {
  private:
   graph::Backend* backend_;
   std::shared_ptr<const MeanNames> names_;
-  std::vector<graph::BufferPtr> outputs_;
+  std::vector<Outputs> turns_;
 };
 
 /// A model as compiled programs on one back end, with its weights and optimizer state.
@@ -94,6 +99,9 @@ class CompiledModel {
 
   const graph::BackendTraits& traits() const;
 
+  /// Gives products 32-bit operands after all. It must come before any compile.
+  void use_exact_products();
+
   /// The number of parts that batches are split into.
   int parts() const;
 
@@ -110,6 +118,9 @@ class CompiledModel {
 
   /// Splits, packs and uploads one global batch, which must not be empty. It reads only `own_examples`.
   PreparedBatch prepare(std::span<const Example> examples) const;
+
+  /// The model's own that training reads. It starts to compile, and leaves the weights where they are.
+  std::vector<nn::ParameterPtr> model_parameters(const PreparedBatch& first);
 
   /// Compiles the step for `first`, refuses it if it cannot fit in memory, and only then moves the weights to
   /// the devices. It trains nothing. It must come before `parameters` and the state's export and import;
@@ -190,8 +201,8 @@ class CompiledModel {
 
 /// A training step that is neither compiled nor given any memory.
 struct StepPlan {
-  /// In the order in which they run: one, or with accumulation the loss weights, the gradient of the largest
-  /// part (which runs `parts` times) and the update.
+  /// In the order in which they run. Each turn has one, or with accumulation the loss weights, the gradient
+  /// of the largest part (which runs `parts` times) and the update.
   std::vector<graph::Program> programs;
   int parts = 1;
   std::int64_t parameter_count = 0;

@@ -57,13 +57,16 @@ inline constexpr std::string_view kStep = "step";
 inline constexpr std::string_view kRate = "learning rate";
 inline constexpr std::string_view kIsFirstPart = "is first part";
 
+/// Outside training. Threads may run at once, so each run is given a buffer of its own for this input.
+inline constexpr std::string_view kBatchSeed = "batch seed";
+
 }  // namespace slot
 
 inline constexpr std::string_view kLoss = "loss";
 
-/// The terms of the loss come before those of the logs.
+/// The terms of the mean that a program lowers come before all others.
 inline std::int64_t loss_terms(const MeanNames& names) {
-  return std::count(names.begin(), names.end(), kLoss);
+  return std::count(names.begin(), names.end(), names.front());
 }
 
 struct BuiltProgram {
@@ -74,8 +77,8 @@ struct BuiltProgram {
   std::vector<nn::TrackedMetric> metrics;
 
   RangeChecks range_checks;
-  /// Whether the model has operations that could make its result depend on the batch's layout.
-  bool mixes_rows = false;
+  /// Whether the model has operations or constants that could make its result depend on the batch's layout.
+  bool may_depend_on_layout = false;
 };
 
 /// Where the optimizer's update is in a program, for the passes of passes.hpp.
@@ -113,6 +116,17 @@ class Draft {
     const auto [entry, is_new] = indices_.emplace(name, static_cast<int>(inputs.size()));
     if (is_new) inputs.push_back(graph::input(entry->first, std::move(type), std::move(source)));
     return inputs[entry->second];
+  }
+
+  /// Makes an input that was made beforehand one of the program's.
+  void adopt(const Tensor& input) {
+    indices_.emplace(graph::node_of(input).attributes.name, static_cast<int>(result.program.inputs.size()));
+    result.program.inputs.push_back(input);
+  }
+
+  /// The name of a slot of which each turn has its own.
+  std::string of_turn(std::string_view name) const {
+    return std::string(name) + (turn == 0 ? "" : " of turn " + std::to_string(turn + 1));
   }
 
   /// The slot must have been read.
@@ -166,6 +180,9 @@ class Draft {
   graph::BackendTraits traits;
   BuiltProgram result;
   std::optional<TracedUpdate> update;
+
+  /// A step has a turn for each loss that its optimizers lower. This counts them from 0.
+  std::size_t turn = 0;
 
   /// Whether no program of the run changes a weight.
   bool has_fixed_weights = false;

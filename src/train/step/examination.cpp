@@ -86,9 +86,11 @@ std::string describe_origin(const Tensor& x, Health health) {
 }  // namespace
 
 Examination::Examination(const Model& model, HostBatch batch, nn::StepRecord record,
-                         HostBatch::WeightSource weights)
-    : batch_(std::move(batch)), weights_(std::move(weights)), has_loss_(model.has_loss()) {
-  record.sum_over_batch = [](const Tensor& own) { return own; };
+                         HostBatch::WeightSource weights, DType products)
+    : batch_(std::move(batch)),
+      weights_(std::move(weights)),
+      products_(products),
+      has_loss_(model.has_loss()) {
   if (has_loss_) {
     Tensor loss = 0.0;
     for (const Loss::Term& term : record.trace_loss(model, batch_.inputs()).terms)
@@ -114,8 +116,9 @@ std::string Examination::first_non_finite(graph::Backend& backend) const {
   if (has_loss_)
     std::ranges::copy_if(graph::gradients(results_[0], trained_), std::back_inserter(roots),
                          &Tensor::defined);
-  const HealthChart chart(
-      roots, [&](const std::vector<Tensor>& wanted) { return batch_.compute(backend, wanted, weights_); });
+  const HealthChart chart(roots, [&](const std::vector<Tensor>& wanted) {
+    return batch_.compute(backend, wanted, weights_, products_);
+  });
   for (const Tensor& root : roots) {
     if (chart.of(root) == Health::finite) continue;
     const Tensor origin = chart.origin_of(root);
@@ -145,7 +148,7 @@ void Examination::read_values(graph::Backend& backend, Inspection& inspection) c
     const std::vector<Tensor> gradients = graph::gradients(results_[0], sources);
     for (std::size_t i = 0; i < sources.size(); ++i) read(inspection.gradients, names[i], gradients[i]);
   }
-  std::vector<Array> arrays = batch_.compute(backend, roots, weights_);
+  std::vector<Array> arrays = batch_.compute(backend, roots, weights_, products_);
   for (std::size_t i = 0; i < arrays.size(); ++i) *places[i] = std::move(arrays[i]);
 }
 

@@ -12,10 +12,10 @@ namespace levin::train {
 /// A model's loss on one batch, or its results if it has none, traced so that each value can be read.
 class Examination {
  public:
-  /// Of `record`, whether it trains, its seed and what is frozen count. `weights` are as `HostBatch` takes
-  /// them.
+  /// Of `record`, whether it trains, its seed and what is frozen count. `weights` and `products` are as
+  /// `HostBatch` takes them.
   Examination(const Model& model, HostBatch batch, nn::StepRecord record,
-              HostBatch::WeightSource weights = {});
+              HostBatch::WeightSource weights = {}, DType products = DType::f32);
 
   const std::vector<graph::TraceNotes::Watched>& watched() const { return watched_; }
   const std::vector<Tensor>& parameters() const { return parameters_; }
@@ -27,6 +27,7 @@ class Examination {
  private:
   HostBatch batch_;
   HostBatch::WeightSource weights_;
+  DType products_;
   bool has_loss_;
   std::vector<Tensor> results_;  // The loss alone, if there is one.
   std::vector<graph::TraceNotes::Watched> watched_;

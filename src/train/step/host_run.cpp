@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "train/step/passes.hpp"
+
 namespace levin::train {
 
 std::vector<Array> run_once(graph::Backend& backend, const graph::Executable& executable,
@@ -30,11 +32,15 @@ nn::PartPlan exact_plan(const nn::BatchContents& contents, std::int64_t first, s
   return plan;
 }
 
+nn::BatchInputs exact_inputs(std::span<const Example> examples) {
+  return nn::BatchInputs(exact_plan(nn::inspect(examples), 0, std::ssize(examples)).layout);
+}
+
 HostBatch::HostBatch(std::span<const Example> examples, const nn::PartPlan& plan)
     : inputs_(plan.layout), arrays_(nn::pack(examples, plan.layout, plan.shares[0])) {}
 
 std::vector<Array> HostBatch::compute(graph::Backend& backend, const std::vector<Tensor>& roots,
-                                      const WeightSource& source) const {
+                                      const WeightSource& source, DType products) const {
   graph::Program program{inputs_.inputs, roots};
   std::vector<Array> values = arrays_;
   for (const Tensor& input : graph::inputs_behind(roots)) {
@@ -43,6 +49,7 @@ std::vector<Array> HostBatch::compute(graph::Backend& backend, const std::vector
     program.inputs.push_back(input);
     values.push_back(source ? source(*parameter) : parameter->get());
   }
+  use_products_in(products, program);
   return run_once(backend, *backend.compile(program), values);
 }
 

@@ -17,6 +17,9 @@ std::vector<Array> run_once(graph::Backend& backend, const graph::Executable& ex
 /// The examples [first, first + count) without any padding, and their tokens in one row.
 nn::PartPlan exact_plan(const nn::BatchContents& contents, std::int64_t first, std::int64_t count);
 
+/// The inputs of a trace for all of `examples` in that layout.
+nn::BatchInputs exact_inputs(std::span<const Example> examples);
+
 /// One replica's share of `examples`, which are a whole batch, as the inputs of a trace.
 class HostBatch {
  public:
@@ -26,9 +29,9 @@ class HostBatch {
 
   const nn::BatchInputs& inputs() const { return inputs_; }
 
-  /// Parameters have their own values unless there is a `source`.
+  /// Parameters have their own values unless there is a `source`. `products` is as in `TypePolicy`.
   std::vector<Array> compute(graph::Backend& backend, const std::vector<Tensor>& roots,
-                             const WeightSource& source = {}) const;
+                             const WeightSource& source = {}, DType products = DType::f32) const;
 
  private:
   nn::BatchInputs inputs_;

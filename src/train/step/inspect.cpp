@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <array>
 
+#include "core/fail.hpp"
 #include "core/machine.hpp"
 #include "core/number_text.hpp"
 #include "cpu/backend.hpp"
 #include "train/step/examination.hpp"
+#include "train/step/raw_numbers.hpp"
 
 namespace levin {
 namespace {
@@ -17,6 +19,19 @@ using Row = std::array<std::string, 4>;
 
 train::HostBatch batch_of(std::span<const Example> examples) {
   return {examples, train::exact_plan(nn::inspect(examples), 0, std::ssize(examples))};
+}
+
+DType products_for(const Model& model, std::span<const Example> examples, const InspectOptions& options) {
+  if (options.precision && options.precision->types().int8)
+    refuse("a model cannot be inspected in {}, which has no gradients", options.precision->name());
+  if (options.precision) return options.precision->types().products;
+  const train::Examination traced(model, batch_of(examples), {options.training, 0U});
+  for (const Tensor& parameter : traced.parameters()) {
+    if (const auto products = nn::parameter_of(parameter)->trained_with()) return *products;
+  }
+  const train::Purpose purpose = model.has_loss() ? train::Purpose::evaluate : train::Purpose::predict;
+  return cpu::computes_in_bf16() && train::multiplied_field(model, purpose, examples).empty() ? DType::bf16
+                                                                                              : DType::f32;
 }
 
 std::string table_of(const std::vector<Row>& rows) {
@@ -38,7 +53,8 @@ std::string table_of(const std::vector<Row>& rows) {
 Inspection inspect_model(const Model& model, std::span<const Example> examples,
                          const InspectOptions& options) {
   const train::Examination examination(model, batch_of(examples),
-                                       {options.training, static_cast<std::uint32_t>(options.seed)});
+                                       {options.training, static_cast<std::uint32_t>(options.seed)}, {},
+                                       products_for(model, examples, options));
   const std::unique_ptr<graph::Backend> backend = cpu::make_backend(usable_cores());
   Inspection inspection{.first_non_finite = examination.first_non_finite(*backend)};
   examination.read_values(*backend, inspection);

@@ -21,4 +21,7 @@ void apply_averaging(Draft& draft, double decay);
 /// Narrows the weights and the optimizer's state, and the operands of products.
 void apply_precision(Draft& draft, const TypePolicy& types);
 
+/// The second half of that.
+void use_products_in(DType dtype, graph::Program& program);
+
 }  // namespace levin::train

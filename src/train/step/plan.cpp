@@ -9,6 +9,7 @@
 #include "devices/target.hpp"
 #include "pjrt/stablehlo.hpp"
 #include "train/step/program_cache.hpp"
+#include "train/step/raw_numbers.hpp"
 #include "train/step/run_resources.hpp"
 
 namespace levin {
@@ -162,8 +163,12 @@ Plan plan_training(const Model& model, const Optimizer& optimizer, const Example
   train::check_settings(options.update);
   const Accelerator& accelerator = options.run.accelerator;
   Site site = options.target.empty() ? this_machine(accelerator) : elsewhere(options.target, accelerator);
-  const auto precision =
-      train::choose_precision(options.run.precision, site.info.accelerator, site.computes_in_bf16).precision;
+  const auto chosen =
+      train::choose_precision(options.run.precision, site.info.accelerator, site.computes_in_bf16);
+  const bool must_be_exact =
+      chosen.rounds_unasked &&
+      !train::multiplied_field(model, train::Purpose::train, std::vector(batch_size, largest)).empty();
+  const auto precision = must_be_exact ? precision_named("32") : chosen.precision;
   train::expect_trains(precision.get());
   site.info.precision = precision->name();
   site.info.platform = site.traits.platform;

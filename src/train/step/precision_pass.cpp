@@ -66,8 +66,12 @@ void apply_precision(Draft& draft, const TypePolicy& types) {
     program = program.rewritten(
         [&](std::span<const Tensor> roots) { return graph::use_int8_products(roots, program.fixed_inputs); });
   }
-  if (types.products == DType::bf16) program = program.rewritten(graph::use_bf16_products);
-  if (types.products == DType::f16) program = program.rewritten(graph::use_f16_products);
+  use_products_in(types.products, program);
+}
+
+void use_products_in(DType dtype, graph::Program& program) {
+  if (dtype == DType::bf16) program = program.rewritten(graph::use_bf16_products);
+  if (dtype == DType::f16) program = program.rewritten(graph::use_f16_products);
 }
 
 }  // namespace levin::train

@@ -85,17 +85,17 @@ void ProgramCache::check_layout(Purpose purpose, const PreparedBatch& batch,
                                 std::span<const ProgramCall> calls) {
   LayoutUse use{.purpose = purpose, .is_split = batch.parts.size() > 1 || backend_->traits().replicas > 1};
   bool is_doubtful =
-      std::ranges::any_of(calls, [](const ProgramCall& call) { return call.compiled->mixes_rows; });
+      std::ranges::any_of(calls, [](const ProgramCall& call) { return call.compiled->may_depend_on_layout; });
   for (const PreparedBatch::Part& part : batch.parts) {
     const std::int64_t room = part.plan.layout.examples;
     // In the trace of one example, nothing shows what examples would do to each other.
     is_doubtful = is_doubtful || (use.is_split && room == 1);
+    use.is_padded = use.is_padded || batch.examples < part.plan.layout.all_examples;
     for (const nn::PartPlan::Share& share : part.plan.shares)
       use.is_padded = use.is_padded || std::ssize(share.offsets) < room;
   }
-  if (!is_doubtful || checked_layouts_.contains(use)) return;
-  expect_same_in_any_layout(*host_, builder_.model(), batch.sources, use);
-  checked_layouts_.insert(use);
+  if (is_doubtful)
+    layout_checks_[use].expect_same_in_any_layout(*host_, builder_.model(), batch.sources, use);
 }
 
 void ProgramCache::check_ranges(std::span<const ProgramCall> calls, const PreparedBatch& batch) const {
@@ -146,6 +146,17 @@ void ProgramCache::open_slots(Purpose purpose, const PreparedBatch& batch) {
   for (const ProgramCall& call : start_all(purpose, batch.layouts())) open_slots(*call.compiled);
 }
 
+std::vector<nn::ParameterPtr> ProgramCache::parameters_for(const PreparedBatch& batch) {
+  const std::lock_guard lock(mutex_);
+  start_all(Purpose::train, batch.layouts());
+  std::vector<nn::ParameterPtr> parameters;
+  for (const ParameterInfo& info : builder_.summary()) {
+    const Weight* weight = builder_.weight_in(std::string(slot::kWeights) + info.name);
+    if (!weight->is_adapter) parameters.push_back(weight->parameter);
+  }
+  return parameters;
+}
+
 bool ProgramCache::is_frozen(const nn::ParameterPtr& parameter) {
   const std::lock_guard lock(mutex_);
   return builder_.is_frozen(parameter);
@@ -161,11 +172,12 @@ int ProgramCache::compiles() const {
   return compiles_;
 }
 
-std::shared_ptr<CompiledProgram> ProgramCache::compiled(ProgramKind kind, const nn::BatchLayout& layout) {
-  Key key{kind, layout};
+std::shared_ptr<CompiledProgram> ProgramCache::compiled(ProgramKind kind, const nn::BatchLayout& layout,
+                                                        std::size_t turn) {
+  Key key{kind, layout, turn};
   auto found = programs_.find(key);
   if (found == programs_.end()) {
-    BuiltProgram built = builder_.build(kind, layout);
+    BuiltProgram built = builder_.build(kind, layout, turn);
     const std::vector<Tensor>& inputs = built.program.inputs;
     const bool is_slow = backend_->traits().compiles_slowly;
     const bool checks = !built.range_checks.complaints.empty() && reads_part_last(kind);
@@ -177,7 +189,7 @@ std::shared_ptr<CompiledProgram> ProgramCache::compiled(ProgramKind kind, const 
         .metrics = std::move(built.metrics),
         .range_checks = checks ? host_->compile(built.range_checks.program) : nullptr,
         .complaints = std::move(built.range_checks.complaints),
-        .mixes_rows = built.mixes_rows,
+        .may_depend_on_layout = built.may_depend_on_layout,
         .slot_inputs = {inputs.begin() + static_cast<std::ptrdiff_t>(built.batch_inputs), inputs.end()}});
     ++compiles_;
     const bool is_cheap = kind == ProgramKind::predict && backend_->traits().prefers_tight_shapes;
@@ -205,9 +217,9 @@ std::vector<ProgramCall> ProgramCache::compile_all(Purpose purpose,
 
 std::vector<ProgramCall> ProgramCache::start_all(Purpose purpose, std::span<const nn::BatchLayout> layouts) {
   std::vector<ProgramCall> calls;
-  const auto for_each_part = [&](ProgramKind kind) {
+  const auto for_each_part = [&](ProgramKind kind, std::size_t turn = 0) {
     for (std::size_t part = 0; part < layouts.size(); ++part)
-      calls.push_back({compiled(kind, layouts[part]), part});
+      calls.push_back({compiled(kind, layouts[part], turn), part});
   };
   const bool gathers = purpose != Purpose::predict && layouts.size() > 1 &&
                        builder_.gathers(layouts.front(), purpose == Purpose::train);
@@ -217,13 +229,15 @@ std::vector<ProgramCall> ProgramCache::start_all(Purpose purpose, std::span<cons
     if (gathers) for_each_part(ProgramKind::gather_to_evaluate);
     for_each_part(gathers ? ProgramKind::evaluate_part : ProgramKind::evaluate);
   } else if (layouts.size() == 1) {
-    for_each_part(ProgramKind::whole_step);
+    for (std::size_t turn = 0; turn < builder_.turns(); ++turn) for_each_part(ProgramKind::whole_step, turn);
   } else {
-    if (gathers) for_each_part(ProgramKind::gather);
-    for_each_part(ProgramKind::loss_weights);
-    if (gathers) for_each_part(ProgramKind::gathered_gradient);
-    for_each_part(ProgramKind::part_gradient);
-    calls.push_back({compiled(ProgramKind::update, {})});
+    for (std::size_t turn = 0; turn < builder_.turns(); ++turn) {
+      if (gathers) for_each_part(ProgramKind::gather, turn);
+      for_each_part(ProgramKind::loss_weights, turn);
+      if (gathers) for_each_part(ProgramKind::gathered_gradient, turn);
+      for_each_part(ProgramKind::part_gradient, turn);
+      calls.push_back({compiled(ProgramKind::update, {}, turn)});
+    }
   }
   return calls;
 }
@@ -284,6 +298,7 @@ void ProgramCache::open_slots(CompiledProgram& program) {
   for (const Tensor& input : program.slot_inputs) {
     const std::string& name = name_of(input);
     program.slots.push_back(&slots_->open(input, builder_.weight_in(name)));
+    if (name == slot::kBatchSeed) program.batch_seed = program.slots.back();
     if (is_for_training(program.kind)) slots_->mark_state(name);
   }
 }

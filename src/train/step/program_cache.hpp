@@ -5,7 +5,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <set>
 #include <span>
 #include <vector>
 
@@ -37,11 +36,12 @@ struct CompiledProgram {
   /// As in `BuiltProgram`. The first is on the host, and null if there is nothing to check.
   std::unique_ptr<graph::Executable> range_checks;
   std::vector<RangeChecks::Complaint> complaints;
-  bool mixes_rows = false;
+  bool may_depend_on_layout = false;
 
   /// The inputs after those of the batch, and once the program is known to fit, their buffers.
   std::vector<Tensor> slot_inputs;
   std::vector<graph::BufferPtr*> slots;
+  graph::BufferPtr* batch_seed = nullptr;  ///< That of `slot::kBatchSeed`, if the program draws anything.
   bool ready = false;
 
   std::uint64_t last_use = 0;
@@ -81,6 +81,13 @@ class ProgramCache {
   /// Makes the batch's slots exist, without waiting for its programs and so without a check of memory.
   void open_slots(Purpose purpose, const PreparedBatch& batch);
 
+  /// The model's own that training on such a batch reads. It makes no slot.
+  std::vector<nn::ParameterPtr> parameters_for(const PreparedBatch& batch);
+
+  /// See `ProgramBuilder`.
+  void use_exact_products() { builder_.use_exact_products(); }
+  DType products() const { return builder_.products(); }
+
   const Model& model() const { return builder_.model(); }
   bool is_frozen(const nn::ParameterPtr& parameter);
   std::vector<ParameterInfo> summary() const;
@@ -90,11 +97,13 @@ class ProgramCache {
   struct Key {
     ProgramKind kind;
     nn::BatchLayout layout;
+    std::size_t turn;
 
     auto operator<=>(const Key&) const = default;
   };
 
-  std::shared_ptr<CompiledProgram> compiled(ProgramKind kind, const nn::BatchLayout& layout);
+  std::shared_ptr<CompiledProgram> compiled(ProgramKind kind, const nn::BatchLayout& layout,
+                                            std::size_t turn);
   std::vector<ProgramCall> start_all(Purpose purpose, std::span<const nn::BatchLayout> layouts);
   std::vector<ProgramCall> compile_all(Purpose purpose, std::span<const nn::BatchLayout> layouts);
   std::int64_t more_bytes_for(std::span<const ProgramCall> calls) const;
@@ -110,7 +119,7 @@ class ProgramCache {
 
   mutable std::mutex mutex_;
   std::map<Key, std::shared_ptr<CompiledProgram>> programs_;
-  std::set<LayoutUse> checked_layouts_;
+  std::map<LayoutUse, LayoutCheck> layout_checks_;
   std::uint64_t uses_ = 0;
   int compiles_ = 0;
   /// The most that a program in use needs beyond its inputs.

@@ -6,6 +6,8 @@
 #include "core/fail.hpp"
 #include "graph/gradient.hpp"
 #include "graph/rewrite.hpp"
+#include "nn/combined_optimizer.hpp"
+#include "train/step/layout_check.hpp"
 #include "train/step/loss_scale.hpp"
 #include "train/step/passes.hpp"
 #include "train/step/roles.hpp"
@@ -39,6 +41,15 @@ void add_rows(std::span<const Tensor> tensors, std::string_view role, std::vecto
   }
 }
 
+// Moves their tensors to `roots`.
+std::vector<nn::TrackedMetric> take_metrics(nn::StepRecord& record, std::vector<Tensor>& roots) {
+  for (nn::TrackedMetric& metric : record.metrics) {
+    add_rows(metric.tensors, fmt::format("a tensor of the metric \"{}\"", metric.name), roots);
+    std::ranges::fill(metric.tensors, Tensor());
+  }
+  return std::move(record.metrics);
+}
+
 std::string gathered_slot(std::string_view kind, std::size_t number, const Tensor& rows) {
   return fmt::format("{}{} {}", kind, number, to_string(rows.shape()));
 }
@@ -47,10 +58,15 @@ std::string gradient_slot(const TrainedParameter& trained) {
   return std::string(slot::kGradientSums) + trained.weight.parameter->name();
 }
 
-void note_hazards(Draft& draft, const graph::TraceNotes& notes, std::span<const Tensor> totals) {
-  draft.result.range_checks = RangeChecks(notes, draft.batch, totals);
-  draft.result.mixes_rows = !notes.mixing.empty();
+// `roots` are all that the model gives, of which the first `totals` are its sums and weights.
+void note_hazards(Draft& draft, const graph::TraceNotes& notes, std::span<const Tensor> roots,
+                  std::size_t totals) {
+  draft.result.range_checks = RangeChecks(notes, draft.batch, roots.first(totals));
+  draft.result.may_depend_on_layout = !notes.mixing.empty() || !users_constants(roots).empty();
 }
+
+// Most models draw nothing outside training, and their programs then lack this input.
+Tensor batch_seed() { return graph::input(std::string(slot::kBatchSeed), {DType::u32}); }
 
 void expect_no_gathered_input(const Tensor& rows) {
   for (const Tensor& input : graph::inputs_behind({&rows, 1})) {
@@ -87,7 +103,7 @@ struct ProgramBuilder::Traced {
   }
 
   Tensor part_objective(Draft& draft) const {
-    return objective(draft.read(slot::kLossWeights, {DType::f32, {loss_terms(*names)}}));
+    return objective(draft.read(draft.of_turn(slot::kLossWeights), {DType::f32, {loss_terms(*names)}}));
   }
 
   Tensor totals() const { return stack(std::span(roots).first(2 * names->size())); }
@@ -105,10 +121,14 @@ ProgramBuilder::ProgramBuilder(Model model, StepSettings settings, graph::Backen
       traits_(std::move(traits)),
       weights_(settings_, traits_.replicas) {
   check_settings(settings_.update);
+  for (std::string& loss :
+       settings_.optimizer ? nn::losses_of(*settings_.optimizer) : MeanNames{std::string(kLoss)})
+    turns_.push_back({std::move(loss)});
 }
 
-BuiltProgram ProgramBuilder::build(ProgramKind kind, const nn::BatchLayout& layout) {
+BuiltProgram ProgramBuilder::build(ProgramKind kind, const nn::BatchLayout& layout, std::size_t turn) {
   Draft draft(layout, kind != ProgramKind::update, traits_);
+  draft.turn = turn;
   draft.has_fixed_weights = !settings_.optimizer;
   switch (kind) {
     case ProgramKind::whole_step: add_whole_step(draft); break;
@@ -139,8 +159,19 @@ bool ProgramBuilder::gathers(const nn::BatchLayout& layout, bool training) {
 
 bool ProgramBuilder::enter(std::int64_t step) {
   if (!weights_.enter(step)) return false;
-  names_.reset();
+  for (Turn& turn : turns_) turn.names.reset();
   return true;
+}
+
+std::vector<ParameterInfo> ProgramBuilder::summary() const {
+  std::vector<ParameterInfo> all = turns_.front().summary;
+  for (const Turn& later : std::span(turns_).subspan(1)) {
+    for (const ParameterInfo& own : later.summary) {
+      const auto same = std::ranges::find(all, own.name, &ParameterInfo::name);
+      if (own.trained && same != all.end()) same->trained = true;
+    }
+  }
+  return all;
 }
 
 const Weight* ProgramBuilder::weight_in(std::string_view slot_name) const {
@@ -165,42 +196,40 @@ ProgramBuilder::Traced ProgramBuilder::bind_weights(Draft& draft, std::span<cons
 
 ProgramBuilder::Traced ProgramBuilder::trace_loss(Draft& draft, ProgramKind kind) {
   const bool training = is_for_training(kind);
-  nn::StepRecord record{.training = training, .seed = static_cast<std::uint32_t>(settings_.seed)};
-  if (training) record.seed = draft.read(slot::kSeed, {DType::u32});
-  std::vector<Tensor> own_rows;
-  std::vector<Tensor> gathered;
+  nn::StepRecord record{.training = training,
+                        .seed = training ? draft.read(slot::kSeed, {DType::u32}) : batch_seed()};
   record.is_in_parts = kind != ProgramKind::whole_step && kind != ProgramKind::evaluate;
   record.is_frozen = [&](const nn::ParameterPtr& parameter) { return is_frozen(parameter); };
-  record.sum_over_batch = [&](const Tensor& rows) {
+  record.sum_over_batch = [&](const Tensor& rows, std::size_t number) {
     if (!record.is_in_parts) return draft.across_replicas(rows);
     expect_no_gathered_input(rows);
-    own_rows.push_back(rows);
-    return gathered.emplace_back(
-        draft.read(gathered_slot(slot::kGathered, gathered.size(), rows), graph::type_of(rows)));
+    return draft.read(gathered_slot(slot::kGathered, number, rows), graph::type_of(rows));
   };
   const Loss loss = record.trace_loss(model_, draft.batch);
+  if (!training && !record.site_uses.empty()) draft.adopt(record.seed);
 
   auto names = std::make_shared<MeanNames>();
   std::vector<Tensor> roots;
-  add_terms(kLoss, loss, *names, roots);
-  for (const auto& [name, value] : record.logs) add_terms(name, value, *names, roots);
-  note_hazards(draft, record.notes, roots);
+  const std::string lowered = training ? turns_[draft.turn].loss : std::string(kLoss);
+  add_terms(lowered, record.named_loss(lowered, loss), *names, roots);
   std::vector<std::string> statistics;
-  for (const auto& [path, value] : record.statistics) {
-    statistics.push_back(path);
-    roots.push_back(value);
-  }
-  if (!training) {
-    for (nn::TrackedMetric& metric : record.metrics) {
-      add_rows(metric.tensors, fmt::format("a tensor of the metric \"{}\"", metric.name), roots);
-      std::fill(metric.tensors.begin(), metric.tensors.end(), Tensor());
+  // What a step does only once, its first turn does.
+  if (draft.turn == 0) {
+    if (lowered != kLoss) add_terms(kLoss, loss, *names, roots);
+    for (const auto& [name, value] : record.logs) {
+      if (name != lowered) add_terms(name, value, *names, roots);
     }
-    draft.result.metrics = std::move(record.metrics);
+    for (const auto& [path, value] : record.statistics) {
+      statistics.push_back(path);
+      roots.push_back(value);
+    }
+    if (!training) draft.result.metrics = take_metrics(record, roots);
+    note_hazards(draft, record.notes, roots, 2 * names->size());
   }
-  roots.insert(roots.end(), own_rows.begin(), own_rows.end());
+  if (record.is_in_parts) roots.insert(roots.end(), record.own_sums.begin(), record.own_sums.end());
   Traced traced = bind_weights(draft, roots, training);
   traced.statistics = std::move(statistics);
-  traced.gathered = std::move(gathered);
+  if (record.is_in_parts) traced.gathered = std::move(record.whole_sums);
   draft.result.names = traced.names = std::move(names);
   return traced;
 }
@@ -223,11 +252,16 @@ std::vector<Tensor> ProgramBuilder::differentiate(Draft& draft, const Traced& tr
   return gradients;
 }
 
+bool ProgramBuilder::is_trained_in(const Turn& turn, const Weight& weight) const {
+  if (!weights_.changes(weight) || weight.parameter->is_statistic()) return false;
+  const std::vector<OptimizerPart>* parts = settings_.optimizer->parts();
+  return parts == nullptr || nn::part_for(*parts, weight.parameter->name()).loss == turn.loss;
+}
+
 std::vector<Tensor> ProgramBuilder::gradients_of(Draft& draft, const Traced& traced,
                                                  const Tensor& objective) {
-  const auto is_trained = [&](const Weight& weight) {
-    return weights_.changes(weight) && !weight.parameter->is_statistic();
-  };
+  Turn& turn = turns_[draft.turn];
+  const auto is_trained = [&](const Weight& weight) { return is_trained_in(turn, weight); };
   std::vector<Tensor> sources;
   for (std::size_t i = 0; i < traced.weights.size(); ++i) {
     if (is_trained(*traced.weights[i])) sources.push_back(traced.values[i]);
@@ -243,15 +277,16 @@ std::vector<Tensor> ProgramBuilder::gradients_of(Draft& draft, const Traced& tra
     summary.push_back(
         {weight->parameter->name(), weight->parameter->shape(), has_gradient.back() || is_unfrozen});
   }
-  expect_same_as_before(traced, std::move(summary), has_gradient);
+  expect_same_as_before(turn, traced, std::move(summary), has_gradient);
   std::erase_if(gradients, [](const Tensor& gradient) { return !gradient.defined(); });
   return gradients;
 }
 
-void ProgramBuilder::expect_same_as_before(const Traced& traced, std::vector<ParameterInfo> summary,
+void ProgramBuilder::expect_same_as_before(Turn& turn, const Traced& traced,
+                                           std::vector<ParameterInfo> summary,
                                            const std::vector<bool>& has_gradient) {
-  if (names_) {
-    if (*traced.names == *names_ && summary == summary_) return;
+  if (turn.names) {
+    if (*traced.names == *turn.names && summary == turn.summary) return;
     refuse("a model must have the same parameters, loss terms and logs for every batch");
   }
   const std::vector<ParameterRole> roles = find_roles(traced.roots, traced.values);
@@ -261,19 +296,21 @@ void ProgramBuilder::expect_same_as_before(const Traced& traced, std::vector<Par
     if (has_gradient[i])
       trained.push_back({weight, roles[i] == ParameterRole::hidden_matrix && !weight.is_adapter});
   }
-  if (trained.empty())
+  if (trained.empty() && turns_.size() == 1)
     refuse("there is nothing to train: the loss depends on no parameter that is not frozen");
   weights_.expect_matches();
-  summary_ = std::move(summary);
-  trained_ = std::move(trained);
-  names_ = traced.names;
+  if (trained.empty())
+    refuse("\"{}\" depends on no parameter that its optimizer trains, and that is not frozen", turn.loss);
+  turn.summary = std::move(summary);
+  turn.trained = std::move(trained);
+  turn.names = traced.names;
 }
 
 void ProgramBuilder::add_whole_step(Draft& draft) {
   const Traced traced = trace_loss(draft, ProgramKind::whole_step);
   std::vector<Tensor> gradients =
       gradients_of(draft, traced, traced.objective(draft.across_replicas(traced.loss_weights())));
-  add_update(draft, settings_, trained_, std::move(gradients), traced.totals());
+  add_update(draft, settings_, turns_[draft.turn].trained, std::move(gradients), traced.totals());
   auto next = traced.roots.begin() + 2 * std::ssize(*traced.names);
   for (const std::string& path : traced.statistics) {
     const std::string name = std::string(slot::kWeights) + path;
@@ -283,7 +320,7 @@ void ProgramBuilder::add_whole_step(Draft& draft) {
 
 void ProgramBuilder::add_loss_weights(Draft& draft) {
   const Traced traced = trace_loss(draft, ProgramKind::loss_weights);
-  draft.accumulate(slot::kLossWeights, draft.across_replicas(traced.loss_weights()));
+  draft.accumulate(draft.of_turn(slot::kLossWeights), draft.across_replicas(traced.loss_weights()));
 }
 
 void ProgramBuilder::add_gather(Draft& draft, ProgramKind kind) {
@@ -314,20 +351,21 @@ void ProgramBuilder::add_part_gradient(Draft& draft) {
                 sum(rows * draft.read(gathered_slot(slot::kGatheredGradient, i, rows), graph::type_of(rows)));
   }
   std::vector<Tensor> gradients = gradients_of(draft, traced, objective);
-  std::vector<std::string> names(trained_.size());
-  std::ranges::transform(trained_, names.begin(), gradient_slot);
+  std::vector<std::string> names(gradients.size());
+  std::ranges::transform(turns_[draft.turn].trained, names.begin(), gradient_slot);
   accumulate_gradients(draft, settings_.strategy, names, std::move(gradients));
-  draft.accumulate(slot::kTotals, traced.totals());
+  draft.accumulate(draft.of_turn(slot::kTotals), traced.totals());
 }
 
 void ProgramBuilder::add_accumulated_update(Draft& draft) {
+  const Turn& turn = turns_[draft.turn];
   std::vector<Tensor> gradients;
-  gradients.reserve(trained_.size());
-  for (const TrainedParameter& trained : trained_)
+  gradients.reserve(turn.trained.size());
+  for (const TrainedParameter& trained : turn.trained)
     gradients.push_back(draft.read(gradient_slot(trained), {DType::f32, trained.weight.parameter->shape()}));
-  draft.result.names = names_;
-  add_update(draft, settings_, trained_, std::move(gradients),
-             draft.read(slot::kTotals, {DType::f32, {2 * std::ssize(*names_)}}));
+  draft.result.names = turn.names;
+  add_update(draft, settings_, turn.trained, std::move(gradients),
+             draft.read(draft.of_turn(slot::kTotals), {DType::f32, {2 * std::ssize(*turn.names)}}));
 }
 
 void ProgramBuilder::add_evaluation(Draft& draft, ProgramKind kind) {
@@ -339,11 +377,12 @@ void ProgramBuilder::add_evaluation(Draft& draft, ProgramKind kind) {
 }
 
 void ProgramBuilder::add_prediction(Draft& draft) {
-  nn::StepRecord record{.seed = static_cast<std::uint32_t>(settings_.seed)};
+  nn::StepRecord record{.seed = batch_seed()};
   std::vector<Tensor> roots;
   add_rows(record.trace_forward(model_, draft.batch), "a result of forward()", roots);
   if (roots.empty()) refuse("the model's forward() returned no tensor");
-  note_hazards(draft, record.notes, {});
+  if (!record.site_uses.empty()) draft.adopt(record.seed);
+  note_hazards(draft, record.notes, roots, 0);
   draft.result.program.outputs = bind_weights(draft, roots, false).roots;
 }
 

@@ -41,8 +41,16 @@ class ProgramBuilder {
  public:
   ProgramBuilder(Model model, StepSettings settings, graph::BackendTraits traits);
 
-  /// `update` must come after a `part_gradient`.
-  BuiltProgram build(ProgramKind kind, const nn::BatchLayout& layout);
+  /// `update` must come after a `part_gradient`, and a turn after the first. The first turn's totals are of
+  /// all that the model reports, and a later one's of its own loss alone.
+  BuiltProgram build(ProgramKind kind, const nn::BatchLayout& layout, std::size_t turn = 0);
+
+  /// A training step has one for each loss that its optimizers lower.
+  std::size_t turns() const { return turns_.size(); }
+
+  /// Gives products 32-bit operands. It must come before any program is built.
+  void use_exact_products() { settings_.types.products = DType::f32; }
+  DType products() const { return settings_.types.products; }
 
   /// Whether the loss calls `Step::gather`.
   bool gathers(const nn::BatchLayout& layout, bool training);
@@ -59,17 +67,26 @@ class ProgramBuilder {
   const Weight* weight_in(std::string_view slot_name) const;
 
   /// Those that the training loss reads, once that has been traced.
-  const std::vector<ParameterInfo>& summary() const { return summary_; }
+  std::vector<ParameterInfo> summary() const;
 
  private:
   struct Traced;
+
+  // The turn's first trace settles all but `loss`, and those for other shapes must agree.
+  struct Turn {
+    std::string loss;
+    std::vector<ParameterInfo> summary;
+    std::vector<TrainedParameter> trained;
+    std::shared_ptr<const MeanNames> names;
+  };
 
   Traced trace_loss(Draft& draft, ProgramKind kind);
   Traced bind_weights(Draft& draft, std::span<const Tensor> roots, bool training);
   std::vector<Tensor> differentiate(Draft& draft, const Traced& traced, Tensor objective,
                                     std::span<const Tensor> sources) const;
   std::vector<Tensor> gradients_of(Draft& draft, const Traced& traced, const Tensor& objective);
-  void expect_same_as_before(const Traced& traced, std::vector<ParameterInfo> summary,
+  bool is_trained_in(const Turn& turn, const Weight& weight) const;
+  void expect_same_as_before(Turn& turn, const Traced& traced, std::vector<ParameterInfo> summary,
                              const std::vector<bool>& has_gradient);
 
   void add_whole_step(Draft& draft);
@@ -86,11 +103,7 @@ class ProgramBuilder {
   graph::BackendTraits traits_;
   Weights weights_;
   std::map<bool, bool> gathers_;  // By whether it is in training.
-
-  // The first training trace settles these, and those for other shapes must agree.
-  std::vector<ParameterInfo> summary_;
-  std::vector<TrainedParameter> trained_;
-  std::shared_ptr<const MeanNames> names_;
+  std::vector<Turn> turns_;
 };
 
 }  // namespace levin::train

@@ -1,10 +1,28 @@
 #include "levin/run.hpp"
 
+#include <atomic>
 #include <utility>
 
 #include "core/fail.hpp"
 #include "core/model_turn.hpp"
 #include "train/step/run_resources.hpp"
+
+namespace levin::train {
+
+// A run whose caller brings the batches.
+struct OwnLoop : RunResources {
+  OwnLoop(const RunOptions& run, Model model, std::optional<Optimizer> optimizer, UpdateOptions update)
+      : RunResources(run, std::move(model), std::move(optimizer), std::move(update)) {
+    for (const std::string& warning : info().warnings) send_warning(run.on_warning, warning);
+  }
+
+  CompiledModel& compiled_for(Purpose purpose, std::span<const Example> batch) {
+    settle_precision(purpose, [&] { return std::vector(batch.begin(), batch.end()); });
+    return compiled_model();
+  }
+};
+
+}  // namespace levin::train
 
 namespace levin {
 
@@ -12,11 +30,33 @@ struct TrainingStep::State {
   State(Model model, Optimizer optimizer, const RunOptions& run, UpdateOptions update)
       : learning_rate(optimizer.learning_rate()),
         chooses_parts(update.accumulate == UpdateOptions::kFewestParts),
+        on_warning(run.on_warning),
         resources(run, std::move(model), std::move(optimizer), std::move(update)) {}
+
+  ~State() {
+    try {
+      warn_of_skipped_step();
+    } catch (...) {  // NOLINT(bugprone-empty-catch): as with the errors of the teardown
+    }
+  }
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+
+  void warn_of_skipped_step() {
+    const auto step = last && !is_skipping_known ? last->fetch().first_skipped_step : std::nullopt;
+    if (!step) return;
+    is_skipping_known = true;
+    train::send_warning(
+        on_warning,
+        fmt::format("the loss or its gradient was not finite at step {}, so that step made no update",
+                    *step));
+  }
 
   double learning_rate;
   bool chooses_parts;
-  train::RunResources resources;
+  WarningSink on_warning;
+  train::OwnLoop resources;
+  bool is_skipping_known = false;  // To the caller.
   std::int64_t steps = 0;
   std::optional<train::PendingStep> last;
 };
@@ -35,7 +75,7 @@ TrainingStep::State& TrainingStep::state() const {
 
 void TrainingStep::operator()(std::span<const Example> batch, double rate_factor) {
   State& run = state();
-  train::CompiledModel& compiled_model = run.resources.compiled_model();
+  train::CompiledModel& compiled_model = run.resources.compiled_for(train::Purpose::train, batch);
   if (run.chooses_parts && run.steps == 0) compiled_model.choose_parts(batch);
   compiled_model.enter(run.steps + 1);
   run.last =
@@ -47,6 +87,7 @@ MetricValues TrainingStep::metrics() const {
   const auto& last = state().last;
   if (!last) refuse("there are no metrics before the first step");
   train::StepOutcome outcome = last->fetch();
+  if (outcome.first_skipped_step) state().warn_of_skipped_step();
   outcome.metrics.emplace("gradient_norm", outcome.gradient_norm);
   if (outcome.loss_scale) outcome.metrics.emplace("loss_scale", *outcome.loss_scale);
   return std::move(outcome.metrics);
@@ -54,11 +95,13 @@ MetricValues TrainingStep::metrics() const {
 
 std::optional<std::int64_t> TrainingStep::first_skipped_step() const {
   const auto& last = state().last;
-  return last ? last->fetch().first_skipped_step : std::nullopt;
+  const auto step = last ? last->fetch().first_skipped_step : std::nullopt;
+  if (step) state().is_skipping_known = true;
+  return step;
 }
 
 MetricValues TrainingStep::evaluate(std::span<const Example> batch) {
-  train::CompiledModel& compiled_model = state().resources.compiled_model();
+  train::CompiledModel& compiled_model = state().resources.compiled_for(train::Purpose::evaluate, batch);
   train::Tally tally;
   compiled_model.evaluate(compiled_model.prepare(batch), tally);
   return tally.compute();
@@ -68,17 +111,21 @@ const RunInfo& TrainingStep::info() const { return state().resources.info(); }
 
 void TrainingStep::close() {
   if (const std::unique_ptr<State> run = std::move(state_)) {
+    run->warn_of_skipped_step();
     run->last.reset();
     run->resources.close();
   }
 }
 
-struct Predictor::State : train::RunResources {
-  using RunResources::RunResources;
+struct Predictor::State {
+  State(const RunOptions& run, Model model) : resources(run, std::move(model), std::nullopt, {}) {}
+
+  train::OwnLoop resources;
+  std::atomic<std::int64_t> calls = 0;
 };
 
 Predictor::Predictor(Model model, const RunOptions& run)
-    : state_(std::make_unique<State>(run, std::move(model), std::nullopt, UpdateOptions{})) {}
+    : state_(std::make_unique<State>(run, std::move(model))) {}
 
 Predictor::~Predictor() = default;
 Predictor::Predictor(Predictor&& other) noexcept = default;
@@ -90,20 +137,23 @@ Predictor::State& Predictor::state() const {
 }
 
 std::vector<Prediction> Predictor::operator()(std::span<const Example> batch) const {
-  train::CompiledModel& compiled_model = state().compiled_model();
+  State& run = state();
   if (batch.empty()) return {};
+  train::CompiledModel& compiled_model = run.resources.compiled_for(train::Purpose::predict, batch);
   if (compiled_model.traits().hosts > 1) ModelTurn::wait();  // Hosts prepare a batch together.
-  return compiled_model.predict(compiled_model.prepare(batch));
+  train::PreparedBatch prepared = compiled_model.prepare(batch);
+  prepared.number = run.calls++;
+  return compiled_model.predict(prepared);
 }
 
 Prediction Predictor::operator()(const Example& example) const {
   return std::move((*this)(std::span(&example, 1)).front());
 }
 
-const RunInfo& Predictor::info() const { return state().info(); }
+const RunInfo& Predictor::info() const { return state().resources.info(); }
 
 void Predictor::close() {
-  if (const std::unique_ptr<State> run = std::move(state_)) run->close();
+  if (const std::unique_ptr<State> run = std::move(state_)) run->resources.close();
 }
 
 }  // namespace levin

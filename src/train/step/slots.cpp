@@ -137,9 +137,12 @@ graph::BufferPtr& Slots::open(const Tensor& input, const Weight* weight) {
             .is_sharded = part != nullptr};
   const auto insert = [&]() -> Slot& {
     const std::lock_guard lock(mutex_);
-    return slots_.emplace(name, std::move(slot)).first->second;
+    Slot& kept = slots_.emplace(name, std::move(slot)).first->second;
+    if (weight != nullptr && !weight->is_lent() && !weight->is_adapter) copies_.push_back(&kept);
+    return kept;
   };
   if (!slot.weight.is_lent()) {
+    if (weight != nullptr) slot.version = weight->parameter->version();
     slot.buffer = first_contents(name, type, weight);
     return insert().buffer;
   }
@@ -148,6 +151,29 @@ graph::BufferPtr& Slots::open(const Tensor& input, const Weight* weight) {
     return loan_of(insert());
   });
   return slots_.at(name).buffer;
+}
+
+void Slots::refresh_copies() {
+  std::vector<Slot*> old;
+  {
+    const std::shared_lock lock(mutex_);
+    std::ranges::copy_if(copies_, std::back_inserter(old),
+                         [](const Slot* slot) { return slot->version != slot->weight.parameter->version(); });
+  }
+  for (Slot* slot : old) {
+    // The version comes first, so that a change in between is not missed.
+    const std::uint64_t version = slot->weight.parameter->version();
+    const Array values = slot->weight.parameter->get();
+    const std::lock_guard lock(mutex_);
+    assign(*slot, values);
+    slot->version = version;
+  }
+}
+
+void Slots::note_changes(DType products) {
+  for (const auto& [name, slot] : slots_) {
+    if (slot.weight.is_lent()) slot.weight.parameter->note_training(products);
+  }
 }
 
 void Slots::fill(std::string_view name, const Array& values) {
@@ -289,6 +315,7 @@ void Slots::give_back() {
       if (!first) first = std::current_exception();
     }
   }
+  copies_.clear();
   slots_.clear();
   state_names_.clear();
   if (first) std::rethrow_exception(first);

@@ -28,6 +28,12 @@ class Slots {
   /// Makes an input's slot if it is new, from `weight` if that is not null. The reference stays valid.
   graph::BufferPtr& open(const Tensor& input, const Weight* weight);
 
+  /// Copies again each parameter that the run only reads, and that has changed since it was last copied.
+  void refresh_copies();
+
+  /// Tells the parameters that the run holds that it has changed them, with products of this type.
+  void note_changes(DType products);
+
   /// Replaces the contents, if some program has the slot. Hold `mutex()` for it.
   void fill(std::string_view name, const Array& values);
 
@@ -61,6 +67,7 @@ class Slots {
     graph::Type whole;  ///< Of all replicas' parts together, if the slot is sharded.
     bool is_sharded = false;
     std::optional<Array> gathered;  ///< The last result of `gather_weights`.
+    std::uint64_t version = 0;      ///< Of the parameter, if the slot has a copy of it.
   };
 
   graph::BufferPtr upload(const Array& values, DType dtype) const;
@@ -78,6 +85,7 @@ class Slots {
 
   graph::Backend* backend_;
   std::map<std::string, Slot, std::less<>> slots_;
+  std::vector<Slot*> copies_;  // Of the parameters that the run only reads.
   std::set<std::string> state_names_;
   mutable std::map<std::pair<DType, Shape>, std::unique_ptr<graph::Executable>> gatherers_;
   mutable std::shared_mutex mutex_;

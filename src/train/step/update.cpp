@@ -57,8 +57,8 @@ TracedUpdate::Slots update_parameter(Draft& draft, const StepSettings& settings,
 
 // The number of this update among those of the parameters that are trained after `step`.
 Tensor count_update(Draft& draft, std::int64_t step) {
-  const std::string name =
-      fmt::format("{}{}", slot::kUpdateCount, step > 0 ? fmt::format(" after step {}", step) : "");
+  const std::string name = fmt::format("{}{}", draft.of_turn(slot::kUpdateCount),
+                                       step > 0 ? fmt::format(" after step {}", step) : "");
   const Tensor done = draft.read(name, {DType::i32});
   if (!draft.is_written(name)) draft.write_whole(name, where(draft.update->is_sound, done + 1, done));
   return cast(done + 1, DType::f32);

@@ -13,7 +13,9 @@ Weights::Weights(const StepSettings& settings, int replicas)
       storage_(settings.types.storage),
       seed_(settings.seed),
       trains_(settings.optimizer.has_value()),
-      divides_(trains_ && replicas > 1 && settings.strategy == Strategy::fully_sharded) {}
+      divides_(trains_ && replicas > 1 && settings.strategy == Strategy::fully_sharded) {
+  if (trains_ && settings.optimizer->parts() != nullptr) optimizer_parts_ = *settings.optimizer->parts();
+}
 
 const Unfreezing* Weights::unfreezing_of(const std::string& path) const {
   const auto found = std::ranges::find_if(
@@ -99,6 +101,7 @@ void Weights::expect_matches() const {
         "any text",
         use, pattern, weights_.begin()->first, weights_.rbegin()->first);
   };
+  for (const OptimizerPart& part : optimizer_parts_) expect(part.pattern, "the optimizer's pattern");
   for (const ParameterGroup& group : options_.groups) expect(group.pattern, "the group");
   for (const std::string& pattern : options_.freeze) expect(pattern, "`update.freeze`");
   for (const Unfreezing& later : options_.unfreeze) expect(later.pattern, "the unfreezing of");

@@ -55,6 +55,7 @@ class Weights {
   const Unfreezing* unfreezing_of(const std::string& path) const;
 
   UpdateOptions options_;
+  std::vector<OptimizerPart> optimizer_parts_;
   DType storage_;
   std::uint64_t seed_;
   bool trains_;
