@@ -68,6 +68,32 @@ struct SelfAttention {
   Linear value;
 };
 
+struct CrossAttentionOptions {
+  int heads = 1;
+  std::optional<std::int64_t> memory_width;  ///< Unless set, that of the queries.
+  double dropout = 0;                        ///< On the probabilities, in training.
+  std::optional<Init> init;
+};
+
+/// Attention from one sequence to another, the memory. Like `SelfAttention`, it has no output projection.
+struct CrossAttention {
+  CrossAttention(const Scope& scope, std::int64_t width, const CrossAttentionOptions& options);
+
+  /// `x` and `memory` are each the batch's tokens [rows, length, ...], or have a row for each example. Each
+  /// place of `x` attends to its own example's memory, and the result has the shape of `x`.
+  ///
+  /// `mask` has the first two axes of `memory`, and is false or zero at the places that are to stay hidden.
+  /// Where all of an example's are hidden, the result is zero.
+  Tensor operator()(const Step& step, const TensorArg& x, const Tensor& memory,
+                    const Tensor& mask = {}) const;
+
+  Scope scope;
+  CrossAttentionOptions options;
+  Linear query;
+  Linear key;
+  Linear value;
+};
+
 /// The first four are those of `ConvolutionOptions`, and the others those of `LinearOptions`.
 struct ConvOptions {
   PerAxis stride = 1;
@@ -100,6 +126,39 @@ struct Conv2d {
   ConvolutionOptions options;
 };
 
+/// The first five are those of `TransposedConvolutionOptions`, and the others those of `LinearOptions`.
+struct ConvTransposeOptions {
+  PerAxis stride = 1;
+  PerAxis padding = 0;
+  PerAxis output_padding = 0;
+  PerAxis dilation = 1;
+  int groups = 1;
+  std::optional<Init> init;
+  bool bias = true;
+};
+
+struct ConvTranspose1d {
+  ConvTranspose1d(const Scope& scope, std::int64_t inputs, std::int64_t outputs, int kernel,
+                  const ConvTransposeOptions& options = {});
+
+  Tensor operator()(const TensorArg& x) const { return conv_transpose1d(x, weight, bias, options); }
+
+  Tensor weight;  ///< [inputs, outputs / groups, kernel]
+  Tensor bias;    ///< [outputs], or no tensor
+  TransposedConvolutionOptions options;
+};
+
+struct ConvTranspose2d {
+  ConvTranspose2d(const Scope& scope, std::int64_t inputs, std::int64_t outputs, PerAxis kernel,
+                  const ConvTransposeOptions& options = {});
+
+  Tensor operator()(const TensorArg& x) const { return conv_transpose2d(x, weight, bias, options); }
+
+  Tensor weight;  ///< [inputs, outputs / groups, height, width]
+  Tensor bias;    ///< [outputs], or no tensor
+  TransposedConvolutionOptions options;
+};
+
 struct BatchNormOptions {
   double epsilon = 1e-5;
   double momentum = 0.1;  ///< The weight of a batch in the running statistics.
@@ -125,13 +184,28 @@ struct LSTMOptions {
   bool bidirectional = false;
 };
 
-/// Each sequence starts from states of zero. Of a batch's tokens, each example is a sequence, and else each
-/// row.
+/// Each is [sequences, layers * directions, width]: PyTorch's `h` and `c`, with their first two axes swapped.
+struct LSTMState {
+  Tensor hidden;
+  Tensor cell;
+};
+
+struct LSTMResult {
+  Tensor output;
+  LSTMState state;  ///< After each direction's last token.
+};
+
+/// Of a batch's tokens, each example is a sequence, and else each row.
 struct LSTM {
   LSTM(const Scope& scope, std::int64_t inputs, std::int64_t width, const LSTMOptions& options = {});
 
-  /// From [rows, length, inputs] to the last layer's states [rows, length, directions * width].
-  Tensor operator()(const TensorArg& x) const;
+  /// From [rows, length, inputs] to the last layer's states [rows, length, directions * width]. Each sequence
+  /// starts from zeros.
+  Tensor operator()(const TensorArg& x) const { return (*this)(x, {}).output; }
+
+  /// The same from `initial`, with the final state too. A part of `initial` that is left out is zero, and one
+  /// that has a single row serves all sequences.
+  LSTMResult operator()(const TensorArg& x, const LSTMState& initial) const;
 
   /// Each has the input, forget, cell and output gates, one after another.
   struct Direction {

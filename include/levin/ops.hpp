@@ -198,6 +198,23 @@ Tensor conv2d(const TensorArg& x, const Tensor& weight, const Tensor& bias = {},
 Tensor conv1d(const TensorArg& x, const Tensor& weight, const Tensor& bias = {},
               const ConvolutionOptions& options = {});
 
+struct TransposedConvolutionOptions {
+  PerAxis stride = 1;
+  PerAxis padding = 0;         ///< Is cut off each side of the result.
+  PerAxis output_padding = 0;  ///< Is added to the result's end. It must be below the stride or the dilation.
+  PerAxis dilation = 1;
+  int groups = 1;
+};
+
+/// `x` [n, in, height, width] by `weight` [in, out / groups, height, width], plus `bias` [out] if there is
+/// one. A size s becomes (s - 1) * stride - 2 * padding + dilation * (kernel - 1) + output_padding + 1.
+Tensor conv_transpose2d(const TensorArg& x, const Tensor& weight, const Tensor& bias = {},
+                        const TransposedConvolutionOptions& options = {});
+
+/// `x` [n, in, length] by `weight` [in, out / groups, length]. It cannot work along the tokens of a batch.
+Tensor conv_transpose1d(const TensorArg& x, const Tensor& weight, const Tensor& bias = {},
+                        const TransposedConvolutionOptions& options = {});
+
 struct PoolOptions {
   std::optional<PerAxis> stride;  ///< Unless set, the window's size.
   PerAxis padding = 0;            ///< On each side. It counts as zeros in an average.

@@ -18,6 +18,12 @@ Case convolution_case(const Shape& image, const Shape& weight, const Convolution
           [=](In x) -> Tensors { return {conv2d(x[0], x[1], x[2], options)}; }};
 }
 
+Case transposed_case(const Shape& image, const Shape& weight, const TransposedConvolutionOptions& options) {
+  return {fmt::format("conv_transpose2d {} by {}", to_string(image), to_string(weight)),
+          {uniform(image, 1), uniform(weight, 2), uniform({weight[1] * options.groups}, 3)},
+          [=](In x) -> Tensors { return {conv_transpose2d(x[0], x[1], x[2], options)}; }};
+}
+
 Case pooling_case(const Shape& image, PerAxis window, const PoolOptions& options) {
   return {fmt::format("pooling {} by {}", to_string(image), window.width),
           {uniform(image, 1)},
@@ -43,9 +49,9 @@ Case lstm_case(const std::vector<int>& segments, std::int64_t rows, std::int64_t
   const std::int64_t length = std::ssize(segments) / rows;
   return {fmt::format("lstm {}x{}x{}", rows, length, width),
           {uniform({rows, length, 4 * width}, 1, -2, 2), uniform({4 * width, width}, 2, -0.5F, 0.5F),
-           Array(segments, {rows, length})},
+           Array(segments, {rows, length}), uniform({rows, length, 2 * width}, 3)},
           [](In x) -> Tensors {
-            return {graph::lstm(x[0], x[1], x[2], false), graph::lstm(x[0], x[1], x[2], true)};
+            return {graph::lstm(x[0], x[1], x[2], x[3], false), graph::lstm(x[0], x[1], x[2], x[3], true)};
           }};
 }
 
@@ -74,8 +80,13 @@ Case channels_case(std::int64_t images, std::int64_t pixels, std::int64_t channe
 std::vector<Case> small_layer_cases() {
   return {convolution_case({2, 4, 5, 4}, {2, 2, 2, 3},
                            {.stride = {2, 1}, .padding = {1, 2}, .dilation = {1, 2}, .groups = 2}),
-          pooling_case({1, 2, 4, 5}, 3, {.stride = 2, .padding = 1}), network_case(),
-          lstm_case({1, 1, 1, 2, 2, 3, 3, 0}, 2, 2), order_case(2, 5, 3)};
+          transposed_case(
+              {2, 4, 2, 3}, {4, 1, 2, 3},
+              {.stride = {2, 1}, .padding = {0, 1}, .output_padding = 1, .dilation = {1, 2}, .groups = 2}),
+          pooling_case({1, 2, 4, 5}, 3, {.stride = 2, .padding = 1}),
+          network_case(),
+          lstm_case({1, 1, 1, 2, 2, 3, 3, 0}, 2, 2),
+          order_case(2, 5, 3)};
 }
 
 std::vector<Case> convolution_cases() {
@@ -84,7 +95,8 @@ std::vector<Case> convolution_cases() {
           convolution_case({4, 3, 11, 10}, {5, 3, 7, 7}, {.stride = 2, .padding = 3}),
           convolution_case({2, 17, 6, 6}, {19, 17, 1, 1}, {.stride = 2}),
           convolution_case({3, 16, 5, 4}, {32, 16, 3, 2}, {.stride = 3, .padding = {0, 3}}),
-          convolution_case({2, 18, 5, 5}, {18, 1, 3, 3}, {.padding = 2, .dilation = 2, .groups = 18})};
+          convolution_case({2, 18, 5, 5}, {18, 1, 3, 3}, {.padding = 2, .dilation = 2, .groups = 18}),
+          transposed_case({3, 17, 4, 5}, {17, 6, 4, 4}, {.stride = 2, .padding = 1})};
 }
 
 std::vector<Case> layer_cases() {

@@ -39,7 +39,8 @@ Tensor all_gather(const Tensor& row, int replicas);
 Tensor after(const Tensor& earlier, const Tensor& x);
 
 /// The states that the `lstm` operation gives.
-Tensor lstm(const Tensor& gates, const Tensor& weight, const Tensor& segments, bool reversed);
+Tensor lstm(const Tensor& gates, const Tensor& weight, const Tensor& segments, const Tensor& initial,
+            bool reversed);
 
 /// `shift`, within the `segments` that broadcast to `x`.
 Tensor shift_within(const Tensor& segments, const Tensor& x, int axis, std::int64_t places);

@@ -55,6 +55,7 @@ bool mixes(const Node& node) {
     case Op::top_indices: return spans_batch(first, 1);
     case Op::linear_cross_entropy: return spans_batch(first, 1) || has_keys(node.operands[1]);
     case Op::convolution:
+    case Op::convolution_input_gradient:
     case Op::max_pool: return keyed_axes(first) > 1;
     case Op::attention: return spans_batch(first, 1) && !is_segments(node.operands[3]);
     default:
@@ -85,13 +86,18 @@ void note_mixing(const Node& node) {
   if (Tracing::notes() != nullptr && mixes(node)) note_mixing(name_of(node.op));
 }
 
-Tensor segments_along(const Tensor& x, int axis) {
+const TraceNotes::Tokens* tokens_along(const Tensor& x, int axis) {
   const TraceNotes* notes = Tracing::notes();
-  if (notes == nullptr || notes->tokens.empty() || axis == 0 || !spans_batch(x, axis)) return {};
+  if (notes == nullptr || notes->tokens.empty() || axis == 0 || !spans_batch(x, axis)) return nullptr;
   auto tokens = std::ranges::find(notes->tokens, &without_moves(keys_of(x)),
                                   [](const TraceNotes::Tokens& own) { return &node_of(own.keys); });
   if (tokens == notes->tokens.end()) tokens = notes->tokens.begin();
-  if (tokens->segments.shape() != Shape{x.dim(0), x.dim(axis)}) return {};
+  return tokens->segments.shape() == Shape{x.dim(0), x.dim(axis)} ? &*tokens : nullptr;
+}
+
+Tensor segments_along(const Tensor& x, int axis) {
+  const TraceNotes::Tokens* tokens = tokens_along(x, axis);
+  if (tokens == nullptr) return {};
   return reshape(tokens->segments, resized(resized(Shape(x.rank(), 1), 0, x.dim(0)), axis, x.dim(axis)));
 }
 

@@ -108,15 +108,17 @@ LEVIN_OP(linear_cross_entropy, linear_cross_entropy_rules())
 LEVIN_OP(linear_cross_entropy_gradient, linear_cross_entropy_gradient_rules())
 // (x [n, height, width, in], weight [out, in / groups, height, width]) [patches] -> [n, height, width, out]
 LEVIN_OP(convolution, convolution_rules())
-LEVIN_OP(convolution_input_gradient, convolution_input_gradient_rules())    // (cotangent, weight) [patches]
+// (cotangent, weight) [patches]. It is also the transposed convolution.
+LEVIN_OP(convolution_input_gradient, convolution_input_gradient_rules())
 LEVIN_OP(convolution_weight_gradient, convolution_weight_gradient_rules())  // (x, cotangent) [patches]
 LEVIN_OP(max_pool, max_pool_rules())                                        // (such an x) [patches]
 // (x, result, cotangent) [patches]. Of equal elements, the first gets it.
 LEVIN_OP(max_pool_gradient, max_pool_gradient_rules())
-// (the input's share of the gates [rows, length, 4 w], weight [4 w, w], segments) [reversed] -> states, cells,
-// and the gates after their activations
+// (the input's share of the gates [rows, length, 4 w], weight [4 w, w], segments, initial states) [reversed] ->
+// states, and the gates after their activations. States are [rows, length, 2 w]: the hidden one, then the cell.
+// The initial ones are read only at the token with which a sequence starts.
 LEVIN_OP(lstm, lstm_rules())
-// (those gates, weight, segments, cells, cotangent) [reversed] -> the first operand's
+// (those gates, the same three, states, cotangent) [reversed] -> the first operand's, and the initial states'
 LEVIN_OP(lstm_gradient, lstm_gradient_rules())
 // (x [n, k]) -> u32 [n, k / 4 in whole blocks] with four bytes in each, and their scales [n]. See int8.hpp.
 LEVIN_OP(quantize, quantize_rules())

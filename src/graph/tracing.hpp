@@ -42,6 +42,7 @@ struct TraceNotes {
   struct Tokens {
     Tensor keys;
     Tensor segments;
+    Tensor sequence_keys;  ///< [sequences]. The segment `s` is the sequence `s - 1`.
   };
 
   /// `i32` values that must be in [0, count).
@@ -102,7 +103,10 @@ Tensor is_ignored(const Tensor& x);
 void note_mixing(const Node& node);
 void note_mixing(std::string_view operation);
 
-/// If `axis` of `x` runs along the batch's rows of tokens: their segments, shaped to broadcast to `x`.
+/// If `axis` of `x` runs along the batch's rows of tokens: those tokens. Else null.
+const TraceNotes::Tokens* tokens_along(const Tensor& x, int axis);
+
+/// Their segments, shaped to broadcast to `x`, or no tensor.
 Tensor segments_along(const Tensor& x, int axis);
 
 /// `i32` [rows, length] for `x` [rows, length, ...]: those segments, or else one sequence to a row.

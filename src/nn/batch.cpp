@@ -33,7 +33,8 @@ void BatchInputs::announce() const {
   graph::TraceNotes* notes = graph::Tracing::notes();
   if (notes == nullptr) return;
   if (!is_split) notes->example_keys = extra(Extra::example_keys);
-  if (layout.rows > 0) notes->tokens.push_back({extra(Extra::token_keys), extra(Extra::segments)});
+  if (layout.rows > 0)
+    notes->tokens.push_back({extra(Extra::token_keys), extra(Extra::segments), extra(Extra::example_keys)});
 }
 
 }  // namespace nn

@@ -39,6 +39,10 @@ struct Case {
 
 using In = const Case&;
 
+Tensor whole_result(const LSTMResult& result) {
+  return concatenate({flatten(result.output), flatten(result.state.hidden), flatten(result.state.cell)}, 1);
+}
+
 std::map<std::string, std::function<Tensor(In)>> operations() {
   return {
       {"conv2d", [](In in) { return Conv2d(in.scope / "layer", 3, 5, 3, {.padding = 1})(in["x"]); }},
@@ -50,6 +54,24 @@ std::map<std::string, std::function<Tensor(In)>> operations() {
       {"conv1d",
        [](In in) {
          return Conv1d(in.scope / "layer", 4, 2, 3, {.stride = 2, .padding = 1, .bias = false})(in["x"]);
+       }},
+      {"conv_transpose2d",
+       [](In in) {
+         return ConvTranspose2d(in.scope / "layer", 3, 5, 4, {.stride = 2, .padding = 1})(in["x"]);
+       }},
+      {"conv_transpose2d_grouped",
+       [](In in) {
+         return ConvTranspose2d(in.scope / "layer", 4, 6, {3, 2},
+                                {.stride = {3, 1},
+                                 .padding = {3, 0},
+                                 .output_padding = {2, 1},
+                                 .dilation = {1, 2},
+                                 .groups = 2})(in["x"]);
+       }},
+      {"conv_transpose1d",
+       [](In in) {
+         return ConvTranspose1d(in.scope / "layer", 4, 2, 3,
+                                {.stride = 2, .padding = 1, .output_padding = 1, .bias = false})(in["x"]);
        }},
       {"max_pool2d", [](In in) { return max_pool2d(in["x"], 3, {.stride = 2, .padding = 1}); }},
       {"max_pool2d_ties", [](In in) { return max_pool2d(in["x"], 2); }},
@@ -68,6 +90,22 @@ std::map<std::string, std::function<Tensor(In)>> operations() {
       {"lstm", [](In in) { return LSTM(in.scope / "layer", 3, 5)(in["x"]); }},
       {"lstm_stacked",
        [](In in) { return LSTM(in.scope / "layer", 3, 18, {.layers = 2, .bidirectional = true})(in["x"]); }},
+      {"lstm_from_a_state",
+       [](In in) {
+         const LSTM lstm(in.scope / "layer", 3, 18, {.layers = 2, .bidirectional = true});
+         return whole_result(lstm(in["x"], {in["hidden"], in["cell"]}));
+       }},
+      {"lstm_from_a_shared_state",
+       [](In in) { return whole_result(LSTM(in.scope / "layer", 3, 5)(in["x"], {.cell = in["cell"]})); }},
+      {"cross_attention",
+       [](In in) {
+         return CrossAttention(in.scope / "layer", 6, {.heads = 2})(in.step, in["x"], in["memory"]);
+       }},
+      {"cross_attention_masked",
+       [](In in) {
+         const CrossAttention attend(in.scope / "layer", 6, {.heads = 3, .memory_width = 4});
+         return attend(in.step, in["x"], in["memory"], in["mask"]);
+       }},
       {"pad", [](In in) { return pad(pad(in["x"], 0, 1, 0), -1, 2, 3, 0.5); }},
       {"shift", [](In in) { return shift(in["x"], 1, 2); }},
       {"top_k", [](In in) { return top_k(in["x"], 3).values * top_k(in["x"], 3).indices; }},

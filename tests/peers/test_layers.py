@@ -17,6 +17,30 @@ ACCELERATORS = ["cpu", "xla-cpu"]
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 
 
+class StatefulLSTM(nn.LSTM):
+    """Takes and gives its states with the sequences first, and joins all that it gives."""
+
+    def forward(self, x, cell, hidden=None):
+        cell = cell.expand(len(x), -1, -1)
+        initial = torch.zeros_like(cell) if hidden is None else hidden, cell
+        output, final = super().forward(x.transpose(0, 1), [state.transpose(0, 1) for state in initial])
+        return torch.cat([part.transpose(0, 1).flatten(1) for part in (output, *final)], 1)
+
+
+class CrossAttention(nn.Module):
+    def __init__(self, width, heads, memory_width):
+        super().__init__()
+        self.heads = heads
+        self.query = nn.Linear(width, width)
+        self.key, self.value = nn.Linear(memory_width, width), nn.Linear(memory_width, width)
+
+    def forward(self, x, memory, mask=None):
+        parts = self.query(x), self.key(memory), self.value(memory)
+        heads = [part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in parts]
+        shown = None if mask is None else mask[:, None, None] != 0
+        return functional.scaled_dot_product_attention(*heads, shown).transpose(1, 2).flatten(2)
+
+
 def cases():
     """By the names of layer_outputs.cpp: a layer or a function, and its arguments."""
 
@@ -40,6 +64,12 @@ def cases():
         "conv2d": (nn.Conv2d(3, 5, 3, padding=1), x(2, 3, 7, 6)),
         "conv2d_strided": (nn.Conv2d(4, 6, (3, 2), (2, 3), (2, 0), (1, 2), groups=2), x(3, 4, 8, 11)),
         "conv1d": (nn.Conv1d(4, 2, 3, stride=2, padding=1, bias=False), x(2, 4, 10)),
+        "conv_transpose2d": (nn.ConvTranspose2d(3, 5, 4, 2, 1), x(2, 3, 5, 4)),
+        "conv_transpose2d_grouped": (
+            nn.ConvTranspose2d(4, 6, (3, 2), (3, 1), (3, 0), (2, 1), groups=2, dilation=(1, 2)),
+            x(3, 4, 4, 5),
+        ),
+        "conv_transpose1d": (nn.ConvTranspose1d(4, 2, 3, 2, 1, 1, bias=False), x(2, 4, 6)),
         "max_pool2d": (nn.MaxPool2d(3, 2, 1), x(2, 3, 8, 7)),
         "max_pool2d_ties": (nn.MaxPool2d(2), {"x": torch.randn(2, 3, 5, 6).round()}),
         "rectified_pool": (
@@ -53,6 +83,17 @@ def cases():
         "batch_norm1d": (nn.BatchNorm1d(5, eps=0.01, momentum=0.3), x(6, 5)),
         "lstm": (nn.LSTM(3, 5, batch_first=True), x(2, 9, 3)),
         "lstm_stacked": (nn.LSTM(3, 18, 2, batch_first=True, bidirectional=True), x(3, 6, 3)),
+        "lstm_from_a_state": (
+            StatefulLSTM(3, 18, 2, bidirectional=True),
+            x(3, 6, 3) | {"cell": torch.randn(3, 4, 18), "hidden": torch.randn(3, 4, 18)},
+        ),
+        "lstm_from_a_shared_state": (StatefulLSTM(3, 5), x(2, 4, 3) | {"cell": torch.randn(1, 1, 5)}),
+        "cross_attention": (CrossAttention(6, 2, 6), x(2, 3, 6) | {"memory": torch.randn(2, 5, 6)}),
+        "cross_attention_masked": (
+            CrossAttention(6, 3, 4),
+            x(3, 5, 6)
+            | {"memory": torch.randn(3, 3, 4), "mask": torch.tensor([[1, 1, 0], [0, 0, 0], [0, 1, 0]])},
+        ),
         "pad": (lambda x: functional.pad(functional.pad(x, (0, 0, 1, 0)), (2, 3), value=0.5), x(2, 3)),
         "shift": (lambda x: functional.pad(x, (2, -2)), x(2, 5)),
         "top_k": (lambda x: x.topk(3).values * x.topk(3).indices, x(2, 3, 9)),

@@ -54,6 +54,35 @@ Tensor convolve_tokens(const Tensor& x, const Tensor& weight, const Tensor& bias
   return graph::to_users_order(graph::with_keys_of(tokens, reshape(y, {x.dim(0), x.dim(2), -1})), {0, 2, 1});
 }
 
+void check_transposed(std::string_view operation, int rank, const Tensor& x, const Tensor& weight,
+                      const Tensor& bias, int groups) {
+  if (x.rank() != rank || weight.rank() != rank || groups < 1 || weight.size() == 0 ||
+      weight.dim(0) != x.dim(1) || weight.dim(0) % groups != 0) {
+    refuse_operands(operation, {x, weight},
+                    rank == 3 ? "it needs [n, in, length] and [in, out / groups, length]"
+                              : "it needs [n, in, height, width] and [in, out / groups, height, width]");
+  }
+  if (bias.defined() && bias.shape() != Shape{weight.dim(1) * groups})
+    refuse_operands(operation, {weight, bias}, "a weight [in, out / groups, ...] needs a bias [out]");
+}
+
+// A transposed convolution is the input's gradient of the convolution that leads from its result to `x`.
+Tensor convolve_transposed(std::string_view operation, const Tensor& x, const Tensor& weight,
+                           const Tensor& bias, const TransposedConvolutionOptions& options) {
+  const PerAxis size(static_cast<int>(weight.dim(2)), static_cast<int>(weight.dim(3)));
+  const graph::Patches patches = graph::transposed_patches_of(operation, x, size, options);
+  Tensor source = graph::to_channels_last(x);
+  for (const int axis : {0, 1}) {
+    // An output padding as long as the stride makes room for more patches than `x` has pixels.
+    const std::int64_t missing = patches.count(axis) - x.dim(2 + axis);
+    if (missing > 0) source = pad(source, 1 + axis, 0, missing);
+  }
+  const Shape shape{x.dim(0), patches.image[0], patches.image[1], weight.dim(1) * options.groups};
+  const Tensor y = graph::make(graph::Op::convolution_input_gradient, {source, cast(weight, DType::f32)},
+                               {DType::f32, shape}, {.patches = patches});
+  return graph::to_users_order(plus(y, bias));
+}
+
 }  // namespace
 
 Tensor conv2d(const TensorArg& x, const Tensor& weight, const Tensor& bias,
@@ -72,6 +101,27 @@ Tensor conv1d(const TensorArg& x, const Tensor& weight, const Tensor& bias,
     return graph::note_layer("Conv1d", weight, convolve_tokens(x, weight, bias, flat));
   const Tensor y = convolve_image("conv1d", expand_dims(x, 2), expand_dims(weight, 2), bias, flat);
   return graph::note_layer("Conv1d", weight, flatten(y, 2));
+}
+
+Tensor conv_transpose2d(const TensorArg& x, const Tensor& weight, const Tensor& bias,
+                        const TransposedConvolutionOptions& options) {
+  const graph::At at(x);
+  check_transposed("conv_transpose2d", 4, x, weight, bias, options.groups);
+  return graph::note_layer("ConvTranspose2d", weight,
+                           convolve_transposed("conv_transpose2d", x, weight, bias, options));
+}
+
+Tensor conv_transpose1d(const TensorArg& x, const Tensor& weight, const Tensor& bias,
+                        const TransposedConvolutionOptions& options) {
+  const graph::At at(x);
+  check_transposed("conv_transpose1d", 3, x, weight, bias, options.groups);
+  if (graph::segments_along(x, 2).defined()) {
+    refuse_operands("conv_transpose1d", {x, weight},
+                    "a batch's tokens must keep their number: use conv1d, or put the sequences in `values`");
+  }
+  const Tensor y = convolve_transposed("conv_transpose1d", expand_dims(x, 2), expand_dims(weight, 2), bias,
+                                       graph::along_width("conv_transpose1d", options));
+  return graph::note_layer("ConvTranspose1d", weight, flatten(y, 2));
 }
 
 namespace graph {
@@ -128,6 +178,12 @@ Tensor gradient(const Backward& b) {
                       : make(Op::convolution_weight_gradient, {b.operand(0), b.dy}, type, b.node.attributes);
 }
 
+Tensor transposed_gradient(const Backward& b) {
+  const Type type{DType::f32, b.x.shape()};
+  return b.index == 0 ? make(Op::convolution, {b.dy, b.operand(1)}, type, b.node.attributes)
+                      : make(Op::convolution_weight_gradient, {b.dy, b.operand(0)}, type, b.node.attributes);
+}
+
 // Each output takes one filter.
 std::int64_t flops(const Node& node) {
   const Shape& result = node.results[0].shape;
@@ -153,7 +209,13 @@ OpRules convolution_rules() {
           .flops = flops};
 }
 
-OpRules convolution_input_gradient_rules() { return added_later(to_input, {0, 1}, flops); }
+OpRules convolution_input_gradient_rules() {
+  return {.gradient = transposed_gradient,
+          .keys = image_keys,
+          .decompose = to_input,
+          .product_operands = {0, 1},
+          .flops = flops};
+}
 
 OpRules convolution_weight_gradient_rules() { return added_later(to_weight, {0, 1}, flops); }
 

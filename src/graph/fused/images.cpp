@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <limits>
+
 #include "core/fail.hpp"
 #include "graph/internal_ops.hpp"
 
@@ -24,15 +27,9 @@ Tensor pixels_of(const Patches& patches) {
                  {-1, patches.size[0] * patches.size[1]});
 }
 
-}  // namespace
-
-Tensor to_users_order(const Tensor& x, std::vector<int> order) {
-  const Type type = type_of(transpose(x, order));
-  return make(Op::transpose, {x}, type, {.name = "to the user's order", .order = std::move(order)});
-}
-
-Patches patches_of(std::string_view operation, const Tensor& image, PerAxis size,
-                   const ConvolutionOptions& options) {
+// Refuses an option that is out of its range.
+Patches checked_patches(std::string_view operation, const Tensor& image, PerAxis size,
+                        const ConvolutionOptions& options) {
   constexpr int kLargest = 1 << 14;
   const auto pair = [&](const PerAxis& value, std::string_view name, int least) {
     for (const int own : {value.height, value.width}) {
@@ -42,12 +39,31 @@ Patches patches_of(std::string_view operation, const Tensor& image, PerAxis size
     }
     return Patches::Pair{value.height, value.width};
   };
-  const Patches patches{.image = {static_cast<int>(image.dim(2)), static_cast<int>(image.dim(3))},
-                        .size = pair(size, "window", 1),
-                        .stride = pair(options.stride, "stride", 1),
-                        .padding = pair(options.padding, "padding", 0),
-                        .dilation = pair(options.dilation, "dilation", 1),
-                        .groups = options.groups};
+  return {.image = {static_cast<int>(image.dim(2)), static_cast<int>(image.dim(3))},
+          .size = pair(size, "window", 1),
+          .stride = pair(options.stride, "stride", 1),
+          .padding = pair(options.padding, "padding", 0),
+          .dilation = pair(options.dilation, "dilation", 1),
+          .groups = options.groups};
+}
+
+// The option of a sequence, for an image of height 1.
+PerAxis of_width(std::string_view operation, const PerAxis& value, int of_height) {
+  if (value.height != value.width)
+    refuse("{} has one axis, so it takes one number for each option", operation);
+  return {of_height, value.width};
+}
+
+}  // namespace
+
+Tensor to_users_order(const Tensor& x, std::vector<int> order) {
+  const Type type = type_of(transpose(x, order));
+  return make(Op::transpose, {x}, type, {.name = "to the user's order", .order = std::move(order)});
+}
+
+Patches patches_of(std::string_view operation, const Tensor& image, PerAxis size,
+                   const ConvolutionOptions& options) {
+  const Patches patches = checked_patches(operation, image, size, options);
   for (const int axis : {0, 1}) {
     if (image.size() == 0 || patches.reach(axis) > patches.image[axis] + 2 * patches.padding[axis])
       refuse_operands(operation, {image}, fmt::format("a window of {} does not fit", patches.reach(axis)));
@@ -55,12 +71,34 @@ Patches patches_of(std::string_view operation, const Tensor& image, PerAxis size
   return patches;
 }
 
-ConvolutionOptions along_width(std::string_view operation, const ConvolutionOptions& options) {
-  for (const PerAxis& value : {options.stride, options.padding, options.dilation}) {
-    if (value.height != value.width)
-      refuse("{} has one axis, so it takes one number for each option", operation);
+Patches transposed_patches_of(std::string_view operation, const Tensor& x, PerAxis size,
+                              const TransposedConvolutionOptions& options) {
+  Patches patches = checked_patches(operation, x, size,
+                                    {options.stride, options.padding, options.dilation, options.groups});
+  for (const int axis : {0, 1}) {
+    const int added = axis == 0 ? options.output_padding.height : options.output_padding.width;
+    if (added < 0 || added >= std::max(patches.stride[axis], patches.dilation[axis]))
+      refuse_operands(operation, {x},
+                      "the output padding must be 0 or more, and below the stride or the dilation");
+    const std::int64_t made = (x.dim(2 + axis) - 1) * patches.stride[axis] + patches.reach(axis) + added -
+                              2L * patches.padding[axis];
+    if (x.size() == 0 || made < 1 || made > std::numeric_limits<int>::max() / 2)
+      refuse_operands(operation, {x}, fmt::format("the result would have a size of {}", made));
+    patches.image[axis] = static_cast<int>(made);
   }
-  return {{1, options.stride.width}, {0, options.padding.width}, {1, options.dilation.width}, options.groups};
+  return patches;
+}
+
+ConvolutionOptions along_width(std::string_view operation, const ConvolutionOptions& options) {
+  return {of_width(operation, options.stride, 1), of_width(operation, options.padding, 0),
+          of_width(operation, options.dilation, 1), options.groups};
+}
+
+TransposedConvolutionOptions along_width(std::string_view operation,
+                                         const TransposedConvolutionOptions& options) {
+  return {of_width(operation, options.stride, 1), of_width(operation, options.padding, 0),
+          of_width(operation, options.output_padding, 0), of_width(operation, options.dilation, 1),
+          options.groups};
 }
 
 Shape patched_shape(const Tensor& x, const Patches& patches, std::int64_t channels) {

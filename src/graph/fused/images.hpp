@@ -17,8 +17,14 @@ inline Tensor to_channels_last(const Tensor& x) { return transpose(cast(x, DType
 Patches patches_of(std::string_view operation, const Tensor& image, PerAxis size,
                    const ConvolutionOptions& options);
 
+/// Those of the image that a transposed convolution makes of `x`, which is in the users' order.
+Patches transposed_patches_of(std::string_view operation, const Tensor& x, PerAxis size,
+                              const TransposedConvolutionOptions& options);
+
 /// The options for a sequence that is seen as an image of height 1.
 ConvolutionOptions along_width(std::string_view operation, const ConvolutionOptions& options);
+TransposedConvolutionOptions along_width(std::string_view operation,
+                                         const TransposedConvolutionOptions& options);
 
 /// The shape of the result for `x`.
 Shape patched_shape(const Tensor& x, const Patches& patches, std::int64_t channels);

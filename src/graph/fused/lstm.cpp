@@ -1,3 +1,4 @@
+#include "graph/keys.hpp"
 #include "graph/op_rules.hpp"
 #include "graph/recurrence.hpp"
 
@@ -17,17 +18,22 @@ struct Gates {
   Tensor input, forget, cell, output;
 };
 
-// The inputs: whether a token is real, whether it follows one of its sequence, and its share of the gates.
+// The two halves of a state.
+Tensor hidden_of(const Tensor& state) { return slice(state, -1, 0, state.dim(-1) / 2); }
+Tensor cell_of(const Tensor& state) { return slice(state, -1, state.dim(-1) / 2, state.dim(-1)); }
+
+// The inputs: whether a token is real, whether it follows one of its sequence, its share of the gates, and
+// the initial state.
 Tensors step(const Tensors& inputs, const Tensor& weight, Tensors& carried) {
-  const Tensor& follows = inputs[1];
-  const Gates sums(inputs[2] + product(where(follows, carried[0], 0.0), weight, false, true));
+  const Tensor before = where(inputs[1], carried[0], inputs[3]);
+  const Gates sums(inputs[2] + product(hidden_of(before), weight, false, true));
   const Tensor all =
       concatenate({sigmoid(sums.input), sigmoid(sums.forget), tanh(sums.cell), sigmoid(sums.output)}, 1);
   const Gates gates(all);
-  const Tensor kept = gates.forget * where(follows, carried[1], 0.0);
+  const Tensor kept = gates.forget * cell_of(before);
   const Tensor cell = kept + gates.input * gates.cell;
-  carried = {gates.output * tanh(cell), cell};
-  return {where(inputs[0], carried[0], 0.0), where(inputs[0], cell, 0.0), where(inputs[0], all, 0.0)};
+  carried = {concatenate({gates.output * tanh(cell), cell}, 1)};
+  return {where(inputs[0], carried[0], 0.0), where(inputs[0], all, 0.0)};
 }
 
 // The inputs: the same two, the gates, the cell, the cell before it, and the state's cotangent.
@@ -36,20 +42,32 @@ Tensors step_back(const Tensors& inputs, const Tensor& weight, Tensors& carried)
   const auto slope = [](const Tensor& gate) { return gate * (1.0 - gate); };
   const Tensor squashed = tanh(inputs[3]);
   const Tensor dstate = carried[0] + inputs[5];
-  const Tensor dcell = carried[1] + dstate * gates.output * (1.0 - square(squashed));
-  const Tensor dsums =
-      concatenate({dcell * gates.cell * slope(gates.input), dcell * inputs[4] * slope(gates.forget),
-                   dcell * gates.input * (1.0 - square(gates.cell)), dstate * squashed * slope(gates.output)},
-                  1);
+  const Tensor dhidden = hidden_of(dstate);
+  const Tensor dcell = cell_of(dstate) + dhidden * gates.output * (1.0 - square(squashed));
+  const Tensor dsums = concatenate(
+      {dcell * gates.cell * slope(gates.input), dcell * inputs[4] * slope(gates.forget),
+       dcell * gates.input * (1.0 - square(gates.cell)), dhidden * squashed * slope(gates.output)},
+      1);
   const Tensor real = where(inputs[0], dsums, 0.0);
-  carried = {where(inputs[1], product(real, weight, false, false), 0.0),
-             where(inputs[1], dcell * gates.forget, 0.0)};
-  return {real};
+  const Tensor dbefore = concatenate({product(real, weight, false, false), dcell * gates.forget}, 1);
+  carried = {where(inputs[1], dbefore, 0.0)};
+  return {real, where(inputs[0] & logical_not(inputs[1]), dbefore, 0.0)};
 }
 
 // What each token's predecessor in its sequence has.
 Tensor previous(const Tensor& x, const Tensor& segments, const Attributes& attributes) {
   return shift_within(expand_dims(segments, 2), x, 1, attributes.reversed ? -1 : 1);
+}
+
+// [rows, length, 1]: whether a token follows one of its sequence.
+Tensor follows(const Tensor& segments, const Attributes& attributes) {
+  return previous(expand_dims(segments > 0, 2), segments, attributes);
+}
+
+// The state, or a half of it, from which each token goes on.
+Tensor before(const Tensor& states, const Tensor& initial, const Tensor& segments,
+              const Attributes& attributes) {
+  return where(follows(segments, attributes), previous(states, segments, attributes), initial);
 }
 
 template <Op kOp>
@@ -73,41 +91,50 @@ Tensors unrolled(const Tensors& operands, const Attributes& attributes) {
 Tensors gradients(const Node& node, const Tensor& y, const Tensor& dy) {
   const Tensors results = results_of(Access::node(y));
   const Tensor& segments = node.operands[2];
-  const Tensor dgates = make(Op::lstm_gradient, {results[2], node.operands[1], segments, results[1], dy},
-                             type_of(node.operands[0]), node.attributes);
-  return {dgates,
-          product(as_rows(dgates), as_rows(previous(results[0], segments, node.attributes)), true, false)};
+  const Tensor& initial = node.operands[3];
+  const Tensors own = add_node({Op::lstm_gradient,
+                                {results[1], node.operands[1], segments, initial, y, dy},
+                                {type_of(node.operands[0]), type_of(initial)},
+                                node.attributes});
+  const Tensor hidden = before(hidden_of(y), hidden_of(initial), segments, node.attributes);
+  return {own[0], product(as_rows(own[0]), as_rows(hidden), true, false), {}, own[1]};
 }
+
+// A decoder's inputs may be the same for all examples, which then differ by their initial states alone.
+Tensor keys(const Node& node) { return keys_of_finest(std::array{node.operands[0], node.operands[3]}); }
 
 }  // namespace
 
 Recurrence recurrence_of(Op op, const Tensors& operands, const Attributes& attributes) {
   const Tensor& segments = operands[2];
-  const Tensor is_real = expand_dims(segments > 0, 2);
-  const Tensor zeros = full({segments.dim(0), operands[1].dim(1)}, 0);
-  Recurrence loop{{is_real, previous(is_real, segments, attributes), operands[0]},
+  const Tensor& initial = operands[3];
+  Recurrence loop{{expand_dims(segments > 0, 2), follows(segments, attributes), operands[0]},
                   operands[1],
-                  {zeros, zeros},
+                  {full({initial.dim(0), initial.dim(2)}, 0)},
                   attributes.reversed,
                   step};
-  if (op == Op::lstm) return loop;
+  if (op == Op::lstm) {
+    loop.sequences.push_back(initial);
+    return loop;
+  }
+  const Tensor cells = cell_of(operands[4]);
   loop.sequences.insert(loop.sequences.end(),
-                        {operands[3], previous(operands[3], segments, attributes), operands[4]});
+                        {cells, before(cells, cell_of(initial), segments, attributes), operands[5]});
   loop.reversed = !loop.reversed;
   loop.body = step_back;
   return loop;
 }
 
-Tensor lstm(const Tensor& gates, const Tensor& weight, const Tensor& segments, bool reversed) {
-  const Type states{DType::f32, resized(gates.shape(), 2, weight.dim(1))};
-  return add_node(
-             {Op::lstm, {gates, weight, segments}, {states, states, type_of(gates)}, {.reversed = reversed}})
+Tensor lstm(const Tensor& gates, const Tensor& weight, const Tensor& segments, const Tensor& initial,
+            bool reversed) {
+  return add_node({Op::lstm,
+                   {gates, weight, segments, initial},
+                   {type_of(initial), type_of(gates)},
+                   {.reversed = reversed}})
       .front();
 }
 
-OpRules lstm_rules() {
-  return {.joint_gradients = gradients, .keys = first_operand_keys, .decompose = unrolled<Op::lstm>};
-}
+OpRules lstm_rules() { return {.joint_gradients = gradients, .keys = keys, .decompose = unrolled<Op::lstm>}; }
 
 OpRules lstm_gradient_rules() { return added_later(unrolled<Op::lstm_gradient>); }
 

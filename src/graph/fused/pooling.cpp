@@ -44,7 +44,7 @@ Tensor pool_sequence(std::string_view operation, Pooling kind, const TensorArg& 
         "a row of a batch's tokens holds several examples: use Batch::mean_over_tokens, or shift");
   }
   const ConvolutionOptions flat =
-      graph::along_width(operation, {options.stride.value_or(window), options.padding});
+      graph::along_width(operation, ConvolutionOptions{options.stride.value_or(window), options.padding});
   return flatten(pool(operation, kind, expand_dims(x, 2), {1, window}, flat), 2);
 }
 
