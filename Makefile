@@ -12,7 +12,7 @@ SANITIZED := core formats text graph cpu conformance nn train models tasks serve
 
 # Each step uses all the cores by itself, and they must run in order.
 .NOTPARALLEL:
-.PHONY: build configure deps pjrt peers-env demo install packages wheel test test-peers test-wheel test-launchers test-sanitizers test-threads fuzz \
+.PHONY: build configure deps pjrt peers-env demo install packages gpu-archive wheel test test-peers test-wheel test-launchers test-sanitizers test-threads fuzz \
   instrumented build-sanitizers build-threads lint format bench bench-images bench-jobs bench-inference bench-serving bench-quality bench-pretraining bench-encoders bench-readers bench-xla soak check-targets check-arm clean help
 
 build: configure ## build build/levin, and install nothing
@@ -42,6 +42,11 @@ packages: pjrt build ## make a .deb and a relocatable tarball in build/packages
 	cpack --config build/CPackConfig.cmake
 	packaging/make-tarball
 
+gpu-archive: pjrt configure ## pack Levin with bench/gpu.py in build/packages, for a machine with a GPU and no network
+	@scripts/deps packages
+	cmake --build --preset release -j $(JOBS) --target levin levin_step
+	packaging/make-tarball --bench
+
 wheel: pjrt build peers-env ## make a wheel in build/packages; PYTHON=python3.11 makes one for an older Python
 	CMAKE_FLAGS="$(CMAKE_FLAGS)" packaging/make-wheel "$(PEERS)" $(PYTHON)
 
@@ -51,6 +56,7 @@ test: pjrt configure ## install, build, then run the tests and examples
 
 test-peers: pjrt configure peers-env ## check against PyTorch, transformers, JAX, TensorBoard and Chromium
 	@scripts/deps browser
+	@scripts/deps packages
 	@scripts/deps images
 	cmake --build --preset release -j $(JOBS)
 	"$(PEERS)/bin/python" -m pytest $(PYTEST_FLAGS)

@@ -13,6 +13,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -50,7 +51,14 @@ class Record:
 class Contender:
     """Starts and warms up a process, which it ends when `stack` closes."""
 
-    def __init__(self, name: str, command: list[str], threads: int, stack: contextlib.ExitStack) -> None:
+    def __init__(
+        self,
+        name: str,
+        command: list[str],
+        threads: int,
+        stack: contextlib.ExitStack,
+        start: Callable[..., subprocess.Popen[bytes]] = subprocess.Popen,
+    ) -> None:
         environment = os.environ | {"JAX_PLATFORMS": "cpu", "TPU_SKIP_MDS_QUERY": "1"}
         environment["OMP_NUM_THREADS"] = str(threads)
         # The native back end allocates nothing in a step. XLA does, under Levin as well.
@@ -58,7 +66,7 @@ class Contender:
             environment |= workload.TUNED_ALLOCATOR
         pipe = subprocess.PIPE
         self.process = stack.enter_context(
-            subprocess.Popen(command, 0, env=environment, stdin=pipe, stdout=pipe)
+            start(command, bufsize=0, env=environment, stdin=pipe, stdout=pipe)
         )
         stack.callback(self.process.kill)
         self.record = Record(name)
@@ -99,13 +107,17 @@ def command_for(name: str, size: str, rows: int, args: argparse.Namespace) -> li
     return [str(args.levin_step), *shape, *LEVIN_FLAGS[name], *cap, "--threads", str(args.threads)]
 
 
+def take_turns(contenders: list[Contender], rounds: int) -> None:
+    for index in range(rounds):
+        for contender in contenders[:: -1 if index % 2 else 1]:
+            contender.record.seconds.append(contender.step())
+
+
 def measure(commands: dict[str, list[str]], threads: int, rounds: int) -> list[Record]:
     with contextlib.ExitStack() as stack:
         contenders = [Contender(name, command, threads, stack) for name, command in commands.items()]
         print("all are warmed up, and the timing starts", file=sys.stderr, flush=True)
-        for index in range(rounds):
-            for contender in contenders[:: -1 if index % 2 else 1]:
-                contender.record.seconds.append(contender.step())
+        take_turns(contenders, rounds)
         for contender in contenders:
             contender.record.peak_mib = contender.peak_mib()
         return [contender.record for contender in contenders]

@@ -18,7 +18,6 @@ import jax_bert
 import workload
 from jax_bert import BETA1, BETA2, Batch, State, Tree, cross_entropy, dropout, gelu, norm
 
-WINDOW = 3
 MOMENTUM = 0.95
 
 
@@ -94,7 +93,7 @@ def rotated(x: Array, positions: Array, base: float) -> Array:
 
 def modern_loss(weights: Tree, batch: Batch, visible: Array, _key: Array) -> Array:
     places = jnp.arange(visible.shape[-1])
-    near = visible & (abs(places[:, None] - places) <= WINDOW)
+    near = visible & (abs(places[:, None] - places) <= workload.MODERN_WINDOW)
     x = plain_norm(weights["input_norm"], weights["words"][batch["tokens"].ravel()])
     for index, layer in enumerate(weights["blocks"]):
         mask, base = (visible, 10_000) if index % 2 else (near, 100)
@@ -112,7 +111,7 @@ def initial_weights(step: Step) -> Tree:
     weights, width = jax_bert.initial_state(step.size).weights, step.size.width
     if not step.modern:
         return weights | {"positions": jnp.zeros((max(step.length, workload.POSITIONS), width))}
-    inner = (8 * width + (workload.POSITIONS + width) // step.size.layers) // 3 // 64 * 64
+    inner = step.size.modern_inner_width
     gain, square = {"weight": jnp.ones(width)}, {"weight": jnp.zeros((width, width))}
     block = {"qkv": {"weight": jnp.zeros((width, 3 * width))}, "mix": square}
     block |= {"expand": {"weight": jnp.zeros((width, 2 * inner))}, "attention_norm": gain}

@@ -1,8 +1,9 @@
-"""A Python contender of compare.py. It prints its version, then trains one step for each line it reads."""
+"""A Python contender of compare.py. It prints its version, then trains for each line it reads."""
 
 import argparse
 import sys
 from collections.abc import Callable
+from typing import SupportsFloat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,13 +11,13 @@ from numpy.typing import NDArray
 import workload
 
 Arrays = dict[str, NDArray[np.int64]]
-Step = Callable[[], float]
+Step = Callable[[], SupportsFloat]  # Reading the loss waits for the step.
 
 
-def random_batch(rows: int, length: int) -> Arrays:
+def random_batch(rows: int, length: int, masked_per_128: int = workload.MASKED_PER_128) -> Arrays:
     """Full rows of random words. `masked` points into the flattened tokens."""
     rng = np.random.default_rng(0)
-    count = workload.MASKED_PER_128 * length // 128
+    count = masked_per_128 * length // 128
     places = np.sort([rng.choice(np.arange(1, length), count, replace=False) for _ in range(rows)])
     return {
         "tokens": rng.integers(workload.VOCABULARY, size=(rows, length)),
@@ -28,16 +29,32 @@ def random_batch(rows: int, length: int) -> Arrays:
 
 
 # Each imports its own library only, or the other's would count in its peak memory.
-def torch_step(size: workload.Size, arrays: Arrays, compiled: bool, bf16: bool) -> tuple[str, Step]:
+def torch_step(size: workload.Size, arrays: Arrays, args: argparse.Namespace) -> tuple[str, Step]:
     import torch
 
     import torch_bert
 
-    model = torch_bert.Bert(size, workload.VOCABULARY)
-    optimizer = torch_bert.adamw(model, workload.LEARNING_RATE)
-    batch = torch_bert.Batch(visible=None, **{name: torch.tensor(array) for name, array in arrays.items()})
-    loss_of = torch.autocast("cpu", torch.bfloat16, bf16)(torch.compile(model) if compiled else model)
-    return f"PyTorch {torch.__version__}", lambda: torch_bert.train_step(loss_of, optimizer, batch)
+    bf16 = args.precision != "32"
+    model: torch.nn.Module
+    with torch.device(args.device):
+        tensors = {name: torch.tensor(array) for name, array in arrays.items()}
+        if args.recipe == "modern":
+            import plain_modernbert
+            import torch_modernbert
+
+            model = torch_modernbert.Network(
+                plain_modernbert.Model(size, workload.VOCABULARY), args.length, bf16
+            )
+            recipe = torch_modernbert.Recipe(0, 0, 0, workload.LEARNING_RATE, 0, workload.WEIGHT_DECAY, 0, 0)
+            optimizers = torch_modernbert.optimizers_for(model.whole, recipe)
+            inputs: list[object] = [tensors[name] for name in ("tokens", "masked", "words")]
+        else:
+            model = torch_bert.Bert(size, workload.VOCABULARY, args.fused_attention)
+            optimizers = [torch_bert.adamw(model, workload.LEARNING_RATE)]
+            inputs = [torch_bert.Batch(visible=None, **tensors)]
+    compiled = torch.compile(model) if args.peer == "torch-compiled" else model
+    loss_of = torch.autocast(args.device, torch.bfloat16, bf16)(compiled)
+    return f"PyTorch {torch.__version__}", lambda: torch_bert.update(loss_of(*inputs), optimizers)
 
 
 def jax_step(size: workload.Size, arrays: Arrays) -> tuple[str, Step]:
@@ -63,8 +80,14 @@ def main() -> None:
     parser.add_argument("rows", type=int)
     parser.add_argument("length", type=int)
     parser.add_argument("--precision", choices=["32", "bf16-mixed"], default="32")
+    parser.add_argument("--steps", type=int, default=1, help="for each line (default: 1)")
+    of_torch = parser.add_argument_group("PyTorch alone")
+    of_torch.add_argument("--recipe", choices=["classic", "modern"], default="classic")
+    of_torch.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    of_torch.add_argument("--fused-attention", action="store_true", help="for BERT, as suits a GPU")
     args = parser.parse_args()
-    size, arrays = workload.SIZES[args.size], random_batch(args.rows, args.length)
+    masked = workload.MODERN_MASKED_PER_128 if args.recipe == "modern" else workload.MASKED_PER_128
+    size, arrays = workload.SIZES[args.size], random_batch(args.rows, args.length, masked)
     if args.peer == "lightning":
         import lightning_bert
 
@@ -76,10 +99,11 @@ def main() -> None:
     if args.peer == "jax":
         version, step = jax_step(size, arrays)
     else:
-        version, step = torch_step(size, arrays, args.peer == "torch-compiled", args.precision != "32")
+        version, step = torch_step(size, arrays, args)
     print(version, flush=True)
     for _ in sys.stdin:
-        print(step(), flush=True)
+        losses = [step() for _ in range(args.steps)]
+        print(float(losses[-1]), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 """BERT in PyTorch, tuned for the CPU: one product for Q, K and V, the word head on masked positions only,
-and fused AdamW."""
+and fused AdamW. For a GPU it also has fused attention."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -21,9 +21,9 @@ class Batch(NamedTuple):
 
 
 class Block(nn.Module):
-    def __init__(self, size: workload.Size) -> None:
+    def __init__(self, size: workload.Size, fused_attention: bool) -> None:
         super().__init__()
-        self.heads = size.heads
+        self.heads, self.fused_attention = size.heads, fused_attention
         self.qkv = nn.Linear(size.width, 3 * size.width)
         self.mix = nn.Linear(size.width, size.width)
         self.attention_norm = nn.LayerNorm(size.width, eps=workload.NORM_EPSILON)
@@ -32,14 +32,20 @@ class Block(nn.Module):
         self.output_norm = nn.LayerNorm(size.width, eps=workload.NORM_EPSILON)
         self.dropout = nn.Dropout(workload.DROPOUT)
 
-    def forward(self, x: Tensor, visible: Tensor | None) -> Tensor:
-        rows, length, width = x.shape
-        query, key, value = self.qkv(x).view(rows, length, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, visible: Tensor | None) -> Tensor:
+        if self.fused_attention:
+            rate = self.dropout.p if self.training else 0.0
+            return functional.scaled_dot_product_attention(query, key, value, visible, rate)
         # On the CPU scaled_dot_product_attention has no fused kernel with dropout, and is slower than this.
         scores = (query * workload.HEAD_WIDTH**-0.5) @ key.mT
         if visible is not None:
             scores = scores.masked_fill(~visible, -torch.inf)
-        context = self.dropout(scores.softmax(-1)) @ value
+        return self.dropout(scores.softmax(-1)) @ value
+
+    def forward(self, x: Tensor, visible: Tensor | None) -> Tensor:
+        rows, length, width = x.shape
+        query, key, value = self.qkv(x).view(rows, length, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
+        context = self.attend(query, key, value, visible)
         x = self.attention_norm(
             x + self.dropout(self.mix(context.transpose(1, 2).reshape(rows, length, width)))
         )
@@ -47,14 +53,14 @@ class Block(nn.Module):
 
 
 class Bert(nn.Module):
-    def __init__(self, size: workload.Size, vocabulary: int) -> None:
+    def __init__(self, size: workload.Size, vocabulary: int, fused_attention: bool = False) -> None:
         super().__init__()
         self.words = nn.Embedding(vocabulary, size.width)
         self.positions = nn.Embedding(workload.POSITIONS, size.width)
         self.types = nn.Embedding(2, size.width)
         self.input_norm = nn.LayerNorm(size.width, eps=workload.NORM_EPSILON)
         self.dropout = nn.Dropout(workload.DROPOUT)
-        self.blocks = nn.ModuleList(Block(size) for _ in range(size.layers))
+        self.blocks = nn.ModuleList(Block(size, fused_attention) for _ in range(size.layers))
         self.transform = nn.Linear(size.width, size.width)
         self.transform_norm = nn.LayerNorm(size.width, eps=workload.NORM_EPSILON)
         self.word_bias = nn.Parameter(torch.zeros(vocabulary))
@@ -97,11 +103,16 @@ def adamw(model: nn.Module, rate: float) -> torch.optim.AdamW:
     return torch.optim.AdamW(groups, lr=rate, eps=workload.ADAM_EPSILON, fused=True)
 
 
-def train_step(loss_of: Callable[[Batch], Tensor], optimizer: torch.optim.Optimizer, batch: Batch) -> float:
-    loss = loss_of(batch)
+def update(loss: Tensor, optimizers: list[torch.optim.Optimizer]) -> Tensor:
+    """Gives the loss, and does not wait for a GPU."""
     loss.backward()
-    parameters = [p for group in optimizer.param_groups for p in group["params"]]
+    parameters = [p for optimizer in optimizers for group in optimizer.param_groups for p in group["params"]]
     nn.utils.clip_grad_norm_(parameters, workload.MAX_GRADIENT_NORM, foreach=True)
-    optimizer.step()
-    optimizer.zero_grad()
-    return loss.item()
+    for optimizer in optimizers:
+        optimizer.step()
+        optimizer.zero_grad()
+    return loss.detach()
+
+
+def train_step(loss_of: Callable[[Batch], Tensor], optimizer: torch.optim.Optimizer, batch: Batch) -> float:
+    return update(loss_of(batch), [optimizer]).item()

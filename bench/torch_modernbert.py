@@ -6,9 +6,9 @@ masked positions through the last feed-forward part and the head. Parameters hav
 
 import time
 from dataclasses import dataclass
+from typing import Any
 
 import torch
-import transformers
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.optim import _muon
@@ -31,9 +31,9 @@ class Recipe:
 
 
 class Network(nn.Module):
-    """Computes with the parameters of transformers' model, which can then score them."""
+    """Computes with the parameters of transformers' model, which can then score them, or of one like it."""
 
-    def __init__(self, model: transformers.ModernBertForMaskedLM, length: int, bf16: bool = BF16) -> None:
+    def __init__(self, model: Any, length: int, bf16: bool = BF16) -> None:
         super().__init__()
         self.bf16 = bf16
         self.whole, config = model, model.config
@@ -63,7 +63,7 @@ class Network(nn.Module):
     def forward(self, tokens: Tensor, masked: Tensor, words: Tensor) -> Tensor:
         """`masked` points into the flattened tokens."""
         encoder = self.whole.model
-        with torch.autocast("cpu", torch.bfloat16, enabled=self.bf16):
+        with torch.autocast(tokens.device.type, torch.bfloat16, enabled=self.bf16):
             x = encoder.embeddings.norm(encoder.embeddings.tok_embeddings(tokens))
             for index, layer in enumerate(encoder.layers):
                 mixed = self.attend(index, layer.attn.Wqkv(layer.attn_norm(x)))
@@ -89,7 +89,7 @@ def newton_schulz(
 
 
 def optimizers_for(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
-    if not BF16:
+    if not BF16 and next(model.parameters()).is_cpu:
         vars(_muon)["_zeropower_via_newtonschulz"] = newton_schulz
     hidden, others = [], []
     for name, parameter in model.named_parameters():
@@ -107,12 +107,14 @@ def optimizers_for(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optimiz
 
 
 def schedule_for(optimizer: torch.optim.Optimizer, recipe: Recipe) -> torch.optim.lr_scheduler.LRScheduler:
+    import transformers  # A GPU's machine may lack it, and needs no schedule.
+
     warmup = round(recipe.warmup * recipe.steps)
     decay = round(DECAY_SHARE * (recipe.steps - warmup))
     return transformers.get_wsd_schedule(optimizer, warmup, decay, recipe.steps, decay_type="linear")
 
 
-def train(model: transformers.ModernBertForMaskedLM, text: Tensor, recipe: Recipe, compiled: bool) -> float:
+def train(model: Any, text: Tensor, recipe: Recipe, compiled: bool) -> float:
     """Trains on random windows of the ids in `text`. Gives the seconds, less those of compiling."""
     config, room = model.config, recipe.length - 2
     ends = [torch.full((recipe.batch, 1), token) for token in (config.cls_token_id, config.sep_token_id)]

@@ -11,10 +11,12 @@ MASKED_SHARE = 0.15
 WEIGHT_DECAY = 0.01
 ADAM_EPSILON = 1e-6
 MAX_GRADIENT_NORM = 1.0
+MODERN_WINDOW = 3
 
 # A benchmark step. bench/workload.hpp has the same figures.
 VOCABULARY = 30522
 MASKED_PER_128 = 20
+MODERN_MASKED_PER_128 = 38
 LEARNING_RATE = 1e-4
 
 TUNED_PEERS = ["torch", "torch-compiled", "jax"]
@@ -38,6 +40,11 @@ class Size:
     @property
     def heads(self) -> int:
         return self.width // HEAD_WIDTH
+
+    @property
+    def modern_inner_width(self) -> int:
+        """Of the gated feed-forward part, as `Config::modern_of_size` has it."""
+        return (8 * self.width + (POSITIONS + self.width) // self.layers) // 3 // HEAD_WIDTH * HEAD_WIDTH
 
     def operations(self, rows: int, length: int) -> int:
         """Of a step's dense products, with the word head on masked positions only."""

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -62,6 +63,10 @@ struct Accelerator {
 
   /// Beyond this size, the programs that were longest unused go. 0 neither keeps nor reads any.
   double compile_cache_gibibytes = 10;
+
+  /// Whether a GPU's memory is taken in one piece at the start, or as it is needed. Unless set, only a run
+  /// that trains takes it at the start. The first run of a process decides for all that follow.
+  std::optional<bool> preallocate;
 };
 
 /// How many programs this process has had a plugin compile. Those from the cache do not count.

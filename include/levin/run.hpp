@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "levin/accelerator.hpp"
+#include "levin/error.hpp"
 #include "levin/model.hpp"
 #include "levin/optimizers.hpp"
 #include "levin/precision.hpp"
@@ -27,6 +28,9 @@ struct RunOptions {
 
   /// For dropout and stochastic rounding.
   std::uint64_t seed = 0;
+
+  /// Is told of what shows only once the run is under way. `RunInfo` has the warnings of its start.
+  WarningSink on_warning;
 };
 
 /// What a run's options came to on this machine.

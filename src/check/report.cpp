@@ -53,9 +53,11 @@ Json describe(const DeviceSurvey& survey) {
 // Their values may be private.
 Json variables_that_are_set() {
   Json names = Json::array();
-  for (const char* name : {"CUDA_VISIBLE_DEVICES", "LEVIN_CUDNN_ATTENTION", "LIBTPU_INIT_ARGS",
-                           "TPU_LIBRARY_PATH", "TPU_VISIBLE_CHIPS", "TPU_WORKER_HOSTNAMES", "XLA_FLAGS",
-                           "XLA_PYTHON_CLIENT_PREALLOCATE", "XLA_USE_BF16"}) {
+  for (const char* name :
+       {"CUDA_VISIBLE_DEVICES", "JAX_SKIP_CUDA_CONSTRAINTS_CHECK", "LEVIN_CUDNN_ATTENTION",
+        "LIBTPU_INIT_ARGS", "TPU_LIBRARY_PATH", "TPU_VISIBLE_CHIPS", "TPU_WORKER_HOSTNAMES",
+        "XLA_CLIENT_MEM_FRACTION", "XLA_FLAGS", "XLA_PYTHON_CLIENT_MEM_FRACTION",
+        "XLA_PYTHON_CLIENT_PREALLOCATE", "XLA_USE_BF16"}) {
     if (environment_variable(name)) names.push_back(name);
   }
   return names;

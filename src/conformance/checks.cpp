@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
-#include "core/fail.hpp"
+#include "core/machine.hpp"
+#include "core/thread_pool.hpp"
 #include "graph/rewrite.hpp"
 #include "levin/error.hpp"
 #include "levin/ops.hpp"
@@ -20,27 +22,51 @@ constexpr Tolerance kSomeBf16Steps{0, 0x1p-6};
 
 constexpr Tolerance kSomeF16Steps{0, 0x1p-9};
 
-void run_case(graph::Backend& backend, const Case& tried, Mode mode, Tolerance tolerance,
-              Outcome& outcome) try {
-  Traced traced(tried);
-  Tensors roots = roots_of(traced, mode);
-  const auto expected = evaluate(roots, traced.inputs, traced.input_values);
-  if (mode == Mode::with_rows_skipped) {
-    traced.outputs = graph::skip_unread_rows(graph::keep_channels_last(traced.outputs));
-    roots = roots_of(traced, mode);
+// A compile takes several cores at times, and hundreds of megabytes.
+constexpr int kMostCompiles = 8;
+
+// One case: first compiled, which any thread may do beside others, and then run.
+class Attempt {
+ public:
+  void compile(graph::Backend& backend, const Case& tried, Mode mode) try {
+    Traced traced(tried);
+    roots_ = roots_of(traced, mode);
+    expected_ = evaluate(roots_, traced.inputs, traced.input_values);
+    if (mode == Mode::with_rows_skipped) {
+      traced.outputs = graph::skip_unread_rows(graph::keep_channels_last(traced.outputs));
+      roots_ = roots_of(traced, mode);
+    }
+    loaded_.emplace(backend, graph::Program{traced.inputs, roots_}, tried.values);
+  } catch (const Error& error) {
+    refusal_ = error.what();
   }
-  Loaded loaded(backend, {traced.inputs, roots}, tried.values);
-  if (outcome.cudnn_refusal.empty()) outcome.cudnn_refusal = loaded.executable().refusal_of_flash_attention();
-  const std::vector<Array> actual = loaded.run();
-  for (std::size_t i = 0; i < roots.size(); ++i) {
-    const bool has_its_type = actual[i].dtype() == roots[i].dtype() && actual[i].shape() == roots[i].shape();
-    const std::string found =
-        has_its_type ? difference(actual[i], expected[i], tolerance) : "has another type";
-    if (!found.empty()) fail("result {} {}", i, found);
+
+  std::string cudnn_refusal() const {
+    return loaded_ ? loaded_->executable().refusal_of_flash_attention() : "";
   }
-} catch (const Error& error) {
-  outcome.failures.push_back(tried.name + ": " + error.what());
-}
+
+  // What is wrong, or nothing.
+  std::string run(Tolerance tolerance) try {
+    if (!loaded_) return refusal_;
+    const std::vector<Array> actual = loaded_->run();
+    for (std::size_t i = 0; i < roots_.size(); ++i) {
+      const bool has_its_type =
+          actual[i].dtype() == roots_[i].dtype() && actual[i].shape() == roots_[i].shape();
+      const std::string found =
+          has_its_type ? difference(actual[i], expected_[i], tolerance) : "has another type";
+      if (!found.empty()) return fmt::format("result {} {}", i, found);
+    }
+    return {};
+  } catch (const Error& error) {
+    return error.what();
+  }
+
+ private:
+  Tensors roots_;
+  std::vector<Values> expected_;
+  std::optional<Loaded> loaded_;
+  std::string refusal_;
+};
 
 std::function<std::vector<Case>()> random_cases(int first_seed) {
   return [first_seed] {
@@ -117,8 +143,17 @@ Tolerance Group::tolerance_with_rounded_products() const {
 
 Outcome Group::run(graph::Backend& backend) const {
   const Tolerance allowed = backend.traits().is_memory_bound ? tolerance_with_rounded_products() : tolerance;
+  const std::vector<Case> all = cases();
+  std::vector<Attempt> attempts(all.size());
+  // On a GPU, compiling is nearly all of the time. Runs stay in turn, so that a device's error has one case.
+  ThreadPool(backend.traits().compiles_slowly ? std::min(usable_cores(), kMostCompiles) : 1)
+      .for_each(std::ssize(all), [&](std::int64_t i, int) { attempts[i].compile(backend, all[i], mode); });
   Outcome outcome;
-  for (const Case& tried : cases()) run_case(backend, tried, mode, allowed, outcome);
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (outcome.cudnn_refusal.empty()) outcome.cudnn_refusal = attempts[i].cudnn_refusal();
+    if (const std::string fault = attempts[i].run(allowed); !fault.empty())
+      outcome.failures.push_back(all[i].name + ": " + fault);
+  }
   return outcome;
 }
 

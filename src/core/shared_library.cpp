@@ -13,6 +13,14 @@ LoadedFunction load_function(const std::filesystem::path& library, const char* n
   return {.has_library = handle != nullptr, .address = address, .error = error == nullptr ? "" : error};
 }
 
+void* load_library(const std::filesystem::path& file_or_name) {
+  return dlopen(file_or_name.c_str(), RTLD_NOW | RTLD_LOCAL);
+}
+
+void* find_function(void* library, const char* name) {
+  return library == nullptr ? nullptr : dlsym(library, name);
+}
+
 std::filesystem::path own_folder() {
   Dl_info file{};
   dladdr(reinterpret_cast<void*>(&own_folder), &file);

@@ -1,6 +1,7 @@
 #include "core/environment.hpp"
 #include "core/fail.hpp"
 #include "cpu/backend.hpp"
+#include "devices/cuda.hpp"
 #include "devices/devices.hpp"
 #include "devices/listing.hpp"
 #include "devices/plugins.hpp"
@@ -39,14 +40,6 @@ std::jthread watch_start(const Choice& choice, const Partners& partners) {
       });
 }
 
-// An allocator that grows takes regions that never merge, so a later and larger shape could fail on a card
-// that has room. The variable is JAX's.
-pjrt::Options gpu_memory_options() {
-  const std::string asked = environment_variable("XLA_PYTHON_CLIENT_PREALLOCATE").value_or("");
-  return {{"preallocate", asked != "false" && asked != "False" && asked != "0"},
-          {"memory_fraction", kGpuMemoryShare}};
-}
-
 pjrt::BackendSettings settings_for(const Choice& choice, const Partners& partners) {
   const Accelerator& accelerator = choice.accelerator;
   pjrt::BackendSettings settings{
@@ -62,8 +55,12 @@ pjrt::BackendSettings settings_for(const Choice& choice, const Partners& partner
   if (!stands_in && accelerator.devices > 0) settings.cpu_devices = accelerator.devices;
   const bool is_cuda = is_cuda_plugin(accelerator.plugin);
   if (is_cuda) {
-    settings.client_options = gpu_memory_options();
-    settings.surroundings = describe_cuda(accelerator.plugin);
+    settings.client_options = gpu_memory_options(accelerator.preallocate.value_or(true));
+    const CudaVersions versions = load_cuda_libraries(accelerator.plugin);
+    const int gpus = accelerator.devices > 0 ? accelerator.devices : choice.hardware.count;
+    if (const std::string problem = cuda_problem(versions, gpus); !problem.empty())
+      fail("{}{}", problem, kCpuAdvice);
+    settings.surroundings = describe_cuda(accelerator.plugin, versions);
   }
   workers::MpiGroup* group = partners.group;
   if (group == nullptr) return settings;
@@ -111,6 +108,8 @@ OpenAccelerator::OpenAccelerator(Choice choice, const Partners& partners) : choi
   quieten_plugins(environment_);
   skip_metadata_without_tpu(environment_);  // Any plugin that is given by its path may be libtpu.
   if (choice_.kind() == Kind::tpu) describe_visible_chips(choice_.hardware.count, environment_);
+  const bool may_be_libtpu = choice_.kind() == Kind::tpu || choice_.kind() == Kind::plugin;
+  if (may_be_libtpu) add_libtpu_flags(choice_.accelerator.plugin, environment_);
   backend_ = start_plugin(choice_, partners);
   const graph::BackendTraits& traits = backend_->traits();
   if (partners.group != nullptr && traits.hosts != partners.group->size()) {

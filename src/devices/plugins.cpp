@@ -49,22 +49,6 @@ Paths python_prefixes() {
   return prefixes;
 }
 
-Paths package_folders() {
-  Paths folders = absolute_folders_in("PYTHONPATH");
-  // The wheel's library lies in levin/lib, and its extras beside it, in an environment that need not be
-  // active.
-  if (const fs::path package = own_folder().parent_path(); is_present(package / "py.typed"))
-    folders.push_back(package.parent_path());
-  for (const auto& prefix : python_prefixes()) {
-    const Paths versions = entries(prefix / "lib", "python3");
-    for (auto newest = versions.rbegin(); newest != versions.rend(); ++newest) {
-      folders.push_back(*newest / "site-packages");
-      folders.push_back(*newest / "dist-packages");
-    }
-  }
-  return folders;
-}
-
 fs::path find_in(const Paths& folders, const Paths& files) {
   for (const auto& folder : folders) {
     for (const auto& file : files) {
@@ -101,11 +85,6 @@ std::string missing_gpu_plugin() {
       lack.empty() ? "" : " for CUDA 12, and CUDA 13 needs " + lack, lack.empty() ? 13 : 12);
 }
 
-// The folder in which pip put the CUDA plugin's `jax_plugins`, and NVIDIA's packages with it.
-fs::path packages_beside(const fs::path& plugin) {
-  return fs::canonical(plugin).parent_path().parent_path().parent_path();
-}
-
 fs::path find_cpu_plugin() {
   if (fs::path built_with = pjrt::cpu_plugin_of_build(); is_present(built_with)) return built_with;
   // A copied program finds what scripts/fetch-pjrt has left on its new machine.
@@ -117,6 +96,28 @@ fs::path find_cpu_plugin() {
 }
 
 }  // namespace
+
+Paths python_path() { return absolute_folders_in("PYTHONPATH"); }
+
+Paths package_folders() {
+  Paths folders = python_path();
+  // The wheel's library lies in levin/lib, and its extras beside it, in an environment that need not be
+  // active.
+  if (const fs::path package = own_folder().parent_path(); is_present(package / "py.typed"))
+    folders.push_back(package.parent_path());
+  for (const auto& prefix : python_prefixes()) {
+    const Paths versions = entries(prefix / "lib", "python3");
+    for (auto newest = versions.rbegin(); newest != versions.rend(); ++newest) {
+      folders.push_back(*newest / "site-packages");
+      folders.push_back(*newest / "dist-packages");
+    }
+  }
+  return folders;
+}
+
+fs::path packages_beside(const fs::path& plugin) {
+  return fs::canonical(plugin).parent_path().parent_path().parent_path();
+}
 
 fs::path find_plugin(AcceleratorKind kind) {
   if (kind != AcceleratorKind::gpu || why_not_cuda13(system_root()).empty()) return find_any_plugin(kind);
@@ -146,6 +147,7 @@ bool is_cuda_plugin(const fs::path& plugin) {
 
 void quieten_plugins(std::list<ScopedEnvironment>& environment) {
   hold_default(environment, "TF_CPP_MIN_LOG_LEVEL", "1");
+  hold_default(environment, "GRPC_VERBOSITY", "ERROR");
 }
 
 pjrt::Options compiler_flags(const fs::path& plugin, bool deterministic) {
@@ -158,13 +160,6 @@ pjrt::Options compiler_flags(const fs::path& plugin, bool deterministic) {
       packages_beside(plugin) / (package.filename() == "xla_cuda12" ? "nvidia/cuda_nvcc" : "nvidia/cu13");
   if (is_present(toolkit / "nvvm")) flags["xla_gpu_cuda_data_dir"] = toolkit.string();
   return flags;
-}
-
-std::string describe_cuda(const fs::path& plugin) {
-  std::string versions = gpu_driver_version(system_root());
-  for (const auto& package : entries(packages_beside(plugin), "nvidia_"))
-    versions += ' ' + package.filename().string();
-  return versions;
 }
 
 bool tries_cudnn(const fs::path& plugin) {

@@ -4,14 +4,20 @@
 #include <list>
 #include <string>
 
+#include "core/listing.hpp"
 #include "levin/accelerator.hpp"
 #include "levin/environment.hpp"
 #include "pjrt/backend.hpp"
 
 namespace levin::devices {
 
-/// How much of a GPU's memory a run may take. CUDA and NCCL need the rest.
-inline constexpr float kGpuMemoryShare = 0.9F;
+/// The absolute folders in `PYTHONPATH`; and those followed by all others in which pip may have put a
+/// package.
+Paths python_path();
+Paths package_folders();
+
+/// The folder in which pip put the CUDA plugin's `jax_plugins`, and NVIDIA's packages with it.
+std::filesystem::path packages_beside(const std::filesystem::path& plugin);
 
 /// The installed plugin for `tpu`, `gpu` or `xla_cpu`, or an empty path. It runs no Python, and passes over
 /// relative entries of search paths: a library is never taken from the working folder unasked.
@@ -30,10 +36,6 @@ bool is_cuda_plugin(const std::filesystem::path& plugin);
 void quieten_plugins(std::list<ScopedEnvironment>& environment);
 
 pjrt::Options compiler_flags(const std::filesystem::path& plugin, bool deterministic);
-
-/// The driver's version, and those of NVIDIA's packages beside the CUDA plugin. A compiled program holds
-/// cuDNN's plans, which another version need not read.
-std::string describe_cuda(const std::filesystem::path& plugin);
 
 /// Whether attention goes to cuDNN where it can.
 bool tries_cudnn(const std::filesystem::path& plugin);

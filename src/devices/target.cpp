@@ -5,8 +5,10 @@
 
 #include "core/environment.hpp"
 #include "core/fail.hpp"
+#include "devices/cuda.hpp"
 #include "devices/listing.hpp"
 #include "devices/plugins.hpp"
+#include "devices/tpu.hpp"
 
 namespace levin::devices {
 namespace {
@@ -91,7 +93,7 @@ std::string describe(const GpuSpec& gpu) {
 
 Target gpu_target(const GpuSpec& gpu, std::int64_t count) {
   return {.kind = AcceleratorKind::gpu,
-          .memory = static_cast<std::int64_t>(static_cast<double>(gpu.mebibytes * kMiB) * kGpuMemoryShare),
+          .memory = static_cast<std::int64_t>(static_cast<double>(gpu.mebibytes * kMiB) * gpu_memory_share()),
           .topology = {
               .options = {{"target_config", describe(gpu)}, {"topology", fmt::format("1x1x{}", count)}}}};
 }
@@ -121,6 +123,8 @@ TargetCompiler::TargetCompiler(const Target& target, const Accelerator& accelera
   if (topology.plugin.empty()) fail("cannot compile for the target: {}", missing_plugin(target.kind));
   topology.compiler_flags = compiler_flags(topology.plugin, accelerator.deterministic);
   topology.tries_cudnn = tries_cudnn(topology.plugin);
+  load_cuda_libraries(topology.plugin);  // Without them, the compiler does without cuDNN.
+  if (target.kind == AcceleratorKind::tpu) add_libtpu_flags(topology.plugin, environment_);
   quieten_plugins(environment_);
   environment_.emplace_back("TPU_SKIP_MDS_QUERY", "1");
   // Without the metadata server, libtpu logs an error unless it is told that it is alone.

@@ -9,6 +9,7 @@
 #include "core/environment.hpp"
 #include "core/files.hpp"
 #include "core/machine.hpp"
+#include "core/mapped_file.hpp"
 #include "devices/hardware.hpp"
 #include "devices/listing.hpp"
 
@@ -94,6 +95,20 @@ std::string explain_tpu_failure(std::string_view message) {
 void skip_metadata_without_tpu(std::list<ScopedEnvironment>& environment) {
   if (system_root() != "/" || find_tpus("/").installed == 0)
     environment.emplace_back("TPU_SKIP_MDS_QUERY", "1");
+}
+
+void add_libtpu_flags(const fs::path& plugin, std::list<ScopedEnvironment>& environment) {
+  constexpr std::string_view kFlag = "xla_tpu_use_enhanced_launch_barrier";
+  std::string flags = environment_variable("LIBTPU_INIT_ARGS").value_or("");
+  if (flags.find(kFlag) == std::string::npos) {
+    // libtpu ends the process at a flag that it does not know. One that it knows has its name in the file.
+    std::error_code ignored;
+    if (!fs::is_regular_file(plugin, ignored) ||
+        MappedFile(plugin).text().find(kFlag) == std::string_view::npos)
+      return;
+    flags += fmt::format("{}--{}=true", flags.empty() ? "" : " ", kFlag);
+  }
+  environment.emplace_back("LIBTPU_INIT_ARGS", flags);
 }
 
 void describe_visible_chips(int chips, std::list<ScopedEnvironment>& environment) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <list>
 #include <string>
 #include <string_view>
@@ -22,6 +23,9 @@ inline constexpr std::string_view kSilentTpuAdvice =
 /// Keeps libtpu from asking a cloud's metadata server, on which it can hang, where the real machine has no
 /// TPU.
 void skip_metadata_without_tpu(std::list<ScopedEnvironment>& environment);
+
+/// Adds to `LIBTPU_INIT_ARGS` the flag that JAX adds, unless the user has set it either way.
+void add_libtpu_flags(const std::filesystem::path& plugin, std::list<ScopedEnvironment>& environment);
 
 /// Tells libtpu the grid that the `chips` in `TPU_VISIBLE_CHIPS` form, unless the user has.
 void describe_visible_chips(int chips, std::list<ScopedEnvironment>& environment);

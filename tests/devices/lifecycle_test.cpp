@@ -71,6 +71,24 @@ TEST_F(StagedTpu, VariablesForLibtpuLastAsLongAsTheAccelerator) {
   earlier ? setenv("TPU_SKIP_MDS_QUERY", earlier->c_str(), 1) : unsetenv("TPU_SKIP_MDS_QUERY");
 }
 
+TEST_F(StagedTpu, LibtpuGetsJaxsLaunchBarrierIfItKnowsTheFlagAndTheUserHasNotChosen) {
+  const auto flags_for = [&](const char* given) {
+    setenv("LIBTPU_INIT_ARGS", given, 1);
+    std::optional<OpenAccelerator> open(choose(tpu));
+    const OpenAccelerator overlapping(choose(tpu));
+    open.reset();
+    return environment_variable("LIBTPU_INIT_ARGS");
+  };
+  EXPECT_EQ(flags_for(""), "");  // XLA's CPU plugin does not know it.
+  tpu.plugin = machine.faulty_plugin("needs-barrier");
+  EXPECT_EQ(flags_for(""), "--xla_tpu_use_enhanced_launch_barrier=true");
+  EXPECT_EQ(flags_for("--xla_tpu_use_enhanced_launch_barrier=false"),
+            "--xla_tpu_use_enhanced_launch_barrier=false");
+  EXPECT_EQ(flags_for("--own=1"), "--own=1 --xla_tpu_use_enhanced_launch_barrier=true");
+  EXPECT_EQ(environment_variable("LIBTPU_INIT_ARGS"), "--own=1");
+  unsetenv("LIBTPU_INIT_ARGS");
+}
+
 TEST(HalfOfATpuHost, DoesNotLockTheOtherHalf) {
   testing::StagedMachine machine;
   machine.add_tpus(8);

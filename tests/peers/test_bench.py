@@ -4,6 +4,7 @@ import json
 import math
 import subprocess
 import sys
+from pathlib import Path
 
 import jax
 import pytest
@@ -13,7 +14,9 @@ import transformers
 import compare
 import jax_bert
 import peer_step
+import plain_modernbert
 import torch_bert
+import torch_modernbert
 import workload
 
 SIZE = workload.SIZES["tiny"]
@@ -21,10 +24,10 @@ ARRAYS = peer_step.random_batch(rows=2, length=16)
 BATCH = torch_bert.Batch(visible=None, **{name: torch.tensor(array) for name, array in ARRAYS.items()})
 
 
-def peer_from(reference):
+def peer_from(reference, fused_attention=False):
     """The tuned PyTorch model with the weights of transformers' own, and no dropout."""
     bert, head = reference.bert, reference.cls.predictions
-    peer = torch_bert.Bert(SIZE, workload.VOCABULARY).eval()
+    peer = torch_bert.Bert(SIZE, workload.VOCABULARY, fused_attention).eval()
     peer.words, peer.word_bias = bert.embeddings.word_embeddings, head.bias
     peer.positions, peer.types = bert.embeddings.position_embeddings, bert.embeddings.token_type_embeddings
     peer.input_norm, peer.pooler = bert.embeddings.LayerNorm, bert.pooler.dense
@@ -46,13 +49,46 @@ def reference():
     return transformers.BertForPreTraining(transformers.BertConfig(**shape, initializer_range=0.1)).eval()
 
 
-def test_the_pytorch_peer_is_transformers_bert(reference):
+@pytest.mark.parametrize("fused_attention", [False, True])
+def test_the_pytorch_peer_is_transformers_bert(reference, fused_attention):
     expected = reference(input_ids=BATCH.tokens, token_type_ids=BATCH.types)
-    words, sentences = peer_from(reference).logits(BATCH)
+    words, sentences = peer_from(reference, fused_attention).logits(BATCH)
     torch.testing.assert_close(
         words, expected.prediction_logits.flatten(0, 1)[BATCH.masked], atol=1e-4, rtol=0
     )
     torch.testing.assert_close(sentences, expected.seq_relationship_logits, atol=1e-4, rtol=0)
+
+
+def test_the_modern_peer_without_transformers_is_the_model_that_levin_trains(levin, tmp_path):
+    corpus = Path(__file__).parents[1] / "fixtures/letters.txt"
+    levin(
+        "pretrain",
+        "--recipe=modern",
+        "--input",
+        corpus,
+        "--steps=20",
+        "--seq-length=24",
+        "--output",
+        tmp_path,
+    )
+    reference = transformers.AutoModelForMaskedLM.from_pretrained(tmp_path / "model")
+    vocabulary = reference.config.vocab_size
+    plain = plain_modernbert.Model(SIZE, vocabulary)
+    plain.load_state_dict(reference.state_dict())
+    torch.manual_seed(0)
+    tokens, masked, words = (
+        torch.randint(vocabulary, (3, 24)),
+        torch.arange(72),
+        torch.randint(vocabulary, (72,)),
+    )
+    expected = torch.nn.functional.cross_entropy(reference(tokens).logits.flatten(0, 1), words)
+    torch.testing.assert_close(
+        torch_modernbert.Network(plain, 24, bf16=False)(tokens, masked, words), expected
+    )
+    for name in ("num_attention_heads", "local_attention", "layer_types"):
+        assert getattr(plain.config, name) == getattr(reference.config, name)
+    for kind, rotation in plain.config.rope_parameters.items():
+        assert rotation["rope_theta"] == reference.config.rope_parameters[kind]["rope_theta"]
 
 
 def test_the_jax_peer_trains_as_the_pytorch_peer_does(reference):

@@ -33,7 +33,9 @@ def write(path, rows):
 
 
 def answers(levin, model, texts):
-    done = levin("predict", "--model", model, "--input", "-", "--precision", "32", input="\n".join(texts) + "\n")
+    done = levin(
+        "predict", "--model", model, "--input", "-", "--precision", "32", input="\n".join(texts) + "\n"
+    )
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
@@ -65,7 +67,9 @@ def test_a_small_english_table_is_cross_validated_and_resumes_to_the_same_bytes(
 def test_random_labels_get_an_interval_that_holds_chance(levin, tmp_path):
     texts = [text for text, _ in rows_of(THINGS, "Here is the {}")]
     # The encoder reads each emoji as [UNK], so these are four copies of each row.
-    rows = [(f"{text} {sign}", label) for text, label in zip(texts, itertools.cycle("01")) for sign in "🙂🎉🔥🌲"]
+    rows = [
+        (f"{text} {sign}", label) for text, label in zip(texts, itertools.cycle("01")) for sign in "🙂🎉🔥🌲"
+    ]
     table = write(tmp_path / "t.csv", rows)
     estimate = levin.json("finetune", "--train", table, "--output", tmp_path / "run")["estimate"]
     assert estimate["low"] < 0.5
@@ -75,9 +79,13 @@ def test_german_gets_the_multilingual_encoder_and_a_given_model_is_obeyed(levin,
     table = write(tmp_path / "t.csv", rows_of(DINGE, "Gestern haben wir diesen {} gesehen"))
     chosen = levin.json("finetune", "--train", table, "--output", tmp_path / "run")["chosen"]
     assert (chosen["model"], chosen["reason"]) == (MULTILINGUAL, "the texts are not English")
-    assert [answer["label"] for answer in answers(levin, tmp_path / "run", ["Eine Ziege", "Das Motorrad"])] == list(DINGE)
+    assert [
+        answer["label"] for answer in answers(levin, tmp_path / "run", ["Eine Ziege", "Das Motorrad"])
+    ] == list(DINGE)
 
-    given = levin.json("finetune", "--train", table, "--model", E5, "--steps", 1, "--output", tmp_path / "given")
+    given = levin.json(
+        "finetune", "--train", table, "--model", E5, "--steps", 1, "--output", tmp_path / "given"
+    )
     assert given["chosen"]["model"] == E5
 
 

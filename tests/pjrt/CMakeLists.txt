@@ -14,6 +14,14 @@ foreach(suite pjrt devices cli)
   add_dependencies(${suite}_tests faulty_plugin)
 endforeach()
 
+foreach(library cudart.so.12 cublas.so.12 cudart.so.13 cublas.so.13 cudnn.so.9)
+  add_library(staged_${library} MODULE faulty/nvidia.c)
+  set_target_properties(staged_${library} PROPERTIES
+    OUTPUT_NAME ${library} SUFFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/staged-nvidia)
+  target_link_options(staged_${library} PRIVATE LINKER:-soname,lib${library})
+  add_dependencies(cli_tests staged_${library})
+endforeach()
+
 # The command as a build without the header has it: these definitions keep the client from being linked.
 add_executable(levin_without_pjrt ${PROJECT_SOURCE_DIR}/src/cli/main.cpp ${PROJECT_SOURCE_DIR}/src/pjrt/no_client.cpp)
 levin_configure_test(levin_without_pjrt)

@@ -54,7 +54,9 @@ Launch StagedMachine::launch(const decltype(Launch::environment)& variables) con
   launch.environment.insert({{"LEVIN_SYSROOT", path()}, {"HOME", path() / "home"}, {"PATH", path() / "bin"}});
   for (const char* name :
        {"LEVIN_ACCELERATOR", "TPU_LIBRARY_PATH", "TPU_VISIBLE_CHIPS", "CUDA_VISIBLE_DEVICES", "XLA_USE_BF16",
-        "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "XDG_CACHE_HOME"}) {
+        "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "XDG_CACHE_HOME", "XLA_CLIENT_MEM_FRACTION",
+        "XLA_PYTHON_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_PREALLOCATE",
+        "JAX_SKIP_CUDA_CONSTRAINTS_CHECK"}) {
     launch.environment.emplace(name, std::nullopt);
   }
   return launch;

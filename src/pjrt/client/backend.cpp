@@ -10,6 +10,7 @@
 #include "core/mapped_array.hpp"
 #include "pjrt/background.hpp"
 #include "pjrt/client/loader.hpp"
+#include "pjrt/cudnn_trial.hpp"
 
 namespace levin::pjrt {
 namespace {
@@ -128,12 +129,7 @@ class DeviceBackend final : public graph::Backend {
     loader_ = std::make_shared<Loader>(client_, settings, device_ids);
   }
 
-  ~DeviceBackend() override {
-    try {
-      client_.finish();
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): nobody asked for that run's results
-    }
-  }
+  ~DeviceBackend() override { finish_unread(); }
 
   DeviceBackend(const DeviceBackend&) = delete;
   DeviceBackend& operator=(const DeviceBackend&) = delete;
@@ -160,13 +156,13 @@ class DeviceBackend final : public graph::Backend {
   }
 
   std::unique_ptr<graph::Executable> compile(const graph::Program& program) override {
-    const Module module(program, traits_);
+    const Module module = module_of(program);
     if (auto cached = from_cache(module)) return cached;
-    return std::make_unique<DeviceExecutable>(client_, module, loader_->compile(module), devices_.size());
+    return executable_from(module, loader_->compile(module));
   }
 
   std::unique_ptr<graph::Compilation> start_compile(const graph::Program& program) override {
-    Module module(program, traits_);
+    Module module = module_of(program);
     if (auto cached = from_cache(module)) return at_hand(std::move(cached));
     // A compile takes several cores at times, and gigabytes. A GPU's also times kernels on the device.
     const int most_at_once = client_.platform() == "cuda" ? 1 : std::clamp(usable_cores() / 4, 1, 4);
@@ -189,9 +185,37 @@ class DeviceBackend final : public graph::Backend {
   }
 
  private:
+  // Waits for runs whose errors concern nobody.
+  void finish_unread() {
+    try {
+      client_.finish();
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): nobody asked for that run's results
+    }
+  }
+
+  // The first program that would call cuDNN waits for a trial of its kernel, which decides for all.
+  Module module_of(const graph::Program& program) {
+    Module module(program, traits_);
+    if (!module.calls_cudnn()) return module;
+    const std::scoped_lock lock(trial_mutex_);
+    if (!trial_refusal_) {
+      client_.finish();  // An earlier run's error must not count against the kernel.
+      trial_refusal_ = try_cudnn_attention(*this, [this](const graph::Program& trial) {
+        const Module own(trial, traits_);
+        if (auto cached = from_cache(own)) return cached;
+        return executable_from(own, {loader_->compile_as_it_is(own)});
+      });
+      if (!trial_refusal_->empty()) finish_unread();
+    }
+    return trial_refusal_->empty() ? module : module.without_cudnn(*trial_refusal_);
+  }
+
   std::unique_ptr<graph::Executable> from_cache(const Module& module) const {
-    Loaded loaded{loader_->from_cache(module)};
-    if (!loaded.executable) return nullptr;
+    Loaded loaded{loader_->from_cache(module), module.cudnn_refusal()};
+    return loaded.executable ? executable_from(module, std::move(loaded)) : nullptr;
+  }
+
+  std::unique_ptr<graph::Executable> executable_from(const Module& module, Loaded loaded) const {
     return std::make_unique<DeviceExecutable>(client_, module, std::move(loaded), devices_.size());
   }
 
@@ -199,6 +223,8 @@ class DeviceBackend final : public graph::Backend {
   std::vector<PJRT_Device*> devices_;  // of this host
   std::shared_ptr<const Loader> loader_;
   graph::BackendTraits traits_;
+  std::mutex trial_mutex_;
+  std::optional<std::string> trial_refusal_;  // Empty after a trial that cuDNN passed.
 };
 
 }  // namespace

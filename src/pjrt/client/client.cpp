@@ -89,12 +89,12 @@ Clock::duration Client::time_waited() const {
 
 Client& Client::shared(const BackendSettings& settings) {
   static std::mutex mutex;
-  static auto& clients = *new std::map<std::tuple<const Plugin*, Options, int>, std::unique_ptr<Client>>;
+  static auto& clients = *new std::map<std::tuple<const Plugin*, int, int>, std::unique_ptr<Client>>;
 
   const Plugin& plugin = Plugin::load(settings.plugin);
   const std::scoped_lock lock(mutex);
-  const auto connect = [&](const Options& options, int threads) -> Client& {
-    auto& client = clients[{&plugin, options, threads}];
+  const auto connect = [&](const Options& options, int cpu_devices, int threads) -> Client& {
+    auto& client = clients[{&plugin, cpu_devices, threads}];
     if (client && settings.network && !client->network_)
       refuse(
           "this process has opened its devices without the workers; let the first run on them be a shared "
@@ -106,9 +106,10 @@ Client& Client::shared(const BackendSettings& settings) {
     return *client;
   };
   // Only a client can tell what a plugin drives, and XLA's CPU plugin may be standing in for another.
-  if (Client& client = connect(settings.client_options, 0); !client.is_cpu()) return client;
+  if (Client& client = connect(settings.client_options, 0, 0); !client.is_cpu()) return client;
   const ScopedEnvironment pool_size("PJRT_NPROC", std::to_string(settings.cpu_threads));
-  return connect({{"cpu_device_count", std::int64_t{settings.cpu_devices}}}, settings.cpu_threads);
+  return connect({{"cpu_device_count", std::int64_t{settings.cpu_devices}}}, settings.cpu_devices,
+                 settings.cpu_threads);
 }
 
 Client::Client(const Plugin& plugin, const Options& options, std::shared_ptr<workers::Network> network)

@@ -27,7 +27,9 @@ class Client {
     std::string description;  ///< Its model, and on a TPU its place in the grid.
   };
 
-  /// Connects at the first call with these settings. A client is never closed.
+  /// Connects at the first call for a plugin, whose `client_options` then hold for good: two clients would
+  /// each claim a GPU's memory. XLA's CPU plugin has one for each number of devices and threads. A client is
+  /// never closed.
   static Client& shared(const BackendSettings& settings);
 
   const Plugin& plugin() const { return plugin_; }

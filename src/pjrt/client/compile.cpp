@@ -115,18 +115,22 @@ Padded<PJRT_Program> Module::as_argument() const {
                              .format_size = kFormat.size()});
 }
 
-std::string Module::compile_by(const std::function<void(const Module&)>& compile) const try {
+Module Module::without_cudnn(std::string refusal) const {
+  graph::BackendTraits traits = traits_;
+  traits.has_flash_attention = false;
+  Module plain(program_, traits);
+  plain.cudnn_refusal_ = std::move(refusal);
+  return plain;
+}
+
+void Module::compile_by(const std::function<void(const Module&)>& compile) const try {
   compile(*this);
-  return {};
 } catch (const OutOfMemory&) {
   throw;
 } catch (const Error& refusal) {
   if (!calls_cudnn()) throw;
-  graph::BackendTraits plain = traits_;
-  plain.has_flash_attention = false;
-  compile(Module(program_, plain));
   const std::string_view message = refusal.what();
-  return std::string(message.substr(0, message.find('\n')));
+  compile(without_cudnn(std::string(message.substr(0, message.find('\n')))));
 }
 
 graph::BackendTraits traits_for(std::string platform, int replicas, bool tries_cudnn) {

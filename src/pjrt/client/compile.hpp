@@ -19,17 +19,22 @@ class Module {
   const std::string& code() const { return code_; }
   bool calls_cudnn() const;
 
+  /// The same program in plain operations, and why it was made so.
+  Module without_cudnn(std::string refusal) const;
+  const std::string& cudnn_refusal() const { return cudnn_refusal_; }
+
   /// A view of the code.
   Padded<PJRT_Program> as_argument() const;
 
   /// Calls `compile` for this. If that throws for code with cuDNN's attention, calls it again for a module
-  /// without, and returns the first line of the error.
-  std::string compile_by(const std::function<void(const Module&)>& compile) const;
+  /// without, whose refusal is the first line of the error.
+  void compile_by(const std::function<void(const Module&)>& compile) const;
 
  private:
   graph::Program program_;
   graph::BackendTraits traits_;
   std::string code_;
+  std::string cudnn_refusal_;
 };
 
 /// What holds for any plugin.

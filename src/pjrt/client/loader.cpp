@@ -60,9 +60,11 @@ Owned<PJRT_LoadedExecutable> Loader::from_cache(const Module& module) const {
 
 Loaded Loader::compile(const Module& module) const {
   Loaded loaded;
-  loaded.cudnn_refusal = module.compile_by([&](const Module& tried) {
+  module.compile_by([&](const Module& tried) {
     if (&tried != &module) loaded.executable = from_cache(tried);
     if (!loaded.executable) loaded.executable = compile_as_it_is(tried);
+    if (tried.calls_cudnn()) ++with_cudnn_count;
+    loaded.cudnn_refusal = tried.cudnn_refusal();
   });
   return loaded;
 }
@@ -77,7 +79,6 @@ Owned<PJRT_LoadedExecutable> Loader::compile_as_it_is(const Module& module) cons
                                      .compile_options_size = options_.size()});
   auto loaded = plugin.own(compiled.executable, &PJRT_Api::PJRT_LoadedExecutable_Destroy);
   ++compiled_count;
-  if (module.calls_cudnn()) ++with_cudnn_count;
   if (cache_.folder.empty()) return loaded;
 
   const auto executable = executable_of(plugin, loaded.get());

@@ -23,8 +23,10 @@ class Loader {
   /// Also keeps it in the cache. A refusal by cuDNN is not kept, so each process tries anew.
   Loaded compile(const Module& module) const;
 
- private:
+  /// The same, but a refusal by cuDNN throws.
   Owned<PJRT_LoadedExecutable> compile_as_it_is(const Module& module) const;
+
+ private:
   std::string key_of(const Module& module) const;
 
   const Client* client_;

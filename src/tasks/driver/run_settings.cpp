@@ -75,6 +75,8 @@ RunSettings::RunSettings(TrainingOptions options, std::string title, Settings in
   expect_no_recipe(trainer());
   const fs::path& output = trainer().output;
   trainer().record.title = std::move(title);
+  // Inference may open the GPU before the training does.
+  if (!trainer().accelerator.preallocate) trainer().accelerator.preallocate = true;
   options_.model_folder = model_folder_of(options_);
   const std::optional<RunRecord> record = output.empty() ? std::nullopt : read_record(output);
   if (record && !trainer().start_over) earlier_ = record->fixed;

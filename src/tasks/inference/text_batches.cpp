@@ -25,6 +25,8 @@ InferenceOptions resolved(InferenceOptions options, const models::HeadInfo& head
   if (options.sequence_length == 0) options.sequence_length = model.config.max_positions;
   models::expect_length(options.sequence_length, model.config);
   if (options.run_folder.empty()) options.run_folder = model.origin;
+  if (!options.run.on_warning)
+    options.run.on_warning = options.on_warning ? options.on_warning : options.on_message;
   return options;
 }
 

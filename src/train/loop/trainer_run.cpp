@@ -11,6 +11,7 @@
 #include "levin/workers.hpp"
 #include "train/files/differences.hpp"
 #include "train/step/agreement.hpp"
+#include "train/step/cudnn_warning.hpp"
 #include "workers/message.hpp"
 
 namespace levin::train {
@@ -74,8 +75,7 @@ bool TrainerRun::await_compile(Purpose purpose, const PreparedBatch& batch) {
   const bool has_warned = !refusal.empty();
   const bool is_compiled = compile_wait_.wait(compiled_model(), group(), purpose, batch,
                                               [this] { return stop_request() == Status::interrupted; });
-  if (!has_warned && !refusal.empty())
-    warn(fmt::format("attention does without cuDNN, and so takes more time and memory ({})", refusal));
+  if (!has_warned && !refusal.empty()) warn(cudnn_warning(refusal));
   return is_compiled;
 }
 

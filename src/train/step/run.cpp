@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "core/model_turn.hpp"
+#include "train/step/cudnn_warning.hpp"
 #include "train/step/run_resources.hpp"
 
 namespace levin {
@@ -12,11 +13,13 @@ struct TrainingStep::State {
   State(Model model, Optimizer optimizer, const RunOptions& run, UpdateOptions update)
       : learning_rate(optimizer.learning_rate()),
         chooses_parts(update.accumulate == UpdateOptions::kFewestParts),
-        resources(run, std::move(model), std::move(optimizer), std::move(update)) {}
+        resources(run, std::move(model), std::move(optimizer), std::move(update)),
+        cudnn_warning(run.on_warning) {}
 
   double learning_rate;
   bool chooses_parts;
   train::RunResources resources;
+  train::CudnnWarning cudnn_warning;
   std::int64_t steps = 0;
   std::optional<train::PendingStep> last;
 };
@@ -38,8 +41,9 @@ void TrainingStep::operator()(std::span<const Example> batch, double rate_factor
   train::CompiledModel& compiled_model = run.resources.compiled_model();
   if (run.chooses_parts && run.steps == 0) compiled_model.choose_parts(batch);
   compiled_model.enter(run.steps + 1);
-  run.last =
-      compiled_model.train(compiled_model.prepare(batch), run.steps + 1, run.learning_rate * rate_factor);
+  const train::PreparedBatch prepared = compiled_model.prepare(batch);
+  run.cudnn_warning.check(compiled_model, train::Purpose::train, prepared);
+  run.last = compiled_model.train(prepared, run.steps + 1, run.learning_rate * rate_factor);
   ++run.steps;
 }
 
@@ -60,7 +64,9 @@ std::optional<std::int64_t> TrainingStep::first_skipped_step() const {
 MetricValues TrainingStep::evaluate(std::span<const Example> batch) {
   train::CompiledModel& compiled_model = state().resources.compiled_model();
   train::Tally tally;
-  compiled_model.evaluate(compiled_model.prepare(batch), tally);
+  const train::PreparedBatch prepared = compiled_model.prepare(batch);
+  state().cudnn_warning.check(compiled_model, train::Purpose::evaluate, prepared);
+  compiled_model.evaluate(prepared, tally);
   return tally.compute();
 }
 
@@ -74,11 +80,14 @@ void TrainingStep::close() {
 }
 
 struct Predictor::State : train::RunResources {
-  using RunResources::RunResources;
+  State(const RunOptions& run, Model model)
+      : RunResources(run, std::move(model), std::nullopt, {}), cudnn_warning(run.on_warning) {}
+
+  train::CudnnWarning cudnn_warning;
 };
 
 Predictor::Predictor(Model model, const RunOptions& run)
-    : state_(std::make_unique<State>(run, std::move(model), std::nullopt, UpdateOptions{})) {}
+    : state_(std::make_unique<State>(run, std::move(model))) {}
 
 Predictor::~Predictor() = default;
 Predictor::Predictor(Predictor&& other) noexcept = default;
@@ -93,7 +102,9 @@ std::vector<Prediction> Predictor::operator()(std::span<const Example> batch) co
   train::CompiledModel& compiled_model = state().compiled_model();
   if (batch.empty()) return {};
   if (compiled_model.traits().hosts > 1) ModelTurn::wait();  // Hosts prepare a batch together.
-  return compiled_model.predict(compiled_model.prepare(batch));
+  const train::PreparedBatch prepared = compiled_model.prepare(batch);
+  state().cudnn_warning.check(compiled_model, train::Purpose::predict, prepared);
+  return compiled_model.predict(prepared);
 }
 
 Prediction Predictor::operator()(const Example& example) const {

@@ -31,6 +31,7 @@ RunResources::RunResources(const RunOptions& options, Model model, std::optional
   devices::Choice choice = devices::choose(options.accelerator);
   if (mpi_ != nullptr && options.accelerator.threads == 0)
     choice.accelerator.threads = std::max(1, choice.accelerator.threads / mpi_->workers_on_cores());
+  if (!choice.accelerator.preallocate) choice.accelerator.preallocate = optimizer.has_value();
   const PrecisionChoice chosen =
       choose_precision(options.precision, choice.kind(), choice.computes_in_bf16());
   info_ = {.accelerator = choice.kind(),

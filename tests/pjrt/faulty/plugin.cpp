@@ -7,7 +7,10 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <fstream>
+#include <sstream>
+#include <utility>
 
 PJRT_Api real;
 PJRT_Api faulty;
@@ -54,6 +57,13 @@ void break_start(const std::string& fault) {
   if (fault == "needs-bf16" && std::getenv("XLA_USE_BF16") == nullptr) {
     faulty.PJRT_Plugin_Initialize = [](auto*) {
       return inject(PJRT_Error_Code_INTERNAL, "XLA_USE_BF16 is unset");
+    };
+  } else if (fault == "needs-barrier") {
+    faulty.PJRT_Plugin_Initialize = [](PJRT_Plugin_Initialize_Args* args) {
+      const char* flags = std::getenv("LIBTPU_INIT_ARGS");
+      return flags != nullptr && std::strstr(flags, "--xla_tpu_use_enhanced_launch_barrier=") != nullptr
+                 ? real.PJRT_Plugin_Initialize(args)
+                 : inject(PJRT_Error_Code_INTERNAL, "the launch barrier is unset");
     };
   } else if (fault == "busy") {
     faulty.PJRT_Plugin_Initialize = [](auto*) {
@@ -127,6 +137,49 @@ PJRT_Error* stall(PJRT_Client_Compile_Args* args) {
   return real.PJRT_Client_Compile(args);
 }
 
+PJRT_LoadedExecutable* last_with_cudnn = nullptr;
+
+// Takes cuDNN's calls, which XLA's CPU plugin would refuse, and has each give zeros.
+PJRT_Error* compile_with_broken_cudnn(PJRT_Client_Compile_Args* args) {
+  std::istringstream lines(std::string(args->program->code, args->program->code_size));
+  std::string code;
+  int zeros = 0;
+  for (std::string line; std::getline(lines, line); code += line + '\n') {
+    if (line.find("__cudnn$") == std::string::npos) continue;
+    const std::string types = line.substr(line.rfind('('));
+    std::string operands;
+    for (std::size_t start = types.find("tensor<"); start != std::string::npos;
+         start = types.find("tensor<", start + 1)) {
+      const std::string name = "%zeros" + std::to_string(zeros++);
+      const std::string type = types.substr(start, types.find('>', start) + 1 - start);
+      code.append(name).append(" = stablehlo.constant dense<").append(type.ends_with("ui8>") ? "" : "0.0");
+      code.append("> : ").append(type).append("\n");
+      operands.append(operands.empty() ? "" : ", ").append(name);
+    }
+    line.erase(line.find('"')).append("\"stablehlo.optimization_barrier\"(").append(operands);
+    line.append(") : ").append(types).append(" -> ").append(types);
+  }
+  PJRT_Program program = *args->program;
+  program.struct_size = sizeof program;
+  program.code = code.data();
+  program.code_size = code.size();
+  const PJRT_Program* given = std::exchange(args->program, &program);
+  PJRT_Error* error = real.PJRT_Client_Compile(args);
+  args->program = given;
+  last_with_cudnn = zeros > 0 ? args->executable : nullptr;
+  return error;
+}
+
+void break_cudnn(const std::string& fault) {
+  faulty.PJRT_Client_Compile = compile_with_broken_cudnn;
+  if (fault != "cudnn-fails") return;
+  faulty.PJRT_LoadedExecutable_Execute = [](PJRT_LoadedExecutable_Execute_Args* args) {
+    return args->executable == last_with_cudnn
+               ? inject(PJRT_Error_Code_INTERNAL, "CUDNN_STATUS_EXECUTION_FAILED")
+               : real.PJRT_LoadedExecutable_Execute(args);
+  };
+}
+
 // Each device is a host, and no run ends: as on a pod of which a host has died.
 void act_as_host() {
   faulty.PJRT_Client_ProcessIndex = [](PJRT_Client_ProcessIndex_Args* args) -> PJRT_Error* {
@@ -174,6 +227,7 @@ extern "C" [[gnu::visibility("default")]] const PJRT_Api* GetPjrtApi() {
   break_later(fault);
   change_version(fault);
   if (fault == "hosts") faulty.PJRT_Client_Create = meet_other_host;
+  if (fault.starts_with("cudnn-")) break_cudnn(fault);
   if (fault == "pod") act_as_host();
   if (fault.starts_with("stalls-")) faulty.PJRT_Client_Compile = stall;
   add_tracing(fault);

@@ -1,3 +1,5 @@
+#include <dlfcn.h>
+
 #include <chrono>
 #include <cstdio>
 #include <fstream>
@@ -92,8 +94,8 @@ PJRT_Error* destroy(PJRT_Buffer_Destroy_Args* args) {
 PJRT_Error* print_options(PJRT_Client_Create_Args* args) {
   std::string line;
   for (const PJRT_NamedValue& option : std::span(args->create_options, args->num_options)) {
-    if (option.type == PJRT_NamedValue_kFloat) continue;
     line.append(option.name, option.name_size).append("=");
+    if (option.type == PJRT_NamedValue_kFloat) line += std::to_string(option.float_value);
     if (option.type == PJRT_NamedValue_kBool) line += option.bool_value ? "true" : "false";
     if (option.type == PJRT_NamedValue_kInt64) line += std::to_string(option.int64_value);
     for (std::size_t i = 0; option.type == PJRT_NamedValue_kInt64List && i < option.value_size; ++i)
@@ -101,6 +103,12 @@ PJRT_Error* print_options(PJRT_Client_Create_Args* args) {
     line += ' ';
   }
   std::fprintf(stderr, "%s\n", line.c_str());
+  // The CUDA plugin asks for NVIDIA's libraries by name.
+  if (void* cudnn = dlopen("libcudnn.so.9", RTLD_NOW | RTLD_NOLOAD)) {
+    Dl_info file;
+    dladdr(dlsym(cudnn, "cudnnGetVersion"), &file);
+    std::fprintf(stderr, "the plugin gets %s\n", file.dli_fname);
+  }
   args->num_options = 0;
   return real.PJRT_Client_Create(args);
 }
