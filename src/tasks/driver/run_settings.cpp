@@ -78,6 +78,8 @@ RunSettings::RunSettings(TrainingOptions options, std::string title, Settings in
   trainer().record.identifies_model = true;
   if (!trainer().on_warning)
     trainer().on_warning = options_.on_warning ? options_.on_warning : options_.on_message;
+  // Inference may open the GPU before the training does.
+  if (!trainer().accelerator.preallocate) trainer().accelerator.preallocate = true;
   options_.model_folder = model_folder_of(options_);
   const std::optional<RunRecord> record = output.empty() ? std::nullopt : read_record(output);
   if (record && !trainer().start_over) earlier_ = record->fixed;

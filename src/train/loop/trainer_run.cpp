@@ -86,8 +86,7 @@ bool TrainerRun::await_compile(Purpose purpose, const PreparedBatch& batch) {
   const bool has_warned = !refusal.empty();
   const bool is_compiled = compile_wait_.wait(compiled_model(), group(), purpose, batch,
                                               [this] { return stop_request() == Status::interrupted; });
-  if (!has_warned && !refusal.empty())
-    warn(fmt::format("attention does without cuDNN, and so takes more time and memory ({})", refusal));
+  if (!has_warned && !refusal.empty()) warn(cudnn_warning(refusal));
   return is_compiled;
 }
 

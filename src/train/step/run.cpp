@@ -12,14 +12,29 @@ namespace levin::train {
 // A run whose caller brings the batches.
 struct OwnLoop : RunResources {
   OwnLoop(const RunOptions& run, Model model, std::optional<Optimizer> optimizer, UpdateOptions update)
-      : RunResources(run, std::move(model), std::move(optimizer), std::move(update)) {
-    for (const std::string& warning : info().warnings) send_warning(run.on_warning, warning);
+      : RunResources(run, std::move(model), std::move(optimizer), std::move(update)),
+        on_warning(run.on_warning) {
+    for (const std::string& warning : info().warnings) send_warning(on_warning, warning);
   }
 
   CompiledModel& compiled_for(Purpose purpose, std::span<const Example> batch) {
     settle_precision(purpose, [&] { return std::vector(batch.begin(), batch.end()); });
     return compiled_model();
   }
+
+  PreparedBatch prepare(Purpose purpose, std::span<const Example> batch) {
+    CompiledModel& model = compiled_model();
+    PreparedBatch prepared = model.prepare(batch);
+    if (model.traits().has_flash_attention && !has_warned_of_cudnn) {
+      const std::string refusal = model.refusal_of_flash_attention(purpose, prepared);
+      if (!refusal.empty() && !has_warned_of_cudnn.exchange(true))
+        send_warning(on_warning, cudnn_warning(refusal));
+    }
+    return prepared;
+  }
+
+  WarningSink on_warning;
+  std::atomic<bool> has_warned_of_cudnn = false;  // Threads may share a Predictor.
 };
 
 }  // namespace levin::train
@@ -30,7 +45,6 @@ struct TrainingStep::State {
   State(Model model, Optimizer optimizer, const RunOptions& run, UpdateOptions update)
       : learning_rate(optimizer.learning_rate()),
         chooses_parts(update.accumulate == UpdateOptions::kFewestParts),
-        on_warning(run.on_warning),
         resources(run, std::move(model), std::move(optimizer), std::move(update)) {}
 
   ~State() {
@@ -47,14 +61,13 @@ struct TrainingStep::State {
     if (!step) return;
     is_skipping_known = true;
     train::send_warning(
-        on_warning,
+        resources.on_warning,
         fmt::format("the loss or its gradient was not finite at step {}, so that step made no update",
                     *step));
   }
 
   double learning_rate;
   bool chooses_parts;
-  WarningSink on_warning;
   train::OwnLoop resources;
   bool is_skipping_known = false;  // To the caller.
   std::int64_t steps = 0;
@@ -78,8 +91,8 @@ void TrainingStep::operator()(std::span<const Example> batch, double rate_factor
   train::CompiledModel& compiled_model = run.resources.compiled_for(train::Purpose::train, batch);
   if (run.chooses_parts && run.steps == 0) compiled_model.choose_parts(batch);
   compiled_model.enter(run.steps + 1);
-  run.last =
-      compiled_model.train(compiled_model.prepare(batch), run.steps + 1, run.learning_rate * rate_factor);
+  const train::PreparedBatch prepared = run.resources.prepare(train::Purpose::train, batch);
+  run.last = compiled_model.train(prepared, run.steps + 1, run.learning_rate * rate_factor);
   ++run.steps;
 }
 
@@ -103,7 +116,7 @@ std::optional<std::int64_t> TrainingStep::first_skipped_step() const {
 MetricValues TrainingStep::evaluate(std::span<const Example> batch) {
   train::CompiledModel& compiled_model = state().resources.compiled_for(train::Purpose::evaluate, batch);
   train::Tally tally;
-  compiled_model.evaluate(compiled_model.prepare(batch), tally);
+  compiled_model.evaluate(state().resources.prepare(train::Purpose::evaluate, batch), tally);
   return tally.compute();
 }
 
@@ -141,7 +154,7 @@ std::vector<Prediction> Predictor::operator()(std::span<const Example> batch) co
   if (batch.empty()) return {};
   train::CompiledModel& compiled_model = run.resources.compiled_for(train::Purpose::predict, batch);
   if (compiled_model.traits().hosts > 1) ModelTurn::wait();  // Hosts prepare a batch together.
-  train::PreparedBatch prepared = compiled_model.prepare(batch);
+  train::PreparedBatch prepared = run.resources.prepare(train::Purpose::predict, batch);
   prepared.number = run.calls++;
   return compiled_model.predict(prepared);
 }

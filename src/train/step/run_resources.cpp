@@ -33,6 +33,10 @@ void send_warning(const WarningSink& sink, const std::string& warning) {
   std::cerr << "levin: warning: " + warning + '\n';
 }
 
+std::string cudnn_warning(const std::string& refusal) {
+  return "attention does without cuDNN, and so takes more time and memory (" + refusal + ")";
+}
+
 void expect_trains(const Precision* precision) {
   if (precision == nullptr || !precision->types().int8) return;
   refuse("the precision {} is for using a model, and cannot train one: leave out `precision`",
@@ -46,6 +50,7 @@ RunResources::RunResources(const RunOptions& options, Model model, std::optional
   devices::Choice choice = devices::choose(options.accelerator);
   if (mpi_ != nullptr && options.accelerator.threads == 0)
     choice.accelerator.threads = std::max(1, choice.accelerator.threads / mpi_->workers_on_cores());
+  if (!choice.accelerator.preallocate) choice.accelerator.preallocate = optimizer.has_value();
   const PrecisionChoice chosen =
       choose_precision(options.precision, choice.kind(), choice.computes_in_bf16());
   first_info_ = {.accelerator = choice.kind(),

@@ -30,6 +30,8 @@ PrecisionChoice choose_precision(std::shared_ptr<Precision> asked, AcceleratorKi
 /// Passes a warning to `sink`, or without one to standard error.
 void send_warning(const WarningSink& sink, const std::string& warning);
 
+std::string cudnn_warning(const std::string& refusal);
+
 /// Refuses one that serves inference alone.
 void expect_trains(const Precision* precision);
 
