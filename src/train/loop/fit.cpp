@@ -338,9 +338,8 @@ class FitLoop {
       return folder_ != nullptr ? folder_->checkpoints().find_step(progress_.best->step) : "";
     } catch (const DamagedCheckpoint& error) {
       refuse(
-          "{}. It had the best weights, so restore it from a copy, or train again with `start_over`. The "
-          "last "
-          "weights are in the newest checkpoint",
+          "{}. It had the best weights, so restore it from a copy, or train again with `start_over`. "
+          "The last weights are in the newest checkpoint",
           error.what());
     }
   }
