@@ -8,6 +8,7 @@ from scipy import stats
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
+from transformers import AutoTokenizer
 
 TINY = Path(__file__).parents[1] / "fixtures/bert"
 
@@ -33,7 +34,10 @@ def test_the_baseline_is_as_good_as_a_linear_svm(levin, data, tmp_path, table):
 
 
 def test_the_interval_of_an_accuracy_is_wilsons(levin, data, tmp_path):
-    questions = pd.read_csv(data / "tables/trec/train.csv.gz").drop_duplicates("text")
+    questions = pd.read_csv(data / "tables/trec/train.csv.gz")
+    # Texts with the same tokens would count once.
+    tokens = AutoTokenizer.from_pretrained(TINY)(list(questions.text)).input_ids
+    questions = questions[~pd.Series(map(tuple, tokens)).duplicated()]
     result = finetune(levin, tmp_path, questions.head(500), questions.tail(1000))
     rows = sum(figures["examples"] for figures in result["classes"])
     right = round(result["metrics"]["val_accuracy"] * rows)

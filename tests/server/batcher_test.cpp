@@ -153,7 +153,7 @@ TEST_F(LongTexts, TakeTurnsByWindowAndEndWhenAbandoned) {
     if (order.size() == 10) abandoned = 'a';
     if (order.empty()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   };
-  const std::future<void> endless = add('a', 10000);
+  add('a', 10000);
   has_begun.wait(false);
   add('b', 8).get();
   EXPECT_EQ(order,
