@@ -123,14 +123,16 @@ void read_table(const RecordFile& file, const Source& source, TaggedRows& rows, 
     const Cells tags = has_tags ? items_in(row.cells[labels]) : Cells(1);
     if (words.size() != tags.size()) refuse("it has {} words, but {} tags", words.size(), tags.size());
     most_words = std::max(most_words, words.size());
-    has_tags ? rows.add_words(std::move(words), tags, {row.line})
-             : rows.add({text, entities_in(row.cells[labels], text), row.line});
+    if (has_tags) {
+      rows.add_words(std::move(words), tags, {row.line});
+    } else {
+      rows.add({text, entities_in(row.cells[labels], text), row.line});
+    }
   });
   if (has_tags && most_words == 1) {
     refuse(
         "{} has one word in each row. Put a sentence in a row; or save it as CoNLL, with tabs and an empty "
-        "line "
-        "after each sentence",
+        "line after each sentence",
         table.name());
   }
   reading.notes.push_back(fmt::format("{}: {} from \"{}\", {} from \"{}\"", table.name(),
