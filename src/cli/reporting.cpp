@@ -65,9 +65,6 @@ std::shared_ptr<Callback> keep_warnings() {
   return std::make_shared<Keeper>();
 }
 
-void announce(const RunInfo& info) {
-  print_err("{}\n", info.description);
-  warn_of_all(info.warnings);
-}
+void announce(const RunInfo& info) { print_err("{}\n", info.description); }
 
 }  // namespace levin::cli

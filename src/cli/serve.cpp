@@ -132,10 +132,7 @@ int run(Flags& flags) {
       models::find_model(inference.model(), download_with_progress(), models::ModelUse::encoder));
   settings.api.model_folder = (folder / "").parent_path();
   // A copy, since the model's files may be written over while it serves.
-  tasks::InferenceOptions options = inference.silent_options();
-  // These concern the device and no request, and come from any of the model's threads.
-  options.run.on_warning = [](const std::string& warning) { print_err("warning: {}\n", warning); };
-  const tasks::LoadedModel model(models::SavedModel::load(folder), options);
+  const tasks::LoadedModel model(models::SavedModel::load(folder), inference.silent_options());
   server::Service service = server::service_for(model, {settings.api.model_name, inference.call()});
   for (auto& [route, reason] : service.reasons) reason = with_flags(reason);
   announce(model.own().info());

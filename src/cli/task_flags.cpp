@@ -37,8 +37,7 @@ InferenceFlags::InferenceFlags(Flags& flags) : flags_(flags) {
       .alias("--saved_model_input");
   options_.on_message = [](const std::string& line) { std::cerr << with_flags(line) + '\n'; };
   options_.progress = &std::cerr;
-  options_.on_warning = warn;
-  options_.run.on_warning = [](const std::string& /*told_with_the_hardware*/) {};
+  options_.on_warning = options_.run.on_warning = warn;
 }
 
 void InferenceFlags::add_call_flags(const std::vector<std::string>& names) {

@@ -40,7 +40,7 @@ class InferenceFlags {
   /// Their messages go to standard error.
   const tasks::InferenceOptions& options() const { return options_; }
 
-  /// The same, for work that prints nothing.
+  /// The same, for work that prints nothing but the device's warnings.
   tasks::InferenceOptions silent_options() const;
 
  private:

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstdio>
 #include <iostream>
+#include <mutex>
 #include <system_error>
 
 #include "cli/option_names.hpp"
@@ -70,16 +71,18 @@ void flush_output() {
 }
 
 void warn(const std::string& warning) {
-  const std::size_t before = kept_warnings().size();
-  keep_warning(warning);
-  if (kept_warnings().size() == before) return;
+  if (!keep_warning(warning)) return;
   print_err("{}warning: {}\n", isatty(STDERR_FILENO) == 1 ? kClearLine : "", warning);
 }
 
 void warn_of_all(const std::vector<std::string>& warnings) { std::ranges::for_each(warnings, warn); }
 
-void keep_warning(const std::string& warning) {
-  if (std::ranges::count(kept_warnings(), warning) == 0) kept_warnings().push_back(warning);
+bool keep_warning(const std::string& warning) {
+  static std::mutex mutex;  // A device's warning comes from whichever thread computes.
+  const std::scoped_lock lock(mutex);
+  if (std::ranges::count(kept_warnings(), warning) > 0) return false;
+  kept_warnings().push_back(warning);
+  return true;
 }
 
 void print_json(JsonValue result) {

@@ -40,8 +40,8 @@ void flush_output();
 void warn(const std::string& warning);
 void warn_of_all(const std::vector<std::string>& warnings);
 
-/// Only keeps one that something else has printed.
-void keep_warning(const std::string& warning);
+/// Only keeps one that something else has printed. Gives whether it is new.
+bool keep_warning(const std::string& warning);
 
 /// Prints a command's result, with "warnings" added.
 void print_json(JsonValue result);

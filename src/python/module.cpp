@@ -94,7 +94,7 @@ void open(Model* self, const Strings& words, const hub::DownloadOptions& downloa
   inference.add_call_flags({"--allow-no-answer"});
   inference.parse();
   tasks::InferenceOptions options = inference.silent_options();
-  options.on_warning = warn;
+  options.on_warning = options.run.on_warning = warn;
   // The command's watchdog ends the process, which here is the user's own.
   if (!flags.given("--device-timeout")) options.run.accelerator.watchdog = {};
   const fs::path folder = models::find_model(inference.model(), download, models::ModelUse::encoder);
@@ -115,7 +115,6 @@ void load(Model* self, const std::vector<nb::bytes>& flags,
 // Sets up the model's own job, and gives its platform and its description.
 std::pair<std::string, std::string> start(const Model& model) {
   const RunInfo& info = model.loaded.own().info();
-  std::ranges::for_each(info.warnings, warn);
   return {info.platform, info.description};
 }
 

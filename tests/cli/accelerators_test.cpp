@@ -172,7 +172,7 @@ TEST_F(PlanCommand, TheLargestBatchFitsAndALargerOneDoesNot) {
 
 TEST_F(PlanCommand, OperationsAreNearSixForEachTokenAndWeightOfTheLayers) {
   machine.write("proc/meminfo", "MemAvailable: 1 kB\n");
-  const JsonObject result = plan("--batch-size 8");
+  const JsonObject result = plan("--recipe classic --batch-size 8");
   const double rule_of_thumb = 6.0 * (8 * 32) * (2 * 12 * 128 * 128);
   EXPECT_NEAR(result.get<double>("operations") / rule_of_thumb, 0.9, 0.3);
   EXPECT_EQ(result.get<int>("largest_batch"), 0);

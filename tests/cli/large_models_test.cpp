@@ -18,7 +18,8 @@ class LargeModels : public FinetuneCommand {
   }
 
   formats::JsonObject memory_of(const Words& flags) const {
-    return result_of(Words{"plan", "--model-size", "mini", "--vocab-size", "1000"} + flags)
+    return result_of(Words{"plan", "--recipe", "classic", "--model-size", "mini", "--vocab-size", "1000"} +
+                     flags)
         .get<formats::JsonObject>("memory");
   }
 };
@@ -63,10 +64,10 @@ TEST_F(LargeModels, APlanAccountsForEach) {
   EXPECT_LT(bytes("optimizer", {"--lora-rank", "4"}) / weights, 0.1);
   EXPECT_LT(bytes("temporary", {"--recompute"}) / bytes("temporary", {}), 0.5);
 
-  const auto divided =
-      json_of(run_levin({"plan", "--model-size", "mini", "--vocab-size", "1000", "--accelerator", "xla-cpu",
-                         "--devices", "4", "--strategy", "fully-sharded", "--accumulate", "2", "--json"}))
-          .get<formats::JsonObject>("memory");
+  const auto divided = json_of(run_levin({"plan", "--recipe=classic", "--model-size", "mini", "--vocab-size",
+                                          "1000", "--accelerator", "xla-cpu", "--devices", "4", "--strategy",
+                                          "fully-sharded", "--accumulate", "2", "--json"}))
+                           .get<formats::JsonObject>("memory");
   for (const char* kind : {"weights", "gradient_sums"})
     EXPECT_NEAR(divided.get<double>(kind) / weights, 0.25, 0.01);
   EXPECT_NEAR(divided.get<double>("optimizer") / weights, 0.5, 0.01);

@@ -68,7 +68,7 @@ TEST_F(OptionNames, TheLibraryNamesNoFlagAndEachOfItsOptionsHasOne) {
   // cannot set wrongly.
   const std::regex allowed(
       "--privileged|--gpus all|--mpi=pmix|--upgrade|--allow-(host|origin)|`(merge|values|recipe|trainer)`");
-  const std::regex stored_key("(second )?--[a-z-]+|[a-z ]+ \\(--[a-z]+\\)");
+  const std::regex stored_key("(second )?--[a-z-]+|[a-z -]+ \\(--[a-z-]+\\)");
   const Words strings = library_strings();
   ASSERT_GT(strings.size(), 100);
   for (const std::string& whole : strings) {

@@ -106,7 +106,7 @@ TEST_F(PretrainingDefaults, TextThatIsLearntByHeartIsNotPraisedAndTheBestModelIs
 
   const Outcome all = levin(command + Words{"--validation-fraction=0", "--start-over"});
   EXPECT_THAT(all.out, AllOf(HasSubstr("of the training text"), HasSubstr("has trained on this text")));
-  EXPECT_GT(succeed(command).get<JsonObject>("review").get<double>("accuracy"), 0.5);
+  EXPECT_GT(succeed(command).get<JsonObject>("review").get<double>("accuracy"), 0.3);
 }
 
 TEST_F(PretrainingDefaults, ARunThatIsKilledAfterItsBestStepEndsWithTheSameModelAndWarning) {

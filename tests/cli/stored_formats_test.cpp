@@ -35,8 +35,8 @@ TEST_F(StoredFormats, APretrainingRunResumes) {
                       "--batch-size=4", "--seq-length=16",     "--lr=1e-2",    "--output"};
   const Outcome resumed = levin(command + Words{"pretrain_version_1"});
   EXPECT_THAT(resumed.err, HasSubstr("resuming from step 1 "));
-  EXPECT_NEAR(metric(json_of(resumed), "loss"), metric(json_of(levin(command + Words{"unbroken"})), "loss"),
-              1e-3);
+  const Outcome unbroken = levin(command + Words{"unbroken", "--recipe=classic", "--validation-fraction=0"});
+  EXPECT_NEAR(metric(json_of(resumed), "loss"), metric(json_of(unbroken), "loss"), 1e-3);
 }
 
 TEST_F(StoredFormats, AFinetuningRunResumesUnderTheRecipeThatItBeganWith) {

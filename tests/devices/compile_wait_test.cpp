@@ -19,10 +19,10 @@ bool comes_true(const std::function<bool()>& condition) {
 
 struct Line {
   Linear layer;
-  std::atomic<int>* traces;
+  std::atomic<int>* short_traces;  // Those of the short batch, which is padded to 8 rows.
 
   Loss loss(Step& /*step*/, const Batch& batch) const {
-    ++*traces;
+    if (batch["x"].dim(0) == 8) ++*short_traces;
     return mean(square(layer(batch["x"]) - 1.0));
   }
 };
@@ -39,7 +39,7 @@ class SlowCompiles : public ::testing::Test {
  protected:
   Result fit(const std::string& plugin, const std::string& output, const std::stop_token& stop = {}) {
     const Parameters parameters;
-    const Line model{{parameters.root(), 2, 1}, &traces};
+    const Line model{{parameters.root(), 2, 1}, &short_traces};
     const ExampleList data(std::vector<Example>(36, {.values = {{"x", std::vector<float>{1, 2}}}}));
     const Trainer trainer(
         {.max_epochs = 2,
@@ -53,7 +53,7 @@ class SlowCompiles : public ::testing::Test {
   }
 
   testing::StagedMachine machine;
-  std::atomic<int> traces = 0;
+  std::atomic<int> short_traces = 0;
   std::vector<std::shared_ptr<Callback>> callbacks;
   NamedArrays weights;
 };
@@ -84,11 +84,11 @@ TEST_F(SlowCompiles, AComingShapeCompilesBeforeItsBatchIsDue) {
     EXPECT_TRUE(comes_true([&] { return programs_compiled() == before + 2; }));
   })};
   const std::jthread releaser([&] {
-    EXPECT_TRUE(comes_true([&] { return traces == 2 && exists(machine / "stalls-1.stalled"); }));
+    EXPECT_TRUE(comes_true([&] { return short_traces == 1 && exists(machine / "stalls-1.stalled"); }));
     fs::remove(machine / "stalls-1.stalled");
   });
   EXPECT_EQ(fit("stalls-1", "run").status, Status::finished);
-  EXPECT_EQ(traces, 2);
+  EXPECT_EQ(short_traces, 1);
 }
 
 }  // namespace

@@ -452,6 +452,7 @@ TEST_F(Scores, TheBestWeightsAreRestoredWithOrWithoutAFolder) {
 TEST(Monitor, TakesItsGoalFromTheMetricsNameOrIsRefused) {
   const auto best_accuracy = [](Goal goal) {
     PointJob job;
+    job.validation = Points(200, 2);
     job.options.validate_every = 1;
     job.options.monitor = {"val_accuracy", goal};
     job.options.restore_best = true;

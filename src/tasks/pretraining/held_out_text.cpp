@@ -62,7 +62,10 @@ std::vector<Sentences> choose_runs(const TokenStore& store, std::int64_t wanted)
   for (auto copy = candidates.begin(); copy != candidates.end() && left > 0;) {
     const auto last = std::ranges::upper_bound(copy, candidates.end(), copy->key, {}, &Candidate::key);
     if (last == candidates.end() && !has_all) break;
-    const std::int64_t tokens = std::min(most_of_one, left / (last - copy));
+    // A document gives its last sentence even if that is longer than its share.
+    const std::int64_t end = store.document(copy->document).end;
+    const std::int64_t last_sentence = store.tokens_before(end) - store.tokens_before(end - 1);
+    const std::int64_t tokens = std::min(std::max(most_of_one, last_sentence), left / (last - copy));
     for (; copy != last; ++copy) {
       Sentences document = store.document(copy->document);
       if (!spares_documents) ++document.begin;
