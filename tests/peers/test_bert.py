@@ -40,7 +40,15 @@ def test_logits_gradients_and_ten_steps_at_the_tiny_size(built, tmp_path, monkey
 def test_transformers_opens_a_pretrained_folder(levin, data, tmp_path, casing):
     vocabulary = data / f"vocab/bert-base-{casing}/vocab.txt"
     flags = ["--vocab", vocabulary, f"--cased={casing == 'cased'}", "--steps", 5, "--batch-size", 4]
-    levin("pretrain", "--input", data / "corpus/enwiki/wiki_00", "--output", tmp_path, *flags)
+    levin(
+        "pretrain",
+        "--recipe=classic",
+        "--input",
+        data / "corpus/enwiki/wiki_00",
+        "--output",
+        tmp_path,
+        *flags,
+    )
     folder = tmp_path / "model"
 
     model, report = AutoModelForPreTraining.from_pretrained(folder, output_loading_info=True)

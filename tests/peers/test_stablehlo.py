@@ -48,7 +48,9 @@ def test_a_step_with_two_examples_in_one_row_gives_the_gradients_of_transformers
         "--precision",
         32,
     ]
-    levin("plan", "--model-size", "tiny", *flags, "--emit-stablehlo", tmp_path / "step.mlir")
+    levin(
+        "plan", "--recipe=classic", "--model-size", "tiny", *flags, "--emit-stablehlo", tmp_path / "step.mlir"
+    )
 
     torch.manual_seed(0)
     config = BertConfig(

@@ -1,6 +1,7 @@
 #include "train/loop/fit.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/fail.hpp"
 #include "core/machine.hpp"
