@@ -82,7 +82,7 @@ Loss nn::StepRecord::trace_loss(const Model& model, const BatchInputs& batch) {
   return trace();
 }
 
-const Loss& nn::StepRecord::named_loss(const std::string& name, const Loss& loss) const {
+Loss nn::StepRecord::named_loss(const std::string& name, const Loss& loss) const {
   if (name == "loss") return loss;
   if (const auto found = logs.find(name); found != logs.end()) return found->second;
   refuse("an optimizer is to lower \"{}\", but the model gives nothing of that name to Step::log", name);

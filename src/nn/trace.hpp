@@ -68,7 +68,7 @@ struct StepRecord {
   static StepRecord& of(const Step& step) { return *step.record_; }
 
   /// `loss`, or a log by its name. Throws `InputError` if there is none.
-  const Loss& named_loss(const std::string& name, const Loss& loss) const;
+  Loss named_loss(const std::string& name, const Loss& loss) const;
 
   Tensor summed_over_batch(const Tensor& own);
 

@@ -55,15 +55,18 @@ void expect_moments(const Moments& found, double mean, double deviation) {
 }
 
 TEST(Sampling, DrawsHaveTheirDistributions) {
-  expect_moments(moments_of([](auto x, auto seed) { return uniform_like(x, seed); }), 0.5,
+  expect_moments(moments_of([](const auto& x, const auto& seed) { return uniform_like(x, seed); }), 0.5,
                  std::sqrt(1.0 / 12));
-  expect_moments(moments_of([](auto x, auto seed) { return normal_like(x, seed); }), 0, 1);
-  expect_moments(moments_of([](auto x, auto seed) { return normal_like(x, seed) > 1.0; }), 0.1587, 0.3654);
-  expect_moments(moments_of([](auto x, auto seed) { return bernoulli(x + 0.2, seed); }), 0.2, 0.4);
+  expect_moments(moments_of([](const auto& x, const auto& seed) { return normal_like(x, seed); }), 0, 1);
+  expect_moments(moments_of([](const auto& x, const auto& seed) { return normal_like(x, seed) > 1.0; }),
+                 0.1587, 0.3654);
+  expect_moments(moments_of([](const auto& x, const auto& seed) { return bernoulli(x + 0.2, seed); }), 0.2,
+                 0.4);
   const Tensor logits = log(constant(std::vector{0.5F, 0.0F, 0.2F, 0.3F}));
-  expect_moments(
-      moments_of([&](auto x, auto seed) { return categorical(expand_dims(x, -1) + logits, seed); }), 1.3,
-      std::sqrt(3.5 - 1.3 * 1.3));
+  expect_moments(moments_of([&](const auto& x, const auto& seed) {
+                   return categorical(expand_dims(x, -1) + logits, seed);
+                 }),
+                 1.3, std::sqrt(3.5 - 1.3 * 1.3));
   EXPECT_THAT(error_from<InputError>([&] { normal_like(logits, 7); }), HasSubstr("needs a u32 scalar"));
 }
 

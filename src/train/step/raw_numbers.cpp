@@ -17,6 +17,7 @@ std::vector<Tensor> results_of(const Model& model, Purpose purpose, const nn::Ba
   Loss all = record.trace_loss(model, batch);
   for (const auto& [name, value] : record.logs) all = all + value;
   std::vector<Tensor> results;
+  results.reserve(all.terms.size());
   for (const Loss::Term& term : all.terms) results.push_back(term.sum);
   for (const nn::TrackedMetric& metric : record.metrics)
     results.insert(results.end(), metric.tensors.begin(), metric.tensors.end());
