@@ -54,8 +54,9 @@ TEST_F(FirstRun, ASignalDuringTheFirstCompileLeavesACheckpointAtOnce) {
 }
 
 TEST_F(FirstRun, TheHostReadsAStepOnlyOnceTheNextIsQueued) {
-  result_of(pretrain("--output run --precision 32" + with_plugin("traces")));
-  EXPECT_THAT(losses("run"), ::testing::Pointwise(::testing::DoubleNear(1e-3), native_losses()));
+  result_of(pretrain("--output run --precision 32 --validation-fraction 0" + with_plugin("traces")));
+  result_of(pretrain("--output native --accelerator cpu --precision 32 --validation-fraction 0"));
+  EXPECT_THAT(losses("run"), ::testing::Pointwise(::testing::DoubleNear(1e-3), losses("native")));
   std::int64_t queued = 0;
   std::string leads;  // For each run that is read, how many are queued after it.
   std::int64_t last_read = 0;
