@@ -71,9 +71,11 @@ build-threads: pjrt
 	cmake --preset threads --log-level=WARNING $(CMAKE_FLAGS)
 	cmake --build --preset threads -j $(JOBS)
 
+# UBSan opens a pipe to check a virtual call, and so reports a false fault where no descriptor is left.
 test-sanitizers: build-sanitizers peers-env ## run the library's and the server's tests under ASan and UBSan
 	ctest --preset sanitizers -j $(JOBS) -L "^($$(echo $(SANITIZED) | tr ' ' '|'))$$"
-	LEVIN_BUILD_DIR="$(CURDIR)/build/sanitizers" "$(PEERS)/bin/python" -m pytest tests/peers/test_serving_limits.py
+	LEVIN_BUILD_DIR="$(CURDIR)/build/sanitizers" "$(PEERS)/bin/python" -m pytest tests/peers/test_serving_limits.py \
+	  -k 'not descriptors_run_out'
 
 # GCC's ThreadSanitizer cannot start where addresses are as random as newer kernels make them.
 test-threads: build-threads ## share one model among threads, under ThreadSanitizer
