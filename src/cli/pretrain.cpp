@@ -24,6 +24,7 @@ JsonValue to_json(const tasks::PretrainingReview& review) {
     examples.push(JsonValue::object({{"text", example.text}, {"word", example.word}, {"guesses", guesses}}));
   }
   return JsonValue::object({{"held_out", review.held_out},
+                            {"same_documents", review.same_documents},
                             {"loss", review.loss},
                             {"accuracy", review.accuracy},
                             {"frequency_loss", review.frequency_loss},

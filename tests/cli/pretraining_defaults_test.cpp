@@ -121,6 +121,18 @@ TEST_F(PretrainingDefaults, ARunThatIsKilledAfterItsBestStepEndsWithTheSameModel
   EXPECT_TRUE(weights("run") == weights("unbroken"));
 }
 
+TEST_F(PretrainingDefaults, TheReviewSaysWhenItsTextIsFromDocumentsThatWereTrainedOn) {
+  const auto review_of = [&](const std::string& corpus) {
+    folder_.write("corpus.txt", corpus);
+    const Outcome run = levin(on_text() + Words{"--vocab=vocab.txt", "--steps=2", "--start-over"});
+    EXPECT_EQ(run.status, 0) << run.err;
+    return run.out;
+  };
+  EXPECT_THAT(review_of(letter_corpus(1, 200)), HasSubstr("Expect a higher loss on other documents"));
+  EXPECT_THAT(review_of(random_corpus(200)),
+              AllOf(HasSubstr("of the validation text"), ::testing::Not(HasSubstr("other documents"))));
+}
+
 TEST_F(PretrainingDefaults, ACorpusOfLessThanABatchTrains) {
   folder_.write("short.txt", random_corpus(4));
   EXPECT_EQ(succeed({"pretrain", "--input=short.txt", "--output=run", "--steps=2"}).get<int>("step"), 2);

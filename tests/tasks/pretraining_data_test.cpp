@@ -273,7 +273,8 @@ TEST_F(PretrainingExamples, EachWordIsTrainedOnOrHeldOutAndNeverBoth) {
         *examples_of(held_out.value(), {.sequence_length = 24, .next_sentence = false}, Drawing::fixed, 128),
         1));
     EXPECT_NEAR(static_cast<double>(held.size()), 0.1 * static_cast<double>(store.token_count()), 3);
-    EXPECT_GE(held_out->document_count(), 8);
+    EXPECT_GE(held_out->document_count(), 4);
+    EXPECT_EQ(train.document_count() + held_out->document_count(), store.document_count());
     EXPECT_TRUE(std::ranges::none_of(held, [&](std::int32_t word) { return trained.contains(word); }));
     if (!pairs) {
       EXPECT_EQ(std::ssize(trained) + std::ssize(held), store.token_count());

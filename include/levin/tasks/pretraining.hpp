@@ -30,6 +30,7 @@ struct FilledMask {
 /// the corpus become `[MASK]`.
 struct PretrainingReview {
   bool held_out = false;  ///< The sample is of the validation text, and not of the training text.
+  bool same_documents = false;  ///< That text is cut from documents whose other parts the model trained on.
   double loss = 0;
   double accuracy = 0;
   double frequency_loss = 0;            ///< Of guesses by how often each token occurs in the training text.

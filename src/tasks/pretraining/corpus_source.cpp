@@ -77,7 +77,8 @@ DividedExamples CorpusSource::divided(const Tokenizer& tokenizer, const models::
   ExampleOptions singles = options;
   singles.next_sentence = false;  // The held-out text may have too few documents for pairs.
   return {examples_in(train, options, Drawing::afresh, division.batch_size),
-          held_out ? examples_of(*held_out, singles, Drawing::fixed, kLeastExamples) : nullptr};
+          held_out ? examples_of(*held_out, singles, Drawing::fixed, kLeastExamples) : nullptr,
+          held_out && train.document_count() + held_out->document_count() > store.document_count()};
 }
 
 TokenStore CorpusSource::tokens(const Tokenizer& tokenizer, const fs::path& cache) const {

@@ -16,6 +16,7 @@ namespace levin::tasks {
 struct DividedExamples {
   std::unique_ptr<PretrainingData> train;
   std::unique_ptr<PretrainingData> held_out;  ///< May be null.
+  bool splits_documents = false;              ///< Some document has text on both sides.
 };
 
 struct Division {

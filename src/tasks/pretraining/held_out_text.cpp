@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <queue>
+#include <span>
+#include <utility>
 
 #include "core/checksum.hpp"
 
@@ -10,6 +12,7 @@ namespace levin::tasks {
 namespace {
 
 using Sentences = TokenStore::Sentences;
+using Copies = std::vector<Sentences>;  // Of one document.
 
 struct Candidate {
   std::uint64_t key;
@@ -26,18 +29,43 @@ std::uint64_t key_of(const TokenStore& store, Sentences document, std::vector<st
   return checksum(std::as_bytes(std::span(ids)));
 }
 
-// The documents with the lowest keys, in that order.
-std::vector<Candidate> first_by_key(const TokenStore& store, std::int64_t count) {
+// The documents with the lowest keys, in that order, each with all its copies.
+std::vector<Copies> first_by_key(const TokenStore& store, std::int64_t count) {
   std::priority_queue<Candidate> lowest;
   std::vector<std::int32_t> ids;
   for (std::int64_t document = 0; document < store.document_count(); ++document) {
     lowest.push({key_of(store, store.document(document), ids), document});
     if (std::ssize(lowest) > count) lowest.pop();
   }
-  std::vector<Candidate> candidates(lowest.size());
-  for (auto place = candidates.rbegin(); place != candidates.rend(); ++place, lowest.pop())
-    *place = lowest.top();
-  return candidates;
+  std::vector<Copies> documents;
+  for (std::optional<std::uint64_t> key; !lowest.empty(); lowest.pop()) {
+    if (std::exchange(key, lowest.top().key) != lowest.top().key) documents.emplace_back();
+    documents.back().push_back(store.document(lowest.top().document));
+  }
+  std::ranges::reverse(documents);
+  // The highest key may have further copies.
+  if (store.document_count() > count) documents.pop_back();
+  return documents;
+}
+
+std::int64_t tokens_in(const TokenStore& store, std::span<const Sentences> runs) {
+  std::int64_t tokens = 0;
+  for (const auto [begin, end] : runs) tokens += store.tokens_before(end) - store.tokens_before(begin);
+  return tokens;
+}
+
+std::vector<Sentences> whole_documents(const TokenStore& store, std::span<const Copies> documents,
+                                       std::int64_t wanted) {
+  constexpr std::int64_t kLeastDocuments = 4;  // Losses differ by topic.
+  std::vector<Sentences> runs;
+  std::int64_t left = wanted;
+  for (const Copies& copies : documents) {
+    const std::int64_t tokens = tokens_in(store, copies);
+    if (tokens > std::min(left, wanted / kLeastDocuments)) continue;
+    std::ranges::copy(copies, std::back_inserter(runs));
+    left -= tokens;
+  }
+  return runs;
 }
 
 // The last sentences that have at most `tokens` together.
@@ -48,32 +76,34 @@ Sentences end_of(const TokenStore& store, Sentences document, std::int64_t token
   return {begin, document.end};
 }
 
-std::vector<Sentences> choose_runs(const TokenStore& store, std::int64_t wanted) {
-  // Losses differ by topic, so the text must come from several documents.
-  constexpr std::int64_t kLeastDocuments = 8;
-  const std::int64_t most_of_one = wanted / std::min(store.document_count(), kLeastDocuments);
-  const bool spares_documents = store.document_count() > kLeastDocuments;
-  // With one more than can be taken, the last key is the only one that may have further copies.
-  const std::vector<Candidate> candidates = first_by_key(store, wanted + 1);
-  const bool has_all = std::ssize(candidates) == store.document_count();
-
+// Where documents are few, each keeps its first sentence to train on.
+std::vector<Sentences> document_ends(const TokenStore& store, std::span<const Copies> documents,
+                                     std::int64_t wanted) {
+  constexpr std::int64_t kUsualDocuments = 8;
+  const std::int64_t most_of_one = wanted / std::min(store.document_count(), kUsualDocuments);
+  const bool spares_documents = store.document_count() > kUsualDocuments;
   std::vector<Sentences> runs;
   std::int64_t left = wanted;
-  for (auto copy = candidates.begin(); copy != candidates.end() && left > 0;) {
-    const auto last = std::ranges::upper_bound(copy, candidates.end(), copy->key, {}, &Candidate::key);
-    if (last == candidates.end() && !has_all) break;
+  for (const Copies& copies : documents) {
     // A document gives its last sentence even if that is longer than its share.
-    const std::int64_t end = store.document(copy->document).end;
+    const std::int64_t end = copies.front().end;
     const std::int64_t last_sentence = store.tokens_before(end) - store.tokens_before(end - 1);
-    const std::int64_t tokens = std::min(std::max(most_of_one, last_sentence), left / (last - copy));
-    for (; copy != last; ++copy) {
-      Sentences document = store.document(copy->document);
+    const std::int64_t tokens = std::min(std::max(most_of_one, last_sentence), left / std::ssize(copies));
+    for (Sentences document : copies) {
       if (!spares_documents) ++document.begin;
       const Sentences run = end_of(store, document, tokens);
       if (run.begin < run.end) runs.push_back(run);
-      left -= store.tokens_before(run.end) - store.tokens_before(run.begin);
+      left -= tokens_in(store, {&run, 1});
     }
   }
+  return runs;
+}
+
+// A document's end repeats the names and topics of its start, so it is far easier than new text.
+std::vector<Sentences> choose_runs(const TokenStore& store, std::int64_t wanted) {
+  const std::vector<Copies> documents = first_by_key(store, wanted + 1);
+  std::vector<Sentences> runs = whole_documents(store, documents, wanted);
+  if (2 * tokens_in(store, runs) < wanted) runs = document_ends(store, documents, wanted);
   std::ranges::sort(runs, {}, &Sentences::begin);
   return runs;
 }
@@ -93,7 +123,7 @@ std::vector<Sentences> runs_between(const std::vector<Sentences>& runs, std::int
 
 double usual_held_out_share(std::int64_t tokens) {
   const auto all = static_cast<double>(std::max<std::int64_t>(tokens, 1));
-  return std::min(std::clamp(0.02 * all, 16384.0, 262144.0) / all, 0.1);
+  return std::min(std::clamp(0.02 * all, 32768.0, 262144.0) / all, 0.1);
 }
 
 DividedStore hold_out(const TokenStore& store, double share) {

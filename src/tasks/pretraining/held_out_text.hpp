@@ -14,7 +14,7 @@ struct DividedStore {
 /// The share of a corpus of so many tokens that gives a steady loss, and that training hardly misses.
 double usual_held_out_share(std::int64_t tokens);
 
-/// Holds out about `share` of the tokens: whole documents, and the last sentences of those that are too long.
+/// Holds out up to `share` of the tokens: whole documents, or the ends of documents if those are too long.
 /// Copies of a document stay on one side. The choice depends on the text alone, and not on a seed.
 DividedStore hold_out(const TokenStore& store, double share);
 

@@ -125,7 +125,7 @@ class Pretraining {
     save_at_end(saved, parameters);
     start.reset();
 
-    const auto [train, validation] = read_examples(tokenizer, config, examples);
+    const auto [train, validation, splits_documents] = read_examples(tokenizer, config, examples);
     settings_.say(
         fmt::format("{} layers of width {}, a vocabulary of {}, {} parameters; {} examples in a pass",
                     config.layers, config.width, config.vocabulary_size, parameters.count(), train->size()));
@@ -146,6 +146,7 @@ class Pretraining {
     const std::vector<fs::path> quoted_files =
         expand_paths((validation_ ? options_.validation : options_.input).paths);
     PretrainingReview review{.held_out = validation != nullptr,
+                             .same_documents = splits_documents,
                              .frequency_loss = sample.loss_of(frequencies)};
     if (const auto scores = has_new_head ? std::nullopt : score(model, sample, false))
       review.starting_loss = scores->at("mlm_loss");

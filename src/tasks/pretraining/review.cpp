@@ -55,6 +55,13 @@ std::optional<std::size_t> word_to_hide(Ids sentence, const Tokenizer& tokenizer
   return short_word;
 }
 
+std::string_view caution_for(const PretrainingReview& review) {
+  if (!review.held_out) return " The model has trained on this text, so expect less of it on any other.";
+  if (!review.same_documents) return "";
+  return " The corpus has too few documents to spare whole ones, so this text is the end of some that the "
+         "model trained on. Expect a higher loss on other documents.";
+}
+
 }  // namespace
 
 ReviewSample::ReviewSample(const PretrainingData& corpus, const Tokenizer& tokenizer)
@@ -156,8 +163,7 @@ std::string describe(const PretrainingReview& review) {
       "Word frequencies alone give a loss of {:.2f}.{}",
       review.held_out ? "validation" : "training", review.loss,
       review.starting_loss ? fmt::format(" (at the start: {:.2f})", *review.starting_loss) : "",
-      100 * review.accuracy, review.frequency_loss,
-      review.held_out ? "" : " The model has trained on this text, so expect less of it on any other.");
+      100 * review.accuracy, review.frequency_loss, caution_for(review));
 }
 
 }  // namespace levin::tasks

@@ -7,6 +7,7 @@ namespace stored {
 
 void members(Members& member, PretrainingReview& review) {
   member("held_out", review.held_out);
+  member("same_documents", review.same_documents);
   member("loss", review.loss);
   member("accuracy", review.accuracy);
   member("frequency_loss", review.frequency_loss);
