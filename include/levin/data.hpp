@@ -86,7 +86,7 @@ class ExampleStream {
   /// Follows `restart` in a resume. Override it if there is a quicker way than reading.
   virtual void skip(std::int64_t count);
 
-  /// As in `Dataset`. With 0, the Trainer hashes the first batch.
+  /// As in `Dataset`. With 0, a resume reads again what the run has read of the first pass, to compare it.
   virtual std::uint64_t fingerprint() const { return 0; }
 };
 

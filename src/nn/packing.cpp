@@ -165,7 +165,8 @@ PartPlan plan_part(const BatchContents& contents, std::int64_t first, std::int64
 }
 
 // A model is finite on its data, but need not be on zeros, and a NaN in the padding would reach the gradient.
-// So floats are padded with a row of the data. Integers keep zeros, which are valid as ids and as labels.
+// So fields are padded with a row of the data. Integers per token or target are ids and labels, and keep
+// zeros.
 void fill_with_first_row(std::span<const Example> examples, const Field& field, std::span<std::byte> bytes,
                          std::size_t row_bytes) {
   for (const Example& example : examples) {
@@ -185,7 +186,8 @@ Array pack_field(std::span<const Example> examples, const BatchLayout& layout, c
   const std::span<std::byte> bytes = packed.mutable_bytes();
   const std::size_t row_bytes = element_count(field.row) * size_of(field.dtype);
   const bool is_full = field.per == Per::example && std::ssize(share.offsets) == layout.examples;
-  if (graph::is_float(field.dtype) && !is_full) fill_with_first_row(examples, field, bytes, row_bytes);
+  const bool keeps_zeros = !graph::is_float(field.dtype) && field.per != Per::example;
+  if (!keeps_zeros && !is_full) fill_with_first_row(examples, field, bytes, row_bytes);
   std::size_t end = 0;
   for (std::size_t i = 0; i < share.offsets.size(); ++i) {
     const auto source = fields_per(examples[share.first + i], field.per).at(field.name).bytes();

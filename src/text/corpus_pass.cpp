@@ -54,6 +54,25 @@ std::vector<fs::path> text_files(const Corpus& corpus, const fs::path& output,
   return files;
 }
 
+void expect_cache_outside(const Corpus& corpus, const fs::path& cache) {
+  for (const std::string& path : corpus.paths) {
+    if (!path.empty() && !cache.empty() && is_within(cache, path))
+      refuse("{} lies in the input folder {}; choose an output or cache folder outside it", cache.string(),
+             path);
+  }
+}
+
+bool needs_marks(Corpus corpus) {
+  corpus.on_progress = {};
+  corpus.on_warning = {};
+  CorpusPass pass(corpus, text_files(corpus));
+  Coverage coverage(TokenizerOptions{});
+  pass.sample_into(coverage);
+  pass.run<std::monostate>([](const Chunk& /*chunk*/, int /*thread*/, std::monostate) {},
+                           [](std::monostate) {});
+  return coverage.loses_marks();
+}
+
 int thread_count(int setting) {
   if (setting < 0 || setting > kMaxThreads) {
     refuse("the number of threads must be from 0 to {}, not {}", kMaxThreads, setting);

@@ -23,6 +23,12 @@ std::vector<std::filesystem::path> text_files(const Corpus& corpus, const std::f
 /// Whether `path` is `folder` or lies below it. Neither has to exist.
 bool is_within(const std::filesystem::path& path, const std::filesystem::path& folder);
 
+/// Refuses a `cache` in one of the corpus's folders, where the next call would take it for input.
+void expect_cache_outside(const Corpus& corpus, const std::filesystem::path& cache);
+
+/// Whether an uncased vocabulary would strip vowel signs or tones from much of the text. It reads all of it.
+bool needs_marks(Corpus corpus);
+
 /// The threads that a setting stands for: all usable cores if it is 0.
 int thread_count(int setting);
 

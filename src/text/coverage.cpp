@@ -119,7 +119,7 @@ std::vector<std::string> Coverage::warnings() const {
                     "of their script. Use a model for the text's language, such as `model = {}`",
                     spelled_tokens_.percent(), kMultilingualModel));
   }
-  if (stripped_letters_.exceeds(2)) {
+  if (loses_marks()) {
     warnings.push_back(fmt::format(
         "{}% of the characters are or have vowel signs or other marks, which an uncased vocabulary strips as "
         "accents. Use `cased = true` for a vocabulary of your own, or a cased model such as {}",

@@ -34,6 +34,9 @@ class Coverage {
   /// One with the same tokenizer, and no counts.
   Coverage fresh() const { return tokenizer_ ? Coverage(*tokenizer_) : Coverage(options_); }
 
+  /// Whether the marks that are stripped as accents are enough to harm a model.
+  bool loses_marks() const { return stripped_letters_.exceeds(2); }
+
   /// For each loss that is large enough to harm a model: its size, and what would avoid it.
   std::vector<std::string> warnings() const;
 

@@ -204,13 +204,7 @@ TokenStore TokenStore::prepare(const Corpus& corpus, const Tokenizer& tokenizer,
 
 TokenStore TokenStore::open_or_prepare(const Corpus& corpus, const Tokenizer& tokenizer,
                                        const fs::path& cache) {
-  for (const std::string& path : corpus.paths) {
-    // The next call would take what this one wrote for input.
-    if (!path.empty() && !cache.empty() && text::is_within(cache, path)) {
-      refuse("{} lies in the input folder {}; choose an output or cache folder outside it", cache.string(),
-             path);
-    }
-  }
+  text::expect_cache_outside(corpus, cache);
   std::vector<fs::path> files = expand_paths(corpus.paths);
   const std::vector<fs::path> stores = stores_among(files);
   if (stores.empty()) {

@@ -15,6 +15,7 @@ using formats::JsonObject;
 using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
+using ::testing::Not;
 
 // Sentences of random words, in which there is nothing to learn but by heart.
 std::string random_corpus(int sentences, int letters_in_a_word = 1) {
@@ -101,7 +102,8 @@ TEST_F(PretrainingDefaults, TextThatIsLearntByHeartIsNotPraisedAndTheBestModelIs
   EXPECT_LT(review.get<double>("accuracy"), 0.15);
   EXPECT_LT(review.get<double>("loss"), review.get<double>("frequency_loss") + 0.3);
   EXPECT_THAT(result.get<Words>("warnings"),
-              ElementsAre(AllOf(HasSubstr("overfitted"), HasSubstr("More text"))));
+              ElementsAre(AllOf(HasSubstr("overfitted"), HasSubstr("More text")),
+                          AllOf(HasSubstr("no context"), Not(HasSubstr("more steps")))));
   EXPECT_THAT(levin(command).out, HasSubstr("which validated best"));
 
   const Outcome all = levin(command + Words{"--validation-fraction=0", "--start-over"});
@@ -130,7 +132,36 @@ TEST_F(PretrainingDefaults, TheReviewSaysWhenItsTextIsFromDocumentsThatWereTrain
   };
   EXPECT_THAT(review_of(letter_corpus(1, 200)), HasSubstr("Expect a higher loss on other documents"));
   EXPECT_THAT(review_of(random_corpus(200)),
-              AllOf(HasSubstr("of the validation text"), ::testing::Not(HasSubstr("other documents"))));
+              AllOf(HasSubstr("of the validation text"), Not(HasSubstr("other documents"))));
+}
+
+TEST_F(PretrainingDefaults, ValidationTextThatIsTrainedOnIsNotReviewedAsHeldOut) {
+  const Words command = on_text() + Words{"--vocab=vocab.txt", "--steps=400", "--lr=0.01", "--start-over"};
+  const JsonObject same = succeed(command + Words{"--validation=corpus.txt"});
+  EXPECT_FALSE(same.get<JsonObject>("review").get<bool>("held_out"));
+  EXPECT_GT(same.get<JsonObject>("review").get<double>("accuracy"), 0.3);
+  EXPECT_THAT(same.get<Words>("warnings"), ElementsAre(HasSubstr("is in --input too")));
+
+  folder_.write("more.txt", random_corpus(48));
+  const auto review = succeed(command + Words{"--validation=more.txt"}).get<JsonObject>("review");
+  EXPECT_TRUE(review.get<bool>("held_out"));
+  EXPECT_LT(review.get<double>("accuracy"), 0.15);
+}
+
+TEST_F(PretrainingDefaults, AScriptThatNeedsItsMarksKeepsThem) {
+  EXPECT_FALSE(std::get<bool>(settled(on_text()).at("--cased")));
+  std::string hindi;
+  for (int line = 0; line < 40; ++line) hindi += "यह किताब बहुत अच्छी है और मुझे पसंद है\n\n";
+  folder_.write("corpus.txt", hindi);
+  EXPECT_TRUE(std::get<bool>(settled(on_text()).at("--cased")));
+  EXPECT_THAT(read_file(folder_ / "run/unfinished-model/vocab.txt"), HasSubstr("अच्छी"));
+  EXPECT_FALSE(std::get<bool>(settled(on_text() + Words{"--cased=false"}).at("--cased")));
+}
+
+TEST_F(PretrainingDefaults, AnOutputInTheInputFolderIsRefusedBeforeAnythingIsWritten) {
+  EXPECT_THAT(refusal_in(levin({"pretrain", "--input=.", "--output=run"})),
+              HasSubstr("lies in the input folder"));
+  EXPECT_FALSE(std::filesystem::exists(folder_ / "run"));
 }
 
 TEST_F(PretrainingDefaults, ACorpusOfLessThanABatchTrains) {
@@ -145,6 +176,9 @@ TEST_F(PretrainingDefaults, AShareThatCannotBeHeldOutIsRefused) {
   EXPECT_THAT(refusal_in(levin({"pretrain", "--input=a.tfrecord", "--vocab=vocab.txt", "--output=run",
                                 "--validation-fraction=0.1"})),
               HasSubstr("TFRecords repeat their text"));
+  folder_.write("one.txt", "a b c d e f g h\n");
+  EXPECT_THAT(refusal_in(levin({"pretrain", "--input=one.txt", "--output=one", "--validation-fraction=0.2"})),
+              HasSubstr("too few sentences"));
   settled(on_text());
   EXPECT_THAT(refusal_in(levin(on_text() + Words{"--validation-fraction=0.3"})),
               HasSubstr("--validation-fraction"));

@@ -244,15 +244,17 @@ TEST(Layout, PaddingIsFiniteWhereTheDataIs) {
   std::vector<Example> batch = sentences(1, 5, 9);
   for (Example& example : batch) {
     example.values["price"] = 2.5F;
+    example.values["pieces"] = 2;
     example.tokens["counts"] = std::vector(example.tokens.at("ids").size(), 3.0F);
   }
   const LossOf loss = [](const Context& in) {
     const Tensor scale = in.weight("scale", {1});
-    return mean(square(scale * log(in.batch["price"]))) + mean(square(scale / in.batch["counts"]));
+    return mean(square(scale * log(in.batch["price"]))) + mean(square(scale / in.batch["counts"])) +
+           mean(square(scale / in.batch["pieces"]));
   };
   const double first =
       step_in(kLayouts[0], [](const Context& in) { return mean(in.weight("scale", {1})); }).loss;
-  const double slope = 2 * (std::pow(std::log(2.5), 2) + 1.0 / 9);
+  const double slope = 2 * (std::pow(std::log(2.5), 2) + 1.0 / 9 + 1.0 / 4);
   for (const Layout& layout : kLayouts)
     EXPECT_NEAR(step_in(layout, loss, batch).weights.at("scale").item(), first * (1 - slope), 1e-5);
 }

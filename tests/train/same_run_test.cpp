@@ -26,10 +26,11 @@ struct PairStream : ExampleStream {
     ++passes;
   }
   std::optional<Example> next() override {
-    return read < 100 ? std::optional(pairs.get(read++, {})) : std::nullopt;
+    return read < length ? std::optional(pairs.get(read++, {})) : std::nullopt;
   }
 
   Pairs pairs;
+  std::int64_t length = 100;
   std::int64_t read = 0;
   int passes = 0;
 };
@@ -97,8 +98,15 @@ TEST_F(SameRun, AnotherStreamIsRefusedAndANewRunReadsNothingTwice) {
   const NamedArrays weights = weights_after_fit();
   EXPECT_EQ(stream.passes, 2);
   EXPECT_EQ(weights_after_fit(), weights);
-  stream.pairs.changed = 7;
-  EXPECT_THAT(refusal(), HasSubstr("the stream's first batch had the hash"));
+  for (const int changed : {7, 99}) {
+    stream.pairs.changed = changed;
+    EXPECT_THAT(refusal(), HasSubstr("the stream has changed in its first 100 examples"));
+  }
+  stream.pairs.changed = -1;
+  for (const int length : {50, 101}) {
+    stream.length = length;
+    EXPECT_THAT(refusal(), HasSubstr("the stream has changed"));
+  }
 }
 
 TEST_F(SameRun, OtherStartingWeightsAreRefusedAndLeftAsTheyAre) {

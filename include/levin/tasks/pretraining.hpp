@@ -29,7 +29,7 @@ struct FilledMask {
 /// What a model has learnt, by a measure that is the same for every recipe: 15% of the tokens in a sample of
 /// the corpus become `[MASK]`.
 struct PretrainingReview {
-  bool held_out = false;  ///< The sample is of the validation text, and not of the training text.
+  bool held_out = false;        ///< The sample is of the validation text, and not of the training text.
   bool same_documents = false;  ///< That text is cut from documents whose other parts the model trained on.
   double loss = 0;
   double accuracy = 0;

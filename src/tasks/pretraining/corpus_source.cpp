@@ -34,6 +34,14 @@ void expect_token_types(const models::Config& config, const ExampleOptions& opti
   }
 }
 
+// Held-out text may have too few documents for pairs. If it is short, it is masked several times over, so
+// that each of its tokens counts.
+std::unique_ptr<PretrainingData> single_examples(const StorePart& part, ExampleOptions options) {
+  constexpr std::int64_t kLeastExamples = 128;
+  options.next_sentence = false;
+  return examples_of(part, options, Drawing::fixed, kLeastExamples);
+}
+
 }  // namespace
 
 CorpusSource::CorpusSource(Corpus corpus) : corpus_(std::move(corpus)) {
@@ -68,17 +76,38 @@ std::unique_ptr<PretrainingData> CorpusSource::examples(const Tokenizer& tokeniz
 DividedExamples CorpusSource::divided(const Tokenizer& tokenizer, const models::Config& config,
                                       const ExampleOptions& options, const fs::path& cache,
                                       const Division& division) const {
-  // A short text is masked several times over, so that each of its tokens counts.
-  constexpr std::int64_t kLeastExamples = 128;
-  if (is_records()) return {.train = examples(tokenizer, config, options, Drawing::afresh, cache)};
+  const CorpusSource* const given = division.validation;
+  DividedExamples read;
+  if (is_records() || (given != nullptr && given->is_records())) {
+    read.train = examples(tokenizer, config, options, Drawing::afresh, cache);
+    if (given == nullptr) return read;
+    read.validation = given->examples(tokenizer, config, options, Drawing::fixed, cache);
+    if (!shares_records_with(*given)) read.unseen = read.validation;
+    return read;
+  }
   expect_token_types(config, options);
   const TokenStore store = tokens(tokenizer, cache);
-  const auto [train, held_out] = hold_out(store, division.share_for(store.token_count()));
-  ExampleOptions singles = options;
-  singles.next_sentence = false;  // The held-out text may have too few documents for pairs.
-  return {examples_in(train, options, Drawing::afresh, division.batch_size),
-          held_out ? examples_of(*held_out, singles, Drawing::fixed, kLeastExamples) : nullptr,
-          held_out && train.document_count() + held_out->document_count() > store.document_count()};
+  const auto [train, held_out] =
+      hold_out(store, given != nullptr ? 0 : division.share_for(store.token_count()));
+  read.train = examples_in(train, options, Drawing::afresh, division.batch_size);
+  if (held_out) {
+    read.unseen = read.validation = single_examples(*held_out, options);
+    read.splits_documents = train.document_count() + held_out->document_count() > store.document_count();
+  } else if (given != nullptr) {
+    const TokenStore validation = given->tokens(tokenizer, cache);
+    read.unseen = read.validation = given->examples_in(StorePart(validation), options, Drawing::fixed);
+    const StorePart unseen = documents_not_in(store, validation);
+    if (unseen.token_count() < validation.token_count())
+      read.unseen = unseen.token_count() > 0 ? single_examples(unseen, options) : nullptr;
+  }
+  return read;
+}
+
+bool CorpusSource::shares_records_with(const CorpusSource& other) const {
+  const auto is_same = [](const fs::path& one, const fs::path& another) {
+    return fs::equivalent(one, another);
+  };
+  return std::ranges::find_first_of(records_, other.records_, is_same) != records_.end();
 }
 
 TokenStore CorpusSource::tokens(const Tokenizer& tokenizer, const fs::path& cache) const {

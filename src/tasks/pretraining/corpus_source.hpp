@@ -13,10 +13,14 @@
 
 namespace levin::tasks {
 
+class CorpusSource;
+
 struct DividedExamples {
   std::unique_ptr<PretrainingData> train;
-  std::unique_ptr<PretrainingData> held_out;  ///< May be null.
-  bool splits_documents = false;              ///< Some document has text on both sides.
+  std::shared_ptr<PretrainingData> validation;  ///< May be null.
+  /// `validation`, or as much of it as `train` has no copy of. It is null if that is nothing.
+  std::shared_ptr<PretrainingData> unseen;
+  bool splits_documents = false;  ///< Some document has text on both sides.
 };
 
 struct Division {
@@ -24,6 +28,7 @@ struct Division {
   std::function<double(std::int64_t)> share_for;
   /// A pass over a smaller corpus cuts its text several times over, so that it fills one batch.
   std::int64_t batch_size = 0;
+  const CorpusSource* validation = nullptr;  ///< With one, nothing is held out.
 };
 
 /// The paths of a corpus, which name text, token stores or TFRecord files.
@@ -43,13 +48,14 @@ class CorpusSource {
                                             const ExampleOptions& options, Drawing drawing,
                                             const std::filesystem::path& cache) const;
 
-  /// The same, but for text that is held out. TFRecords repeat their text with other masks, so none of them
-  /// can be held out.
+  /// The same, with those to validate on. TFRecords repeat their text with other masks, so none of them can
+  /// be held out.
   DividedExamples divided(const Tokenizer& tokenizer, const models::Config& config,
                           const ExampleOptions& options, const std::filesystem::path& cache,
                           const Division& division) const;
 
  private:
+  bool shares_records_with(const CorpusSource& other) const;
   TokenStore tokens(const Tokenizer& tokenizer, const std::filesystem::path& cache) const;
   std::unique_ptr<PretrainingData> examples_in(const StorePart& part, const ExampleOptions& options,
                                                Drawing drawing, std::int64_t least_examples = 0) const;

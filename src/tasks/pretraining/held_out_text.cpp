@@ -4,6 +4,7 @@
 #include <cmath>
 #include <queue>
 #include <span>
+#include <unordered_map>
 #include <utility>
 
 #include "core/checksum.hpp"
@@ -132,6 +133,19 @@ DividedStore hold_out(const TokenStore& store, double share) {
   if (runs.empty()) return {.train = StorePart(store)};
   StorePart train(store, runs_between(runs, store.sentence_count()));
   return {std::move(train), StorePart(store, std::move(runs))};
+}
+
+StorePart documents_not_in(const TokenStore& other, const TokenStore& store) {
+  std::vector<std::int32_t> ids;
+  std::unordered_map<std::uint64_t, Copies> by_key;
+  for (std::int64_t i = 0; i < store.document_count(); ++i)
+    by_key[key_of(store, store.document(i), ids)].push_back(store.document(i));
+  for (std::int64_t i = 0; i < other.document_count() && !by_key.empty(); ++i)
+    by_key.erase(key_of(other, other.document(i), ids));
+  std::vector<Sentences> runs;
+  for (const auto& [key, copies] : by_key) std::ranges::copy(copies, std::back_inserter(runs));
+  std::ranges::sort(runs, {}, &Sentences::begin);
+  return {store, std::move(runs)};
 }
 
 }  // namespace levin::tasks

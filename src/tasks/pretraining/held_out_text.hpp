@@ -18,4 +18,7 @@ double usual_held_out_share(std::int64_t tokens);
 /// Copies of a document stay on one side. The choice depends on the text alone, and not on a seed.
 DividedStore hold_out(const TokenStore& store, double share);
 
+/// The documents of `store` that `other` has no copy of.
+StorePart documents_not_in(const TokenStore& other, const TokenStore& store);
+
 }  // namespace levin::tasks

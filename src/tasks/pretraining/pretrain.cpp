@@ -28,6 +28,7 @@
 #include "tasks/pretraining/recipe.hpp"
 #include "tasks/pretraining/review.hpp"
 #include "tasks/pretraining/stored_review.hpp"
+#include "text/corpus_pass.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -95,6 +96,8 @@ class Pretraining {
     if (!options.validation.paths.empty())
       validation_.emplace(as_part_of_run(options.validation, options.training));
     if (cache_.empty() && !settings_.trainer().output.empty()) cache_ = settings_.trainer().output / "tokens";
+    text::expect_cache_outside(options.input, cache_);
+    text::expect_cache_outside(options.validation, cache_);
     settings_.note("--input", recorded_names(options.input.paths));
     settings_.note("--validation", recorded_names(options.validation.paths));
     settings_.note("--vocab", recorded_name(options.vocabulary));
@@ -125,14 +128,15 @@ class Pretraining {
     save_at_end(saved, parameters);
     start.reset();
 
-    const auto [train, validation, splits_documents] = read_examples(tokenizer, config, examples);
-    settings_.say(
-        fmt::format("{} layers of width {}, a vocabulary of {}, {} parameters; {} examples in a pass",
-                    config.layers, config.width, config.vocabulary_size, parameters.count(), train->size()));
+    const auto [train, validation, unseen, splits_documents] = read_examples(tokenizer, config, examples);
+    settings_.say(fmt::format(
+        "The {} recipe: {} layers of width {}, a vocabulary of {}, {} parameters; {} examples in a pass",
+        recipe_.is_modern() ? "modern" : "classic", config.layers, config.width, config.vocabulary_size,
+        parameters.count(), train->size()));
     const Optimizer optimizer = settle_training(config, is_trained, parameters.count(), *train, examples);
     const auto trend = std::make_shared<Trend>();
     if (settings_.decide(decision::kKeepsBest, true) && validation) keep_best(trend);
-    const ReviewSample sample(validation ? *validation : *train, tokenizer);
+    const ReviewSample sample(unseen ? *unseen : *train, tokenizer);
     if (output_.is_finished()) {
       expect_same_run(settings_.trainer(), optimizer, *train, validation.get());
       return repeat(sample);
@@ -144,8 +148,8 @@ class Pretraining {
       parameters.set(word_bias, frequencies);
 
     const std::vector<fs::path> quoted_files =
-        expand_paths((validation_ ? options_.validation : options_.input).paths);
-    PretrainingReview review{.held_out = validation != nullptr,
+        expand_paths((validation_ && unseen ? options_.validation : options_.input).paths);
+    PretrainingReview review{.held_out = unseen != nullptr,
                              .same_documents = splits_documents,
                              .frequency_loss = sample.loss_of(frequencies)};
     if (const auto scores = has_new_head ? std::nullopt : score(model, sample, false))
@@ -170,6 +174,7 @@ class Pretraining {
       warnings = warnings_of(review, {.is_modern = recipe_.is_modern(),
                                       .is_trained = is_trained,
                                       .vocabulary_size = config.vocabulary_size,
+                                      .passes = result.step * trainer.options().batch_size / train->size(),
                                       .best_step = result.best ? result.best->step : result.step,
                                       .rise = trend->rise()});
     }
@@ -222,20 +227,26 @@ class Pretraining {
         .prepare(work);
   }
 
-  // `held_out` is the text to validate on, wherever it is from.
   DividedExamples read_examples(const Tokenizer& tokenizer, const models::Config& config,
                                 const ExampleOptions& examples) {
     const auto share_for = [&](std::int64_t tokens) {
-      if (validation_) return 0.0;
       return settings_.resolve(decision::kHeldOutShare, options_.validation_fraction,
                                usual_held_out_share(tokens));
     };
+    const Division division{share_for, settings_.trainer().batch_size, validation_ ? &*validation_ : nullptr};
     DividedExamples read;
-    with_one_writer([&] {
-      read = input_.divided(tokenizer, config, examples, cache_, {share_for, settings_.trainer().batch_size});
-      if (validation_)
-        read.held_out = validation_->examples(tokenizer, config, examples, Drawing::fixed, cache_);
-    });
+    with_one_writer([&] { read = input_.divided(tokenizer, config, examples, cache_, division); });
+    if (!read.validation && options_.validation_fraction.value_or(0) > 0) {
+      refuse(
+          "the corpus has too few sentences to hold out {} of it; give more text, or leave out "
+          "`validation_fraction`",
+          *options_.validation_fraction);
+    }
+    if (read.unseen != read.validation) {
+      warn(options_.training, {"`validation` has text that is in `input` too, so `val_loss` is too low and "
+                               "may keep an overfitted "
+                               "model. The review at the end does not count that text as held out"});
+    }
     return read;
   }
 
@@ -335,12 +346,20 @@ class Pretraining {
           options_.vocabulary, options_.cased);
       return *known;
     }
-    const bool cased = settings_.resolve(options_, &PretrainOptions::cased);
+    const bool cased = settings_.resolve(options_, &PretrainOptions::cased, needs_cased_vocabulary());
     if (!options_.vocabulary.empty()) return Tokenizer::load(options_.vocabulary, cased);
     if (input_.is_records())
       refuse("TFRecords hold only ids; name the vocabulary that made them with `vocabulary`");
     vocabulary_sources_ = expand_paths(options_.input.paths);
     return Tokenizer(trained_vocabulary(cased), {.cased = cased});
+  }
+
+  bool needs_cased_vocabulary() {
+    const bool is_open = settings_.is_new() && !options_.cased && options_.vocabulary.empty();
+    if (!is_open || input_.is_records() || !text::needs_marks(input_.corpus())) return false;
+    settings_.say(
+        "The vocabulary will be cased, as an uncased one would strip this text's vowel signs or tones");
+    return true;
   }
 
   // It is kept beside the token stores, so that a resume need not train it again.

@@ -102,6 +102,7 @@ std::vector<FilledMask> ReviewSample::filled_by(const models::SavedModel& model)
     if (!place) continue;
     shown[*place] = tokenizer.special().mask;
     const std::string text = tokenizer.decode(shown);
+    if (std::ranges::count(filled, text, &FilledMask::text) > 0) continue;
     // Decoding loses a little, so the text may not come back as these tokens.
     if (tokenizer.with_special_tokens().encode(text) != shown) continue;
     filled.push_back({text, tokenizer.decode(sentence.subspan(*place, 1)), fill(text, kGuesses).front()});
@@ -113,6 +114,7 @@ std::vector<FilledMask> ReviewSample::filled_by(const models::SavedModel& model)
 std::vector<std::string> warnings_of(const PretrainingReview& review, const ReviewedRun& run) {
   constexpr double kShareWithoutContext = 0.9;
   constexpr double kNoise = 0.05;
+  constexpr std::int64_t kManyPasses = 40;
   if (review.starting_loss && review.loss > *review.starting_loss + kNoise) {
     return {
         fmt::format("training made the model worse: its masked-word loss rose from {:.2f} to {:.2f}. Try a "
@@ -126,23 +128,27 @@ std::vector<std::string> warnings_of(const PretrainingReview& review, const Revi
                     "Try a lower rate (`recipe.learning_rate`)",
                     review.loss, at_random)};
   }
-  if (run.rise > kNoise) {
-    return {fmt::format(
+  std::vector<std::string> warnings;
+  const bool has_overfitted = run.rise > kNoise;
+  if (has_overfitted) {
+    warnings.push_back(fmt::format(
         "the run overfitted: after step {} the validation loss rose by {:.2f}, as the model began "
         "to learn its training text by heart. It is saved as it was at that step. More text helps, "
         "and more steps do not",
-        run.best_step, run.rise)};
+        run.best_step, run.rise));
   }
   if (review.loss > kShareWithoutContext * review.frequency_loss) {
+    const bool has_used_text = has_overfitted || (run.is_modern && run.passes >= kManyPasses);
     const char* faster = run.is_trained  ? ""
                          : run.is_modern ? ", or go on from a trained model (`model`)"
                                          : ", try `recipe = modern`, or go on from a trained model (`model`)";
-    return {
+    warnings.push_back(
         fmt::format("the model has learnt no context yet: its masked-word loss is {:.2f}, and word "
-                    "frequencies alone give {:.2f}. It needs more text or many more steps (`recipe.steps`){}",
-                    review.loss, review.frequency_loss, faster)};
+                    "frequencies alone give {:.2f}. It needs more text{}{}",
+                    review.loss, review.frequency_loss,
+                    has_used_text ? "" : " or many more steps (`recipe.steps`)", faster));
   }
-  return {};
+  return warnings;
 }
 
 ReportSection report_section(const PretrainingReview& review) {

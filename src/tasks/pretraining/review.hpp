@@ -33,6 +33,7 @@ struct ReviewedRun {
   bool is_modern = false;
   bool is_trained = false;  ///< It went on from a model.
   std::int32_t vocabulary_size = 0;
+  std::int64_t passes = 0;  ///< Over the corpus.
   std::int64_t best_step = 0;
   double rise = 0;  ///< Of the validation loss, from that step to the last.
 };

@@ -156,9 +156,13 @@ void add_optional_progress(const Progress& progress, Json& object) {
   if (progress.found_rate) object["found_rate"] = *progress.found_rate;
   if (progress.found_parts) object["found_parts"] = *progress.found_parts;
   if (!progress.start.empty()) object["start"] = to_json(progress.start);
-  if (const auto& place = progress.stream)
-    object["stream"] = {
-        {"epoch", place->epoch}, {"examples", place->examples}, {"ends_epoch", place->ends_epoch}};
+  if (const auto& place = progress.stream) {
+    object["stream"] = {{"epoch", place->epoch},
+                        {"examples", place->examples},
+                        {"ends_epoch", place->ends_epoch},
+                        {"hashed", place->hashed},
+                        {"hash", place->hash}};
+  }
 }
 
 void read_optional_progress(const JsonObject& object, Progress& progress) {
@@ -171,7 +175,8 @@ void read_optional_progress(const JsonObject& object, Progress& progress) {
   if (!object.has("stream")) return;
   const auto place = object.get<JsonObject>("stream");
   progress.stream = {place.get<std::int64_t>("epoch"), place.get<std::int64_t>("examples"),
-                     place.get<bool>("ends_epoch")};
+                     place.get<bool>("ends_epoch"), place.get("hashed", std::int64_t{0}),
+                     place.get("hash", std::string())};
 }
 
 }  // namespace

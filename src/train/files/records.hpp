@@ -31,6 +31,10 @@ struct StreamPlace {
   std::int64_t epoch = 0;
   std::int64_t examples = 0;  ///< Those of that epoch that have been trained on.
   bool ends_epoch = false;
+  /// The examples of the first epoch that have been trained on, and their hash, by which a resume knows a
+  /// stream that has no fingerprint.
+  std::int64_t hashed = 0;
+  std::string hash;
 };
 
 /// How far a run has come. With the weights and the optimizer's state, it is all that a resume needs.

@@ -74,6 +74,7 @@ class FitLoop {
       SavedState saved = read_state(resume);
       progress_ = std::move(saved.progress);
       lengthen(inputs_, saved.description.fixed, progress_);
+      expect_same_stream();
     }
     if (folder_ != nullptr) data_.opening();
 
@@ -111,6 +112,14 @@ class FitLoop {
             ? fmt::format("the run in {} was completed at step {}", options_.output.string(), progress_.step)
             : fmt::format("resuming from step {}{}", progress_.step,
                           inputs_.total_steps > 0 ? fmt::format(" of {}", inputs_.total_steps) : ""));
+  }
+
+  void expect_same_stream() {
+    const std::optional<StreamPlace>& place = progress_.stream;
+    if (inputs_.train || !place || is_same_stream(*inputs_.stream, options_, *place)) return;
+    refuse_other_run(
+        options_,
+        {fmt::format("the stream has changed in its first {} examples, or in its length", place->hashed)});
   }
 
   // A new run records the hashes, and a resumed one keeps those that it has.

@@ -23,17 +23,13 @@ namespace fs = std::filesystem;
 
 constexpr const char* kWeights = "the starting weights";
 
-// Data with a fingerprint of its own has that among the settings.
-Settings hashes_of_data(const FitInputs& inputs, std::span<const Example> opening) {
+// Data with a fingerprint of its own has that among the settings, and a stream's hash is in its place.
+Settings hashes_of_data(const FitInputs& inputs) {
   Settings hashes;
   const auto add = [&](const std::string& name, const Dataset& data) {
     if (data.fingerprint() == 0) hashes[name] = to_hex(nn::hash_of(data, {.seed = inputs.options.seed}));
   };
-  if (inputs.train) {
-    add("the training examples", inputs.train->data());
-  } else if (inputs.stream->fingerprint() == 0) {
-    hashes["the stream's first batch"] = to_hex(nn::hash_of(opening));
-  }
+  if (inputs.train) add("the training examples", inputs.train->data());
   for (const auto& [name, batches] : inputs.validation)
     add(name.empty() ? "the validation examples" : "the validation examples of " + name, batches.data());
   return hashes;
@@ -58,7 +54,7 @@ std::optional<std::uint64_t> hash_of_losses(const Model& model, const Optimizer&
 
 RunStart::RunStart(const FitInputs& inputs, const Model& model, std::span<const Example> opening,
                    std::vector<nn::ParameterPtr> parameters)
-    : options_(inputs.options), parameters_(std::move(parameters)), hashes_(hashes_of_data(inputs, opening)) {
+    : options_(inputs.options), parameters_(std::move(parameters)), hashes_(hashes_of_data(inputs)) {
   if (options_.record.identifies_model) return;
   // Another version may trace the same model into other operations.
   if (const auto hash = hash_of_losses(model, inputs.optimizer, opening))

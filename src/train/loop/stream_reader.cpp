@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/checksum.hpp"
 #include "core/fail.hpp"
+#include "nn/example_hash.hpp"
 
 namespace levin::train {
 
@@ -28,9 +30,17 @@ void StreamReader::fill(std::int64_t count) {
   }
 }
 
+void StreamReader::add_to_hash(std::span<const Example> examples) {
+  const bool is_unbroken = place_.epoch == 0 && place_.hashed == place_.examples;
+  if (!is_unbroken || options_->output.empty() || stream_->fingerprint() != 0) return;
+  place_.hashed += std::ssize(examples);
+  place_.hash =
+      to_hex(checksum(place_.hash + to_hex(nn::hash_of(examples)) + (place_.ends_epoch ? "." : "")));
+}
+
 const StreamReader::Read& StreamReader::peek() {
   if (peeked_) return *peeked_;
-  if (place_.ends_epoch) place_ = {.epoch = place_.epoch + 1};
+  if (place_.ends_epoch) place_ = {.epoch = place_.epoch + 1, .hashed = place_.hashed, .hash = place_.hash};
   if (!std::exchange(is_open_, true) || place_.examples == 0) {
     stream_->restart({.seed = options_->seed, .epoch = place_.epoch});
     if (place_.examples > 0) stream_->skip(place_.examples);
@@ -45,8 +55,9 @@ const StreamReader::Read& StreamReader::peek() {
   const auto end = ahead_.begin() + std::min(options_->batch_size, std::ssize(ahead_));
   std::vector<Example> examples(std::make_move_iterator(ahead_.begin()), std::make_move_iterator(end));
   ahead_.erase(ahead_.begin(), end);
-  place_.examples += std::ssize(examples);
   place_.ends_epoch = std::ssize(ahead_) < least_next;
+  add_to_hash(examples);
+  place_.examples += std::ssize(examples);
   return peeked_.emplace(Read{std::move(examples), place_});
 }
 
@@ -55,6 +66,17 @@ StreamReader::Read StreamReader::next() {
   peek();
   has_given_last_ = ends_run(*options_, ++steps_, place_);
   return *std::exchange(peeked_, std::nullopt);
+}
+
+bool is_same_stream(ExampleStream& stream, const TrainerOptions& options, const StreamPlace& stored) {
+  StreamReader reader(stream, options, 0, {});
+  StreamPlace place;
+  while (place.examples < stored.hashed && !place.ends_epoch) {
+    const StreamReader::Read read = reader.next();
+    if (read.examples.empty()) break;
+    place = read.place;
+  }
+  return place.hash == stored.hash;
 }
 
 }  // namespace levin::train

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <deque>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "levin/trainer.hpp"
@@ -30,6 +31,7 @@ class StreamReader {
 
  private:
   void fill(std::int64_t count);
+  void add_to_hash(std::span<const Example> examples);
 
   ExampleStream* stream_;
   const TrainerOptions* options_;
@@ -44,5 +46,8 @@ class StreamReader {
 
 /// Whether a run on a stream is over after `steps` steps, which have left it at `place`.
 bool ends_run(const TrainerOptions& options, std::int64_t steps, const StreamPlace& place);
+
+/// Reads the examples that a run has hashed again, and compares them.
+bool is_same_stream(ExampleStream& stream, const TrainerOptions& options, const StreamPlace& stored);
 
 }  // namespace levin::train
