@@ -20,10 +20,11 @@ using ::testing::IsEmpty;
 using ::testing::Pointwise;
 
 // Each line goes round the alphabet from its own start, so only a word's neighbours give it away.
-std::string alphabet_corpus() {
+std::string alphabet_corpus(int words = 14) {
   std::string text;
   for (int line = 0; line < 104; ++line) {
-    for (int word = 0; word < 14; ++word) text.append({static_cast<char>('a' + (7 * line + word) % 26), ' '});
+    for (int word = 0; word < words; ++word)
+      text.append({static_cast<char>('a' + (7 * line + word) % 26), ' '});
     text += '\n';
   }
   return text;
@@ -59,7 +60,8 @@ double reviewed(const JsonObject& result, const std::string& figure) {
 }
 
 TEST_F(ModernRecipe, LearnsFromContextAndShowsIt) {
-  const Words command = modern("run") + Words{"--steps=200", "--validation=corpus.txt"};
+  folder_.write("other.txt", alphabet_corpus(13));
+  const Words command = modern("run") + Words{"--steps=200", "--validation=other.txt"};
   const JsonObject result = succeed(command);
   EXPECT_NEAR(reviewed(result, "frequency_loss"), std::log(26), 0.05);
   EXPECT_LT(reviewed(result, "loss"), 1);
@@ -71,7 +73,7 @@ TEST_F(ModernRecipe, LearnsFromContextAndShowsIt) {
   EXPECT_THAT(levin({"fill-mask", "--model=run", "--top=1", "c d e f [MASK] h i j"}).out,
               ::testing::EndsWith("  g\n"));
 
-  const JsonObject again = succeed({"evaluate", "--model=run", "--input=corpus.txt", "--form=lines",
+  const JsonObject again = succeed({"evaluate", "--model=run", "--input=other.txt", "--form=lines",
                                     "--seq-length=16", "--mask-rate=0.3", "--short-rate=0"});
   EXPECT_NEAR(metric(again, "loss"), metric(result, "val_loss"), 1e-3);
 }

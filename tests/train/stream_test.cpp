@@ -79,6 +79,11 @@ TEST(Stream, RefusesWhatItCannotDo) {
   streamed.fit({interrupt_at(2)});
   streamed.size = 5;
   EXPECT_THAT(error_from<InputError>([&] { streamed.fit(); }),
+              HasSubstr("has changed in its first 8 examples"));
+  EXPECT_THAT(error_from<InputError>([] {
+                PointStream stream(5);
+                stream.skip(8);
+              }),
               HasSubstr("ended after 5 examples, but the run had read 8"));
   streamed.job.options.output.clear();
   streamed.size = 0;

@@ -41,7 +41,8 @@ Settings of_older_run(const Settings& stored) {
           {kUnseenRows, false},
           {kVocabularySuits, false},
           {kHeldOutShare, 0.0},
-          {kKeepsBest, false}};
+          {kKeepsBest, false},
+          {kInitializerRange, 0.02}};
 }
 
 }  // namespace levin::tasks::decision

@@ -32,6 +32,7 @@ inline constexpr const char* kWindows = "windows over long texts";
 inline constexpr const char* kVocabularySuits = "vocabulary suits the corpus";
 inline constexpr const char* kHeldOutShare = "held-out share of the corpus (--validation-fraction)";
 inline constexpr const char* kKeepsBest = "keep the best model";
+inline constexpr const char* kInitializerRange = "deviation of the starting weights";
 
 /// These are recorded only by a run that chose its encoder.
 inline constexpr const char* kEncoder = "chosen encoder";

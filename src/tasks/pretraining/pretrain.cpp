@@ -107,9 +107,7 @@ class Pretraining {
     // What can be refused at once comes before the slow work on the corpus.
     std::optional<models::SavedModel> start = starting_model();
     const bool is_trained = start.has_value();
-    models::Config config =
-        start ? start->config : recipe_.new_model(settings_.resolve(options_, &PretrainOptions::model_size));
-    if (!start) make_room_for_length(config);
+    models::Config config = start ? start->config : new_model();
     settings_.resolve_dropout(config);
     settings_.resolve_recipe(recipe_.training(config, is_trained));
     const ExampleOptions examples = resolve_examples(config);
@@ -243,7 +241,7 @@ class Pretraining {
           *options_.validation_fraction);
     }
     if (read.unseen != read.validation) {
-      warn(options_.training, {"`validation` has text that is in `input` too, so `val_loss` is too low and "
+      warn(options_.training, {"`validation` has text that is in `input` too, so val_loss is too low and "
                                "may keep an overfitted "
                                "model. The review at the end does not count that text as held out"});
     }
@@ -294,11 +292,14 @@ class Pretraining {
     return result.status == Status::interrupted ? std::nullopt : std::optional(result.metrics);
   }
 
-  // A new model gets as many positions as its sequences have.
-  void make_room_for_length(models::Config& config) {
+  models::Config new_model() {
+    models::Config config = recipe_.new_model(settings_.resolve(options_, &PretrainOptions::model_size));
+    config.initializer_range = settings_.decide(decision::kInitializerRange, config.initializer_range);
+    // It gets as many positions as its sequences have.
     const int length = options_.training.recipe.sequence_length.value_or(
         settings_.earlier<int>(option_of(&Recipe::sequence_length).flag).value_or(0));
     config.max_positions = std::clamp(length, config.max_positions, models::kMostPositions);
+    return config;
   }
 
   std::optional<models::SavedModel> starting_model() {

@@ -45,7 +45,11 @@ PretrainingRecipe::PretrainingRecipe(std::string_view name) : is_modern_(name ==
 }
 
 models::Config PretrainingRecipe::new_model(std::string_view size) const {
-  return is_modern_ ? models::Config::modern_of_size(size) : models::Config::of_size(size);
+  if (!is_modern_) return models::Config::of_size(size);
+  models::Config config = models::Config::modern_of_size(size);
+  // With BERT's deviation, the layers of a narrow model start out adding almost nothing to their input.
+  config.initializer_range = std::max(config.initializer_range, 0.06 * 128 / config.width);
+  return config;
 }
 
 ExampleOptions PretrainingRecipe::examples(const models::Config& config) const {
