@@ -145,6 +145,9 @@ TEST_F(ModernRecipe, TooHighARateIsNamedAsTheCause) {
 }
 
 TEST_F(ModernRecipe, TheRateAndDecayFollowTheRunsSize) {
+  std::string corpus;  // So large that a million steps are not many passes.
+  for (int copy = 0; copy < 3300; ++copy) corpus += alphabet_corpus();
+  folder_.write("corpus.txt", corpus);
   const auto settled = [&](const Words& flags) {
     succeed(modern("run") + flags + Words{"--max-time=0.01s", "--start-over"});
     const auto settings = read_record(folder_ / "run").value().fixed;

@@ -94,8 +94,21 @@ TEST_F(PretrainingDefaults, TheVocabularyAndTheLengthOfTheRunGrowWithTheCorpus) 
   EXPECT_EQ(JsonObject::read(folder_ / "run/unfinished-model/config.json").get<int>("vocab_size"), 2000);
 }
 
+TEST_F(PretrainingDefaults, ARunOfManyPassesHasDropoutAndMoreDecay) {
+  const auto regularization = [&](const Words& flags) {
+    const Settings settings = settled(on_text() + flags);
+    return std::pair(std::get<double>(settings.at("--dropout")),
+                     std::get<double>(settings.at("--weight-decay")));
+  };
+  EXPECT_EQ(regularization({"--epochs=10"}), std::pair(0.0, 0.1));
+  EXPECT_EQ(regularization({"--steps=4000"}), std::pair(0.1, 0.47));
+  EXPECT_EQ(JsonObject::read(folder_ / "run/unfinished-model/config.json").get<double>("mlp_dropout"), 0.1);
+  EXPECT_EQ(regularization({"--dropout=0", "--weight-decay=0.1"}), std::pair(0.0, 0.1));
+}
+
 TEST_F(PretrainingDefaults, TextThatIsLearntByHeartIsNotPraisedAndTheBestModelIsKept) {
-  const Words command = on_text() + Words{"--vocab=vocab.txt", "--steps=400", "--lr=0.01"};
+  const Words command =
+      on_text() + Words{"--vocab=vocab.txt", "--steps=400", "--lr=0.01", "--dropout=0", "--weight-decay=0.1"};
   const JsonObject result = succeed(command);
   const auto review = result.get<JsonObject>("review");
   EXPECT_TRUE(review.get<bool>("held_out"));
@@ -136,7 +149,8 @@ TEST_F(PretrainingDefaults, TheReviewSaysWhenItsTextIsFromDocumentsThatWereTrain
 }
 
 TEST_F(PretrainingDefaults, ValidationTextThatIsTrainedOnIsNotReviewedAsHeldOut) {
-  const Words command = on_text() + Words{"--vocab=vocab.txt", "--steps=400", "--lr=0.01", "--start-over"};
+  const Words command = on_text() + Words{"--vocab=vocab.txt", "--steps=400",        "--lr=0.01",
+                                          "--dropout=0",       "--weight-decay=0.1", "--start-over"};
   const JsonObject same = succeed(command + Words{"--validation=corpus.txt"});
   EXPECT_FALSE(same.get<JsonObject>("review").get<bool>("held_out"));
   EXPECT_GT(same.get<JsonObject>("review").get<double>("accuracy"), 0.3);

@@ -77,6 +77,12 @@ std::int64_t longest_of(const PretrainingData& data) {
   return longest;
 }
 
+std::int64_t count_weights(const models::Config& config) {
+  const Parameters parameters;
+  const PretrainingModel model(parameters.root(), config);
+  return parameters.count();
+}
+
 class Pretraining {
  public:
   explicit Pretraining(const PretrainOptions& options)
@@ -114,6 +120,9 @@ class Pretraining {
 
     const Tokenizer tokenizer = resolve_tokenizer(start ? std::optional(start->tokenizer) : std::nullopt);
     if (!start) config.vocabulary_size = tokenizer.vocabulary().size();
+    const auto [train, validation, unseen, splits_documents] = read_examples(tokenizer, config, examples);
+    const Optimizer optimizer = settle_training(config, is_trained, *train, examples);
+
     Parameters parameters(settings_.trainer().seed);
     const PretrainingModel model(parameters.root(), config);
     const std::string& word_bias = family_of(config).names.word_bias;
@@ -126,12 +135,10 @@ class Pretraining {
     save_at_end(saved, parameters);
     start.reset();
 
-    const auto [train, validation, unseen, splits_documents] = read_examples(tokenizer, config, examples);
     settings_.say(fmt::format(
         "The {} recipe: {} layers of width {}, a vocabulary of {}, {} parameters; {} examples in a pass",
         recipe_.is_modern() ? "modern" : "classic", config.layers, config.width, config.vocabulary_size,
         parameters.count(), train->size()));
-    const Optimizer optimizer = settle_training(config, is_trained, parameters.count(), *train, examples);
     const auto trend = std::make_shared<Trend>();
     if (settings_.decide(decision::kKeepsBest, true) && validation) keep_best(trend);
     const ReviewSample sample(unseen ? *unseen : *train, tokenizer);
@@ -248,9 +255,9 @@ class Pretraining {
     return read;
   }
 
-  // The length of the run depends on the corpus, and the rate on that length.
-  Optimizer settle_training(const models::Config& config, bool is_trained, std::int64_t weights,
-                            const PretrainingData& train, const ExampleOptions& examples) {
+  // The length of the run depends on the corpus, and the rate and the dropout on that length.
+  Optimizer settle_training(models::Config& config, bool is_trained, const PretrainingData& train,
+                            const ExampleOptions& examples) {
     constexpr std::int64_t kValidations = 20;
     TrainerOptions& trainer = settings_.trainer();
     trainer.drop_last = true;
@@ -258,14 +265,18 @@ class Pretraining {
     const std::int64_t batch_size = std::max<std::int64_t>(trainer.batch_size, 1);
     RunSize size{.tokens_per_step =
                      batch_size * (input_.is_records() ? longest_of(train) : examples.sequence_length)};
-    size.steps = recipe_.steps(train.size(), batch_size, size.tokens_per_step, weights, is_trained);
+    size.steps =
+        recipe_.steps(train.size(), batch_size, size.tokens_per_step, count_weights(config), is_trained);
     settings_.resolve_recipe(recipe_.training(config, is_trained, size));
     size.steps =
         trainer.max_steps > 0 ? trainer.max_steps : trainer.max_epochs * divide_up(train.size(), batch_size);
     if (trainer.validate_every == 0)
       trainer.validate_every = std::clamp<std::int64_t>(divide_up(size.steps, kValidations), 20, 1000);
-    return settings_.resolve_recipe(
-        recipe_.training(config, is_trained, size, options_.training.recipe.learning_rate));
+    size.passes = size.steps * batch_size / train.size();
+    const Recipe defaults =
+        recipe_.training(config, is_trained, size, options_.training.recipe.learning_rate);
+    settings_.resolve_dropout(config, defaults.dropout);
+    return settings_.resolve_recipe(defaults);
   }
 
   void keep_best(const std::shared_ptr<Trend>& trend) {

@@ -9,6 +9,9 @@
 namespace levin::tasks {
 namespace {
 
+// A model that sees its text so often would learn it by heart.
+constexpr std::int64_t kPassesToRegularize = 25;
+
 // Narrow models bear higher rates. One that is trained already needs a gentle one.
 double classic_rate(const models::Config& config, bool is_trained) {
   double rate = 1e-4;
@@ -28,8 +31,11 @@ double modern_rate(const models::Config& config, RunSize size) {
 }
 
 // Decay forgets an update in 1 / (rate x decay) steps, which should not be much less than half of the run.
+// Text that comes again and again is better forgotten.
 double modern_weight_decay(double rate, RunSize size) {
-  return std::clamp(2 / (rate * static_cast<double>(size.steps)), 0.01, 0.1);
+  const double for_whole_run = 1 / (rate * static_cast<double>(size.steps));
+  if (size.passes >= kPassesToRegularize) return std::clamp(for_whole_run, 0.3, 2.0);
+  return std::clamp(2 * for_whole_run, 0.01, 0.1);
 }
 
 // To two digits, so that it reads well, and is the same with every math library.
@@ -82,6 +88,7 @@ Recipe PretrainingRecipe::training(const models::Config& config, bool is_trained
   recipe.schedule = "wsd";
   recipe.warmup = 0.05;
   recipe.weight_decay = rounded(modern_weight_decay(*recipe.learning_rate, size));
+  if (size.passes >= kPassesToRegularize) recipe.dropout = 0.1;
   return recipe;
 }
 

@@ -11,10 +11,11 @@
 
 namespace levin::tasks {
 
-/// How long a run is, in what its rate depends on.
+/// How long a run is, in what its rate and its regularization depend on.
 struct RunSize {
   std::int64_t steps = 10000;
   std::int64_t tokens_per_step = 4096;
+  std::int64_t passes = 1;  ///< Over the corpus.
 };
 
 /// What pretraining does where no flag says otherwise. docs/pretraining.md gives the reasons.
