@@ -23,7 +23,8 @@ class Page:
         def find(browser):
             return [node for node in browser.find_elements(By.CSS_SELECTOR, selector) if node.is_displayed()]
 
-        return WebDriverWait(self.browser, 60, poll_frequency=0.02).until(find)
+        WebDriverWait(self.browser, 60, poll_frequency=0.02).until(find)
+        return find(self.browser)  # The page may have appeared in the middle of that search.
 
     def ask(self, *texts):
         for field, text in zip(self.shown("textarea"), texts, strict=True):
