@@ -78,7 +78,7 @@ DividedExamples CorpusSource::divided(const Tokenizer& tokenizer, const models::
                                       const Division& division) const {
   const CorpusSource* const given = division.validation;
   DividedExamples read;
-  if (is_records() || (given != nullptr && given->is_records())) {
+  if (is_records()) {
     read.train = examples(tokenizer, config, options, Drawing::afresh, cache);
     if (given == nullptr) return read;
     read.validation = given->examples(tokenizer, config, options, Drawing::fixed, cache);
@@ -93,6 +93,8 @@ DividedExamples CorpusSource::divided(const Tokenizer& tokenizer, const models::
   if (held_out) {
     read.unseen = read.validation = single_examples(*held_out, options);
     read.splits_documents = train.document_count() + held_out->document_count() > store.document_count();
+  } else if (given != nullptr && given->is_records()) {
+    read.unseen = read.validation = given->examples(tokenizer, config, options, Drawing::fixed, cache);
   } else if (given != nullptr) {
     const TokenStore validation = given->tokens(tokenizer, cache);
     read.unseen = read.validation = given->examples_in(StorePart(validation), options, Drawing::fixed);

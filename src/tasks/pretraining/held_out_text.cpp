@@ -87,8 +87,7 @@ std::vector<Sentences> document_ends(const TokenStore& store, std::span<const Co
   std::int64_t left = wanted;
   for (const Copies& copies : documents) {
     // A document gives its last sentence even if that is longer than its share.
-    const std::int64_t end = copies.front().end;
-    const std::int64_t last_sentence = store.tokens_before(end) - store.tokens_before(end - 1);
+    const std::int64_t last_sentence = store.sentence_length(copies.front().end - 1);
     const std::int64_t tokens = std::min(std::max(most_of_one, last_sentence), left / std::ssize(copies));
     for (Sentences document : copies) {
       if (!spares_documents) ++document.begin;

@@ -248,9 +248,9 @@ class Pretraining {
           *options_.validation_fraction);
     }
     if (read.unseen != read.validation) {
-      warn(options_.training, {"`validation` has text that is in `input` too, so val_loss is too low and "
-                               "may keep an overfitted "
-                               "model. The review at the end does not count that text as held out"});
+      warn(options_.training,
+           {"`validation` has text that is in `input` too, so val_loss is too low and may keep an overfitted "
+            "model. The review at the end does not count that text as held out"});
     }
     return read;
   }
