@@ -81,9 +81,9 @@ std::int64_t PretrainingRecipe::steps(std::int64_t examples, std::int64_t batch_
 Recipe PretrainingRecipe::training(const models::Config& config, bool is_trained, RunSize size,
                                    std::optional<double> rate) const {
   Recipe recipe{.steps = size.steps, .batch_size = 32, .learning_rate = classic_rate(config, is_trained)};
-  if (!is_modern_) return recipe;
+  // Published encoders were trained with AdamW, and on short texts Muon's update would take most of a step.
+  if (!is_modern_ || is_trained) return recipe;
   recipe.optimizer = "muon";
-  if (is_trained) return recipe;
   recipe.learning_rate = rate.value_or(rounded(modern_rate(config, size)));
   recipe.schedule = "wsd";
   recipe.warmup = 0.05;
