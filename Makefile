@@ -12,7 +12,7 @@ SANITIZED := core formats text graph cpu conformance nn train models tasks serve
 
 # Each step uses all the cores by itself, and they must run in order.
 .NOTPARALLEL:
-.PHONY: build configure deps pjrt peers-env demo install packages gpu-archive wheel test test-peers test-wheel test-launchers test-sanitizers test-threads fuzz \
+.PHONY: build configure deps arrow pjrt peers-env demo install packages gpu-archive wheel test test-peers test-wheel test-launchers test-sanitizers test-threads fuzz \
   instrumented build-sanitizers build-threads lint format bench bench-images bench-jobs bench-inference bench-serving bench-quality bench-pretraining bench-encoders bench-readers bench-xla soak check-targets check-arm clean help
 
 build: configure ## build build/levin, and install nothing
@@ -25,12 +25,16 @@ configure:
 deps: ## install the packages that are missing (Debian 12 or later, Ubuntu 24.04)
 	@scripts/deps
 
-pjrt: deps ## fetch PJRT's header and XLA's CPU plugin; a later build can then use TPUs and GPUs
+arrow: deps ## fetch Apache Arrow's libraries; a later build can then read and write Parquet
+	@scripts/fetch-arrow >/dev/null
+
+pjrt: arrow ## also fetch PJRT's header and XLA's CPU plugin; a later build can then use TPUs and GPUs
 	@scripts/fetch-pjrt >/dev/null
 
 demo: ## install, build, then fine-tune a classifier on a real table and use it
 	@scripts/deps demo || echo "The packages could not be installed. Going on with those that are here."
 	@scripts/fetch-pjrt >/dev/null || echo "Without PJRT's header this build will run on the CPU alone."
+	@scripts/fetch-arrow >/dev/null || echo "Without Apache Arrow this build will not read Parquet."
 	@$(MAKE) --no-print-directory build
 	@scripts/demo
 

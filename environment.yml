@@ -17,6 +17,9 @@ dependencies:
   - xxhash
   - zstd
   - zlib
+  - expat
+  - libzip
+  - yaml-cpp
   - libcurl
   - openssl
   - openmpi

@@ -32,9 +32,12 @@ levin_require(ZLIB zlib1g-dev)
 levin_require(CURL libcurl4-openssl-dev)
 levin_require(OpenSSL libssl-dev COMPONENTS Crypto)
 levin_require_library(dnnl oneapi/dnnl/dnnl.h libdnnl-dev)
+levin_require_library(expat expat.h libexpat1-dev)
 levin_require_library(hwy hwy/highway.h libhwy-dev)
 levin_require_library(utf8proc utf8proc.h libutf8proc-dev)
 levin_require_library(xxhash xxhash.h libxxhash-dev)
+levin_require_library(yaml-cpp yaml-cpp/yaml.h libyaml-cpp-dev)
+levin_require_library(zip zip.h libzip-dev)
 levin_require_library(zstd zstd.h libzstd-dev)
 if(LEVIN_BUILD_COMMAND OR LEVIN_BUILD_TESTS)
   # Their headers alone, so that the command needs no library for them when it runs.
@@ -54,6 +57,13 @@ endif()
 if(levin_missing)
   list(JOIN levin_missing "\n  " levin_missing)
   message(FATAL_ERROR "Missing dependencies:\n  ${levin_missing}\n`make deps` installs them on Debian and Ubuntu.")
+endif()
+
+# Where scripts/fetch-wheel puts what no distribution has.
+if(NOT "$ENV{XDG_CACHE_HOME}" STREQUAL "")
+  set(levin_cache "$ENV{XDG_CACHE_HOME}/levin")
+else()
+  set(levin_cache "$ENV{HOME}/.cache/levin")
 endif()
 
 # From 12.2, fmt/core.h declares fmt::format only on request. With older versions it is much the lighter header.

@@ -11,10 +11,6 @@ install(EXPORT levin NAMESPACE levin:: FILE levin-targets.cmake DESTINATION ${cm
 write_basic_package_version_file(levin-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES levin-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/levin-config-version.cmake DESTINATION ${cmake_folder})
 
-if(TARGET levin_mpi)
-  install(TARGETS levin_mpi DESTINATION ${CMAKE_INSTALL_LIBDIR}/levin)
-endif()
-
 if(TARGET levin)
   file(RELATIVE_PATH to_library ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
   set_property(TARGET levin APPEND PROPERTY INSTALL_RPATH $ORIGIN/${to_library})
@@ -27,6 +23,7 @@ if(TARGET levin)
 endif()
 
 set(doc_folder ${CMAKE_INSTALL_DATAROOTDIR}/doc/levin)
+levin_install_modules(${CMAKE_INSTALL_LIBDIR}/levin ${doc_folder}/carried)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${doc_folder})
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE RENAME copyright DESTINATION ${doc_folder})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${doc_folder})

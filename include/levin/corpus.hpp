@@ -16,8 +16,8 @@
 namespace levin {
 
 /// The files that `paths` name. Each is a file, a folder, a glob or a comma-separated list of those, and one
-/// that exists is taken literally. A folder gives all files below it but hidden ones, sorted by name. Throws
-/// `InputError` for a path that names no file, and for a URL.
+/// that exists is taken literally. A folder gives all files below it but hidden ones, sorted by name; of a
+/// data set in Parquet, only its shards. Throws `InputError` for a path that names no file, and for a URL.
 std::vector<std::filesystem::path> expand_paths(const std::vector<std::string>& paths);
 
 /// The sentences of a paragraph. They hold all of it but the white space around them.
@@ -66,12 +66,15 @@ struct Corpus {
   /// A request to stop ends the work with `Interrupted`.
   std::stop_token stop;
 
-  /// Makes the files tables (CSV, TSV or JSON Lines), whose documents are this column, by name or number.
+  /// Makes the files tables, whose documents are this column, by name or number. A file that can only be a
+  /// table, such as Parquet, is one without it, and `text_field` then names the column.
   std::string text_column;
   bool header = true;  ///< Whether those tables have one.
 
   /// Is told, on the caller's thread, of text that was left out or that the tokenizer cannot read.
   WarningSink on_warning;
+
+  std::string sheet;  ///< Of a workbook, where more than one holds a table.
 };
 
 struct SplitResult {

@@ -69,7 +69,9 @@ void add_corpus_flags(Flags& flags, Corpus& corpus) {
     forms.emplace_back(to_string(form), form);
   }
   flags.add_choice("--form", corpus.form, forms, "how the files lay out their documents");
-  flags.add("--text-field", corpus.text_field, "the field of JSON Lines that holds the text")
+  flags
+      .add("--text-field", corpus.text_field,
+           "the field of JSON, or the column of Parquet or a workbook, that holds the text")
       .placeholder("NAME");
   add_encoding_flag(flags, corpus.encoding);
   flags.add("--skip-bad-lines", corpus.skip_bad_lines,
@@ -82,6 +84,9 @@ void add_column_flags(Flags& flags, Corpus& corpus) {
   flags.add("--text-column", corpus.text_column, "the files are tables, and this column is the text")
       .shown_default("they are not")
       .placeholder("C");
+  flags.add("--sheet", corpus.sheet, "the sheet of a workbook")
+      .shown_default("the only one with a table")
+      .placeholder("NAME");
   flags.add("--no-header", corpus.header, "their first row is data, and the columns go by number").negation();
 }
 

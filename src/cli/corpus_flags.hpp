@@ -15,7 +15,7 @@ std::string counted(std::int64_t count, std::string_view noun);
 /// Declares how text is read, in a section of its own, and has `corpus` show its progress on standard error.
 void add_corpus_flags(Flags& flags, Corpus& corpus);
 
-/// Declares `--text-column` and `--no-header` for a corpus.
+/// Declares `--text-column`, `--sheet` and `--no-header` for a corpus.
 void add_column_flags(Flags& flags, Corpus& corpus);
 
 /// All the flags of a command whose whole job is a pass over a corpus, but those of its output.

@@ -75,6 +75,18 @@ int on_corpus(const Flags& flags, const Request& request, const models::SavedMod
   return exit_status(result);
 }
 
+// The library tells what a folder holds.
+std::vector<std::filesystem::path> tables_among(const std::vector<std::string>& paths) {
+  std::vector<std::filesystem::path> tables;
+  std::vector<std::string> others;
+  for (const std::string& path : paths) {
+    std::error_code absent;
+    std::filesystem::is_directory(path, absent) ? tables.push_back(path) : others.push_back(path);
+  }
+  if (!others.empty()) std::ranges::copy(expand_paths(others), std::back_inserter(tables));
+  return tables;
+}
+
 int run(Flags& flags) {
   Request request;
   InferenceFlags inference(flags);
@@ -110,6 +122,7 @@ int run(Flags& flags) {
   const tasks::LoadedModel model = inference.load(models::ModelUse::evaluation);
   if (!tasks::Pipeline::accepts(model.saved()) && !request.is_surely_a_table()) {
     if (!request.format.text_columns.empty()) request.input.text_column = request.format.text_columns.front();
+    request.input.sheet = request.format.sheet;
     request.input.header = request.format.header;
     request.input.skip_bad_lines = request.format.skip_bad_rows;
     return on_corpus(flags, request, model.saved(), inference.options());
@@ -122,7 +135,7 @@ int run(Flags& flags) {
   }
   const tasks::Pipeline& pipeline = model.pipeline();
   announce(pipeline.info());
-  print(flags, pipeline.evaluate(expand_paths(request.input.paths), request.format, inference.call()),
+  print(flags, pipeline.evaluate(tables_among(request.input.paths), request.format, inference.call()),
         pipeline.info());
   return 0;
 }

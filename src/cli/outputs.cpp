@@ -1,6 +1,7 @@
 #include "cli/outputs.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <iterator>
 
 #include "levin/corpus.hpp"
@@ -99,6 +100,11 @@ void protect_inputs(const std::deque<FlagSpec>& specs) {
       protect_from(spec.values.back(), *spec.written, spec.name, specs);
   }
   protect_from("/dev/stdout", {}, "file for standard output", specs);
+}
+
+bool has_extension(const fs::path& output, std::string_view extension) {
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  return std::ranges::equal(output.extension().native(), extension, {}, lower);
 }
 
 }  // namespace levin::cli

@@ -2,6 +2,7 @@
 
 #include "cli/command.hpp"
 #include "cli/corpus_flags.hpp"
+#include "cli/outputs.hpp"
 #include "cli/reporting.hpp"
 #include "cli/task_flags.hpp"
 #include "cli/terminal.hpp"
@@ -11,10 +12,11 @@ namespace levin::cli {
 namespace {
 
 // A pipe or a device has the name that the system gave it.
-bool may_be_csv(const std::filesystem::path& output) {
+bool may_be_table(const std::filesystem::path& output) {
   std::error_code absent;
-  return output.extension() == ".csv" || output.extension() == ".CSV" ||
-         output.native().starts_with("/dev/") || std::filesystem::is_other(output, absent);
+  return has_extension(output, ".csv") || has_extension(output, ".xlsx") ||
+         has_extension(output, ".parquet") || output.native().starts_with("/dev/") ||
+         std::filesystem::is_other(output, absent);
 }
 
 int run(Flags& flags) {
@@ -22,20 +24,21 @@ int run(Flags& flags) {
   std::filesystem::path output;
   tasks::TableFormat format;
   InferenceFlags inference(flags);
-  flags.add("--input", input, "a CSV, TSV or JSON Lines file; or a .txt file, or -, with one text a line")
+  flags.add("--input", input, "a table; or a .txt file, or -, with one text a line")
       .required()
       .placeholder("FILE");
-  flags.add("--output", output, "write the rows here with their predictions")
-      .placeholder("FILE.csv")
+  flags.add("--output", output, "write the rows with their predictions to a .csv, .xlsx or .parquet file")
+      .placeholder("FILE")
       .writes()
       .shown_default("JSON lines on standard output");
   inference.add_call_flags({"--top", "--keep-column", "--job", "--allow-no-answer"});
-  flags["--top"].shown_default("all; in a CSV file 1");
+  flags["--top"].shown_default("all; in a file 1");
   add_table_flags(flags, format);
   add_encoding_flag(flags, format.encoding);
   inference.parse();
-  if (!output.empty() && !may_be_csv(output)) {
-    throw InputError("--output must end in .csv; for JSON lines, redirect standard output instead");
+  if (!output.empty() && !may_be_table(output)) {
+    throw InputError(
+        "--output must end in .csv, .xlsx or .parquet; for JSON lines, redirect standard output instead");
   }
 
   const tasks::CallOptions& call = inference.call();

@@ -15,7 +15,7 @@ namespace levin::cli {
 
 void add_table_flags(Flags& flags, tasks::TableFormat& format) {
   flags.section("Tables");
-  flags.add(options_of(format), {"--text-column", "--no-header"});
+  flags.add(options_of(format), {"--text-column", "--sheet", "--no-header"});
 }
 
 void add_label_flags(Flags& flags, tasks::TableFormat& format) {

@@ -11,7 +11,7 @@
 /// The flags and results that `finetune`, `evaluate`, `predict`, `embed`, `rerank` and `serve` share.
 namespace levin::cli {
 
-/// Declares `--text-column` and `--no-header`, in a section that a command may add to.
+/// Declares `--text-column`, `--sheet` and `--no-header`, in a section that a command may add to.
 void add_table_flags(Flags& flags, tasks::TableFormat& format);
 
 /// Declares `--label-column`, `--label-separator` and `--skip-bad-rows`.

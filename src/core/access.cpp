@@ -48,6 +48,10 @@ void limit_access(int descriptor, const fs::path& place, std::span<const fs::pat
     const fs::path path = source == "-" ? "/dev/stdin" : source;
     allowed &= who_may(S_IROTH, path, own.st_gid);
     folders.merge(folders_above(path));
+    std::error_code failed;
+    for (fs::recursive_directory_iterator below(path, failed), end; !failed && below != end;
+         below.increment(failed))
+      allowed &= who_may(S_IROTH, below->path(), own.st_gid);
   }
   // A folder that is above both keeps the same people from both.
   for (const fs::path& folder : folders_above(place)) folders.erase(folder);

@@ -10,6 +10,8 @@
 
 #include "core/fail.hpp"
 #include "core/files.hpp"
+#include "formats/expansion.hpp"
+#include "formats/stored_file.hpp"
 
 namespace levin::formats {
 namespace {
@@ -19,7 +21,7 @@ constexpr std::size_t kBlockSize = std::size_t{64} << 10;
 class FileSource final : public ByteSource {
  public:
   explicit FileSource(const std::filesystem::path& path)
-      : name_(path == "-" ? "standard input" : path.string()), file_(Descriptor::open_to_read(path)) {
+      : name_(name_of_input(path)), file_(Descriptor::open_to_read(path)) {
     if (!file_) refuse_with_errno();
     expect_no_loss();
   }
@@ -94,26 +96,15 @@ class Decompressor : public Decoder {
       const Step step = decompress(input_, block_);
       input_.remove_prefix(step.taken);
       stream_ended_ = step.stream_ended;
-      count_output(step.made);
+      expansion_.add(step.made, stored_bytes_read(), name(), "decompress it first");
       if (step.made > 0) return {block_.data(), step.made};
       if (input_ended && !stream_ended_) refuse_damage("the file is cut short");
     }
   }
 
-  // Text shrinks by a factor of 3 to 20.
-  void count_output(std::size_t bytes) {
-    constexpr std::int64_t kAllowance = std::int64_t{1} << 30;
-    constexpr std::int64_t kMaxRatio = 500;
-    bytes_made_ += static_cast<std::int64_t>(bytes);
-    if (bytes_made_ > kAllowance + kMaxRatio * stored_bytes_read()) {
-      refuse("{} expands to over 1 GiB and {} times its size; if that is right, decompress it first", name(),
-             kMaxRatio);
-    }
-  }
-
   std::string_view input_;
   std::string block_ = std::string(kBlockSize, '\0');
-  std::int64_t bytes_made_ = 0;
+  ExpansionLimit expansion_;
   bool stream_ended_ = false;
 };
 

@@ -72,6 +72,12 @@ std::optional<double> parse_number(std::string_view cell, char decimal_mark) {
   return value;
 }
 
+bool is_plain_integer(std::string_view cell) {
+  std::int64_t value = 0;
+  std::from_chars(cell.begin(), cell.end(), value);
+  return std::to_string(value) == cell;
+}
+
 std::string csv_line(std::span<const std::string> cells) {
   std::string line;
   for (const std::string& cell : cells) {

@@ -20,6 +20,9 @@ std::string folded(std::string_view name);
 /// "1,234", counts only if its mark is `decimal_mark`.
 std::optional<double> parse_number(std::string_view cell, char decimal_mark = '.');
 
+/// Whether it is a whole number of 64 bits that is written back the same, which "007" is not.
+bool is_plain_integer(std::string_view cell);
+
 /// One line of CSV, with its ending. A cell that a spreadsheet would run as a formula gets a `'` in front.
 std::string csv_line(std::span<const std::string> cells);
 

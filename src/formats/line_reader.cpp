@@ -17,9 +17,11 @@ constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 void refuse_other_formats(ByteSource& source) {
   static constexpr auto kFormats = std::to_array<std::pair<std::string_view, std::string_view>>({
-      {"PK\x03\x04", "a workbook or a zip archive; save it as CSV or text, or unpack it"},
-      {"\xd0\xcf\x11\xe0", "a workbook or another Office file; save it as CSV or text"},
-      {"PAR1\x15", "a Parquet file; export it as JSON Lines"},
+      {"PK\x03\x04", "a workbook or a zip archive, and plain text is needed here"},
+      {"\xd0\xcf\x11\xe0",
+       "an old Office file such as .xls, or a workbook with a password; save it as .xlsx without one, or as "
+       "CSV"},
+      {"PAR1\x15", "a Parquet file, and plain text is needed here"},
       {"%PDF-", "a PDF file; extract its text first"},
       {"BZh91AY&SY", "compressed with bzip2; decompress it, or use gzip or zstd"},
       {"\xfd\x37zXZ", "compressed with xz; decompress it, or use gzip or zstd"},
@@ -38,7 +40,10 @@ void refuse_other_formats(ByteSource& source) {
 }  // namespace
 
 LineReader::LineReader(const std::filesystem::path& path, LineOptions options)
-    : options_(std::move(options)), source_(decompressed(open_bytes(path))) {
+    : LineReader(decompressed(open_bytes(path)), std::move(options)) {}
+
+LineReader::LineReader(std::unique_ptr<ByteSource> source, LineOptions options)
+    : options_(std::move(options)), source_(std::move(source)) {
   refuse_other_formats(*source_);
   encoding_ = encoding_of(*source_, options_.encoding);
   source_ = decoded(std::move(source_), encoding_);
@@ -69,6 +74,13 @@ std::optional<std::string_view> LineReader::next() {
   // Files that were joined with `cat` have a mark at each seam.
   if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
   return checked(line);
+}
+
+std::string_view LineReader::next_block() {
+  if (unread().empty()) fill();
+  const std::string_view block = unread();
+  position_ = buffer_.size();
+  return block;
 }
 
 bool LineReader::ready() {
@@ -131,6 +143,10 @@ std::string_view LineReader::checked(std::string_view line) {
   damaged_ = true;
   repaired_ = with_valid_utf8(line);
   return repaired_;
+}
+
+std::string problem_of_damage(const LineReader& lines) {
+  return "the row is not valid " + lines.encoding() + "; " + LineOptions().advice;
 }
 
 }  // namespace levin::formats

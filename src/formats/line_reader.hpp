@@ -39,12 +39,17 @@ class LineReader {
  public:
   /// The file may be a pipe, or "-" for standard input: a line is returned as soon as it has arrived.
   explicit LineReader(const std::filesystem::path& path, LineOptions options = {});
+  /// From bytes that are decompressed already.
+  LineReader(std::unique_ptr<ByteSource> source, LineOptions options);
   ~LineReader();
   LineReader(const LineReader&) = delete;
   LineReader& operator=(const LineReader&) = delete;
 
   /// The next line without its ending, valid until the next call; nothing at the end of the file.
   std::optional<std::string_view> next();
+
+  /// For a text whose lines mean nothing: its next part, which is not checked. Only at the end is it empty.
+  std::string_view next_block();
 
   /// Whether a whole line or the end has arrived, so that `next` will not wait.
   bool ready();
@@ -93,5 +98,8 @@ class LineReader {
   bool has_ended_ = false;
   std::int64_t line_number_ = 0;
 };
+
+/// What is wrong with a row that has `damaged` lines, and what to do.
+std::string problem_of_damage(const LineReader& lines);
 
 }  // namespace levin::formats

@@ -16,11 +16,6 @@ constexpr std::size_t kNone = std::string_view::npos;
 constexpr std::size_t kMaxTitleRows = 30;
 constexpr std::size_t kLongestName = 4096;
 
-struct Record {
-  std::int64_t line;
-  Cells cells;
-};
-
 std::size_t filled(const Cells& cells) { return cells.size() - std::ranges::count_if(cells, is_blank); }
 
 /// The records that hold something. Where the quotes make no sense, a line is taken plainly.
@@ -80,6 +75,20 @@ std::size_t row_shaped_like_header(const std::vector<Record>& records, std::size
   return 0;
 }
 
+std::optional<std::size_t> named_header(const std::vector<Record>& records, const HeaderHints& hints) {
+  const auto named = row_naming(records, hints.wanted, hints.wanted.size());
+  return named ? named : row_naming(records, hints.familiar, 2);
+}
+
+TableLayout layout_from(std::vector<Record> records, std::size_t header, bool is_named) {
+  TableLayout layout{.header_named = is_named};
+  if (header >= records.size()) return layout;
+  layout.lines_above = records[header].line;
+  for (Record& record : std::span(records).subspan(header))
+    layout.first_rows.push_back(std::move(record.cells));
+  return layout;
+}
+
 /// What a file looks like when it is cut at one delimiter.
 struct Reading {
   char delimiter;
@@ -92,8 +101,7 @@ struct Reading {
 Reading read_with(std::span<const std::string_view> lines, char delimiter, const HeaderHints& hints) {
   Reading reading{delimiter, records_of(lines, delimiter)};
   const auto [width, rows] = most_usual(reading.records, [](const Cells& cells) { return cells.size(); });
-  auto named = row_naming(reading.records, hints.wanted, hints.wanted.size());
-  if (!named) named = row_naming(reading.records, hints.familiar, 2);
+  const auto named = named_header(reading.records, hints);
   reading.named = named.has_value();
   reading.header = named ? *named : row_shaped_like_header(reading.records, width);
   // A header of one cell means one column, whatever commas the rows hold.
@@ -152,10 +160,10 @@ bool differs_from_rows(const Cells& header, std::span<const Cells> rows) {
     const auto passes = [&](const Cells& row) { return column < row.size() && test(row[column]); };
     return 10 * std::ranges::count_if(rows, passes) > 7 * std::ssize(rows);
   };
-  const bool has_names = filled(header) > 1 && std::ranges::all_of(header, reads_like_name);
+  const bool is_named = filled(header) > 1 && std::ranges::all_of(header, reads_like_name);
   for (std::size_t column = 0; column < header.size(); ++column) {
     if (!starts_with_digit(header[column]) && most_rows(column, starts_with_digit)) return true;
-    if (has_names && most_rows(column, std::not_fn(reads_like_name))) return true;
+    if (is_named && most_rows(column, std::not_fn(reads_like_name))) return true;
   }
   return false;
 }
@@ -225,16 +233,23 @@ TableLayout find_layout(const std::vector<std::string_view>& lines, char preferr
     Reading other = read_with(lines, delimiter, hints);
     if (rank(other) > rank(best)) best = std::move(other);
   }
-  TableLayout layout{.delimiter = best.delimiter, .header_named = best.named};
-  if (best.header >= best.records.size()) return layout;
-  layout.lines_above = best.records[best.header].line;
-  for (Record& record : std::span(best.records).subspan(best.header)) {
-    layout.first_rows.push_back(std::move(record.cells));
-  }
+  TableLayout layout = layout_from(std::move(best.records), best.header, best.named);
+  layout.delimiter = best.delimiter;
+  if (layout.first_rows.empty()) return layout;
   if (layout.delimiter == '\t' || (layout.delimiter == kNoDelimiter && preferred == '\t')) {
     find_quoting(std::span(lines).subspan(layout.lines_above), all, layout);
   }
   return layout;
+}
+
+TableLayout find_layout(std::vector<Record> records, const HeaderHints& hints) {
+  const auto named = named_header(records, hints);
+  const std::size_t header = named ? *named : row_shaped_like_header(records, records.front().cells.size());
+  return layout_from(std::move(records), header, named.has_value());
+}
+
+bool has_names(const std::vector<Record>& records, const std::vector<std::string>& names, std::size_t count) {
+  return row_naming(records, names, count).has_value();
 }
 
 bool has_header_and_rows(const TableLayout& layout, const HeaderHints& hints, bool all) {

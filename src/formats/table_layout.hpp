@@ -69,6 +69,18 @@ struct HeaderHints {
 TableLayout find_layout(const std::vector<std::string_view>& lines, char preferred, const HeaderHints& hints,
                         bool all);
 
+/// Cells that hold something, and the number of lines above them.
+struct Record {
+  std::int64_t line;
+  Cells cells;
+};
+
+/// The same for the first records of a sheet, which have one width. There is at least one.
+TableLayout find_layout(std::vector<Record> records, const HeaderHints& hints);
+
+/// Whether one of the first records has at least `count` of the names.
+bool has_names(const std::vector<Record>& records, const std::vector<std::string>& names, std::size_t count);
+
 /// Whether lines that may as well be a list of texts have the shape of a table: rows of one width, below a
 /// line that has a familiar name or is unlike them. If they are not `all` the file's lines, that name is
 /// enough.

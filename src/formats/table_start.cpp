@@ -1,6 +1,7 @@
 #include "formats/table_start.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "core/fail.hpp"
 #include "formats/cells.hpp"
@@ -32,20 +33,14 @@ std::string extension_of(const fs::path& path) {
 }
 
 bool has_table_extension(const fs::path& path) {
-  const std::string extension = extension_of(path);
-  return extension == ".csv" || extension == ".tsv" || extension == ".jsonl" || extension == ".ndjson" ||
-         extension == ".json";
+  constexpr auto kExtensions = std::to_array<std::string_view>(
+      {".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xlsx", ".xlsm", ".ods", ".yml", ".yaml"});
+  return has_arrow_extension(path) || std::ranges::count(kExtensions, extension_of(path)) > 0;
 }
 
-bool is_json_lines(const FirstLines& start, const fs::path& path, const std::string& name) {
+bool has_arrow_extension(const fs::path& path) {
   const std::string extension = extension_of(path);
-  const std::string_view first = trimmed(*std::ranges::find_if_not(start.lines, is_blank));
-  const bool opens_array = first.starts_with('[') && (extension == ".json" || first.starts_with("[{") ||
-                                                      opens_json_object(first.substr(1)));
-  if (first == "[" || first == "{" || opens_array) refuse("{} is one JSON value; {}", name, kAdviceForJson);
-  const auto opens_object = [](std::string_view line) { return trimmed(line).starts_with('{'); };
-  return opens_json_object(first) || ((extension == ".jsonl" || extension == ".ndjson") &&
-                                      std::ranges::any_of(start.lines, opens_object));
+  return extension == ".parquet" || extension == ".pq" || extension == ".arrow" || extension == ".feather";
 }
 
 std::string warning_if_table(LineReader& reader, const fs::path& path, std::size_t awaited) {

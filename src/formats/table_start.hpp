@@ -13,10 +13,6 @@ namespace levin::formats {
 
 inline constexpr std::size_t kSampleLines = 1000;
 
-inline constexpr std::string_view kAdviceForJson =
-    "save it as CSV, or as JSON Lines with an object on each line (in pandas: orient=\"records\", "
-    "lines=True)";
-
 /// Whole lines from the start of a file. They are valid until its reader moves on.
 struct FirstLines {
   std::vector<std::string_view> lines;
@@ -31,8 +27,8 @@ std::string extension_of(const std::filesystem::path& path);
 
 bool has_table_extension(const std::filesystem::path& path);
 
-/// Throws `InputError` for a file that is one JSON value.
-bool is_json_lines(const FirstLines& start, const std::filesystem::path& path, const std::string& name);
+/// That of Parquet, or of Arrow's own files.
+bool has_arrow_extension(const std::filesystem::path& path);
 
 /// For a file that is about to be read as plain lines: a warning if it looks like a table, and else nothing.
 /// `awaited` is as above.

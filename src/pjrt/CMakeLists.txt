@@ -1,11 +1,6 @@
 levin_layer(pjrt USES graph formats workers LINKS ${CMAKE_DL_LIBS})
 
-if(NOT "$ENV{XDG_CACHE_HOME}" STREQUAL "")
-  set(cache "$ENV{XDG_CACHE_HOME}")
-else()
-  set(cache "$ENV{HOME}/.cache")
-endif()
-set(LEVIN_PJRT_DIR "${cache}/levin/pjrt/xla-cpu-pjrt-0.0.1/xla_plugins/xla_cpu_pjrt"
+set(LEVIN_PJRT_DIR "${levin_cache}/pjrt/xla-cpu-pjrt-0.0.1/xla_plugins/xla_cpu_pjrt"
   CACHE PATH "The folder with include/pjrt_c_api.h and xla_cpu_pjrt.so, as scripts/fetch-pjrt leaves it")
 
 if(SKBUILD AND NOT EXISTS "${LEVIN_PJRT_DIR}")

@@ -7,6 +7,7 @@
 #include "core/fail.hpp"
 #include "formats/cells.hpp"
 #include "formats/json.hpp"
+#include "formats/rows/open_rows.hpp"
 #include "text/characters.hpp"
 #include "text/corpus_forms.hpp"
 
@@ -26,11 +27,20 @@ formats::TableOptions table_options(const Corpus& corpus) {
   formats::TableOptions options{
       .header = corpus.header,
       .encoding = corpus.encoding,
+      .sheet = corpus.sheet,
       .bad_rows = corpus.skip_bad_lines ? formats::BadRows::skip : formats::BadRows::refuse,
       .option_to_skip = "`skip_bad_lines`"};
   options.goes_by_number = formats::parse_number(corpus.text_column).has_value();
-  if (!options.goes_by_number) options.hints.wanted = {corpus.text_column};
+  if (!options.goes_by_number)
+    options.hints.wanted = {corpus.text_column.empty() ? corpus.text_field : corpus.text_column};
   return options;
+}
+
+std::size_t column_of_texts(const formats::TableReader& table, const Corpus& corpus) {
+  if (!corpus.text_column.empty()) return table.column(corpus.text_column);
+  if (const auto column = table.find_column(corpus.text_field)) return *column;
+  refuse("{} is a table with the columns \"{:.60}\"; name that of the texts with `text_column`", table.name(),
+         fmt::join(table.columns(), "\", \""));
 }
 
 std::string title_of(std::string_view tag) {
@@ -101,8 +111,9 @@ void Chunk::unpack_json(const Corpus& corpus) {
 
 CorpusFile::CorpusFile(const std::filesystem::path& path, const Corpus& corpus)
     : name_(path.string()), form_(corpus.form) {
-  if (!corpus.text_column.empty()) {
-    column_ = table_.emplace(path, table_options(corpus)).column(corpus.text_column);
+  const bool may_be_table = form_ == CorpusForm::automatic && !formats::is_pipe(path);
+  if (!corpus.text_column.empty() || (may_be_table && formats::is_table_by_form(path))) {
+    column_ = column_of_texts(table_.emplace(path, table_options(corpus)), corpus);
     form_ = CorpusForm::table;
     return;
   }

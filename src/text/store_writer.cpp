@@ -237,6 +237,7 @@ StoreSource::StoreSource(const Corpus& corpus, const Tokenizer& tokenizer, std::
                                         corpus.encoding, corpus.skip_bad_lines, corpus.text_field)));
   if (!corpus.text_column.empty() || !corpus.header)
     hashes.push_back(checksum(fmt::format("{} {}", corpus.header, corpus.text_column)));
+  if (!corpus.sheet.empty()) hashes.push_back(checksum(corpus.sheet));
   // A store's tokenizer serves a model that is trained on it, so its template counts too.
   if (const Pipeline& pipeline = Pipeline::of(tokenizer); !pipeline.is_plain_bert())
     hashes.push_back(checksum(formats::to_text(pipeline.description().stages.json())));

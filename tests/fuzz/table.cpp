@@ -17,15 +17,19 @@ void levin::testing::fuzz(std::string_view input, const TempDir& folder) {
                                 .answers_rows = has('x')};
   if (has('x')) options.form = formats::TableForm::automatic_or_text;
   if (has('g')) options.form = formats::TableForm::plain_tabs;
+  options.needs_labels = has('l');
 
-  formats::TableReader table(folder.write(has('x') ? "in.txt" : "in.csv", input), options);
+  const char* name = has('x') ? "in.txt" : "in.csv";
+  if (has('j')) name = "in.json";
+  if (has('y')) name = "in.yaml";
+  formats::TableReader table(folder.write(name, input), options);
   table.find_column(heading);
   if (has('k')) table.column_anywhere("more");
   while (const auto row = table.next()) {
     require(row->cells.size() == table.columns().size());
     for (std::size_t column = 0; column < row->cells.size(); ++column) {
       table.number(*row, column);
-      table.as_json(*row, column);
+      row->as_json(column);
       tasks::why_not_one_label(row->cells[column]);
       tasks::label_key(row->cells[column]);
     }

@@ -58,6 +58,10 @@ class Embedder : public TextModel {
   /// How alike two of its vectors are, by the folder's `similarity_fn_name` or else by their cosine.
   double similarity(std::span<const float> first, std::span<const float> second) const;
 
+  /// Writes those rows as Parquet, with their vectors in the column "embedding". Gives their number.
+  std::int64_t write_rows(const std::filesystem::path& table, const std::filesystem::path& output,
+                          const TableFormat& format = {}, const CallOptions& call = {}) const;
+
   /// The number of values in a vector. Throws `InputError` if the model cannot follow the call.
   std::int64_t width(const CallOptions& call = {}) const;
 

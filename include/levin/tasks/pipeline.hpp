@@ -61,7 +61,8 @@ class Pipeline {
   virtual void predict(const std::filesystem::path& table, const LineSink& sink, const TableFormat& format,
                        const CallOptions& call) const = 0;
 
-  /// Writes the rows as CSV, with their answers. It throws `InputError` for a job whose answers fit no cell.
+  /// Writes the rows with their answers: as Parquet or a workbook if `output` ends in .parquet or .xlsx, and
+  /// else as CSV. It throws `InputError` for a job whose answers fit no cell.
   virtual void write_predictions(const std::filesystem::path& table, const std::filesystem::path& output,
                                  const TableFormat& format, const CallOptions& call) const = 0;
 

@@ -14,7 +14,7 @@
 /// Tables that go in, and the figures and answers that come out.
 namespace levin::tasks {
 
-/// How to read a CSV, TSV or JSON Lines file, which may be compressed with gzip or zstd.
+/// How to read a table: a file or a folder in any of the forms of docs/tables.md.
 struct TableFormat {
   /// By name, in any letter case, or by number from 1. Two text columns are a pair, and for a
   /// classifier more are the fields of one text. Columns that are not given are those that the model was
@@ -36,6 +36,8 @@ struct TableFormat {
 
   /// A new model's labels get their ids in this order. Those that it does not name come after them.
   std::vector<std::string> label_order;
+
+  std::string sheet;  ///< Of a workbook, where more than one holds a table.
 };
 
 /// All of a table's column of texts, which is guessed unless `format` names it. A `.txt` file may hold one

@@ -1,23 +1,19 @@
-// How a `TableReader` finds its form and its columns. table.cpp reads the rows.
-
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
+#include <deque>
 #include <span>
 
 #include "core/fail.hpp"
+#include "core/memory.hpp"
 #include "formats/cells.hpp"
-#include "formats/table.hpp"
-#include "formats/table_sample.hpp"
-#include "formats/utf8.hpp"
+#include "formats/rows/forms.hpp"
+#include "formats/rows/grid_rows.hpp"
 
 namespace levin::formats {
 namespace {
 
-// Short rows are padded to the table's width, so a wide table gets a shorter sample.
-constexpr std::size_t kMostSampleCells = std::size_t{1} << 19;
+constexpr std::size_t kMaxRecordBytes = std::size_t{64} << 20;
 
 // R's write.table starts each row with its name, and gives that column no cell in the header.
 bool lacks_a_name(std::span<const Cells> rows, std::size_t header_cells) {
@@ -27,200 +23,223 @@ bool lacks_a_name(std::span<const Cells> rows, std::size_t header_cells) {
   return rows.size() > 1 && std::ranges::all_of(rows, is_named);
 }
 
-// A list of words may well start with "title" or "class", so a single name makes no header but for "text".
-bool shows_table(const FirstLines& start, const std::filesystem::path& path, const TableOptions& options) {
-  if (has_table_extension(path)) return true;
-  if (std::ranges::all_of(start.lines, is_blank)) return false;
-  if (opens_json_object(start.lines.front())) return true;
-  const TableLayout layout = find_layout(start.lines, ',', options.hints, start.are_all);
-  return options.header && has_header_and_rows(layout, options.hints, start.are_all) &&
-         (layout.first_rows.front().size() > 1 || folded(start.lines.front()) == "text");
-}
+class DelimitedRows final : public GridRows {
+ public:
+  /// Without a layout, each line is a text.
+  DelimitedRows(TextFile file, std::optional<TableLayout> layout, bool has_all_rows,
+                const TableOptions& options)
+      : GridRows(options.name, "line", options), file_(std::move(file)), is_list_of_texts_(!layout) {
+    first_rows().are_all = has_all_rows;
+    if (!layout) {
+      set_one_column("text");
+      return;
+    }
+    delimiter_ = layout->delimiter;
+    quotes_ = layout->quotes;
+    quotes_are_sure_ = layout->quotes_are_sure;
+    quotes_are_doubtful_ = layout->quotes_are_doubtful;
+    options.header ? read_header(*std::move(layout)) : number_columns(*std::move(layout));
+    const auto ends_blank = [&](const Cells& row) {
+      return !row.empty() && row.size() == most_cells() && is_blank(row.back());
+    };
+    rows_end_blank_ =
+        2 * std::ranges::count_if(first_rows().rows, ends_blank) > std::ssize(first_rows().rows);
+  }
+
+  Traits traits() const override {
+    return {.has_header_row = true,
+            .is_list_of_texts = is_list_of_texts_,
+            .decimal_mark = delimiter_ == ';' ? ',' : '.'};
+  }
+
+  bool ready() override {
+    for (std::size_t distance = 0; distance < kSampleLines; ++distance) {
+      if (distance == ahead_.size() && !file_.lines->ready()) return false;
+      const Line* line = line_ahead(distance);
+      if (line == nullptr || is_list_of_texts_ || !is_blank(line->text)) break;
+    }
+    return true;
+  }
+
+  std::optional<bool> has_more_rows_than(std::int64_t count) const override {
+    return file_.has_more_rows_than(count + (options().header && !is_list_of_texts_ ? 1 : 0), quotes_);
+  }
+
+  std::optional<double> share_read() const override { return file_.lines->share_read(); }
+  std::int64_t stored_bytes_read() const override { return file_.lines->stored_bytes_read(); }
+
+  std::vector<std::string> warnings() const override {
+    std::vector<std::string> warnings = GridRows::warnings();
+    if (quotes_are_doubtful_) {
+      warnings.push_back(name() +
+                         ": each line was taken as a row, and its quotes as text. If a quoted field spans "
+                         "lines, save the table as CSV");
+    }
+    return warnings;
+  }
+
+ private:
+  struct Line {
+    std::string text;
+    std::int64_t number;
+    bool damaged;
+  };
+
+  void read_header(TableLayout layout) {
+    std::string title;
+    for (std::int64_t i = 0; i < layout.lines_above; ++i) {
+      const std::string_view line = trimmed(file_.lines->next().value_or(""));
+      if (title.empty() && !all_blank(split_plainly(line, delimiter_))) title = line;
+    }
+    if (line_ahead(0) == nullptr) refuse("{} is empty", name());
+    const Row header = read_record();
+    if (!header.problem.empty()) refuse("{}: {}", place(header.line), header.problem);
+    if (lacks_a_name(std::span(layout.first_rows).subspan(1), header.cells.size())) {
+      refuse(
+          "{}: the header has one field fewer than the rows. Add the missing name; for R's row names it goes "
+          "in front, or write the file with row.names = FALSE",
+          place(header.line));
+    }
+    name_columns(header, std::move(layout), std::move(title));
+  }
+
+  std::optional<Row> next_record() override {
+    const Line* line = line_ahead(0);
+    if (line == nullptr) return std::nullopt;
+    if (!is_list_of_texts_ && is_blank(line->text)) {
+      ahead_.pop_front();
+      return Row();
+    }
+    has_backslash_quote_ = line->text.find("\\\"") != std::string::npos;
+    Row row = read_record();
+    remark_on_problem(row);
+    return row;
+  }
+
+  void fit_to_columns(Row& row) override {
+    Cells& cells = row.cells;
+    // A stray delimiter at the end is harmless. One further left pushes a value into the column that is
+    // blank.
+    const bool is_shifted =
+        rows_end_blank_ && cells.size() > most_cells() && !is_blank(cells[most_cells() - 1]);
+    while (!is_shifted && cells.size() > least_cells() && is_blank(cells.back())) cells.pop_back();
+    if (cells.size() >= least_cells() && cells.size() <= most_cells()) return resize(row);
+    if (cells.size() > kMaxColumns) {
+      row.problem = fmt::format("the row has more than {} fields", kMaxColumns);
+    } else if (cells.size() < least_cells()) {
+      row.problem = fmt::format("expected {} fields but found {}", least_cells(), cells.size());
+    } else {
+      row.problem = fmt::format("expected {} fields but found {}; a field with the delimiter needs quotes",
+                                most_cells(), cells.size());
+    }
+    remark_on_problem(row);
+  }
+
+  void remark_on_problem(Row& row) const {
+    if (has_backslash_quote_ && !row.problem.empty())
+      row.remark = "a quote after a backslash, as Spark writes it, is not understood";
+  }
+
+  const Line* line_ahead(std::size_t distance) {
+    while (ahead_.size() <= distance) {
+      const auto text = file_.lines->next();
+      if (!text) return nullptr;
+      ahead_.push_back({std::string(*text), file_.lines->line_number(), file_.lines->damaged()});
+    }
+    return &ahead_[distance];
+  }
+
+  /// Drops the lines of a record. Bad bytes in them are its problem before any other.
+  Row take_lines(std::size_t count, Cells cells, std::string problem = {}) {
+    Row row{.line = ahead_.front().number, .cells = std::move(cells), .problem = std::move(problem)};
+    for (; count > 0; --count, ahead_.pop_front()) {
+      if (ahead_.front().damaged) row.problem = problem_of_damage(*file_.lines);
+    }
+    return row;
+  }
+
+  bool is_whole_row(const Line& line) const {
+    const auto cells = static_cast<std::size_t>(std::ranges::count(line.text, '\t') + 1);
+    return delimiter_ == '\t' && !quotes_are_sure_ && cells >= least_cells() && cells <= most_cells();
+  }
+
+  /// Whether, between tabs, this line and the next are both whole rows: then an open quote is just text.
+  bool stands_alone() {
+    if (!is_whole_row(ahead_[0])) return false;
+    std::size_t distance = 1;
+    while (line_ahead(distance) != nullptr && distance < kSampleLines && ahead_[distance].text.empty())
+      ++distance;
+    return distance == ahead_.size() || is_whole_row(ahead_[distance]);
+  }
+
+  Row read_record() {
+    using State = RecordParser::State;
+    if (quotes_) {
+      RecordParser parser(delimiter_);
+      State state = parser.add_line(ahead_[0].text);
+      std::size_t count = 1;
+      if (state == State::in_quotes && (ahead_[0].number < quotes_fail_before_ || stands_alone()))
+        state = State::malformed;
+      for (std::size_t bytes = 0;
+           state == State::in_quotes && bytes < kMaxRecordBytes && line_ahead(count) != nullptr;) {
+        bytes += ahead_[count].text.size() + sizeof(Line);
+        state = parser.add_line(ahead_[count++].text);
+      }
+      if (state == State::complete) return take_lines(count, std::move(parser.cells()));
+      quotes_fail_before_ = std::max(quotes_fail_before_, ahead_[count - 1].number);
+      if (!is_whole_row(ahead_[0])) {
+        const bool gave_up = state == State::in_quotes && line_ahead(count) != nullptr;
+        return take_lines(
+            1, {},
+            fmt::format("a field opens with a quote but does not end with one{}; quote the whole "
+                        "field, and double each quote inside it",
+                        gave_up ? " within the limit of " + format_bytes(kMaxRecordBytes) : ""));
+      }
+    }
+    return take_lines(1, split_plainly(ahead_[0].text, delimiter_));
+  }
+
+  TextFile file_;
+  bool is_list_of_texts_;
+  char delimiter_ = kNoDelimiter;
+  bool quotes_ = false;
+  bool quotes_are_sure_ = false;
+  bool quotes_are_doubtful_ = false;
+  bool rows_end_blank_ = false;
+
+  std::deque<Line> ahead_;
+  // A quote that is open at the end of an earlier line is known not to close, and is not followed again.
+  std::int64_t quotes_fail_before_ = 0;
+  bool has_backslash_quote_ = false;  // In the first line of the last record.
+};
 
 }  // namespace
 
-TableReader::TableReader(const std::filesystem::path& path, TableOptions options)
-    : path_(path),
-      name_(!options.name.empty() ? options.name
-            : path == "-"         ? "standard input"
-                                  : path.string()),
-      options_(std::move(options)),
-      lines_(path, {.encoding = options_.encoding, .keep_damaged = true}) {
-  const FirstLines start = read_start();
-  sample_is_all_ = start.are_all;
-  if (options_.form == TableForm::text_or_automatic && !shows_table(start, path, options_)) {
-    start_list_of_texts();
-  } else if (is_json_lines(start, path, name_)) {
-    start_json(start);
-  } else {
-    start_delimited(start, path);
-  }
-  if (columns_.size() > kMaxColumns) refuse("{} has more than {} columns", name_, kMaxColumns);
-  std::ranges::transform(columns_, std::back_inserter(folded_columns_), folded);
-  const std::size_t most_rows = kMostSampleCells / columns_.size();
-  const bool has_every_row = sample_is_all_ && sample().size() <= most_rows;
-  layout_.first_rows.resize(std::min(sample().size(), most_rows));
-  const auto ends_blank = [&](const Cells& row) {
-    return !row.empty() && row.size() == most_cells_ && is_blank(row.back());
-  };
-  rows_end_blank_ = 2 * std::ranges::count_if(sample(), ends_blank) > std::ssize(sample());
-  find_decimal_marks();
-  if (options_.most_rows_to_sample > 0 && !has_every_row && path != "-" && share_read()) sample_whole_file();
+std::unique_ptr<RowSource> list_of_texts(TextFile file, const TableOptions& options) {
+  return std::make_unique<DelimitedRows>(std::move(file), std::nullopt, false, options);
 }
 
-void TableReader::sample_whole_file() {
-  constexpr std::int64_t kManyRows = 1'000'000;  // From here on it pays to count them first.
-  TableOptions options = options_;
-  options.most_rows_to_sample = 0;
-  options.bad_rows = BadRows::skip;
-  TableReader pass(path_, std::move(options));
-  pass.takes_new_members_ = true;
-  TableSample sample;
-  try {
-    for (std::int64_t rows = 0; std::optional<Row> row = pass.next(); ++rows) {
-      if (rows == kManyRows && has_more_rows_than(options_.most_rows_to_sample)) return;
-      sample.add(std::move(row->cells));
-    }
-  } catch (const InputError&) {
-    return;  // `next` gives the first fault, when its turn comes.
-  }
-  if (json_) {
-    json_ = std::move(pass.json_);
-    for (const std::string& name : std::span(json_->names()).subspan(columns_.size())) {
-      folded_columns_.push_back(folded(name));
-      decimal_marks_ += '.';
-    }
-    columns_ = json_->names();
-  }
-  layout_.first_rows = std::move(sample).rows(columns_.size());
-  sample_is_all_ = true;
-}
-
-FirstLines TableReader::read_start() {
-  FirstLines start = first_lines(lines_, options_.answers_rows ? 1 : SIZE_MAX);
-  if (options_.form == TableForm::text_or_automatic && !has_table_extension(path_)) return start;
-  for (std::size_t awaited = 2; std::ranges::all_of(start.lines, is_blank); ++awaited) {
-    if (start.are_all || awaited > kSampleLines) refuse("{} is empty", name_);
-    start = first_lines(lines_, awaited);
-  }
-  return start;
-}
-
-void TableReader::start_list_of_texts() {
-  text_lines_ = true;
-  layout_ = {.delimiter = kNoDelimiter, .quotes = false};
-  columns_ = {"text"};
-  least_cells_ = most_cells_ = 1;
-}
-
-// A line that is bad is refused when its turn comes.
-void TableReader::start_json(const FirstLines& start) {
-  JsonColumns& json = json_.emplace();
-  std::string first_problem;
-  Cells values;
-  for (std::size_t i = 0; i < start.lines.size() && json.names().size() <= kMaxColumns; ++i) {
-    if (is_blank(start.lines[i])) continue;
-    try {
-      values = json.values_of(with_valid_utf8(start.lines[i]), JsonColumns::NewMembers::add);
-      if (layout_.first_rows.size() * values.size() > kMostSampleCells) continue;
-      std::ranges::transform(values, std::back_inserter(layout_.first_rows.emplace_back()), cell_of);
-    } catch (const InputError& error) {
-      if (first_problem.empty()) first_problem = fmt::format("{}: {}", i + 1, error.what());
-    }
-  }
-  columns_ = json.names();
-  if (columns_.empty() && first_problem.empty()) refuse("{} has only empty objects", name_);
-  if (columns_.empty()) refuse("{}:{}. JSON Lines has one whole object on each line", name_, first_problem);
-  if (!options_.holds_lists && start.are_all && layout_.first_rows.size() == 1 &&
-      std::ranges::all_of(values, is_nested))
-    refuse("{} is one JSON value, which holds the columns \"{:.60}\"; {}", name_,
-           fmt::join(columns_, "\", \""), kAdviceForJson);
-}
-
-void TableReader::start_delimited(FirstLines start, const std::filesystem::path& path) {
-  const std::string extension = extension_of(path);
-  const auto find = [&] {
+std::unique_ptr<RowSource> delimited_rows(TextFile file, FirstLines start, const TableOptions& options) {
+  const std::string extension = extension_of(file.path);
+  const auto find = [&]() -> TableLayout {
+    if (options.form == TableForm::plain_tabs)
+      return {.delimiter = '\t', .quotes = false, .first_rows = {split_plainly(start.lines[0], '\t')}};
     return find_layout(start.lines, extension == ".tsv" ? '\t' : ',',
-                       options_.header ? options_.hints : HeaderHints{}, start.are_all);
+                       options.header ? options.hints : HeaderHints{}, start.are_all);
   };
-  if (options_.form == TableForm::plain_tabs) {
-    layout_ = {.delimiter = '\t', .quotes = false, .first_rows = {split_plainly(start.lines[0], '\t')}};
-  } else {
-    layout_ = find();
-  }
+  TableLayout layout = find();
   // Further down in a list of texts, a line that reads like a column's name is just another text.
-  const bool is_table = layout_.delimiter == '\t' || (layout_.header_named && layout_.lines_above == 0) ||
-                        (options_.header && has_header_and_rows(layout_, options_.hints, start.are_all));
-  if (options_.form == TableForm::automatic_or_text && !is_table &&
-      (extension == ".txt" || extension.empty())) {
-    start_list_of_texts();
-    return;
-  }
-  if (start.lines.front().starts_with("__label__"))
-    refuse("{} is in fastText's form; save it as CSV, with the text and the label in two columns", name_);
+  const bool is_table = layout.delimiter == '\t' || (layout.header_named && layout.lines_above == 0) ||
+                        (options.header && has_header_and_rows(layout, options.hints, start.are_all));
+  if (options.form == TableForm::automatic_or_text && !is_table && (extension == ".txt" || extension.empty()))
+    return list_of_texts(std::move(file), options);
   // No answer is due before the first row, which also shows what the columns hold.
-  if (options_.form != TableForm::plain_tabs && options_.header && layout_.first_rows.size() == 1) {
-    start = first_lines(lines_, start.lines.size() + 1);
-    layout_ = find();
+  if (options.form != TableForm::plain_tabs && options.header && layout.first_rows.size() == 1) {
+    start = first_lines(*file.lines, start.lines.size() + 1);
+    layout = find();
   }
-  if (layout_.first_rows.empty()) refuse("{} is empty", name_);
-  options_.header ? read_header() : number_columns();
-}
-
-// The first row is as likely as any other to be the odd one.
-void TableReader::number_columns() {
-  std::map<std::size_t, std::size_t> rows_by_width;
-  std::size_t width = layout_.first_rows.front().size();
-  for (const Cells& row : layout_.first_rows) ++rows_by_width[row.size()];
-  for (const auto& [other, rows] : rows_by_width) {
-    if (rows > rows_by_width[width]) width = other;
-  }
-  while (columns_.size() < width) columns_.push_back(std::to_string(columns_.size() + 1));
-  least_cells_ = most_cells_ = width;
-}
-
-void TableReader::read_header() {
-  for (std::int64_t i = 0; i < layout_.lines_above; ++i) {
-    const std::string_view line = trimmed(lines_.next().value_or(""));
-    if (title_.empty() && !all_blank(split_plainly(line, layout_.delimiter))) title_ = line;
-  }
-  Row header;
-  if (line_ahead(0) == nullptr) refuse("{} is empty", name_);
-  if (const std::string problem = read_delimited(header); !problem.empty()) {
-    refuse("{}:{}: {}", name_, header.line, problem);
-  }
-  std::vector<Cells>& rows = layout_.first_rows;
-  rows.erase(rows.begin());
-  if (lacks_a_name(rows, header.cells.size())) {
-    refuse(
-        "{}:{}: the header has one field fewer than the rows. Add the missing name; for R's row names it "
-        "goes in front, "
-        "or write the file with row.names = FALSE",
-        name_, header.line);
-  }
-  for (const std::string& cell : header.cells) columns_.emplace_back(trimmed(cell));
-
-  least_cells_ = most_cells_ = columns_.size();
-  while (least_cells_ > 1 && columns_[least_cells_ - 1].empty()) --least_cells_;
-  std::size_t used = least_cells_;
-  for (const Cells& row : rows) {
-    for (std::size_t i = used; i < std::min(row.size(), most_cells_); ++i) {
-      if (!is_blank(row[i])) used = i + 1;
-    }
-  }
-  columns_.resize(used);
-}
-
-// One number that can only have a decimal comma settles its column. So does any comma between semicolons.
-void TableReader::find_decimal_marks() {
-  decimal_marks_.assign(columns_.size(), '.');
-  for (Cells& cells : layout_.first_rows) {
-    cells.resize(columns_.size());
-    for (std::size_t i = 0; i < cells.size(); ++i) {
-      const bool has_comma = cells[i].find(',') != std::string::npos;
-      if (has_comma && parse_number(cells[i], layout_.delimiter == ';' ? ',' : '.')) decimal_marks_[i] = ',';
-    }
-  }
+  if (layout.first_rows.empty()) refuse("{} is empty", options.name);
+  return std::make_unique<DelimitedRows>(std::move(file), std::move(layout), start.are_all, options);
 }
 
 }  // namespace levin::formats

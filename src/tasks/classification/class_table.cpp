@@ -7,7 +7,6 @@
 #include "core/fail.hpp"
 #include "tasks/heads/sequence_examples.hpp"
 #include "tasks/tables/label_lists.hpp"
-#include "tasks/tables/record_file.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -52,7 +51,8 @@ std::vector<LabelledText> read_classes(TextRows& rows, const TableFormat& format
   finish(rows, texts.size(), reading);
   const Labels found = Labels::found_in(counts, reading.warnings);
   check_classes(found.names(), cells.size(), rows);
-  const Labels labels = found.ordered_as(format.label_order);
+  const Labels labels =
+      found.ordered_as(format.label_order.empty() ? rows.class_names() : format.label_order);
   reading.head.labels = labels.names();
   reading.head.value_labels = values.among(labels);
 
@@ -87,8 +87,7 @@ std::vector<LabelledText> read_labelled(TextRows& rows, const std::vector<std::s
 }
 
 std::vector<LabelledText> read_class_table(const Source& source, bool is_regression, Reading& reading) {
-  const RecordFile file(source.path);
-  TextRows rows(file, source);
+  TextRows rows(source);
   if (!source.trained.labels.empty()) return read_labelled(rows, source.trained.labels, reading);
   reading.head = rows.column_names();
   if (!is_regression) return read_classes(rows, source.format, reading);

@@ -6,6 +6,7 @@
 #include "tasks/heads/metrics.hpp"
 #include "tasks/inference/scores.hpp"
 #include "tasks/inference/seen_rows.hpp"
+#include "tasks/tables/reading.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -131,7 +132,7 @@ Evaluation evaluate_tables(const Classifier& classifier, std::span<const fs::pat
     return seen.contains(input_of(row)) ? of_seen : of_new;
   };
   expect_trained_columns(format, classifier.head());
-  for (const fs::path& table : tables)
+  for (const fs::path& table : tables_to_score(tables, !classifier.is_regression()))
     of_new.add_rows({table, format, classifier.head(), RowUse::labelled}, scorer_of);
   const bool has_others = of_new.examples() > 0;
   Evaluation evaluation = (has_others ? of_new : of_seen).finish();

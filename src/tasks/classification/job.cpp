@@ -5,17 +5,29 @@
 #include <algorithm>
 #include <set>
 
+#include "formats/cells.hpp"
 #include "models/heads.hpp"
 #include "tasks/classification/classification.hpp"
 #include "tasks/classification/evaluate.hpp"
 #include "tasks/inference/scores.hpp"
 #include "tasks/inference/table_pipeline.hpp"
-#include "tasks/tables/record_file.hpp"
 
 namespace levin::tasks {
 namespace {
 
 using formats::Cells;
+
+// Labels that the training table had as numbers or booleans are written as such.
+const char* type_of_labels(const models::HeadInfo& head) {
+  using formats::OutputColumn;
+  const auto all = [&](const auto& test) { return std::ranges::all_of(head.labels, test); };
+  if (head.value_labels.size() < head.labels.size()) return OutputColumn::kText;
+  if (all([](const std::string& label) { return label == "true" || label == "false"; }))
+    return OutputColumn::kBoolean;
+  if (all(formats::is_plain_integer)) return OutputColumn::kInteger;
+  const auto has_fraction = [](const std::string& label) { return label.find('.') != std::string::npos; };
+  return all(formats::is_json) && all(has_fraction) ? OutputColumn::kNumber : OutputColumn::kText;
+}
 
 class ClassifierPipeline final : public PipelineOf<Classifier> {
  public:
@@ -37,20 +49,25 @@ class ClassifierPipeline final : public PipelineOf<Classifier> {
     return evaluate_tables(model(), tables, format);
   }
 
-  std::optional<CsvLayout> csv_layout(const CallOptions& call) const override {
-    Cells names{"prediction", "score"};
+  std::optional<AnswerLayout> answer_layout(const CallOptions& call) const override {
+    constexpr const char* kNumber = formats::OutputColumn::kNumber;
+    const char* const label = model().is_regression() ? kNumber : type_of_labels(model().head());
+    std::vector<formats::OutputColumn> columns{{"prediction", label}, {"score", kNumber}};
     if (model().is_regression())
-      return CsvLayout{names, [](const JsonValue& answer) { return Cells{answer.at("value").text(), ""}; }};
+      return AnswerLayout{columns, [](const JsonValue& answer) {
+                            return Cells{answer.at("value").text(), ""};
+                          }};
     const int top = std::clamp(call.top, 1, static_cast<int>(model().head().labels.size()));
     for (int rank = 2; rank <= top; ++rank)
-      names.insert(names.end(), {fmt::format("prediction_{}", rank), fmt::format("score_{}", rank)});
+      columns.insert(columns.end(),
+                     {{fmt::format("prediction_{}", rank), label}, {fmt::format("score_{}", rank), kNumber}});
     const auto cells_of = [](const JsonValue& answer) {
       Cells cells;
       for (const auto& [label, score] : answer.at("scores").members())
         cells.insert(cells.end(), {label, score.text()});
       return cells;
     };
-    return CsvLayout{names, cells_of, top};
+    return AnswerLayout{columns, cells_of, top};
   }
 };
 
@@ -67,8 +84,7 @@ std::unique_ptr<Task> create(const FinetuneOptions& options) {
 }
 
 bool fits(const Source& source) {
-  const RecordFile file(source.path);
-  TextRows rows(file, source);
+  TextRows rows(source);
   std::set<std::string> labels;
   std::size_t count = 0;
   for (std::optional<formats::Row> row; source.wants_more(count) && (row = rows.next()); ++count)

@@ -111,7 +111,12 @@ class RowTask : public FileTask {
     guess_ = resolve_guess(settings);
     add_file({.path = options().train, .format = format, .guess = guess_}, settings);
     if (options().validation.empty()) return;
-    add_file({.path = options().validation, .format = format, .trained = head_, .guess = guess_}, settings);
+    add_file({.path = options().validation,
+              .format = format,
+              .trained = head_,
+              .guess = guess_,
+              .split = formats::DataSplit::validation},
+             settings);
   }
 
   std::vector<Text> sample_of_texts() const final {

@@ -27,8 +27,9 @@ bool is_task(const std::string& name) {
 // The same command must work with the other task, so that one gets the user's columns, and every row. The
 // first rows rule most tasks out, which spares them a pass over a large file.
 std::string other_task_for(const FinetuneOptions& options, const JobKind& tried) {
-  if (std::error_code absent; !std::filesystem::is_regular_file(options.train, absent)) return {};
-  const TableFormat guessed{.header = options.format.header, .encoding = options.format.encoding};
+  if (formats::is_pipe(options.train)) return {};
+  const TableFormat guessed{
+      .header = options.format.header, .encoding = options.format.encoding, .sheet = options.format.sheet};
   if (fits(tried, {.path = options.train, .format = guessed, .is_sample = true})) return {};
   TableFormat format = options.format;
   format.skip_bad_rows = false;

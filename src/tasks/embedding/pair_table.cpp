@@ -8,7 +8,6 @@
 #include "formats/cells.hpp"
 #include "tasks/tables/columns.hpp"
 #include "tasks/tables/labels.hpp"
-#include "tasks/tables/record_file.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -134,8 +133,7 @@ TextPair pair_in(const TableReader& table, const Row& row, const Indices& texts,
 
 std::vector<TextPair> read_pairs(const Source& source, Reading& reading) {
   expect_one_label_column(source.format);
-  const RecordFile file(source.path, source.format.encoding);
-  TableReader table = file.open(options_for(source));
+  TableReader table(source.path, options_for(source));
   const Indices texts = text_columns(table, source);
   const std::optional<std::size_t> scores = score_column(table, source, texts);
   if (scores && texts.size() > 2) refuse("a score (`label_column`) is for two texts, not three");
@@ -166,8 +164,7 @@ std::vector<TextPair> read_pairs(const Source& source, Reading& reading) {
 bool holds_only_pairs(const Source& source) {
   Reading reading;
   read_pairs(source, reading);
-  const RecordFile file(source.path, source.format.encoding);
-  return !passes_over_data(file.open(options_for(source)), reading.head);
+  return !passes_over_data(TableReader(source.path, options_for(source)), reading.head);
 }
 
 }  // namespace levin::tasks

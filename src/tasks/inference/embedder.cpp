@@ -8,6 +8,7 @@
 #include "levin/tasks/embedding.hpp"
 #include "models/folder_files.hpp"
 #include "models/mean_head.hpp"
+#include "tasks/inference/answer_table.hpp"
 #include "tasks/inference/pooling.hpp"
 #include "tasks/inference/text_batches.hpp"
 #include "tasks/tables/rows.hpp"
@@ -76,6 +77,20 @@ PooledEncoder load_encoder(models::SavedModel saved, const SentenceModules& modu
                       pools_on_device(modules) ? std::optional(modules.pools.front()) : std::nullopt};
   load_whole_encoder(saved, parameters);
   return model;
+}
+
+TextRows rows_to_embed(const std::filesystem::path& table, const TableFormat& format) {
+  using formats::TableForm;
+  return rows_of_texts(table, format,
+                       format.text_columns.empty() ? TableForm::text_or_automatic : TableForm::automatic);
+}
+
+template <class Sink>
+void embed_all(const Embedder& embedder, TextRows& rows, const CallOptions& call, const Sink& sink) {
+  ItemSource<formats::Row> source = rows.source();
+  if (!rows.table().is_list_of_texts()) return answer_rows(call_of(embedder, call), rows, source, sink);
+  source.unit = "lines";
+  warn(embedder.options(), answer_all(call_of(embedder, call), source, sink));
 }
 
 }  // namespace
@@ -166,16 +181,25 @@ void Embedder::embed_lines(const std::filesystem::path& file, const Sink& sink, 
 
 void Embedder::embed_rows(const std::filesystem::path& table, const Sink& sink, const TableFormat& format,
                           const CallOptions& call) const {
-  using formats::TableForm;
-  TextRows rows = rows_of_texts(
-      table, format, format.text_columns.empty() ? TableForm::text_or_automatic : TableForm::automatic);
-  if (rows.table().is_list_of_texts()) {
-    ItemSource<formats::Row> lines = rows.source();
-    lines.unit = "lines";
-    warn(options(), answer_all(call_of(*this, call), lines, without_items(sink)));
-  } else {
-    answer_rows(call_of(*this, call), rows, rows.source(), without_items(sink));
-  }
+  TextRows rows = rows_to_embed(table, format);
+  embed_all(*this, rows, call, without_items(sink));
+}
+
+std::int64_t Embedder::write_rows(const std::filesystem::path& table, const std::filesystem::path& output,
+                                  const TableFormat& format, const CallOptions& call) const {
+  if (formats::output_form_of(output) != formats::OutputForm::parquet)
+    refuse("vectors fit only the cells of Parquet, so the name {} must end in .parquet", output.string());
+  TextRows rows = rows_to_embed(table, format);
+  AnswerTable file(table, rows.table(), output, call.kept_columns,
+                   {.answer = {{"embedding"}}, .vector_width = width(call)});
+  std::int64_t count = 0;
+  embed_all(*this, rows, call,
+            [&](const std::vector<formats::Row>& batch, const std::vector<TextVector>& vectors) {
+              for (std::size_t i = 0; i < batch.size(); ++i, ++count)
+                file.add(batch[i], {.vector = vectors[i].values});
+            });
+  warn(options(), file.commit());
+  return count;
 }
 
 }  // namespace levin::tasks

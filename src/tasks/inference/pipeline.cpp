@@ -1,11 +1,6 @@
 #include <algorithm>
-#include <numeric>
-#include <set>
 
-#include "core/atomic_file.hpp"
-#include "core/files.hpp"
-#include "formats/cells.hpp"
-#include "levin/files.hpp"
+#include "tasks/inference/answer_table.hpp"
 #include "tasks/inference/table_pipeline.hpp"
 #include "tasks/tables/fields.hpp"
 
@@ -22,38 +17,10 @@ auto call_of(const Pipeline& pipeline, const CallOptions& call) {
                     [&](std::span<const Text> texts) { return pipeline.answer(texts, call); });
 }
 
-std::vector<std::size_t> columns_named(formats::TableReader& table, const Cells& names) {
-  std::vector<std::size_t> columns;
-  for (const std::string& name : names) {
-    if (const std::size_t column = table.column_anywhere(name); std::ranges::count(columns, column) == 0)
-      columns.push_back(column);
-  }
-  return columns;
-}
-
-// A column whose name the answer needs gets "input_" in front.
-Cells names_beside(const Cells& own_names, const formats::TableReader& table,
-                   std::span<const std::size_t> columns) {
-  std::set<std::string> taken;
-  for (const std::string& name : table.columns()) taken.insert(formats::folded(name));
-  Cells names;
-  for (const std::size_t column : columns) {
-    std::string& name = names.emplace_back(table.columns()[column]);
-    if (std::ranges::count(own_names, formats::folded(name)) == 0) continue;
-    while (taken.contains(formats::folded(name))) name.insert(0, "input_");
-  }
-  return names;
-}
-
 Cells keys_of(const JobAnswer& answer) {
   Cells keys;
   for (const auto& [key, value] : answer.value.members()) keys.push_back(key);
   return keys;
-}
-
-void prepare_output(const fs::path& table, const fs::path& output) {
-  expect_no_input_among({output}, {table}, "output file");
-  if (output.has_parent_path()) make_folder(output.parent_path());
 }
 
 }  // namespace
@@ -114,7 +81,7 @@ void TablePipeline::predict(const fs::path& table, const LineSink& sink, const T
         // A kept cell is JSON text already, spelled as its file has it.
         std::string members;
         for (std::size_t k = 0; k < kept.size(); ++k)
-          members += JsonValue(names[k]).text() + ": " + rows.table().as_json(batch[i], kept[k]) + ", ";
+          members += JsonValue(names[k]).text() + ": " + batch[i].as_json(kept[k]) + ", ";
         lines += answers[i].value.text().insert(1, members) + '\n';
       }
       sink(lines);
@@ -125,35 +92,19 @@ void TablePipeline::predict(const fs::path& table, const LineSink& sink, const T
 void TablePipeline::write_predictions(const fs::path& table, const fs::path& output,
                                       const TableFormat& format, const CallOptions& call) const {
   answer({}, call);
-  const std::optional<CsvLayout> layout = csv_layout(call);
+  const std::optional<AnswerLayout> layout = answer_layout(call);
   if (!layout)
     refuse("this model's answers do not fit the cells of {}; take them as JSON Lines", output.string());
   CallOptions for_cells = call;
   for_cells.top = layout->top;
-  prepare_output(table, output);
   with_rows(table, format, [&](TextRows& rows) {
-    std::vector<std::size_t> kept = columns_named(rows.table(), call.kept_columns);
-    if (kept.empty()) {
-      kept.resize(rows.table().columns().size());
-      std::iota(kept.begin(), kept.end(), 0);
-    }
-    AtomicFile file(output);
-    file.limit_access({&table, 1});
-    const auto write = [&](Cells cells, const Cells& own) {
-      cells.insert(cells.end(), own.begin(), own.end());
-      file.write(formats::csv_line(cells));
-    };
-    write(names_beside(layout->names, rows.table(), kept), layout->names);
+    AnswerTable file(table, rows.table(), output, call.kept_columns, {.answer = layout->columns});
     answer_rows(call_of(*this, for_cells), rows, rows.source(),
                 [&](const Rows& batch, const Answers& answers) {
-                  for (std::size_t i = 0; i < batch.size(); ++i) {
-                    Cells cells;
-                    for (const std::size_t column : kept) cells.push_back(batch[i].cells[column]);
-                    write(std::move(cells), layout->cells_of(answers[i].value));
-                  }
+                  for (std::size_t i = 0; i < batch.size(); ++i)
+                    file.add(batch[i], {layout->cells_of(answers[i].value)});
                 });
-    file.commit();
-    if (call.kept_columns.empty()) warn(model().options(), rows.table().warnings_of_lost_columns());
+    warn(model().options(), file.commit());
   });
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/fail.hpp"
+#include "formats/table_writer.hpp"
 #include "tasks/inference/jobs.hpp"
 #include "tasks/inference/seen_rows.hpp"
 #include "tasks/tables/reading.hpp"
@@ -13,9 +14,9 @@
 
 namespace levin::tasks {
 
-/// A job's answers as the cells of a CSV file.
-struct CsvLayout {
-  formats::Cells names;
+/// A job's answers as the cells of a table.
+struct AnswerLayout {
+  std::vector<formats::OutputColumn> columns;
   std::function<formats::Cells(const JsonValue& answer)> cells_of;
   int top = 0;  ///< For the answers that `cells_of` is given.
 };
@@ -34,7 +35,9 @@ class TablePipeline : public Pipeline {
                          const std::function<void(TextRows&)>& use) const;
 
   /// Nothing, if the answers fit no cells.
-  virtual std::optional<CsvLayout> csv_layout(const CallOptions& /*call*/) const { return std::nullopt; }
+  virtual std::optional<AnswerLayout> answer_layout(const CallOptions& /*call*/) const {
+    return std::nullopt;
+  }
 
   /// Reads all the files by a task's reader, as training does. `evaluate` gives the figures of those rows
   /// that the model has not trained on. It knows a row by `input_of(row)`.
@@ -44,9 +47,12 @@ class TablePipeline : public Pipeline {
                             const Evaluate& evaluate) const {
     std::invoke_result_t<Read, Source, Reading&> rows;
     std::int64_t skipped = 0;
-    for (const std::filesystem::path& file : files) {
+    for (const std::filesystem::path& file : tables_to_score(files, false)) {
       Reading reading;
-      std::ranges::move(read({file, format, trained}, reading), std::back_inserter(rows));
+      std::ranges::move(
+          read({.path = file, .format = format, .trained = trained, .split = formats::DataSplit::test},
+               reading),
+          std::back_inserter(rows));
       say(model().options(), reading.notes);
       warn(model().options(), reading.warnings);
       skipped += reading.skipped_rows;

@@ -12,7 +12,6 @@
 #include "tasks/tables/json_cells.hpp"
 #include "tasks/tables/label_lists.hpp"
 #include "tasks/tables/labels.hpp"
-#include "tasks/tables/record_file.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -98,8 +97,7 @@ Indices flag_columns(const TableReader& table, const Source& source) {
 class LabelTable {
  public:
   explicit LabelTable(const Source& source)
-      : file_(source.path, source.format.encoding),
-        table_(file_.open(options_for(source))),
+      : table_(source.path, options_for(source)),
         flags_(flag_columns(table_, source)),
         separator_(source.format.label_separator.empty() ? source.trained.label_separator
                                                          : source.format.label_separator) {
@@ -119,7 +117,7 @@ class LabelTable {
   }
 
   TableReader& table() { return table_; }
-  const RecordFile& file() const { return file_; }
+  const TableReader& table() const { return table_; }
   const Columns& columns() const { return columns_; }
 
   Cells flag_names() const {
@@ -240,7 +238,6 @@ class LabelTable {
     return names;
   }
 
-  RecordFile file_;
   TableReader table_;
   Indices flags_;
   Columns columns_;
@@ -261,7 +258,7 @@ Labels labels_in(const std::vector<Cells>& names, const LabelTable& table, Guess
   constexpr std::size_t kAlwaysPlausible = 10;
   if (count < 2 || (count > kAlwaysPlausible && count > names.size())) {
     refuse("{} has {} different labels in {} rows of its column \"{}\"; name another `label_column`",
-           table.file().name(), count, names.size(), reading.head.label_column);
+           table.table().name(), count, names.size(), reading.head.label_column);
   }
   return labels;
 }
@@ -275,7 +272,7 @@ std::vector<MultiLabelRow> read_label_table(const Source& source, Reading& readi
   std::vector<MultiLabelRow> rows;
   std::vector<Cells> names;
   ValueLabels values;
-  reading = {.head = file.column_names(), .warnings = file.file().warnings()};
+  reading = {.head = file.column_names()};
   read_rows(table, source, file.columns().text, table.find_column("answer"), reading, [&](const Row& row) {
     Text text = file.columns().text_of(row);
     if (formats::is_blank(text.first + text.second.value_or(""))) refuse("the text is blank");
@@ -283,11 +280,10 @@ std::vector<MultiLabelRow> read_label_table(const Source& source, Reading& readi
     for (const std::string& name : own) {
       if (!trained.names().empty() && !trained.find(name))
         refuse("the label \"{:.60}\" is not among the model's: {}", name, quoted_list(trained.names()));
-      if (!reading.head.label_column.empty()) values.add(name, table.as_json(row, *file.columns().label));
+      if (!reading.head.label_column.empty()) values.add(name, row.as_json(*file.columns().label));
     }
     if (rows.empty()) {
-      for (const std::string& name : file.place_names())
-        values.add(name, table.as_json(row, *file.columns().label));
+      for (const std::string& name : file.place_names()) values.add(name, row.as_json(*file.columns().label));
     }
     rows.push_back({.text = std::move(text), .line = row.line});
     names.push_back(std::move(own));
@@ -299,10 +295,10 @@ std::vector<MultiLabelRow> read_label_table(const Source& source, Reading& readi
     reading.notes.push_back(*note);
   std::ranges::copy(file.columns().warnings(table, source.trained), std::back_inserter(reading.warnings));
 
+  const Cells& given_order = source.format.label_order;
+  const Cells order = given_order.empty() ? table.class_names(*file.columns().label) : given_order;
   const Labels labels =
-      trained.names().empty()
-          ? labels_in(names, file, source.guess, reading).ordered_as(source.format.label_order)
-          : trained;
+      trained.names().empty() ? labels_in(names, file, source.guess, reading).ordered_as(order) : trained;
   reading.head.labels = labels.names();
   reading.head.value_labels = values.among(labels);
   for (std::size_t i = 0; i < rows.size(); ++i) {

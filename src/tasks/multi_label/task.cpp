@@ -237,11 +237,12 @@ class MultiLabelPipeline final : public PipelineOf<MultiLabelClassifier> {
     });
   }
 
-  std::optional<CsvLayout> csv_layout(const CallOptions& call) const override {
-    if (call.top > 0) refuse("a CSV file gets a score for each label; `top` is for JSON lines");
+  std::optional<AnswerLayout> answer_layout(const CallOptions& call) const override {
+    if (call.top > 0) refuse("a table gets a score for each label; `top` is for JSON lines");
     const models::HeadInfo& head = model().head();
-    Cells names{"prediction"};
-    for (const std::string& label : head.labels) names.push_back("score_" + label);
+    std::vector<formats::OutputColumn> columns{{"prediction"}};
+    for (const std::string& label : head.labels)
+      columns.push_back({"score_" + label, formats::OutputColumn::kNumber});
     const auto cells_of =
         [separator = head.label_separator.empty() ? "," : head.label_separator](const JsonValue& answer) {
           Cells given;
@@ -250,7 +251,7 @@ class MultiLabelPipeline final : public PipelineOf<MultiLabelClassifier> {
           for (const auto& [label, score] : answer.at("scores").members()) cells.push_back(score.text());
           return cells;
         };
-    return CsvLayout{names, cells_of};
+    return AnswerLayout{columns, cells_of};
   }
 };
 

@@ -6,7 +6,6 @@
 #include "formats/cells.hpp"
 #include "tasks/tables/json_cells.hpp"
 #include "tasks/tables/labels.hpp"
-#include "tasks/tables/record_file.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -92,8 +91,7 @@ std::vector<std::size_t> question_columns(const TableReader& table, const TableF
 
 std::vector<Question> read_questions(const Source& source, Reading& reading) {
   expect_one_label_column(source.format);
-  const RecordFile file(source.path, source.format.encoding);
-  TableReader table = file.open(labelled_table(source, {"question", "context", "answer", "answers"}));
+  TableReader table(source.path, labelled_table(source, {"question", "context", "answer", "answers"}));
   const std::vector<std::size_t> texts = question_columns(table, source.format, source.trained);
   const Cells usual{
       source.trained.label_column, "answers", "answer", "answer_text", "answers.text", "spans", "label"};
@@ -126,7 +124,6 @@ std::vector<Question> read_questions(const Source& source, Reading& reading) {
       ++moved;
     return question;
   };
-  reading.warnings = file.warnings();
   read_rows(table, source, texts, std::nullopt, reading,
             [&](const Row& row) { questions.push_back(question_in(row)); });
   if (moved > 0) {

@@ -10,7 +10,6 @@
 #include "tasks/inference/table_pipeline.hpp"
 #include "tasks/question_answering/decoding.hpp"
 #include "tasks/question_answering/scoring.hpp"
-#include "tasks/tables/record_file.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -187,20 +186,22 @@ class AnsweringPipeline final : public PipelineOf<QuestionAnswerer> {
     });
   }
 
-  std::optional<CsvLayout> csv_layout(const CallOptions& /*call*/) const override {
+  std::optional<AnswerLayout> answer_layout(const CallOptions& /*call*/) const override {
     const auto cells_of = [](const JsonValue& span) {
       return Cells{span.at("answer").string(), span.at("start").text(), span.at("end").text(),
                    span.at("score").text()};
     };
-    return CsvLayout{{"answer", "start", "end", "score"}, cells_of};
+    using Column = formats::OutputColumn;
+    return AnswerLayout{
+        {{"answer"}, {"start", Column::kInteger}, {"end", Column::kInteger}, {"score", Column::kNumber}},
+        cells_of};
   }
 
   void with_rows(const fs::path& table, const TableFormat& format,
                  const std::function<void(TextRows&)>& use) const override {
-    const RecordFile file(table, format.encoding, RecordFile::Pipes::stream);
-    const auto options = file.adapted(table_options(format, {.text_columns = {"question", "context"}},
-                                                    RowUse::unlabelled, formats::TableForm::automatic));
-    TextRows rows(file.path(), options, [&](const formats::TableReader& reader) {
+    const auto options = table_options(format, {.text_columns = {"question", "context"}}, RowUse::unlabelled,
+                                       formats::TableForm::automatic);
+    TextRows rows(table, options, [&](const formats::TableReader& reader) {
       return Columns{question_columns(reader, format, model().head())};
     });
     use(rows);

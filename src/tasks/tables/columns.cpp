@@ -155,7 +155,7 @@ class Chooser {
 
 // A file without a header would lose its first row.
 void expect_header(const TableReader& table, std::size_t label) {
-  if (table.is_json()) return;
+  if (!table.has_header_row()) return;
   const std::string& name = table.columns()[label];
   const auto has_it = [&](const Cells& row) { return label_key(row[label]) == label_key(name); };
   if (formats::parse_number(name) || std::ranges::any_of(table.sample(), has_it)) {

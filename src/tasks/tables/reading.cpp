@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "formats/table_folder.hpp"
 #include "tasks/tables/labels.hpp"
 
 namespace levin::tasks {
@@ -17,8 +18,12 @@ constexpr std::size_t kMostRows = 20'000'000;
 
 }  // namespace
 
-std::int64_t Source::most_rows_to_sample() const {
-  return guess == Guessing::whole_file && !is_sample ? static_cast<std::int64_t>(kMostRows) : 0;
+formats::TableOptions Source::adapted(formats::TableOptions options) const {
+  options.split = split;
+  options.needs_labels = true;
+  options.sorts_members = guess == Guessing::first_rows;
+  if (guess == Guessing::whole_file && !is_sample) options.most_rows_to_sample = kMostRows;
+  return options;
 }
 
 bool Source::wants_more(std::size_t rows) const {
@@ -33,15 +38,31 @@ void Reading::finish(const formats::TableReader& table, std::size_t rows) {
   if (rows == 0) refuse("{} has no rows to learn from or to score", table.name());
 }
 
+Paths tables_to_score(std::span<const std::filesystem::path> paths, bool classifies) {
+  Paths tables;
+  for (const std::filesystem::path& path : paths) {
+    if (std::error_code absent; !std::filesystem::is_directory(path, absent)) {
+      tables.push_back(path);
+      continue;
+    }
+    const formats::TableFolder folder(path, formats::DataSplit::test);
+    const std::filesystem::path& first = folder.files.front();
+    const bool stays_whole = folder.holds_texts ? classifies && !folder.class_of(first).empty()
+                                                : !folder.partition_of(first).empty();
+    std::ranges::copy(stays_whole ? Paths{path} : folder.files, std::back_inserter(tables));
+  }
+  return tables;
+}
+
 formats::TableOptions labelled_table(const Source& source, std::vector<std::string> familiar) {
   const TableFormat& format = source.format;
   familiar.emplace_back("id");
-  return {.header = format.header,
-          .hints = {header_hints(format, {}, RowUse::labelled).wanted, std::move(familiar)},
-          .encoding = format.encoding,
-          .bad_rows = format.skip_bad_rows ? formats::BadRows::skip : formats::BadRows::refuse,
-          .holds_lists = true,
-          .most_rows_to_sample = source.most_rows_to_sample()};
+  return source.adapted({.header = format.header,
+                         .hints = {header_hints(format, {}, RowUse::labelled).wanted, std::move(familiar)},
+                         .encoding = format.encoding,
+                         .sheet = format.sheet,
+                         .bad_rows = format.skip_bad_rows ? formats::BadRows::skip : formats::BadRows::refuse,
+                         .holds_lists = true});
 }
 
 void read_rows(formats::TableReader& table, const Source& source, const std::vector<std::size_t>& texts,

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -21,9 +22,10 @@ struct Source {
   models::HeadInfo trained;  ///< What a model or a training file has for columns and labels, if anything.
   bool is_sample = false;    ///< Only the first rows are wanted.
   Guessing guess = Guessing::whole_file;
+  formats::DataSplit split = formats::DataSplit::train;
 
-  /// For `TableOptions`.
-  std::int64_t most_rows_to_sample() const;
+  /// The options, with what they need to read this file for its labels.
+  formats::TableOptions adapted(formats::TableOptions options) const;
 
   /// Whether to read on after so many rows. Throws `InputError` at the limit.
   bool wants_more(std::size_t rows) const;
@@ -39,6 +41,11 @@ struct Reading {
   /// Takes the table's warnings, and throws `InputError` if it gave no `rows`.
   void finish(const formats::TableReader& table, std::size_t rows);
 };
+
+/// The tables to score a model on. A folder gives its files, or those of its test split. It stays whole if
+/// its subfolders hold a column; those that are named after classes count only if the model `classifies`.
+std::vector<std::filesystem::path> tables_to_score(std::span<const std::filesystem::path> paths,
+                                                   bool classifies);
 
 /// For a table of labelled rows whose header may have `familiar` names.
 formats::TableOptions labelled_table(const Source& source, std::vector<std::string> familiar);

@@ -9,7 +9,6 @@
 #include "tasks/tables/fields.hpp"
 #include "tasks/tables/label_lists.hpp"
 #include "tasks/tables/reading.hpp"
-#include "tasks/tables/record_file.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -29,10 +28,8 @@ bool has_a_label_for_each_word(const formats::TableReader& table, const Columns&
 }
 
 formats::TableOptions options_to_learn_from(const Source& source) {
-  formats::TableOptions options =
-      table_options(source.format, source.trained, RowUse::labelled, formats::TableForm::automatic);
-  options.most_rows_to_sample = source.most_rows_to_sample();
-  return options;
+  return source.adapted(
+      table_options(source.format, source.trained, RowUse::labelled, formats::TableForm::automatic));
 }
 
 std::string mapping_of(const Labels& labels) {
@@ -55,10 +52,13 @@ formats::TableOptions table_options(const TableFormat& format, const models::Hea
           .header = format.header,
           .hints = header_hints(format, trained, use),
           .encoding = format.encoding,
+          .sheet = format.sheet,
+          .split = use == RowUse::labelled ? formats::DataSplit::test : formats::DataSplit::unknown,
           .bad_rows = bad_rows,
           .answers_rows = use == RowUse::unlabelled,
           .goes_by_number = use == RowUse::unlabelled && !format.text_columns.empty() &&
-                            formats::parse_number(format.text_columns.front())};
+                            formats::parse_number(format.text_columns.front()),
+          .needs_labels = use == RowUse::labelled};
 }
 
 // A list of texts has the one column "text", whose number is 1.
@@ -78,8 +78,8 @@ TextRows::TextRows(const std::filesystem::path& file, const TableFormat& format,
   look_for_fields(trained);
 }
 
-TextRows::TextRows(const RecordFile& file, const Source& source)
-    : table_(file.open(options_to_learn_from(source))),
+TextRows::TextRows(const Source& source)
+    : table_(source.path, options_to_learn_from(source)),
       columns_(choose_columns(table_, source.format, source.trained, RowUse::labelled, source.guess)),
       trains_(source.trained.labels.empty()) {
   expect_one_label_in_a_row();
@@ -171,12 +171,13 @@ std::optional<int> TextRows::class_by_id(const formats::Row& row, const Labels& 
   const std::optional<int> id = labels.find_by_id(label_of(row));
   if (id && id_mapping_.empty()) id_mapping_ = mapping_of(labels);
   if (!id && number_beyond_ids_.empty() && formats::parse_number(label_of(row)))
-    number_beyond_ids_ = fmt::format("{}: the label {:.60}", row.line, formats::trimmed(label_of(row)));
+    number_beyond_ids_ =
+        fmt::format("{}: the label {:.60}", table_.place(row.line), formats::trimmed(label_of(row)));
   if (!id_mapping_.empty() && !number_beyond_ids_.empty()) {
     refuse(
-        "{}:{} is not the id of a class, so the file's numbers are not ids ({}); write the classes' names "
+        "{} is not the id of a class, so the file's numbers are not ids ({}); write the classes' names "
         "instead",
-        table_.name(), number_beyond_ids_, id_mapping_);
+        number_beyond_ids_, id_mapping_);
   }
   return id;
 }

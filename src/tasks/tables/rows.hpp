@@ -24,7 +24,6 @@ formats::TableForm form_to_answer(const TableFormat& format);
 formats::TableOptions table_options(const TableFormat& format, const models::HeadInfo& trained, RowUse use,
                                     formats::TableForm form);
 
-class RecordFile;
 class TextRows;
 struct Source;
 
@@ -47,8 +46,8 @@ class TextRows {
   TextRows(const std::filesystem::path& file, const TableFormat& format, const models::HeadInfo& trained,
            RowUse use, formats::TableForm form = formats::TableForm::automatic);
 
-  /// The labelled rows of a `file` that stands for `source`.
-  TextRows(const RecordFile& file, const Source& source);
+  /// Labelled rows to learn from.
+  explicit TextRows(const Source& source);
 
   /// For a task that chooses its columns in its own way.
   TextRows(const std::filesystem::path& file, formats::TableOptions options,
@@ -59,7 +58,10 @@ class TextRows {
 
   Text text_of(const formats::Row& row) const { return columns_.text_of(row); }
   const std::string& label_of(const formats::Row& row) const { return row.cells[*columns_.label]; }
-  std::string label_as_json(const formats::Row& row) const { return table_.as_json(row, *columns_.label); }
+  std::string label_as_json(const formats::Row& row) const { return row.as_json(*columns_.label); }
+
+  /// Those that the file declares, in the order of their ids.
+  formats::Cells class_names() const { return table_.class_names(*columns_.label); }
 
   /// It refers to these rows.
   ItemSource<formats::Row> source();

@@ -5,6 +5,7 @@
 
 #include "core/fail.hpp"
 #include "formats/cells.hpp"
+#include "formats/rows/open_rows.hpp"
 #include "tasks/tables/columns.hpp"
 #include "tasks/tagging/tags.hpp"
 
@@ -166,7 +167,8 @@ struct Sentence {
 
 bool is_conll(const std::filesystem::path& file, const Source& source) {
   const std::string extension = formats::extension_of(file);
-  if (extension == ".csv" || extension == ".jsonl") return false;
+  if (extension == ".csv" || extension == ".jsonl" || extension == ".json" || formats::is_table_by_form(file))
+    return false;
   formats::LineReader reader(file, {.encoding = source.format.encoding, .keep_damaged = true});
   const Lines lines = first_word_lines(reader);
   const auto holds_sentence = [](std::string_view line) {
@@ -178,7 +180,7 @@ bool is_conll(const std::filesystem::path& file, const Source& source) {
   return 2 * std::ranges::count_if(lines, holds_sentence) < std::ssize(lines);
 }
 
-void read_conll(const RecordFile& file, const Source& source, TaggedRows& rows, Reading& reading) {
+void read_conll(const formats::StoredFile& file, const Source& source, TaggedRows& rows, Reading& reading) {
   formats::LineReader reader(file.path(), {.encoding = source.format.encoding, .keep_damaged = true});
   const Layout layout(first_word_lines(reader), source, file.name());
   Sentence sentence;

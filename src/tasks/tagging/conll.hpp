@@ -1,6 +1,5 @@
 #pragma once
 
-#include "tasks/tables/record_file.hpp"
 #include "tasks/tagging/word_tags.hpp"
 
 namespace levin::tasks {
@@ -10,6 +9,6 @@ bool is_conll(const std::filesystem::path& file, const Source& source);
 
 /// Columns between tabs or spaces, and an empty line after each sentence. Comments and `-DOCSTART-` are
 /// passed over.
-void read_conll(const RecordFile& file, const Source& source, TaggedRows& rows, Reading& reading);
+void read_conll(const formats::StoredFile& file, const Source& source, TaggedRows& rows, Reading& reading);
 
 }  // namespace levin::tasks

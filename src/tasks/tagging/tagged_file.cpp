@@ -92,7 +92,7 @@ bool holds_tags(const TableReader& table, std::size_t column) {
 // A number is that of a column in CoNLL.
 std::string name_of(const std::string& trained) { return formats::parse_number(trained) ? "" : trained; }
 
-void read_table(const RecordFile& file, const Source& source, TaggedRows& rows, Reading& reading) {
+void read_table(const formats::StoredFile& file, const Source& source, TaggedRows& rows, Reading& reading) {
   const Cells label_names{name_of(source.trained.label_column),
                           "spans",
                           "entities",
@@ -102,8 +102,9 @@ void read_table(const RecordFile& file, const Source& source, TaggedRows& rows, 
                           "label",
                           "ner",
                           "annotations"};
-  TableReader table =
-      file.open(labelled_table(source, {"text", "tokens", "words", "spans", "entities", "tags", "labels"}));
+  auto options = labelled_table(source, {"text", "tokens", "words", "spans", "entities", "tags", "labels"});
+  options.name = file.name();
+  TableReader table(file.path(), options);
   const std::size_t labels =
       choose_column(table, source.format.label_column, label_names, "tags or spans", "`label_column`");
   const bool has_tags = holds_tags(table, labels);
@@ -233,8 +234,7 @@ std::vector<TaggedRow> read_tagged(const Source& source, Reading& reading) {
   expect_one_label_column(source.format);
   if (source.format.text_columns.size() > 1)
     refuse("tagging takes one text, so `text_columns` must name one column");
-  const RecordFile file(source.path, source.format.encoding);
-  reading.warnings = file.warnings();
+  const formats::StoredFile file(source.path);
   TaggedRows found(file.name());
   (is_conll(file.path(), source) ? read_conll : read_table)(file, source, found, reading);
   std::vector<TaggedRow> rows = std::move(found).finish();

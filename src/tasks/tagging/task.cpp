@@ -229,6 +229,14 @@ class TaggingPipeline final : public PipelineOf<Tagger> {
     });
   }
 
+  std::optional<AnswerLayout> answer_layout(const CallOptions& /*call*/) const override {
+    const auto cells_of = [](const JsonValue& answer) {
+      return formats::Cells{answer.at("entities").text()};
+    };
+    return AnswerLayout{{{"entities", R"([{"label": "", "text": "", "start": 0, "end": 0, "score": 0.5}])"}},
+                        cells_of};
+  }
+
   void with_rows(const fs::path& table, const TableFormat& format,
                  const std::function<void(TextRows&)>& use) const override {
     // Columns that went by number were those of CoNLL.

@@ -1,0 +1,177 @@
+#include "formats/table_folder.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <map>
+#include <set>
+
+#include "core/fail.hpp"
+#include "formats/cells.hpp"
+#include "formats/file_list.hpp"
+#include "formats/splits.hpp"
+#include "formats/table_start.hpp"
+
+namespace levin::formats {
+namespace {
+
+namespace fs = std::filesystem;
+
+// What is published beside a data set's rows, and says what they are.
+bool describes_data(const fs::path& file) {
+  constexpr auto kNames =
+      std::to_array<std::string_view>({"dataset_info.json", "dataset_infos.json", "dataset_dict.json",
+                                       "dataset-metadata.json", "state.json"});
+  const std::string stem = folded(file.stem().string());
+  return stem == "readme" || stem == "license" || std::ranges::count(kNames, file.filename().native()) > 0;
+}
+
+// A run's folder may lie in the folder that it trains on.
+void drop_runs(const fs::path& folder, Paths& files) {
+  std::set<fs::path> runs;
+  for (const fs::path& file : files) {
+    if (file.filename() == "levin.lock" || file.filename() == "run.json")
+      runs.insert(file.parent_path() / "");
+  }
+  runs.erase(folder / "");
+  for (const fs::path& run : runs)
+    std::erase_if(files, [&](const fs::path& file) { return file.native().starts_with(run.native()); });
+}
+
+fs::path common_folder(const Paths& files) {
+  fs::path folder = files.front().parent_path();
+  for (const fs::path& file : files) {
+    while (!folder.empty() && !file.native().starts_with((folder / "").native()))
+      folder = folder == folder.parent_path() ? fs::path() : folder.parent_path();
+  }
+  return folder;
+}
+
+Cells parts_below(const fs::path& root, const fs::path& file) {
+  const fs::path relative = root.empty() ? file : file.lexically_relative(root);
+  return {relative.begin(), relative.end()};
+}
+
+// Empty for none. Among texts, "training" may be a class, so only a folder above the classes is a split.
+std::string split_of(const Cells& parts, bool is_text) {
+  if (is_text) return parts.size() > 2 ? split_in(parts.front()).value_or("") : "";
+  for (const std::string& part : parts) {
+    const bool is_partition = part.find('=') != std::string::npos && !part.starts_with("split=");
+    if (const auto split = is_partition ? std::nullopt : split_in(part)) return *split;
+  }
+  return {};
+}
+
+// "9" comes before "10".
+bool comes_before(std::string_view a, std::string_view b) {
+  constexpr std::string_view kDigits = "0123456789";
+  const auto at = static_cast<std::size_t>(std::ranges::mismatch(a, b).in1 - a.begin());
+  const auto digits = [&](std::string_view name) {
+    return std::min(name.find_first_not_of(kDigits, at), name.size()) - at;
+  };
+  const bool in_number =
+      (at > 0 && kDigits.find(a[at - 1]) != std::string_view::npos) || (digits(a) > 0 && digits(b) > 0);
+  return in_number && digits(a) != digits(b) ? digits(a) < digits(b) : a < b;
+}
+
+std::string without_percent_escapes(std::string_view text) {
+  std::string plain;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    unsigned byte = 0;
+    const bool is_escape =
+        text[at] == '%' && at + 2 < text.size() &&
+        std::from_chars(&text[at + 1], &text[at + 2] + 1, byte, 16).ptr == &text[at + 2] + 1;
+    plain += is_escape ? static_cast<char>(byte) : text[at];
+    if (is_escape) at += 2;
+  }
+  return plain;
+}
+
+void leave_out(const Paths& files, std::string_view reason, TableFolder& folder) {
+  if (files.empty()) return;
+  folder.warnings.push_back(fmt::format("{}: files that {} are left out: {}, such as {}", folder.name, reason,
+                                        files.size(), files.front().string()));
+}
+
+void keep_one_split(DataSplit wanted, TableFolder& folder) {
+  std::map<std::string, Paths> splits;
+  for (fs::path& file : folder.files)
+    splits[split_of(parts_below(folder.root, file), folder.holds_texts)].push_back(std::move(file));
+  auto chosen = splits.begin();
+  if (splits.size() > 1) {
+    Cells names;
+    for (const auto& [name, files] : splits) names.push_back(name.empty() ? "others" : name);
+    try {
+      const std::string advice =
+          "name the files of one, by their folder or by a pattern in quotes such as 'data/test-*'";
+      chosen = splits.find(choose_split(names, wanted, advice));
+    } catch (const InputError& error) {
+      refuse("{}: {}", folder.name, error.what());
+    }
+    leave_out(splits[""], "belong to no split", folder);
+    folder.name += fmt::format(" ({})", chosen->first);
+  }
+  folder.files = std::move(chosen->second);
+  folder.root = common_folder(folder.files);
+
+  // The hub keeps each of a data set's configurations in a folder, with splits of its own.
+  for (const fs::path& file : folder.holds_texts ? Paths() : folder.files) {
+    const Cells parts = parts_below(folder.root, file);
+    const bool has_own_splits =
+        parts.size() > 1 && parts.front().find('=') == std::string::npos && !split_of(parts, false).empty();
+    if (has_own_splits)
+      refuse("{} holds several data sets; name the folder of one, such as {}", folder.name,
+             (folder.root / parts.front()).string());
+  }
+}
+
+}  // namespace
+
+TableFolder::TableFolder(const fs::path& folder_or_glob, DataSplit wanted)
+    : name(folder_or_glob.string()), files(FileList().add(name)) {
+  std::error_code absent;
+  const bool is_folder = fs::is_directory(folder_or_glob, absent);
+  if (is_folder) drop_runs(folder_or_glob, files);
+  std::erase_if(files, describes_data);
+  if (files.empty()) refuse("{} holds no table and no texts", name);
+
+  // Spark leaves a marker and checksums beside its shards, and a data set may come with its images.
+  holds_texts = std::ranges::none_of(files, has_arrow_extension) &&
+                2 * std::ranges::count_if(files, has_table_extension) < std::ssize(files);
+  if (!holds_texts) std::erase_if(files, std::not_fn(has_table_extension));
+  root = common_folder(files);
+  if (is_folder) keep_one_split(wanted, *this);
+
+  const auto has_no_class = [&](const fs::path& file) { return class_of(file).empty(); };
+  if (holds_texts && !std::ranges::all_of(files, has_no_class)) {
+    const auto loose = std::ranges::stable_partition(files, std::not_fn(has_no_class));
+    leave_out({loose.begin(), loose.end()}, "lie in no class's folder", *this);
+    files.erase(loose.begin(), loose.end());
+  }
+  // Texts that were numbered before they were sorted into classes keep that order.
+  const auto key = [&](const fs::path& file) {
+    return std::string_view(file.native()).substr(holds_texts ? file.native().rfind('/') + 1 : 0);
+  };
+  std::ranges::stable_sort(files, comes_before, key);
+}
+
+std::string TableFolder::class_of(const fs::path& file) const {
+  const Cells parts = parts_below(root, file);
+  return parts.size() > 1 ? parts.front() : "";
+}
+
+std::vector<std::pair<std::string, std::string>> TableFolder::partition_of(const fs::path& file) const {
+  std::vector<std::pair<std::string, std::string>> columns;
+  for (const std::string& part : parts_below(root, file.parent_path())) {
+    const std::size_t sign = part.find('=');
+    if (sign == std::string::npos) continue;
+    const std::string value = without_percent_escapes(std::string_view(part).substr(sign + 1));
+    columns.emplace_back(part.substr(0, sign), value == "__HIVE_DEFAULT_PARTITION__" ? "" : value);
+  }
+  return columns;
+}
+
+}  // namespace levin::formats
