@@ -50,7 +50,7 @@ std::vector<LabelledText> read_classes(TextRows& rows, const TableFormat& format
     add_text({.text = rows.text_of(*row), .line = row->line}, rows, texts);
   }
   finish(rows, texts.size(), reading);
-  const Labels found = Labels::found_in(counts, reading.warnings);
+  const Labels found = Labels::found_in(counts, reading.warnings, format.label_order);
   check_classes(found.names(), cells.size(), rows);
   const Labels labels = found.ordered_as(format.label_order);
   reading.head.labels = labels.names();

@@ -248,15 +248,17 @@ class LabelTable {
   std::size_t flags_in_a_list_ = 0;  // As in [0, 1, 0], whose labels are then numbered from 0.
 };
 
-Labels labels_in(const std::vector<Cells>& names, const LabelTable& table, Guessing guess, Reading& reading) {
+Labels labels_in(const std::vector<Cells>& names, const LabelTable& table, const Source& source,
+                 Reading& reading) {
   if (!table.flag_names().empty()) return Labels(table.flag_names());
   // A label that no row has keeps its place, so that the model's outputs are in the order of the lists.
-  if (guess == Guessing::whole_file && !table.place_names().empty()) return Labels(table.place_names());
+  if (source.guess == Guessing::whole_file && !table.place_names().empty())
+    return Labels(table.place_names());
   std::map<std::string, std::int64_t> counts;
   for (const Cells& row : names) {
     for (const std::string& name : row) ++counts[name];
   }
-  Labels labels = Labels::found_in(counts, reading.warnings);
+  Labels labels = Labels::found_in(counts, reading.warnings, source.format.label_order);
   const std::size_t count = labels.names().size();
   constexpr std::size_t kAlwaysPlausible = 10;
   if (count < 2 || (count > kAlwaysPlausible && count > names.size())) {
@@ -299,10 +301,9 @@ std::vector<MultiLabelRow> read_label_table(const Source& source, Reading& readi
     reading.notes.push_back(*note);
   std::ranges::copy(file.columns().warnings(table, source.trained), std::back_inserter(reading.warnings));
 
-  const Labels labels =
-      trained.names().empty()
-          ? labels_in(names, file, source.guess, reading).ordered_as(source.format.label_order)
-          : trained;
+  const Labels labels = trained.names().empty()
+                            ? labels_in(names, file, source, reading).ordered_as(source.format.label_order)
+                            : trained;
   reading.head.labels = labels.names();
   reading.head.value_labels = values.among(labels);
   for (std::size_t i = 0; i < rows.size(); ++i) {

@@ -52,7 +52,10 @@ bool is_placeholder(std::string_view cell) {
 Labels::Labels(std::vector<std::string> names) : names_(std::move(names)) {
   for (int id = 0; id < std::ssize(names_); ++id) {
     const std::string key = label_key(names_[id]);
-    ids_.emplace(key, id);
+    const int first = ids_.emplace(key, id).first->second;
+    if (name_in(names_[first]) != name_in(names_[id])) {
+      for (const int twin : {first, id}) twin_ids_.emplace(name_in(names_[twin]), twin);
+    }
     if (const auto value = formats::parse_number(key)) ids_by_value_[*value].push_back(id);
     const std::size_t start = std::min(key.find_first_of("0123456789"), key.size());
     const std::string digits = key.substr(start, key.find_first_not_of("0123456789", start) - start);
@@ -63,9 +66,13 @@ Labels::Labels(std::vector<std::string> names) : names_(std::move(names)) {
 }
 
 Labels Labels::found_in(const std::map<std::string, std::int64_t>& counts_by_cell,
-                        std::vector<std::string>& warnings) {
+                        std::vector<std::string>& warnings, const std::vector<std::string>& declared) {
+  const std::map<std::string, int> twins = Labels(declared).twin_ids_;
   std::map<std::string, std::map<std::string, std::int64_t>> spellings;
-  for (const auto& [cell, count] : counts_by_cell) spellings[label_key(cell)][name_in(cell)] += count;
+  for (const auto& [cell, count] : counts_by_cell) {
+    const std::string name = name_in(cell);
+    spellings[twins.contains(name) ? label_key(cell) + '\0' + name : label_key(cell)][name] += count;
+  }
 
   std::vector<std::string> names;
   std::vector<std::string> merged;
@@ -112,9 +119,11 @@ Labels Labels::ordered_as(const std::vector<std::string>& order) const {
   const Labels wanted(order);
   std::vector<std::string> names = names_;
   // A label without rows keeps its place, or the ids after it would shift.
-  if (std::ranges::all_of(names_, [&](const std::string& name) { return wanted.find(name).has_value(); })) {
+  std::set<std::optional<int>> present;
+  for (const std::string& name : names_) present.insert(wanted.find(name));
+  if (!present.contains(std::nullopt)) {
     for (int id = 0; id < std::ssize(order); ++id) {
-      if (!find(order[id]) && wanted.find(order[id]) == id) names.push_back(order[id]);
+      if (!present.contains(id) && wanted.find(order[id]) == id) names.push_back(order[id]);
     }
   }
   std::ranges::stable_sort(names, {}, [&](const std::string& name) {
@@ -124,6 +133,9 @@ Labels Labels::ordered_as(const std::vector<std::string>& order) const {
 }
 
 std::optional<int> Labels::find(std::string_view cell) const {
+  if (!twin_ids_.empty()) {
+    if (const auto twin = twin_ids_.find(name_in(cell)); twin != twin_ids_.end()) return twin->second;
+  }
   const std::string key = label_key(cell);
   if (const auto found = ids_.find(key); found != ids_.end()) return found->second;
   const auto value = formats::parse_number(key);

@@ -23,9 +23,10 @@ class Labels {
   explicit Labels(std::vector<std::string> names);
 
   /// The classes in a column, in the order of their names or numbers, each under its commonest spelling. A
-  /// line is added to `warnings` for whatever the user should check.
+  /// line is added to `warnings` for whatever the user should check. Spellings that are `declared` side by
+  /// side, such as "A" and "a", stay classes of their own.
   static Labels found_in(const std::map<std::string, std::int64_t>& counts_by_cell,
-                         std::vector<std::string>& warnings);
+                         std::vector<std::string>& warnings, const std::vector<std::string>& declared = {});
 
   /// The same labels, with those that `order` names first, and in that order. If it names them all, its
   /// further labels are added in their places.
@@ -40,7 +41,7 @@ class Labels {
 
   /// Whether both have the same classes in the same order, however they are spelled.
   bool are_same_as(const Labels& other) const {
-    return names_.size() == other.names_.size() && ids_ == other.ids_;
+    return names_.size() == other.names_.size() && ids_ == other.ids_ && twin_ids_ == other.twin_ids_;
   }
 
   const std::vector<std::string>& names() const { return names_; }
@@ -48,6 +49,7 @@ class Labels {
  private:
   std::vector<std::string> names_;
   std::map<std::string, int> ids_;
+  std::map<std::string, int> twin_ids_;  // By exact spelling, for names that share their `label_key`.
   std::map<double, std::vector<int>> ids_by_value_;
   bool may_go_by_id_ = true;
 };
