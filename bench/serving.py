@@ -138,7 +138,7 @@ def soak(args: argparse.Namespace, texts: list[str]) -> None:
 
 
 def start(args: argparse.Namespace, _: list[str]) -> None:
-    wheel = max((ROOT / "build/packages").glob("levin-*-abi3-*.whl"), key=os.path.getmtime)
+    wheel = max((ROOT / "build/packages").glob("levin_ml-*-abi3-*.whl"), key=os.path.getmtime)
     ours = f"import levin; levin.load({MINILM!r}).embed(['a text'])"
     theirs = f"from sentence_transformers import SentenceTransformer as S; S({MINILM!r}).encode(['a text'])"
     with tempfile.TemporaryDirectory() as site:

@@ -165,6 +165,13 @@ Matrix embed(const Model& model, Pairs texts, const CallOptions& call, const Pro
   return {data, {rows, width}, owner};
 }
 
+// The copy states the length that the embedder reads, which a model's tokenizer alone may have stated.
+void save_embedder(const Model& model, const fs::path& folder) {
+  models::SavedModel copy = model.loaded.saved();
+  copy.head.sequence_length = model.loaded.embedder().head().sequence_length;
+  copy.save(folder);
+}
+
 std::string rerank(const Model& model, const std::string& query, const Strings& texts,
                    const CallOptions& call, const Progress& progress) {
   const auto show = [&](std::size_t done) { call_back(progress, done); };
@@ -202,6 +209,7 @@ NB_MODULE(_core, module) {
       .def("predict_texts", predict_texts, Released())
       .def("predict_table", predict_table, Released())
       .def("embed", embed, Released())
+      .def("save_embedder", save_embedder, Released())
       .def("rerank", rerank, Released());
 }
 

@@ -5,12 +5,14 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-WHEEL = max((ROOT / "build/packages").glob("levin-*-abi3-*.whl"), key=os.path.getmtime)
+TINY = ROOT / "tests/fixtures/bert"
+WHEEL = max((ROOT / "build/packages").glob("levin_ml-*-abi3-*.whl"), key=os.path.getmtime)
 SITE = tempfile.TemporaryDirectory()
 
 subprocess.run(
@@ -41,7 +43,7 @@ def wheel():
 @pytest.fixture(scope="session")
 def tiny():
     """A pretrained model whose words are letters."""
-    return ROOT / "tests/fixtures/bert"
+    return TINY
 
 
 @pytest.fixture(scope="session")
@@ -71,3 +73,22 @@ def classifier(command, tiny, letters, tmp_path_factory):
     folder = tmp_path_factory.mktemp("classifier")
     command("finetune", "--model", tiny, "--train", letters, "--output", folder, "--steps", 20)
     return folder
+
+
+@pytest.fixture
+def scratch(tmp_path_factory, monkeypatch):
+    """The temporary folder of the processes that a test starts."""
+    folder = tmp_path_factory.mktemp("scratch")
+    monkeypatch.setenv("TMPDIR", str(folder))
+    return folder
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def weights(folder):
+    return (folder / "model/model.safetensors").read_bytes()

@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from datetime import timedelta
 from decimal import Decimal
 
@@ -18,11 +17,7 @@ import pandas as pd
 import pytest
 
 import levin
-
-
-def weights(folder):
-    return (folder / "model/model.safetensors").read_bytes()
-
+from conftest import wait_until, weights
 
 FORMS = {
     "path": lambda file, frame: file,
@@ -139,21 +134,6 @@ def unbroken(tiny, letters, tmp_path_factory):
     folder = tmp_path_factory.mktemp("unbroken")
     levin.finetune(letters, model=tiny, output=folder, steps=3000, threads=1)
     return weights(folder)
-
-
-@pytest.fixture
-def scratch(tmp_path_factory, monkeypatch):
-    """The temporary folder of the processes that a test starts."""
-    folder = tmp_path_factory.mktemp("scratch")
-    monkeypatch.setenv("TMPDIR", str(folder))
-    return folder
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])

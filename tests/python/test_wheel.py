@@ -50,7 +50,7 @@ def run(home, program, *arguments):
 def test_it_is_small_and_needs_numpy_alone(wheel, home):
     assert wheel.stat().st_size < 40_000_000
     assert {path.name.partition("-")[0] for path in home.glob("env/lib/*/site-packages/*.dist-info")} == {
-        "levin",
+        "levin_ml",
         "numpy",
     }
     assert any(name.endswith("licenses/carried/SOURCES") for name in zipfile.ZipFile(wheel).namelist())
@@ -80,6 +80,11 @@ def test_it_trains_predicts_and_embeds_with_its_own_libraries(home, letters, tin
     }
 
 
+def test_the_estimators_say_what_they_need(home):
+    with pytest.raises(AssertionError, match="pip install --upgrade scikit-learn"):
+        run(home, "python", "-c", "import levin.sklearn")
+
+
 def test_a_build_from_source_shares_openssl_with_a_python_that_has_its_own():
     """`pip install .` carries no libraries, and the Python of these tests is conda's where there is one."""
     module = max(
@@ -103,7 +108,7 @@ def test_the_command_has_the_modules_version(home):
         home,
         "python",
         "-c",
-        "import levin, importlib.metadata as m; print(levin.__version__, m.version('levin'))",
+        "import levin, importlib.metadata as m; print(levin.__version__, m.version('levin-ml'))",
     ).split()
     assert (
         run(home, "levin", "--version")

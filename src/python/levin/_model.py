@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias, cast, overload
 
 from levin import _core
 from levin._flags import as_flags, words
+from levin._frames import is_missing, native
 from levin._messages import Error, InputError
 from levin._progress import Counter
 from levin._results import Guess, Label, Prediction, RankedText
-from levin._tables import File, Table, as_files, is_missing, listed, native
+from levin._tables import File, Table, as_files, has_columns, listed, positional_names
 
 if TYPE_CHECKING:
     import numpy as np
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 Columns: TypeAlias = str | int | Sequence[str | int] | None
 Texts: TypeAlias = Iterable[str] | Iterable[tuple[str, str]] | Table | os.PathLike[str]
 
-TABLE_NAME = re.compile(r"\S+\.(csv|tsv|jsonl?|txt|conll)(\.gz|\.zst)?", re.IGNORECASE)
+TABLE_NAME = re.compile(r"\S+\.(csv|tsv|jsonl?|txt|conll|parquet|xlsx)(\.gz|\.zst)?", re.IGNORECASE)
 
 os.register_at_fork(
     before=_core.before_fork,
@@ -33,7 +34,7 @@ os.register_at_fork(
 )
 
 
-def _checked(text: object, name: str) -> str:
+def checked_text(text: object, name: str) -> str:
     if not isinstance(text, str):
         text = native(text)
     if is_missing(text):  # As an empty cell of a table, it keeps its place.
@@ -52,14 +53,14 @@ def _pairs(items: list[Any]) -> list[tuple[str, str | None]]:
     for index, item in enumerate(items):
         name = f"item {index}"
         if isinstance(item, (tuple, list)) and len(item) == 2:
-            pairs.append((_checked(item[0], name), _checked(item[1], name)))
+            pairs.append((checked_text(item[0], name), checked_text(item[1], name)))
         else:
-            pairs.append((_checked(item, name), None))
+            pairs.append((checked_text(item, name), None))
     return pairs
 
 
 @contextmanager
-def _opened(texts: Any, has_columns: bool) -> Iterator[Path | list[Any]]:
+def _opened(texts: Any, names_columns: bool) -> Iterator[Path | list[Any]]:
     """A table's file, or else a list of texts and pairs."""
     if isinstance(texts, os.PathLike):
         yield Path(texts)
@@ -67,14 +68,15 @@ def _opened(texts: Any, has_columns: bool) -> Iterator[Path | list[Any]]:
     # A string may come from a stranger, so it never opens a file.
     if isinstance(texts, str) and len(texts) < 4096 and TABLE_NAME.fullmatch(texts):
         raise InputError(f"{texts!r} could be a text or a file; give [{texts!r}] or Path({texts!r})")
+    # The rows of an array are pairs only if it has two columns.
+    if len(getattr(texts, "shape", ())) == 2 and hasattr(texts, "tolist") and texts.shape[1] != 2:
+        texts = dict(zip(positional_names(texts.shape[1]), texts.T, strict=True))
     items = [texts] if isinstance(texts, str) else listed(texts)
-    if isinstance(items, list) and not (items and (has_columns or isinstance(items[0], Mapping))):
+    if not (has_columns(items) or names_columns):
         yield items
-    elif len(items) == 0:
-        yield []
-    else:
-        with as_files({"texts": items}) as files:
-            yield files["texts"]
+        return
+    with as_files({"texts": items}) as files:
+        yield files["texts"] if files["texts"].stat().st_size > 0 else []
 
 
 def _read(texts: Any, text_column: Columns, no_header: bool, encoding: str) -> list[Any]:
@@ -95,7 +97,7 @@ def _count(value: int | None, name: str) -> int:
 class Model:
     """What `load` gives. Threads may share one, and no method holds the GIL while it computes.
 
-    Each method takes a list of texts or of dicts, a pandas series or frame, or a file's `pathlib.Path`.
+    Each method takes a list, a series or an array of texts, any table, or a file's `pathlib.Path`.
     """
 
     __module__ = "levin"
@@ -255,12 +257,12 @@ class Model:
         """The lines of `levin rerank`: the texts that fit the query best come first."""
         call = self._call(top=_count(top, "top"), label="".join(words(label)))
         items = [
-            _checked(text, f"item {index}")
+            checked_text(text, f"item {index}")
             for index, text in enumerate(_read(texts, text_column, no_header, encoding))
         ]
         with Counter() as counter:
             ranking = self._loaded.rerank(
-                _checked(query, "the query"),
+                checked_text(query, "the query"),
                 items,
                 call,
                 lambda done: counter.update("Texts", done, len(items)),
@@ -269,7 +271,7 @@ class Model:
 
     def fill_mask(self, text: str, *, top: int = 5) -> list[list[Guess]]:
         """For each "[MASK]" in the text, the likeliest tokens."""
-        return self.predict([_checked(text, "the text")], top=top, job="fill-mask")[0]["masks"]
+        return self.predict([checked_text(text, "the text")], top=top, job="fill-mask")[0]["masks"]
 
 
 def load(

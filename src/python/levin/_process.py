@@ -17,8 +17,9 @@ import tty
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from fcntl import ioctl
+from pathlib import Path
 from struct import pack
-from typing import IO, cast
+from typing import cast
 
 from levin import _program
 from levin._messages import Error, error, reworded
@@ -43,8 +44,9 @@ def _open_log() -> tuple[int, int]:
 class _Relay:
     """Shows the program's log as it comes, and keeps its error for an exception."""
 
-    def __init__(self, descriptor: int) -> None:
+    def __init__(self, descriptor: int, quiet: bool) -> None:
         self._descriptor = descriptor
+        self._quiet = quiet
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self.error: str | None = None
 
@@ -62,7 +64,8 @@ class _Relay:
                 continue
             shown, found, rest = text.partition(ERROR_PREFIX)
             self.error = rest if found else None
-            show(reworded(shown))
+            if not self._quiet:
+                show(reworded(shown))
 
 
 def _wait(process: "subprocess.Popen[bytes]", relay: _Relay) -> None:
@@ -80,31 +83,36 @@ def _wait(process: "subprocess.Popen[bytes]", relay: _Relay) -> None:
 
 
 @contextmanager
-def _temporary_folder() -> Iterator[tuple[str, int]]:
+def temporary_folder() -> Iterator[tuple[Path, int]]:
     """A folder and a descriptor. If Python dies, the folder goes once no other process has that open."""
     folder = tempfile.mkdtemp(prefix="levin-")
-    with subprocess.Popen(
-        ["/bin/sh", "-c", 'read -r line; command -p rm -rf -- "$0"', folder],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    ) as remover:
-        try:
-            yield folder, cast(IO[bytes], remover.stdin).fileno()
-        finally:
-            remover.communicate(b"\n")
+    reader, holder = os.pipe()
+    try:
+        # The remover is left an orphan, because joblib kills all descendants of a worker that it stops.
+        subprocess.run(
+            ["/bin/sh", "-c", 'exec 3<&0; { read -r line <&3; command -p rm -rf -- "$0"; } &', folder],
+            stdin=reader,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+            check=True,
+        )
+        yield Path(folder), holder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        os.close(reader)
+        os.close(holder)
 
 
-def run(command: str, flags: list[str], descriptors: Sequence[int]) -> Result:
+def run(command: str, flags: list[str], descriptors: Sequence[int], quiet: bool) -> Result:
     """The flags may name the open files with these descriptors."""
     launch = [sys.executable, "-I", "-S", _program.__file__, str(os.getpid()), command, "--json", *flags]
-    reader, writer = _open_log()
+    reader, writer = os.pipe() if quiet else _open_log()
     with (
         os.fdopen(reader, "rb"),
         os.fdopen(writer, "wb") as log,
         tempfile.TemporaryFile() as output,
-        _temporary_folder() as (folder, folder_holder),
+        temporary_folder() as (folder, folder_holder),
     ):
         # In a session of its own, or a terminal's Ctrl-C would reach it twice.
         process = subprocess.Popen(
@@ -114,10 +122,10 @@ def run(command: str, flags: list[str], descriptors: Sequence[int]) -> Result:
             stderr=log,
             start_new_session=True,
             pass_fds=[*descriptors, folder_holder],
-            env=os.environ | {"TMPDIR": folder},  # The program may keep the tokens of a table there.
+            env=os.environ | {"TMPDIR": str(folder)},  # The program may keep the tokens of a table there.
         )
         log.close()
-        relay = _Relay(reader)
+        relay = _Relay(reader, quiet)
         try:
             _wait(process, relay)
         finally:
@@ -127,4 +135,4 @@ def run(command: str, flags: list[str], descriptors: Sequence[int]) -> Result:
             return cast(Result, json.loads(output.readlines()[-1]))
     if relay.error is not None:
         raise error(relay.error.strip(), process.returncode == WRONG_CALL)
-    raise Error(f"{command} ended with status {process.returncode}; the same call resumes from a checkpoint")
+    raise Error(f"{command} ended with status {process.returncode}; a call with the same `output` resumes it")

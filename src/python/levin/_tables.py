@@ -6,67 +6,30 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from decimal import Decimal
 from numbers import Number
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from levin._frames import Batch, Frame, batches, is_frame, is_missing, native, only_split
 from levin._messages import InputError, naming
 from levin._program import OWN_FILES
 
 File: TypeAlias = str | os.PathLike[str]
 
-Table: TypeAlias = Mapping[str, Iterable[Any]] | Iterable[Any]
-"""A pandas frame, a dict of columns, or rows that are dicts or tuples."""
+Table: TypeAlias = Mapping[str, Iterable[Any]] | Iterable[Any] | Frame
+"""A frame of pandas or polars, a table of Arrow, a data set, a dict of columns, or rows (dicts or tuples)."""
 
 
-def is_frame(data: object) -> bool:
-    return hasattr(data, "columns") and hasattr(data, "to_dict")
-
-
-def native(value: Any) -> Any:
-    """Python's own value for a scalar or an array of NumPy, pandas or Arrow."""
-    for method in ("as_py", "to_pylist", "tolist"):
-        if hasattr(value, method):
-            return getattr(value, method)()
-    return value
-
-
-def is_missing(value: object) -> bool:
-    """In any of pandas's ways, for a `native` value."""
-    if isinstance(value, (float, Decimal)):
-        return math.isnan(value)
-    return value is None or type(value).__name__ in ("NAType", "NaTType")
-
-
-def class_names(data: object) -> dict[str, list[str]]:
-    """The names of each column of a Hugging Face data set that holds a `ClassLabel`, or lists of one."""
-    features = getattr(data, "features", None)
-    if not isinstance(features, Mapping):
-        return {}
-    kinds: dict[str, Any] = {column: getattr(kind, "feature", kind) for column, kind in features.items()}
-    return {column: kind.names for column, kind in kinds.items() if hasattr(kind, "int2str")}
-
-
-def _class_name(value: Any, names: list[str]) -> Any:
-    if isinstance(value, list):
-        return [_class_name(item, names) for item in value]
-    return None if value is None or value < 0 else names[value]  # A data set's -1 stands for no label.
-
-
-def _with_class_names(row: Mapping[str, Any], names: Mapping[str, list[str]]) -> dict[str, Any]:
-    return {
-        column: _class_name(native(cell), names[column]) if column in names else cell
-        for column, cell in row.items()
-    }
+def positional_names(count: int) -> list[str]:
+    """For columns of text that have no names."""
+    return ["text", "text_pair"][:count] if count < 3 else [f"text{number + 1}" for number in range(count)]
 
 
 def listed(data: Any) -> Any:
     """A table as it is, and any other collection as a list, which can be read twice."""
+    data = only_split(data)
     if is_frame(data) or isinstance(data, Mapping):
         return data
-    if names := class_names(data):
-        return [_with_class_names(row, names) for row in data]
     data = native(data)
     if isinstance(data, (bytes, set, frozenset)) or not isinstance(data, Iterable):
         raise TypeError(f"expected a list, a frame or a path, not {type(data).__name__}")
@@ -86,30 +49,21 @@ def _columns_for(rows: Sequence[Sequence[Any]], task: str | None) -> Sequence[st
     if task == "tagging" and len(row) == 2:
         return ["text", "spans"] if isinstance(native(row[0]), str) else ["tokens", "tags"]
     if len(row) in (2, 3):
-        return ["text", "label"] if len(row) == 2 else ["text", "text_pair", "label"]
+        return [*positional_names(len(row) - 1), "label"]
     raise InputError(f"a row has {len(row)} values, which could mean several things; give each row as a dict")
 
 
-def _rows_of_columns(columns: Mapping[Any, Iterable[Any]]) -> Iterator[Mapping[Any, Any]]:
-    if any(isinstance(column, str) or not isinstance(column, Iterable) for column in columns.values()):
-        raise InputError("a dict is taken for columns, each a list; put a single row in a list")
-    cells = [list(column) for column in columns.values()]
-    if len({len(column) for column in cells}) > 1:
-        raise InputError(f"the columns differ in length: {dict(zip(columns, map(len, cells), strict=True))}")
-    return (dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True))
-
-
-def _rows(data: Any, task: str | None) -> Iterator[Mapping[Any, Any]]:
-    if is_frame(data):
-        if len(set(data.columns)) < len(data.columns):
-            raise InputError("two columns of the frame have one name; rename one")
-        data = {name: data[name] for name in data.columns}
-    if isinstance(data, Mapping):
-        yield from _rows_of_columns(data)
+def rows_of(data: Any, task: str | None = None) -> Iterator[Mapping[Any, Any]]:
+    """Those of a table that has been `listed`."""
+    if not isinstance(data, list):
+        for batch in batches(data):
+            yield from (dict(zip(batch, row, strict=True)) for row in zip(*batch.values(), strict=True))
         return
     columns: Sequence[str] = ()
     for index, row in enumerate(data):
-        if hasattr(row, "_asdict"):
+        if is_frame(row):  # A table in parts, such as Arrow's batches.
+            yield from rows_of(row)
+        elif hasattr(row, "_asdict"):
             yield row._asdict()
         elif isinstance(row, Mapping):
             yield row
@@ -122,6 +76,17 @@ def _rows(data: Any, task: str | None) -> Iterator[Mapping[Any, Any]]:
             yield dict(zip(columns, row, strict=True))
         else:
             yield {"text": row}
+
+
+def has_columns(data: Any) -> bool:
+    """Whether what has been `listed` is a table with names, rather than texts or tuples."""
+    return not isinstance(data, list) or (bool(data) and (isinstance(data[0], Mapping) or is_frame(data[0])))
+
+
+def columns_of(table: Any) -> Batch:
+    rows = list(rows_of(table))
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: [native(row.get(name)) for row in rows] for name in names}
 
 
 def _plain(value: Any) -> Any:
@@ -152,7 +117,7 @@ def as_files(tables: Mapping[str, Any], task: str | None = None) -> Iterator[dic
         descriptors = {}
         for name, table in tables.items():
             lines = stack.enter_context(tempfile.TemporaryFile("w", encoding="ascii"))
-            lines.writelines(json.dumps(_plain(row)) + "\n" for row in _rows(table, task))
+            lines.writelines(json.dumps(_plain(row)) + "\n" for row in rows_of(table, task))
             lines.flush()
             descriptors[name] = lines.fileno()
         with naming({descriptor: f"`{name}`" for name, descriptor in descriptors.items()}):
