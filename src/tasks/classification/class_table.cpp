@@ -49,10 +49,10 @@ std::vector<LabelledText> read_classes(TextRows& rows, const TableFormat& format
     add_text({.text = rows.text_of(*row), .line = row->line}, rows, texts);
   }
   finish(rows, texts.size(), reading);
-  const Labels found = Labels::found_in(counts, reading.warnings);
+  const formats::Cells order = label_order(format, rows.table(), rows.label_column());
+  const Labels found = Labels::found_in(counts, reading.warnings, order);
   check_classes(found.names(), cells.size(), rows);
-  const Labels labels =
-      found.ordered_as(format.label_order.empty() ? rows.class_names() : format.label_order);
+  const Labels labels = found.ordered_as(order);
   reading.head.labels = labels.names();
   reading.head.value_labels = values.among(labels);
 

@@ -90,6 +90,10 @@ void read_rows(formats::TableReader& table, const Source& source, const std::vec
         fmt::format("{}: rows that were rejected or ignored are left out: {}", table.name(), turned_down));
 }
 
+formats::Cells label_order(const TableFormat& format, const formats::TableReader& table, std::size_t column) {
+  return format.label_order.empty() ? table.class_names(column) : format.label_order;
+}
+
 std::optional<std::size_t> first_column(const formats::TableReader& table,
                                         const std::vector<std::string>& names) {
   for (const std::string& name : names) {

@@ -57,6 +57,9 @@ void read_rows(formats::TableReader& table, const Source& source, const std::vec
                std::optional<std::size_t> verdicts, Reading& reading,
                const std::function<void(const formats::Row&)>& add);
 
+/// The labels in the order of their ids: as the user gives them, or else as the file declares them.
+formats::Cells label_order(const TableFormat& format, const formats::TableReader& table, std::size_t column);
+
 /// The first of the names that a column has.
 std::optional<std::size_t> first_column(const formats::TableReader& table,
                                         const std::vector<std::string>& names);

@@ -59,9 +59,7 @@ class TextRows {
   Text text_of(const formats::Row& row) const { return columns_.text_of(row); }
   const std::string& label_of(const formats::Row& row) const { return row.cells[*columns_.label]; }
   std::string label_as_json(const formats::Row& row) const { return row.as_json(*columns_.label); }
-
-  /// Those that the file declares, in the order of their ids.
-  formats::Cells class_names() const { return table_.class_names(*columns_.label); }
+  std::size_t label_column() const { return *columns_.label; }
 
   /// It refers to these rows.
   ItemSource<formats::Row> source();
