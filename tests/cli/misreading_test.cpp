@@ -180,6 +180,17 @@ TEST_F(NothingIsMisread, ListsOfLabelsNameTheirTask) {
               Contains(HasSubstr("task multi-label")));
 }
 
+TEST_F(NothingIsMisread, JoinedLabelsAndTagsAreNoClassesUnlessTheUserSaysSo) {
+  const std::string joined = "text,label\n" + rows(20, ',', "bug#ui", "ui#bug");
+  EXPECT_THAT(refusal_in(train_on("a.csv", joined)), HasSubstr("--task multi-label"));
+  EXPECT_THAT(classes_of(train_on("a.csv", joined, {"--task=classification"})),
+              ElementsAre("bug#ui", "ui#bug"));
+  EXPECT_THAT(refusal_in(train_on("a.csv", "text,label1,label2\n" + rows(20, ',', "bug,NONE", "ui,bug"))),
+              HasSubstr("--task multi-label"));
+  EXPECT_THAT(refusal_in(train_on("a.csv", "text,label\n" + rows(20, ',', "O", "B-PER"))),
+              HasSubstr("--task tagging"));
+}
+
 TEST_F(NothingIsMisread, AClassHasASpellingFromTheFile) {
   EXPECT_THAT(classes_of(train_on(
                   "a.csv", "text,label\n" + rows(20, ',', "250.00", "250.01") + rows(9, ',', "1E2", "1E2"))),

@@ -1,7 +1,7 @@
 // The file of a task beside classification. The letters of the heading choose the task, and how it is read.
 
 #include "fuzz/target.hpp"
-#include "tasks/embedding/pair_table.hpp"
+#include "tasks/embedding/pair_examples.hpp"
 #include "tasks/multi_label/label_table.hpp"
 #include "tasks/question_answering/question_file.hpp"
 #include "tasks/tagging/tagged_file.hpp"
@@ -35,6 +35,15 @@ void check_answers(const Source& source, Reading& reading) {
   }
 }
 
+void check_pairs(const Source& source, Reading& reading) {
+  const std::vector<TextPair> rows = read_pairs(source, reading);
+  const PairExamples examples(rows, rows);
+  for (std::int64_t i = 0; i < examples.size(); ++i) {
+    const TextPair example = examples[i];
+    require(example.texts.size() == examples[0].texts.size() && !example.texts.at(1).empty());
+  }
+}
+
 }  // namespace
 }  // namespace levin::tasks
 
@@ -48,6 +57,7 @@ void levin::testing::fuzz(std::string_view input, const TempDir& folder) {
   tasks::Reading reading;
   if (has('l')) return tasks::check_labels(source, reading);
   if (has('q')) return tasks::check_answers(source, reading);
+  if (has('p')) return static_cast<void>(tasks::read_sentences(source));
   if (!has('e')) return tasks::check_entities(source, reading);
-  for (const tasks::TextPair& pair : read_pairs(source, reading)) require(pair.texts.size() > 1);
+  tasks::check_pairs(source, reading);
 }

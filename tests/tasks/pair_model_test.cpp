@@ -7,6 +7,7 @@
 
 #include "levin/tasks/embedding.hpp"
 #include "support/bert_samples.hpp"
+#include "tasks/embedding/scoring.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -47,6 +48,19 @@ TEST_F(PairLoss, TakesTheOtherRowsAndThirdTextsForNegatives) {
   const double due = picking("a b", "c", {"g h i", "d e"}) + picking("f", "g h i", {"c", "d e"}) +
                      picking("c", "a b", {"f"}) + picking("g h i", "f", {"a b"});
   EXPECT_NEAR(loss_of({{{"a b", "c", "d e"}}, {{"f", "g h i", ""}}}), due / 4, 1e-4);
+}
+
+TEST_F(PairLoss, TakesEachNegative) {
+  EXPECT_NEAR(loss_of({{{"a b", "c", "d e", "", "f", "g h"}}}), picking("a b", "c", {"d e", "f", "g h"}) / 2,
+              1e-4);
+}
+
+TEST_F(PairLoss, EvaluationSearchesForEachPositiveAmongAllNegatives) {
+  // "A" is the query itself to the tokenizer, so it ranks first and each positive second.
+  const std::vector<TextPair> rows{{.texts = {"a", "b", "", "", "A"}, .more_positives = {"c", "d e"}}};
+  const PairScores scores = score_pairs(embed, rows);
+  EXPECT_EQ(scores.evaluation.metrics.at("mrr"), 0.5);
+  EXPECT_EQ(scores.mistakes.rows.size(), 3);
 }
 
 TEST_F(PairLoss, TakesNoDuplicateForANegative) {

@@ -10,7 +10,7 @@
 #include "support/draws.hpp"
 #include "support/errors.hpp"
 #include "support/paths.hpp"
-#include "tasks/embedding/pair_table.hpp"
+#include "tasks/embedding/pair_examples.hpp"
 #include "tasks/multi_label/label_table.hpp"
 #include "tasks/question_answering/question_file.hpp"
 #include "tasks/tagging/tagged_file.hpp"
@@ -140,9 +140,9 @@ TEST_F(TaskFile, RandomSentencesComeBackFromEachSchemeAndLayout) {
 TEST_F(TaskFile, RandomSpansAndAnswersKeepTheirCodePoints) {
   for (int seed = 0; seed < 100; ++seed) {
     testing::Draws draws(seed);
-    const std::string before = draws.text();
+    const std::string before = draws.text() + ' ';
     const std::string part = draws.text();
-    const std::string text = before + part + draws.text();
+    const std::string text = before + part + ',' + draws.text();
     const std::size_t start = formats::count_characters(before);
     const std::size_t end = start + formats::count_characters(part);
     const std::string spans = fmt::format("[[{}, {}, \"X\"]]", start, end);
@@ -230,8 +230,19 @@ TEST_F(TaskFile, ConllColumnsAreGuessedOnlyWhereThereIsNoDoubt) {
       ElementsAre("a b c|PER 0 1", "d e|PER 2 3"));
 }
 
-TEST_F(TaskFile, ASpanThatCutsAWordGetsAWarningUnlessItsScriptHasNoSpaces) {
-  entities("a.jsonl", R"({"text": "Zoë ran", "spans": [[0, 2, "PER"]]})");
+std::string repeated(const std::string& text, int times) {
+  std::string all;
+  for (int i = 0; i < times; ++i) all += text;
+  return all;
+}
+
+std::string span_line(const std::string& text, const std::string& spans) {
+  return fmt::format("{{\"text\": {}, \"spans\": [{}]}}\n", quoted_for_json(text), spans);
+}
+
+TEST_F(TaskFile, ARareSpanThatCutsAWordGetsAWarningUnlessItsScriptHasNoSpaces) {
+  entities("a.jsonl",
+           span_line("Zoë ran", R"([0, 2, "PER"])") + repeated(span_line("Zoë, run", R"([5, 8, "X"])"), 19));
   EXPECT_THAT(reading.warnings, ElementsAre(HasSubstr("a.jsonl:1: a span starts or ends inside a word")));
   entities("a.jsonl", R"({"text": "トヨタは東京に", "spans": [[0, 3, "ORG"], [4, 6, "LOC"]]})");
   EXPECT_THAT(reading.warnings, ElementsAre());
@@ -313,10 +324,11 @@ TEST_F(TaskFile, ListsOfLabelsAreReadAsEachToolPrintsThem) {
 }
 
 TEST_F(TaskFile, AnswersAreFoundInEachForm) {
-  for (const char* answer : {R"("answer": "1")", R"("answer": 1, "answer_start": 13)", R"("answers": ["1"])",
-                             R"("answers.text": ["1"], "answers.answer_start": [13])",
-                             R"("answers": {"text": ["1"], "answer_start": [13]})",
-                             R"("answers": [{"text": "1", "start": 14}])"}) {
+  for (const char* answer :
+       {R"("answer": "1")", R"("answer": 1, "answer_start": 13)", R"("answers": ["1"])",
+        R"("answers.text": ["1"], "answers.answer_start": [13])",
+        R"("answers": {"text": ["1"], "answer_start": [13]})", R"("answers": [{"text": "1", "start": 14}])",
+        R"("answers": [{"text": "1", "start": 12}])"}) {
     EXPECT_THAT(
         answers("a.jsonl", fmt::format(R"({{"question": "q", "context": "😀 In 1912 is 1.", {}}})", answer)),
         ElementsAre("q|1|13 14"))
@@ -353,6 +365,270 @@ TEST_F(TaskFile, PairsHaveTheirColumnsGuessedOrAskedFor) {
               ElementsAre(HasSubstr("a.csv:2: the score \"neutral\"")));
   EXPECT_THAT(pairs("a.csv", "query,passage\na,\n"),
               ElementsAre(HasSubstr("a.csv:2: the text \"passage\" is blank")));
+}
+
+TEST_F(TaskFile, TheMarkBetweenLabelsIsFoundWhereItIsPlain) {
+  for (const std::string mark : {"#", ";", "|", " | ", "/", "+", " & ", " "}) {
+    const std::string file =
+        fmt::format("text,label\none,bug\ntwo,bug{0}ui\nthree,ui{0}bug\nfour,new{0}ui\n", mark);
+    EXPECT_THAT(labels("a.csv", file), ElementsAre("one|bug", "two|bug|ui", "three|bug|ui", "four|new|ui"))
+        << mark;
+    EXPECT_EQ(reading.head.label_separator.size(), 1);
+  }
+  EXPECT_THAT(labels("a.csv", "text,label\none,food#price\ntwo,food#taste\nthree,wine#price\n"),
+              ElementsAre(HasSubstr("may be one label or several")));
+  EXPECT_THAT(labels("a.csv", "text,label\none,C\ntwo,C#;Go\nthree,Go;C\nfour,C#\n"),
+              ElementsAre("one|C", "two|C#|Go", "three|C|Go", "four|C#"));
+  EXPECT_THAT(labels("a.csv", "text,label\none,ui/ux\ntwo,ui\nthree,ux\n"),
+              ElementsAre("one|ui/ux", "two|ui", "three|ux"));
+  Source test = source("a.csv", "text,label\none,ui#bug\n");
+  test.trained.labels = {"bug", "ui"};
+  EXPECT_THAT(read_label_table(test, reading).at(0).labels, ElementsAre(0, 1));
+}
+
+TEST_F(TaskFile, NamesOfLabelsAreReadFromSeveralColumns) {
+  const std::string rows = "one,bug,NONE,\ntwo,ui,bug,new\nthree,None,n/a,-\n";
+  const Strings due{"one|bug", "two|bug|new|ui", "three"};
+  for (const std::string header : {"label1,label2,label3", "Tag 1,Tag 2,Tag 3", "label,label.1,label.2"})
+    EXPECT_EQ(labels("a.csv", "text," + header + '\n' + rows), due) << header;
+  Source test = source("a.csv", "text,first,second,third\n" + rows);
+  test.trained = {.labels = {"bug", "new", "ui"}, .text_columns = {"text"}};
+  EXPECT_THAT(read_label_table(test, reading).at(1).labels, ElementsAre(0, 1, 2));
+  EXPECT_THAT(labels("a.csv", "text,label1,label2\none,1,0\ntwo,1,1\n"),
+              ElementsAre("one|label1", "two|label1|label2"));
+  format.label_columns = {"first", "second", "third"};
+  EXPECT_EQ(labels("a.csv", "text,first,second,third\n" + rows), due);
+  EXPECT_THAT(labels("a.csv", "text,first,second,third\none,present,absent,absent\n"),
+              ElementsAre(HasSubstr("not 0 or 1")));
+}
+
+TEST_F(TaskFile, RandomSentencesComeBackFromATableWithAWordInEachRow) {
+  const Strings headers{"sentence_id,words,labels", "Sentence #,Word,POS,Tag", "id,token,ner_tag",
+                        "doc,sent,word,tag",        "word_id,word,tag",        "word,tag"};
+  for (int seed = 0; seed < 180; ++seed) {
+    testing::Draws draws(seed);
+    const std::size_t layout = seed / 3 % headers.size();
+    std::string table = headers[layout] + '\n';
+    std::string json;
+    Strings due;
+    for (int number = 0, count = 2 + draws.below(4); number < count; ++number) {
+      const RandomSentence sentence = random_sentence(draws, seed % 3);
+      due.push_back(sentence.shown);
+      for (std::size_t i = 0; i < sentence.words.size(); ++i) {
+        const std::string &word = sentence.words[i], &tag = sentence.tags[i], id = std::to_string(number);
+        const std::array rows{Strings{id, word, tag},
+                              Strings{i == 0 ? "Sentence: " + id : "", word, "NN", tag},
+                              Strings{"s" + id, word, tag},
+                              Strings{std::to_string(number / 3),
+                                      std::to_string(number / 3 == 0 ? number : number - 1), word, tag},
+                              Strings{std::to_string(i + 1), word, tag},
+                              Strings{word, tag}};
+        table += formats::csv_line(rows[layout]);
+        json += fmt::format("{{\"sentence\": {}, \"word\": {}, \"tag\": \"{}\"}}\n", id,
+                            quoted_for_json(word), tag);
+      }
+      if (layout + 1 == headers.size()) table += ",\n";
+    }
+    EXPECT_EQ(entities("in.csv", table), due) << table;
+    EXPECT_EQ(entities("in.jsonl", json), due) << json;
+  }
+}
+
+TEST_F(TaskFile, ATableOfWordsIsReadUnderAnyNameAndAnsweredBySentence) {
+  const std::string table =
+      "Sentence #,Word,Tag\nSentence: 1,Al,B-PER\n,ran,O\nSentence: 2,to,O\n,Rome,B-LOC\n";
+  for (const char delimiter : {',', ';', '\t'}) {
+    std::string file = table;
+    std::ranges::replace(file, ',', delimiter);
+    EXPECT_THAT(entities("in.txt", file), ElementsAre("Al ran|PER 0 2", "to Rome|LOC 3 7")) << file;
+  }
+  const auto sentences = read_sentences(source("in.csv", "sent_id,word\n1,Al\n1,ran\n2,to\n2,Rome\n"));
+  EXPECT_THAT(sentences.value().at(1).words, ElementsAre("to", "Rome"));
+  EXPECT_FALSE(read_sentences(source("in.csv", "id,word\n1,Al\n2,ran\n")));
+  EXPECT_FALSE(read_sentences(source("in.txt", "big world\nsmall world\nsmall talk\n")));
+  EXPECT_THAT(entities("in.csv", "sentence,word,tag\n7,Al,B-PER\n9,to,O\n7,ran,O\n9,Rome,B-LOC\n"),
+              ElementsAre(HasSubstr("keep the words of each together")));
+}
+
+TEST_F(TaskFile, ConlluGivesItsPartsOfSpeech) {
+  const std::string file =
+      "# text = Don't go\n1-2\tDon't\t_\t_\t_\t_\t_\t_\t_\t_\n1\tDo\tdo\tAUX\tVB\t_\t3\taux\t_\t_\n"
+      "2\tn't\tnot\tPART\tRB\t_\t3\tadvmod\t_\t_\n2.1\tyou\tyou\tPRON\tPRP\t_\t_\t_\t3:nsubj\t_\n"
+      "3\tgo\tgo\tPART\tVB\t_\t0\troot\t_\tSpaceAfter=No\n";
+  EXPECT_THAT(entities("in.conllu", file), ElementsAre("Do n't go|AUX 0 2|PART 3 6|PART 7 9"));
+  EXPECT_TRUE(is_tagged(source("in.conllu", file)));
+}
+
+TEST_F(TaskFile, AnOutsideTagMayHaveAnotherName) {
+  const auto conll = [](const std::string& outside, const std::string& first, const std::string& second) {
+    return fmt::format("Al\t{1}\nLee\t{2}\nran\t{0}\nfar\t{0}\naway\t{0}\n", outside, first, second);
+  };
+  for (const char* outside : {"OTHER", "None", "0", "_", "-", "keine"}) {
+    EXPECT_THAT(entities("a.txt", conll(outside, "PER", "PER")), ElementsAre("Al Lee ran far away|PER 0 6"))
+        << outside;
+    EXPECT_THAT(entities("a.txt", conll(outside, "B-PER", "I-PER")),
+                ElementsAre("Al Lee ran far away|PER 0 6"))
+        << outside;
+  }
+  EXPECT_THAT(entities("a.csv", "sentence,word,tag\n1,Al,PER\n1,Lee,PER\n1,ran,\n"),
+              ElementsAre("Al Lee ran|PER 0 6"));
+  EXPECT_THAT(entities("a.txt", "a NOUN\nb NOUN\nc OTHER\nd OTHER\ne OTHER\n"),
+              ElementsAre("a b c d e|NOUN 0 1|NOUN 2 3|OTHER 4 5|OTHER 6 7|OTHER 8 9"));
+  EXPECT_THAT(entities("a.txt", "a Nc\nb Nc\nc Vm\nd Sp\n"),
+              ElementsAre("a b c d|Nc 0 1|Nc 2 3|Vm 4 5|Sp 6 7"));
+
+  Source older = source("a.txt", conll("OTHER", "PER", "PER"));
+  older.guess = Guessing::first_rows;
+  EXPECT_EQ(read_tagged(older, reading).at(0).entities.size(), 5)
+      << "a run of release 0.2 resumes as it began";
+  older = {.path = older.path, .trained = {.labels = {"OTHER", "PER"}}};
+  EXPECT_EQ(read_tagged(older, reading).at(0).entities.size(), 5) << "its model is scored as it was trained";
+}
+
+TEST_F(TaskFile, TagsAndKindsMayBeNumbers) {
+  EXPECT_THAT(
+      entities("a.jsonl",
+               R"({"text": "Al ran", "annotations": [{"label": 7, "start_offset": 0, "end_offset": 2}]})"),
+      ElementsAre("Al ran|7 0 2"));
+  const auto rows = [](const char* column, const char* tags) {
+    return fmt::format(R"({{"tokens": ["a", "b", "c", "d", "e", "f", "g", "h"], "{}": [{}]}})", column, tags);
+  };
+  const std::string text = "a b c d e f g h";
+  const std::string iob = rows("ner_tags", "1, 2, 1, 0, 5, 0, 0, 0");
+  EXPECT_THAT(entities("a.jsonl", iob), ElementsAre(text + "|1 0 3|1 4 5|5 8 9"));
+  EXPECT_THAT(entities("a.jsonl", rows("ner_tags", "3, 3, 0, 0, 4, 0, 0, 0")),
+              ElementsAre(text + "|3 0 3|4 8 9"));
+  EXPECT_THAT(entities("a.jsonl", rows("ner_tags", "1, 2, 3, 0, 1, 3, 0, 0")),
+              ElementsAre(HasSubstr("`label_order`")));
+  entities("a.jsonl", rows("pos_tags", "0, 0, 0, 0, 0, 1, 2, 2"));
+  EXPECT_THAT(reading.head.labels, ElementsAre("0", "1", "2"));
+  Source test = source("a.jsonl", iob);
+  test.trained.labels = {"LOC", "PER"};
+  EXPECT_THAT(testing::error_from<InputError>([&] { read_tagged(test, reading); }), HasSubstr("is a number"));
+  format.label_order = {"O", "B-PER", "I-PER", "B-ORG", "I-ORG", "B-LOC"};
+  EXPECT_THAT(entities("a.jsonl", iob), ElementsAre(text + "|PER 0 3|PER 4 5|LOC 8 9"));
+}
+
+// `unit` is 0 for code points, 1 for UTF-16 and 2 for bytes.
+std::size_t length_in(int unit, const std::string& text) {
+  if (unit == 2) return text.size();
+  return formats::count_characters(text) + (unit == 1 ? std::ranges::count(text, '\xF0') : 0);
+}
+
+TEST_F(TaskFile, RandomOffsetsAreReadHoweverTheyCount) {
+  constexpr std::array kWords{"😀😀", "Zoë", "naïve", "Αθήνα", "words", "🎉", "Oslo"};
+  constexpr std::array kNames{"Ana Ruiz", "Zoë", "Αθήνα"};
+  for (int seed = 0; seed < 70; ++seed) {
+    testing::Draws draws(seed);
+    const int unit = seed % 7 % 3;
+    const int past_end = seed % 7 < 3 ? 0 : 1;
+    const int first = seed % 7 == 6 ? 1 : 0;
+    std::string spans;
+    std::string questions;
+    Strings due_spans;
+    Strings due_answers;
+    for (int row = 0; row < 12; ++row) {
+      const std::string name = kNames[draws.below(kNames.size())];
+      std::string before;
+      for (int count = draws.below(12); count > 0; --count)
+        before += kWords[draws.below(kWords.size())] + std::string(" ");
+      const std::string text =
+          fmt::format("{0}{1}{2}{1}", before, name, std::array{" ", ", ", ". "}[draws.below(3)]);
+      const std::size_t start = length_in(unit, before) + first;
+      spans +=
+          span_line(text, fmt::format("[{}, {}, \"X\"]", start, start + length_in(unit, name) - past_end));
+      questions += fmt::format(
+          "{{\"question\": \"q\", \"context\": \"{}\", \"answer\": \"{}\", \"answer_start\": {}}}\n", text,
+          name, start);
+      const std::string place = fmt::format("{} {}", length_in(0, before), length_in(0, before + name));
+      due_spans.push_back(fmt::format("{}|X {}", text, place));
+      due_answers.push_back(fmt::format("q|{}|{}", name, place));
+    }
+    EXPECT_EQ(entities("in.jsonl", spans), due_spans) << seed;
+    EXPECT_EQ(answers("in.jsonl", questions), due_answers) << seed;
+    EXPECT_THAT(reading.warnings, ElementsAre());
+  }
+}
+
+TEST_F(TaskFile, OffsetsThatFitNoCountingOrTwoAreRefused) {
+  const std::string good = span_line("Anna Berg", R"([5, 9, "PER"])");
+  const std::string mixed = good + good + span_line("Anna Berg", R"([5, 8, "PER"])");
+  EXPECT_THAT(entities("a.jsonl", mixed),
+              ElementsAre(HasSubstr("a.jsonl:3: the span from 5 to 8 is \"Ber\"")));
+  EXPECT_THAT(entities("a.jsonl", span_line("😀😀😀 ab ab ab abcde", R"([13, 15, "X"])")),
+              ElementsAre(HasSubstr("may count UTF-16 units from 0, with exclusive ends; or bytes")));
+  const std::string slip = span_line("東京に行く", R"([2, 2, "LOC"])");
+  EXPECT_THAT(entities("a.jsonl", repeated(span_line("東京に行く", R"([0, 2, "LOC"])"), 9) + slip),
+              ElementsAre(HasSubstr("a.jsonl:10: the span from 2 to 2 holds no word")));
+  format.skip_bad_rows = true;
+  EXPECT_THAT(entities("a.jsonl", mixed), ElementsAre("Anna Berg|PER 5 9", "Anna Berg|PER 5 9"));
+  EXPECT_EQ(reading.skipped_rows, 1);
+}
+
+std::string question_line(const std::string& context, const std::string& answer) {
+  return fmt::format("{{\"question\": \"q\", \"context\": {}, \"answer\": {}}}\n", quoted_for_json(context),
+                     quoted_for_json(answer));
+}
+
+TEST_F(TaskFile, RandomAnswersAreFoundHoweverTheyAreTyped) {
+  const std::vector<Strings> spellings{{"Oslo", "OSLO", "oslo"}, {"café", "cafe\u0301", "CAFÉ"},
+                                       {"it's", "it’s", "it`s"}, {"“so”", "\"so\"", "«so»"},
+                                       {"1–2", "1-2", "1 -- 2"}, {"ﬁne", "fine", "ｆｉｎｅ"},
+                                       {"Straße", "STRASSE"},    {"한", "\u1112\u1161\u11ab"}};
+  const Strings spaces{" ", "  ", "\n", "\u00a0"};
+  for (int seed = 0; seed < 200; ++seed) {
+    testing::Draws draws(seed);
+    std::string part;
+    std::string typed;
+    for (int count = 1 + draws.below(4); count > 0; --count) {
+      const Strings& word = spellings[draws.below(spellings.size())];
+      for (std::string* text : {&part, &typed})
+        *text += (text->empty() ? "" : spaces[draws.below(spaces.size())]) + word[draws.below(word.size())];
+    }
+    EXPECT_THAT(answers("a.jsonl", question_line("😀 see " + part + " there", typed)),
+                ElementsAre(fmt::format("q|{}|6 {}", part, 6 + formats::count_characters(part))))
+        << typed;
+  }
+  EXPECT_THAT(answers("a.jsonl", question_line("because the US, too", "us")), ElementsAre("q|US|12 14"));
+  EXPECT_THAT(answers("a.jsonl", question_line("a a a b, then", "A a b.")), ElementsAre("q|a a b|2 7"));
+  EXPECT_THAT(answers("a.jsonl", question_line("because", "US")),
+              ElementsAre(HasSubstr("is not in the context")));
+  EXPECT_THAT(answers("a.csv", "question,context,answer,answer_start\nq,Rome or rome,rome,0\n"),
+              ElementsAre("q|Rome|0 4"));
+}
+
+TEST_F(TaskFile, EachNegativeAndPositiveIsRead) {
+  for (
+      const char* row :
+      {R"("positive": "p", "negative_1": "a", "negative_10": "c", "negative_2": "b", "negative_1_id": 4)",
+       R"("pos": ["p"], "neg": ["a", "b", "", "c"], "neg_scores": [1, 2, 3, 4])",
+       R"("positive_passages": [{"text": "p"}], "negative_passages": [{"text": "a"}, {"text": "b"}], "neg": "c")"}) {
+    const Strings found = pairs("a.jsonl", fmt::format(R"({{"query": "q", {}}})", row));
+    EXPECT_THAT(found, ElementsAre(::testing::AnyOf("q|p|a|b|c|-1", "q|p|c|a|b|-1"))) << row;
+  }
+  EXPECT_THAT(pairs("a.csv", "query,pos,neg\nq,['p'],\"['a', \"\"it's\"\"]\"\nr,['s'],[]\n"),
+              ElementsAre("q|p|a|it's|-1", "r|s|-1"));
+  EXPECT_THAT(pairs("a.csv", "query,passage\nq,['p']\nr,s\nt,[1]\n"),
+              ElementsAre("q|['p']|-1", "r|s|-1", "t|[1]|-1"));
+  EXPECT_THAT(pairs("a.jsonl", R"({"query": "q", "pos": [17]})"),
+              ElementsAre(HasSubstr("no text or list of texts")));
+  EXPECT_THAT(pairs("a.jsonl", R"({"query": "q", "pos": []})"), ElementsAre(HasSubstr("\"pos\" is blank")));
+  for (const char* row :
+       {R"({"query": "q", "pos": ["a", "b"]})", R"({"query": "q", "positive_1": "a", "positive_2": "b"})"}) {
+    const TextPair pair = read_pairs(source("a.jsonl", row), reading).at(0);
+    EXPECT_THAT(pair.texts, ElementsAre("q", "a"));
+    EXPECT_THAT(pair.more_positives, ElementsAre("b"));
+  }
+}
+
+TEST(PairExamples, UseAllTextsOfARowInOneShape) {
+  const std::vector<TextPair> rows{{.texts = {"q", "p", "1", "2", "3", "4", "5", "6", "7"}},
+                                   {.texts = {"r", "s", "", "8"}, .more_positives = {"t"}}};
+  const PairExamples examples(rows, rows);
+  Strings shown;
+  for (int i = 0; i < examples.size(); ++i)
+    shown.push_back(fmt::format("{}", fmt::join(examples[i].texts, "|")));
+  EXPECT_THAT(shown, ElementsAre("q|p|1|2|3|4|5", "q|p|6|7|1|2|3", "r|s|8||||", "r|t|8||||"));
 }
 
 }  // namespace

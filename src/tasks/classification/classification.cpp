@@ -12,6 +12,7 @@
 #include "tasks/classification/recipe.hpp"
 #include "tasks/driver/default_recipe.hpp"
 #include "tasks/heads/sequence_examples.hpp"
+#include "tasks/tables/label_lists.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -48,6 +49,33 @@ void expect_classes(const TaskData& data) {
       data.head.label_column, numbers);
 }
 
+// A few rows with two labels may be slips, which only get a warning.
+void expect_one_label_for_a_text(const TaskData& data) {
+  constexpr std::int64_t kRowsToASlip = 20;
+  const std::vector<std::string>& names = data.head.labels;
+  if (are_tags(names) && std::ranges::count(names, "O") > 0) {
+    refuse(
+        "the column \"{}\" holds the tags of words; use `task = tagging`, or `task = classification` if each "
+        "is a class",
+        data.head.label_column);
+  }
+  const std::optional<char> mark = separator_of({names.begin(), names.end()});
+  if (!mark) return;
+  const std::vector<std::int64_t> sizes = data.class_sizes();
+  std::int64_t joined_rows = 0;
+  std::string example;
+  for (std::size_t id = 0; id < names.size(); ++id) {
+    if (names[id].find(*mark) == std::string::npos) continue;
+    joined_rows += sizes[id];
+    example = names[id];
+  }
+  if (kRowsToASlip * joined_rows < std::ssize(data.train)) return;
+  refuse(
+      "the column \"{}\" joins several labels, as in \"{:.60}\"; use `task = multi-label`, or `task = "
+      "classification` if each is a class",
+      data.head.label_column, example);
+}
+
 }  // namespace
 
 void Classification::read_data(RunSettings& settings) {
@@ -55,7 +83,10 @@ void Classification::read_data(RunSettings& settings) {
       options().task.empty() ? options().regression : options().task == "regression";
   is_regression_ = settings.resolve(option_of(&FinetuneOptions::regression).flag, asked, false);
   RowTask::read_data(settings);
-  if (!asked && settings.is_new()) expect_classes(data());
+  if (!asked && settings.is_new()) {
+    expect_classes(data());
+    expect_one_label_for_a_text(data());
+  }
   if (is_regression_) scale_ = scale_of(rows(Split::train));
 }
 

@@ -30,11 +30,14 @@ struct WholeBatch {
   Tensor places;
 
   /// The cross entropy with which each row's text `from` picks its text `to` among those of all rows, and
-  /// among their third texts if asked. A candidate is left out if it is the query itself, or belongs with it
+  /// among their negatives if asked. A candidate is left out if it is the query itself, or belongs with it
   /// in any row.
-  Tensor contrast(std::int64_t from, std::int64_t to, bool with_third) const {
+  Tensor contrast(std::int64_t from, std::int64_t to, bool with_negatives) const {
     const auto offered = [&](const Tensor& x) {
-      return with_third ? concatenate({text_at(x, to), text_at(x, 2)}, 0) : text_at(x, to);
+      std::vector<Tensor> texts{text_at(x, to)};
+      for (std::int64_t text = 2; with_negatives && text < x.dim(1); ++text)
+        texts.push_back(text_at(x, text));
+      return texts.size() > 1 ? concatenate(texts, 0) : texts.front();
     };
     const Tensor candidates = offered(ids);                                   // [candidates]
     const Tensor queries = expand_dims(take(text_at(ids, from), places), 1);  // [examples, 1]
@@ -50,9 +53,9 @@ struct WholeBatch {
   }
 };
 
-// In both directions. A third text is a negative only for the first.
+// In both directions. The negatives are such only for the first text.
 Loss in_batch_loss(const WholeBatch& all) {
-  return mean((all.contrast(0, 1, all.ids.dim(1) > 2) + all.contrast(1, 0, false)) * 0.5);
+  return mean((all.contrast(0, 1, true) + all.contrast(1, 0, false)) * 0.5);
 }
 
 // CoSENT (Su, 2022): of any two pairs, that with the higher score should have the higher cosine. It needs no

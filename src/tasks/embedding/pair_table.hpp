@@ -10,11 +10,12 @@
 namespace levin::tasks {
 
 struct TextPair {
-  /// Two that belong together, or that have a score. A third does not belong with the first, and may be
-  /// blank.
+  /// Two that belong together, or that have a score. Any further ones are negatives, which do not belong with
+  /// the first, and may be blank.
   std::vector<std::string> texts;
   std::optional<double> score;  ///< All rows of a file have one, or none has.
   std::int64_t line = 0;
+  std::vector<std::string> more_positives;  ///< They belong with the first text, as the second does.
 };
 
 inline Text input_of(const TextPair& pair) { return {pair.texts[0], pair.texts[1]}; }

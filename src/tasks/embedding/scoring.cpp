@@ -22,7 +22,10 @@ struct Texts {
     const auto add = [&](std::string_view text) {
       if (!text.empty() && ids.try_emplace(text, all.size()).second) all.push_back(text);
     };
-    for (const TextPair& pair : pairs) std::for_each(pair.texts.begin() + 1, pair.texts.end(), add);
+    for (const TextPair& pair : pairs) {
+      std::for_each(pair.texts.begin() + 1, pair.texts.end(), add);
+      std::ranges::for_each(pair.more_positives, add);
+    }
     candidates = all.size();
     for (const TextPair& pair : pairs) add(pair.texts[0]);
     // The products of vectors of length 1 are their cosines.
@@ -95,17 +98,22 @@ void search(const Texts& texts, std::span<const TextPair> pairs, const Embedder&
 
 PairScores score_search(const Texts& texts, std::span<const TextPair> pairs, const Embedder& embedder) {
   std::map<std::string_view, std::set<std::size_t>> passed_over;
-  for (const TextPair& pair : pairs)
-    passed_over[pair.texts[0]].insert({texts.ids.at(pair.texts[0]), texts.ids.at(pair.texts[1])});
-  GravestRows mistakes({.title = "Texts that find another first",
-                        .text = "If the other fits too, add that pair. If not, make it the row's third text.",
-                        .header = {"line", "text", "belongs with", "its rank", "found first"}});
+  for (const TextPair& pair : pairs) {
+    std::set<std::size_t>& own = passed_over[pair.texts[0]];
+    own.insert({texts.ids.at(pair.texts[0]), texts.ids.at(pair.texts[1])});
+    for (const std::string& positive : pair.more_positives) own.insert(texts.ids.at(positive));
+  }
+  GravestRows mistakes(
+      {.title = "Texts that find another first",
+       .text = "If the other fits too, add that pair. If not, make it a negative of the row.",
+       .header = {"line", "text", "belongs with", "its rank", "found first"}});
   double first = 0;
   double in_ten = 0;
   std::vector<double> reciprocals;
-  search(texts, pairs, embedder, [&](const TextPair& pair, std::span<const float> similarities) {
+  const auto find = [&](const TextPair& pair, const std::string& positive,
+                        std::span<const float> similarities) {
     const std::set<std::size_t>& no_rivals = passed_over.at(pair.texts[0]);
-    const std::size_t due = texts.ids.at(pair.texts[1]);
+    const std::size_t due = texts.ids.at(positive);
     std::size_t best = due;
     int rank = 1;
     for (std::size_t other = 0; other < similarities.size(); ++other) {
@@ -118,10 +126,14 @@ PairScores score_search(const Texts& texts, std::span<const TextPair> pairs, con
     in_ten += rank <= 10 ? 1 : 0;
     reciprocals.push_back(1.0 / rank);
     if (rank == 1) return;
-    mistakes.add(rank, {std::to_string(pair.line), shortened(pair.texts[0]), shortened(pair.texts[1]),
+    mistakes.add(rank, {std::to_string(pair.line), shortened(pair.texts[0]), shortened(positive),
                         std::to_string(rank), shortened(texts.all[best])});
+  };
+  search(texts, pairs, embedder, [&](const TextPair& pair, std::span<const float> similarities) {
+    find(pair, pair.texts[1], similarities);
+    for (const std::string& positive : pair.more_positives) find(pair, positive, similarities);
   });
-  const auto count = static_cast<double>(pairs.size());
+  const auto count = static_cast<double>(reciprocals.size());
   const Estimate mrr = mean_estimate("mrr", reciprocals);
   return {{.metrics = {{"recall_at_1", first / count}, {"recall_at_10", in_ten / count}, {"mrr", mrr.value}},
            .estimate = mrr},

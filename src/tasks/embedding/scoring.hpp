@@ -15,8 +15,8 @@ struct PairScores {
 
 /// Texts are compared by `Embedder::similarity`. With scores, the figures are its "spearman" and "pearson".
 ///
-/// Else each row's first text searches all second and third texts, for "recall_at_1", "recall_at_10" and
-/// "mrr". Its own copy, and its partners in other rows, are passed over.
+/// Else each row's first text searches all the others for each of its positives, for "recall_at_1",
+/// "recall_at_10" and "mrr". Its own copy, and its partners in other rows, are passed over.
 PairScores score_pairs(const Embedder& embedder, std::span<const TextPair> pairs);
 
 }  // namespace levin::tasks

@@ -5,6 +5,7 @@
 #include "models/sentence_modules.hpp"
 #include "tasks/driver/default_recipe.hpp"
 #include "tasks/driver/row_task.hpp"
+#include "tasks/embedding/pair_examples.hpp"
 #include "tasks/embedding/pair_model.hpp"
 #include "tasks/embedding/scoring.hpp"
 #include "tasks/inference/table_pipeline.hpp"
@@ -49,7 +50,8 @@ class EmbeddingTask final : public RowTask<TextPair> {
       refuse("`train` and `validation` must both have scores, or neither");
     // An encoder that has not learnt to embed has much farther to go.
     const bool embeds = are_known(start.modules);
-    return {.recipe = {.epochs = epochs_for(std::ssize(all), 32, embeds ? 30 : 150, 1, embeds ? 4 : 20),
+    return {.recipe = {.epochs = epochs_for(PairExamples(all, all).size(), 32, embeds ? 30 : 150, 1,
+                                            embeds ? 4 : 20),
                        .batch_size = 32,
                        .sequence_length = earlier_.max_length > 0 ? earlier_.max_length : kUsualLength,
                        .learning_rate = default_learning_rate(model.config) * (embeds ? 0.5 : 1)},
@@ -66,13 +68,13 @@ class EmbeddingTask final : public RowTask<TextPair> {
   }
 
   std::unique_ptr<TaskDataset> dataset(Split split, const models::SavedModel& start) override {
-    const Rows pairs = rows(split);
+    const PairExamples pairs(rows(split), rows(Split::all));
     const std::shared_ptr modules = modules_for(start);
     const Tokenizer tokenizer = modules->lower_case
                                     ? text::with_lower_case(start.tokenizer)
                                           .with_special_tokens(start.tokenizer.reads_special_tokens())
                                     : start.tokenizer;
-    return std::make_unique<MadeDataset>(std::ssize(pairs), [=](std::int64_t index) {
+    return std::make_unique<MadeDataset>(pairs.size(), [=](std::int64_t index) {
       return encode_pair(pairs[index], modules->prompt, tokenizer, modules->max_length);
     });
   }

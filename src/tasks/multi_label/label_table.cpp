@@ -8,6 +8,7 @@
 #include "core/fail.hpp"
 #include "formats/cells.hpp"
 #include "tasks/multi_label/flags.hpp"
+#include "tasks/multi_label/name_columns.hpp"
 #include "tasks/tables/columns.hpp"
 #include "tasks/tables/json_cells.hpp"
 #include "tasks/tables/label_lists.hpp"
@@ -100,16 +101,17 @@ class LabelTable {
   explicit LabelTable(const Source& source)
       : file_(source.path, source.format.encoding),
         table_(file_.open(options_for(source))),
-        flags_(flag_columns(table_, source)),
+        names_(name_columns(table_, source)),
+        flags_(names_.empty() ? flag_columns(table_, source) : Indices()),
         separator_(source.format.label_separator.empty() ? source.trained.label_separator
                                                          : source.format.label_separator) {
     TableFormat format = source.format;
     const auto usual =
         first_column(table_, {source.trained.label_column, "labels", "label", "tags", "accept"});
-    if (flags_.empty() && format.label_column.empty() && usual)
+    if (several().empty() && format.label_column.empty() && usual)
       format.label_column = std::to_string(*usual + 1);
-    columns_ = choose_columns(table_, format, source.trained, RowUse::labelled, source.guess, flags_);
-    if (flags_.empty()) inspect_lists(source.guess);
+    columns_ = choose_columns(table_, format, source.trained, RowUse::labelled, source.guess, several());
+    if (several().empty()) inspect_lists(source);
     const Labels present(flag_names());
     for (const std::string& label : source.trained.labels) {
       if (!flags_.empty() && !present.find(label))
@@ -122,10 +124,9 @@ class LabelTable {
   const RecordFile& file() const { return file_; }
   const Columns& columns() const { return columns_; }
 
-  Cells flag_names() const {
-    Cells names;
-    for (const std::size_t column : flags_) names.push_back(table_.columns()[column]);
-    return names;
+  Cells flag_names() const { return names_of_columns(flags_); }
+  Cells label_columns() const {
+    return names_of_columns(several().empty() ? Indices{columns_.label.value()} : several());
   }
 
   /// For lists of flags, the number of each place.
@@ -136,7 +137,7 @@ class LabelTable {
   }
 
   std::optional<std::string> note_of_unused() const {
-    Indices used = flags_;
+    Indices used = several();
     used.insert(used.end(), columns_.text.begin(), columns_.text.end());
     used.push_back(columns_.label.value());
     return tasks::note_of_unused(table_, used, columns_.restating);
@@ -145,13 +146,14 @@ class LabelTable {
   models::HeadInfo column_names() const {
     models::HeadInfo head = columns_.names_in(table_);
     head.label_separator = separator_;
-    if (!flags_.empty()) head.label_column.clear();
+    if (!several().empty()) head.label_column.clear();
     return head;
   }
 
   /// Throws `InputError` with what is wrong with the row.
   Cells names_of(const Row& row) const {
     if (!flags_.empty()) return flagged_names(row);
+    if (!names_.empty()) return names_in_columns(row);
     const std::string& cell = row.cells[*columns_.label];
     return flags_in_a_list_ > 0 ? flagged_places(cell) : listed_names(cell);
   }
@@ -165,11 +167,37 @@ class LabelTable {
     return options;
   }
 
+  // The columns of the labels, if they are in more than one.
+  const Indices& several() const { return names_.empty() ? flags_ : names_; }
+
+  Cells names_of_columns(const Indices& columns) const {
+    Cells names;
+    for (const std::size_t column : columns) names.push_back(table_.columns()[column]);
+    return names;
+  }
+
   std::optional<Cells> items_in(std::string_view cell) const {
     return names_in(cell, separator_.empty() ? "," : separator_);
   }
 
-  void inspect_lists(Guessing guess) {
+  // A list has its own commas, and a label that the model has is never parted.
+  void guess_separator(const Cells& trained) {
+    std::set<std::string> cells;
+    for (const Cells& row : table_.sample()) {
+      const std::string_view cell = formats::trimmed(row[*columns_.label]);
+      if (cell.find_first_of("[{(") == 0 || cell.starts_with("c(")) return;
+      cells.emplace(cell);
+    }
+    cells.insert(trained.begin(), trained.end());
+    const char mark = separator_of(cells).value_or(',');
+    const auto has_mark = [&](const std::string& name) { return name.find(mark) != name.npos; };
+    if (mark != ',' && std::ranges::none_of(trained, has_mark)) separator_ = mark;
+  }
+
+  void inspect_lists(const Source& source) {
+    const Guessing guess = source.guess;
+    const bool is_given = !separator_.empty();
+    if (!is_given && guess == Guessing::whole_file) guess_separator(source.trained.labels);
     std::set<std::string> names;
     std::set<std::size_t> lengths;
     for (const Cells& row : table_.sample()) {
@@ -180,7 +208,10 @@ class LabelTable {
     const bool are_plain_flags = lengths.size() == 1 && names == std::set<std::string>{"0", "1"};
     if (guess == Guessing::whole_file || are_plain_flags)
       flags_in_a_list_ = flags_in_a_list(table_.sample(), *columns_.label);
-    if (flags_in_a_list_ > 0) return;
+    if (flags_in_a_list_ > 0) {
+      if (!is_given) separator_.clear();
+      return;
+    }
     if (are_tags({names.begin(), names.end()}))
       refuse("{}: the labels are a tag for each word, and this task takes a set of names", table_.name());
     if (separator_.empty()) expect_no_other_separator(names);
@@ -230,6 +261,14 @@ class LabelTable {
     return names;
   }
 
+  Cells names_in_columns(const Row& row) const {
+    Cells names;
+    for (const std::size_t column : names_) {
+      if (!means_no_label(row.cells[column])) names.push_back(row.cells[column]);
+    }
+    return names;
+  }
+
   Cells flagged_names(const Row& row) const {
     Cells names;
     for (const std::size_t column : flags_) {
@@ -242,6 +281,7 @@ class LabelTable {
 
   RecordFile file_;
   TableReader table_;
+  Indices names_;  // Each of these columns holds a label's name.
   Indices flags_;
   Columns columns_;
   std::string separator_;
@@ -260,8 +300,8 @@ Labels labels_in(const std::vector<Cells>& names, const LabelTable& table, Guess
   const std::size_t count = labels.names().size();
   constexpr std::size_t kAlwaysPlausible = 10;
   if (count < 2 || (count > kAlwaysPlausible && count > names.size())) {
-    refuse("{} has {} different labels in {} rows of its column \"{}\"; name another `label_column`",
-           table.file().name(), count, names.size(), reading.head.label_column);
+    refuse("{} has {} different labels in {} rows of its column {}; name another `label_column`",
+           table.file().name(), count, names.size(), quoted_list(table.label_columns()));
   }
   return labels;
 }
@@ -292,9 +332,11 @@ std::vector<MultiLabelRow> read_label_table(const Source& source, Reading& readi
     rows.push_back({.text = std::move(text), .line = row.line});
     names.push_back(std::move(own));
   });
-  reading.notes.push_back(fmt::format(
-      "{}: texts from {}, labels from {}", table.name(), quoted_list(reading.head.text_columns),
-      quoted_list(file.flag_names().empty() ? Cells{reading.head.label_column} : file.flag_names())));
+  reading.notes.push_back(fmt::format("{}: texts from {}, labels from {}", table.name(),
+                                      quoted_list(reading.head.text_columns),
+                                      quoted_list(file.label_columns())));
+  if (source.format.label_separator.empty() && !reading.head.label_separator.empty())
+    reading.notes.back() += fmt::format(", parted at \"{}\"", reading.head.label_separator);
   if (const auto note = trained.names().empty() ? file.note_of_unused() : std::nullopt)
     reading.notes.push_back(*note);
   std::ranges::copy(file.columns().warnings(table, source.trained), std::back_inserter(reading.warnings));

@@ -255,7 +255,7 @@ class MultiLabelPipeline final : public PipelineOf<MultiLabelClassifier> {
 };
 
 bool fits(const Source& sample) {
-  return std::ranges::any_of(std::array{",", ";", "|"}, [&](const char* separator) {
+  return std::ranges::any_of(std::array{"", ",", ";", "|"}, [&](const char* separator) {
     Source source = sample;
     if (source.format.label_separator.empty()) source.format.label_separator = separator;
     Reading reading;

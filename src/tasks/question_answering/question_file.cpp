@@ -4,6 +4,8 @@
 
 #include "core/fail.hpp"
 #include "formats/cells.hpp"
+#include "tasks/question_answering/loose_match.hpp"
+#include "tasks/spans/offsets.hpp"
 #include "tasks/tables/json_cells.hpp"
 #include "tasks/tables/labels.hpp"
 #include "tasks/tables/record_file.hpp"
@@ -61,15 +63,77 @@ std::optional<std::int32_t> first_offset(const std::string& cell) {
 }
 
 // Without a place, a mention that is made of whole words is better than the "1" in "1912".
-Span place_of(const GivenAnswer& answer, const CodePoints& context) {
-  const std::string_view text = formats::trimmed(answer.text);
-  const std::optional<Span> nearest = context.find_near(text, answer.start.value_or(0));
-  if (!nearest) refuse("the answer \"{:.60}\" is not in the context, letter for letter", text);
-  for (std::optional<Span> span = nearest; span && !answer.start; span = context.find_from(text, span->end)) {
-    if (context.parts_words(span->start) && context.parts_words(span->end)) return *span;
+std::optional<Span> find_exactly(const CodePoints& context, std::string_view text,
+                                 std::optional<std::int32_t> start) {
+  const std::optional<Span> nearest = context.find_near(text, start.value_or(0));
+  for (std::optional<Span> span = nearest; span && !start; span = context.find_from(text, span->end)) {
+    if (context.parts_words(span->start) && context.parts_words(span->end)) return span;
   }
-  return *nearest;
+  return nearest;
 }
+
+// A mention that is typed otherwise wins by being nearer to the stated start, or without one by being whole
+// words.
+Span place_of(const GivenAnswer& answer, const CodePoints& context, Guessing guess) {
+  const std::string_view text = formats::trimmed(answer.text);
+  const std::optional<Span> exact = find_exactly(context, text, answer.start);
+  const bool is_whole = exact && context.parts_words(exact->start) && context.parts_words(exact->end);
+  if (exact && (answer.start ? exact->start == *answer.start : is_whole)) return *exact;
+  const std::optional<Span> loose =
+      guess == Guessing::whole_file ? find_loosely(context, text, answer.start.value_or(0)) : std::nullopt;
+  const auto distance = [&](const Span& span) { return std::abs(span.start - answer.start.value_or(0)); };
+  if (loose && (!exact || !answer.start || distance(*loose) < distance(*exact))) return *loose;
+  if (!exact) refuse("the answer \"{:.60}\" is not in the context", text);
+  return *exact;
+}
+
+// Finds each question's first answer in its context. How the file counts its starts shows only at its end.
+class AnswerPlaces {
+ public:
+  explicit AnswerPlaces(Guessing guess) : guess_(guess) {}
+
+  /// For the question that will have this `index`. Throws `InputError` if its context lacks the answer.
+  void add(Question& question, std::size_t index, GivenAnswer answer) {
+    const CodePoints context(*question.context);
+    place(question, answer, context);
+    if (!answer.start) return;
+    const std::string found(context[question.span]);
+    if (guess_ == Guessing::whole_file) tally_.add(context, std::array{GivenSpan{*answer.start, 0, found}});
+    stated_.emplace_back(index, std::move(answer));
+  }
+
+  void finish(std::vector<Question>& questions, const std::string& file, Reading& reading) {
+    const Counting counting = tally_.best();
+    std::int64_t moved = 0;
+    for (auto& [index, answer] : stated_) {
+      Question& question = questions[index];
+      if (counting != Counting()) {
+        const CodePoints context(*question.context);
+        if (const auto start = Offsets(context).place_of(answer.start.value_or(0), counting))
+          answer.start = start;
+        place(question, answer, context);
+      }
+      if (answer.start != question.span.start && answer.text == formats::trimmed(answer.text)) ++moved;
+    }
+    if (counting != Counting())
+      reading.notes.push_back(fmt::format("{}: the answers' starts count {}", file, counting.description()));
+    if (moved == 0) return;
+    reading.warnings.push_back(fmt::format(
+        "{}: answers that are not at their stated start were taken at the nearest place: {}", file, moved));
+  }
+
+ private:
+  // A model answers in the context's own spelling, so that is the one to score it by.
+  void place(Question& question, const GivenAnswer& answer, const CodePoints& context) const {
+    question.span = place_of(answer, context, guess_);
+    const bool is_exact = context[question.span] == formats::trimmed(answer.text);
+    question.answers.front() = is_exact ? std::string_view(answer.text) : context[question.span];
+  }
+
+  Guessing guess_;
+  CountingTally tally_;
+  std::vector<std::pair<std::size_t, GivenAnswer>> stated_;  // Those that have a start, with their questions.
+};
 
 }  // namespace
 
@@ -104,7 +168,7 @@ std::vector<Question> read_questions(const Source& source, Reading& reading) {
   const std::optional<std::size_t> impossible = table.find_column("is_impossible");
 
   std::vector<Question> questions;
-  std::int64_t moved = 0;
+  AnswerPlaces places(source.guess);
   const auto question_in = [&](const Row& row) {
     const std::string& context = row.cells[texts[1]];
     if (formats::is_blank(row.cells[texts[0]])) refuse("the question is blank");
@@ -121,19 +185,13 @@ std::vector<Question> read_questions(const Source& source, Reading& reading) {
     if (all.empty()) return question;
     GivenAnswer& first = all.front();
     if (!first.start && starts) first.start = first_offset(row.cells[*starts]);
-    question.span = place_of(first, CodePoints(context));
-    if (first.start && *first.start != question.span.start && first.text == formats::trimmed(first.text))
-      ++moved;
+    places.add(question, questions.size(), std::move(first));
     return question;
   };
   reading.warnings = file.warnings();
   read_rows(table, source, texts, std::nullopt, reading,
             [&](const Row& row) { questions.push_back(question_in(row)); });
-  if (moved > 0) {
-    reading.warnings.push_back(
-        fmt::format("{}: answers that are not at their stated start were taken at the nearest place: {}",
-                    table.name(), moved));
-  }
+  places.finish(questions, table.name(), reading);
   const Cells& names = table.columns();
   reading.head.text_columns = {names[texts[0]], names[texts[1]]};
   reading.head.label_column = names[answers];

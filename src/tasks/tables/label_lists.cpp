@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "formats/cells.hpp"
 #include "formats/json.hpp"
@@ -44,7 +45,52 @@ bool is_bracketed_list(std::string_view cell) {
   return cell.find(',') != kNone && (within("[", ']') || within("{", '}') || is_tuple);
 }
 
+// In lower case. A cell is one part if it is a number, or if a part would start with another separator, as
+// in "C#,java".
+formats::Cells parts_of(const std::string& cell, char mark) {
+  formats::Cells parts = formats::split_plainly(cell, mark);
+  std::ranges::transform(parts, parts.begin(), formats::folded);
+  std::erase(parts, "");
+  const auto is_cut_badly = [](const std::string& part) { return starts_with_any(part, ",;|"); };
+  if (formats::parse_number(cell, ',') || std::ranges::any_of(parts, is_cut_badly))
+    return {formats::folded(cell)};
+  return parts;
+}
+
+// Some cell's parts must all occur elsewhere too. One of them must stand alone, or they must come in another
+// order; for a mark that is common inside names, both.
+bool joins_labels(const std::set<std::string>& cells, char mark) {
+  std::set<formats::Cells> lists;
+  for (const std::string& cell : cells) lists.insert(parts_of(cell, mark));
+  std::map<std::string, int> uses;
+  std::map<std::set<std::string>, int> orders;
+  for (const formats::Cells& list : lists) {
+    const std::set<std::string> parts(list.begin(), list.end());
+    if (parts.size() == list.size()) ++orders[parts];
+    for (const std::string& part : parts) ++uses[part];
+  }
+  const auto recurs = [&](const std::string& part) { return uses.at(part) > 1; };
+  const auto stands_alone = [&](const std::string& part) { return lists.contains({part}); };
+  const int least_signs = std::string_view(",;|#").find(mark) == kNone ? 2 : 1;
+  return std::ranges::any_of(orders, [&](const auto& entry) {
+    const auto& [parts, count] = entry;
+    const int signs = (count > 1 ? 1 : 0) + (std::ranges::any_of(parts, stands_alone) ? 1 : 0);
+    return parts.size() > 1 && signs >= least_signs && std::ranges::all_of(parts, recurs);
+  });
+}
+
 }  // namespace
+
+std::optional<char> separator_of(const std::set<std::string>& cells) {
+  // A space often stands beside the true separator, so the rarer marks count only where no usual one does.
+  for (const std::string_view marks : {",;|#", "/+&", " "}) {
+    std::string found;
+    std::ranges::copy_if(marks, std::back_inserter(found),
+                         [&](char mark) { return joins_labels(cells, mark); });
+    if (!found.empty()) return found.size() == 1 ? std::optional(found.front()) : std::nullopt;
+  }
+  return std::nullopt;
+}
 
 std::optional<std::vector<std::string>> list_items(std::string_view cell) {
   cell = formats::trimmed(cell);

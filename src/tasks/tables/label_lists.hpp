@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +14,10 @@ std::optional<std::vector<std::string>> list_items(std::string_view cell);
 
 /// Whether there are several, and all are such as O, B-PER and I-PER.
 bool are_tags(const std::vector<std::string>& items);
+
+/// The mark that plainly joins several labels in these different cells, as in "a#b" beside "b#a". Nothing if
+/// there is a doubt, as with "food#price" beside "food#taste" and "drinks#price".
+std::optional<char> separator_of(const std::set<std::string>& cells);
 
 /// If the cell is no single label: what it is, and the task that fits. A list of one counts as its item.
 std::optional<std::string> why_not_one_label(std::string_view cell);

@@ -7,6 +7,7 @@
 #include "formats/cells.hpp"
 #include "tasks/tables/columns.hpp"
 #include "tasks/tagging/tags.hpp"
+#include "tasks/tagging/word_table.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -45,6 +46,32 @@ bool names_tags(const std::string& field) {
 bool is_header(const Cells& fields) {
   return std::any_of(fields.begin() + 1, fields.end(), names_tags) &&
          std::ranges::none_of(fields, is_entity_tag);
+}
+
+// Such a table may leave a sentence's number blank, or have a title. CoNLL has neither.
+bool heads_word_table(std::string_view line) {
+  return std::ranges::any_of(std::string_view("\t,;|"), [&](char delimiter) {
+    const Cells names = formats::split_plainly(line, delimiter);
+    return names.size() > 2 && std::ranges::any_of(names, names_sentences) &&
+           std::ranges::any_of(names, names_tags);
+  });
+}
+
+bool reads_like_conll(const Lines& lines, const Source& source) {
+  constexpr std::size_t kTitleLines = 30;
+  const std::span top = std::span(lines).first(std::min(lines.size(), kTitleLines));
+  if (source.guess == Guessing::whole_file && source.format.header &&
+      std::ranges::any_of(top, heads_word_table))
+    return false;
+  const auto is_of_a_table = [](std::string_view line) {
+    const auto is_list = [](const std::string& field) {
+      return formats::trimmed(field).find(' ') != field.npos || (field.size() > 1 && field.starts_with('['));
+    };
+    const Cells fields = fields_of(line);
+    const bool has_other_delimiter = fields.size() == 1 && line.find_first_of(",;|") != line.npos;
+    return has_other_delimiter || formats::opens_json_object(line) || std::ranges::any_of(fields, is_list);
+  };
+  return 2 * std::ranges::count_if(lines, is_of_a_table) < std::ssize(lines);
 }
 
 class Layout {
@@ -86,6 +113,7 @@ class Layout {
   // The first column may number the words, or name their sentence.
   bool is_numbered = false;
   bool names_sentences = false;
+  bool is_conllu = false;  // Whether its parts of speech are read.
   Cells header;
 
  private:
@@ -122,12 +150,28 @@ class Layout {
     return found.size() == 1 ? std::optional(found.front()) : std::nullopt;
   }
 
+  // CoNLL-U has ten columns. The fourth has the universal tags, and the fifth those of the language.
+  std::optional<std::size_t> parts_of_speech() const {
+    if (columns != 10 || !is_numbered) return std::nullopt;
+    for (std::size_t column = 0; column < columns; ++column) {
+      if (is_mostly(sample_, column, is_entity_tag)) return std::nullopt;
+    }
+    for (const std::size_t column : {3, 4}) {
+      if (is_mostly(sample_, column, [](const std::string& field) { return field != "_"; })) return column;
+    }
+    return std::nullopt;
+  }
+
   void choose(const Source& source) {
     const auto first = [](const Cells& names) { return names.empty() ? "" : names.front(); };
     word = given(first(source.format.text_columns), first(source.trained.text_columns))
                .value_or(is_numbered || names_sentences ? 1 : 0);
     std::optional<std::size_t> found = given(source.format.label_column, source.trained.label_column);
     if (!found) found = guess_tags();
+    if (!found) {
+      found = parts_of_speech();
+      is_conllu = found.has_value();
+    }
     if (!found)
       refuse("{}: cannot tell which of its {} columns holds the tags; give its number in `label_column`",
              file_, columns);
@@ -167,20 +211,19 @@ struct Sentence {
 bool is_conll(const std::filesystem::path& file, const Source& source) {
   const std::string extension = formats::extension_of(file);
   if (extension == ".csv" || extension == ".jsonl") return false;
-  formats::LineReader reader(file, {.encoding = source.format.encoding, .keep_damaged = true});
-  const Lines lines = first_word_lines(reader);
-  const auto holds_sentence = [](std::string_view line) {
-    const auto is_list = [](const std::string& field) {
-      return formats::trimmed(field).find(' ') != field.npos || (field.size() > 1 && field.starts_with('['));
-    };
-    return formats::opens_json_object(line) || std::ranges::any_of(fields_of(line), is_list);
-  };
-  return 2 * std::ranges::count_if(lines, holds_sentence) < std::ssize(lines);
+  try {
+    formats::LineReader reader(file, {.encoding = source.format.encoding, .keep_damaged = true});
+    return reads_like_conll(first_word_lines(reader), source);
+  } catch (const InputError&) {
+    return false;  // It is no text. The reader of tables knows other forms, and says what is wrong.
+  }
 }
 
 void read_conll(const RecordFile& file, const Source& source, TaggedRows& rows, Reading& reading) {
   formats::LineReader reader(file.path(), {.encoding = source.format.encoding, .keep_damaged = true});
   const Layout layout(first_word_lines(reader), source, file.name());
+  if (layout.is_conllu) rows.name_tags("upos");
+  if (!layout.header.empty()) rows.name_tags(layout.header[layout.tag]);
   Sentence sentence;
   std::string sentence_name;
   std::string first_problem;

@@ -5,11 +5,11 @@
 
 namespace levin::tasks {
 
-/// Whether the file has a word on each line, rather than a sentence.
+/// Whether the file is text with a word on each line, and no table with a column that is named for sentences.
 bool is_conll(const std::filesystem::path& file, const Source& source);
 
 /// Columns between tabs or spaces, and an empty line after each sentence. Comments and `-DOCSTART-` are
-/// passed over.
+/// passed over. CoNLL-U gives its parts of speech.
 void read_conll(const RecordFile& file, const Source& source, TaggedRows& rows, Reading& reading);
 
 }  // namespace levin::tasks

@@ -10,7 +10,9 @@
 #include "tasks/tables/label_lists.hpp"
 #include "tasks/tables/labels.hpp"
 #include "tasks/tagging/conll.hpp"
+#include "tasks/tagging/span_table.hpp"
 #include "tasks/tagging/tags.hpp"
+#include "tasks/tagging/word_table.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -20,8 +22,7 @@ using formats::Json;
 using formats::Row;
 using formats::TableReader;
 
-// These throw `InputError` with what is wrong with a row.
-
+// Throws `InputError` if the cell has lists in its list.
 Cells items_in(const std::string& cell) {
   Cells items;
   if (const auto list = nested_value(cell)) {
@@ -37,48 +38,6 @@ Cells items_in(const std::string& cell) {
   return items;
 }
 
-Entity entity_of(const Json& given, const CodePoints& text) {
-  const bool is_triple = given.is_array() && given.size() == 3;
-  const auto start = as_offset(is_triple ? given[0] : member(given, {"start", "start_offset", "begin"}));
-  const auto end = as_offset(is_triple ? given[1] : member(given, {"end", "end_offset"}));
-  const Json& labels =
-      is_triple ? given[2] : member(given, {"label", "labels", "type", "entity_group", "entity", "tag"});
-  const Json& label = labels.is_array() && labels.size() == 1 ? labels[0] : labels;
-  if (!start || !end || !label.is_string() || formats::is_blank(label.get<std::string>()))
-    refuse("{:.80} is not a span, such as [0, 5, \"PER\"]", formats::to_text(given));
-
-  std::optional span = Span{*start, *end};
-  if (const Json& quote = member(given, {"text"});
-      quote.is_string() && text[*span] != quote.get<std::string>()) {
-    span = text.find_near(quote.get<std::string>(), *start);
-    if (!span) refuse("the span \"{:.60}\" is not in the text", quote.get<std::string>());
-  }
-  if (span->end > text.size())
-    refuse("the span from {} to {} ends after the text, which has {} code points", *start, *end, text.size());
-  span = text.trimmed(*span);
-  if (span->empty()) refuse("the span from {} to {} holds no word", *start, *end);
-  return {std::string(formats::trimmed(label.get<std::string>())), std::string(text[*span]), span->start,
-          span->end};
-}
-
-Entities entities_in(const std::string& cell, const std::string& text) {
-  const std::optional<Json> spans = formats::is_blank(cell) ? Json::array() : nested_value(cell);
-  if (!spans || !spans->is_array()) refuse("{:.60} is not a list of spans", cell);
-  const CodePoints points(text);
-  Entities entities;
-  for (const Json& span : *spans) entities.push_back(entity_of(span, points));
-  const auto key = [](const Entity& entity) { return std::tie(entity.start, entity.end, entity.label); };
-  std::ranges::sort(entities, {}, key);
-  entities.erase(std::ranges::unique(entities, {}, key).begin(), entities.end());
-  for (std::size_t i = 1; i < entities.size(); ++i) {
-    if (entities[i].start < entities[i - 1].end) {
-      refuse("the spans \"{:.60}\" and \"{:.60}\" overlap, and a word has only one tag", entities[i - 1].text,
-             entities[i].text);
-    }
-  }
-  return entities;
-}
-
 bool holds_tags(const TableReader& table, std::size_t column) {
   return std::ranges::any_of(table.sample(), [&](const Cells& row) {
     const std::optional<Json> list = nested_value(row[column]);
@@ -92,6 +51,34 @@ bool holds_tags(const TableReader& table, std::size_t column) {
 // A number is that of a column in CoNLL.
 std::string name_of(const std::string& trained) { return formats::parse_number(trained) ? "" : trained; }
 
+void read_word_lists(TableReader& table, const Source& source, std::size_t texts, std::size_t labels,
+                     TaggedRows& rows, Reading& reading) {
+  std::size_t most_words = 0;
+  read_rows(table, source, {}, table.find_column("answer"), reading, [&](const Row& row) {
+    Cells words = items_in(row.cells[texts]);
+    if (std::ranges::all_of(words, formats::is_blank)) refuse("the text is blank");
+    const Cells tags = items_in(row.cells[labels]);
+    if (words.size() != tags.size()) refuse("it has {} words, but {} tags", words.size(), tags.size());
+    most_words = std::max(most_words, words.size());
+    rows.add_words(std::move(words), tags, {row.line});
+  });
+  if (most_words == 1) {
+    refuse(
+        "{} has one word in each row. Name the column of the words \"word\", and number the sentences in a "
+        "column \"sentence\"",
+        table.name());
+  }
+}
+
+std::size_t text_column(const TableReader& table, const Source& source, bool has_tags) {
+  Cells names = has_tags ? Cells{"tokens", "words"} : source.trained.text_columns;
+  std::ranges::transform(names, names.begin(), name_of);
+  names.insert(names.end(), {"text", "sentence", "content", "data"});
+  const Cells& given = source.format.text_columns;
+  return choose_column(table, given.empty() ? "" : given.front(), names, has_tags ? "words" : "text",
+                       "`text_columns`");
+}
+
 void read_table(const RecordFile& file, const Source& source, TaggedRows& rows, Reading& reading) {
   const Cells label_names{name_of(source.trained.label_column),
                           "spans",
@@ -101,44 +88,34 @@ void read_table(const RecordFile& file, const Source& source, TaggedRows& rows, 
                           "labels",
                           "label",
                           "ner",
-                          "annotations"};
-  TableReader table =
-      file.open(labelled_table(source, {"text", "tokens", "words", "spans", "entities", "tags", "labels"}));
+                          "annotations",
+                          "tag",
+                          "ner_tag",
+                          "entity",
+                          "bio",
+                          "iob",
+                          "upos",
+                          "pos_tags",
+                          "pos"};
+  TableReader table = file.open(labelled_table(source, {"text", "tokens", "words", "spans", "entities",
+                                                        "tags", "labels", "word", "token", "tag", "label"}));
   const std::size_t labels =
       choose_column(table, source.format.label_column, label_names, "tags or spans", "`label_column`");
+  rows.name_tags(table.columns()[labels]);
   const bool has_tags = holds_tags(table, labels);
-  Cells text_names = has_tags ? Cells{"tokens", "words"} : source.trained.text_columns;
-  std::ranges::transform(text_names, text_names.begin(), name_of);
-  text_names.insert(text_names.end(), {"text", "sentence", "content", "data"});
-  const Cells& given = source.format.text_columns;
-  const std::size_t texts = choose_column(table, given.empty() ? "" : given.front(), text_names,
-                                          has_tags ? "words" : "text", "`text_columns`");
-
-  const auto plain_texts = has_tags ? std::vector<std::size_t>() : std::vector{texts};
-  std::size_t most_words = 0;
-  read_rows(table, source, plain_texts, table.find_column("answer"), reading, [&](const Row& row) {
-    const std::string& text = row.cells[texts];
-    Cells words = has_tags ? items_in(text) : Cells{text};
-    if (std::ranges::all_of(words, formats::is_blank)) refuse("the text is blank");
-    const Cells tags = has_tags ? items_in(row.cells[labels]) : Cells(1);
-    if (words.size() != tags.size()) refuse("it has {} words, but {} tags", words.size(), tags.size());
-    most_words = std::max(most_words, words.size());
-    if (has_tags) {
-      rows.add_words(std::move(words), tags, {row.line});
-    } else {
-      rows.add({text, entities_in(row.cells[labels], text), row.line});
-    }
-  });
-  if (has_tags && most_words == 1) {
-    refuse(
-        "{} has one word in each row. Put a sentence in a row; or save it as CoNLL, with tabs and an empty "
-        "line after each sentence",
-        table.name());
-  }
+  const std::optional<std::size_t> words = has_tags ? word_column(table, source, labels) : std::nullopt;
+  const std::size_t texts = words ? *words : text_column(table, source, has_tags);
   reading.notes.push_back(fmt::format("{}: {} from \"{}\", {} from \"{}\"", table.name(),
                                       has_tags ? "words" : "texts", table.columns()[texts],
                                       has_tags ? "tags" : "spans", table.columns()[labels]));
-  if (!has_tags) reading.head.text_columns = {table.columns()[texts]};
+  if (words) {
+    read_word_table(table, source, texts, labels, rows, reading);
+  } else if (has_tags) {
+    read_word_lists(table, source, texts, labels, rows, reading);
+  } else {
+    read_span_table(table, source, texts, labels, rows, reading);
+    reading.head.text_columns = {table.columns()[texts]};
+  }
   reading.head.label_column = table.columns()[labels];
 }
 
@@ -189,8 +166,16 @@ void warn_of_cut_words(const std::vector<TaggedRow>& rows, const std::string& fi
                   file, first_line, count));
 }
 
-std::optional<std::vector<TaggedRow>> read_word_lists(const Source& source) {
-  TableReader table(source.path, labelled_table(source, {"tokens", "words"}));
+// A table of single words is one of sentences only if it numbers those.
+std::optional<std::vector<TaggedRow>> read_untagged(const Source& source) {
+  TableReader table(source.path, labelled_table(source, {"tokens", "words", "word", "token"}));
+  const std::optional<std::size_t> single = word_column(table, source, std::nullopt);
+  if (single && std::ranges::any_of(table.columns(), names_sentences)) {
+    TaggedRows rows(table.name());
+    Reading reading;
+    read_word_table(table, source, *single, std::nullopt, rows, reading);
+    return rows.finish(source, reading);
+  }
   const Cells& given = source.format.text_columns;
   const auto words =
       given.empty() ? first_column(table, {"text", "tokens", "words"}) : table.find_column(given.front());
@@ -203,13 +188,35 @@ std::optional<std::vector<TaggedRow>> read_word_lists(const Source& source) {
   return rows;
 }
 
+struct TaggedFile {
+  std::vector<TaggedRow> rows;
+  bool is_plainly_tagged = false;
+};
+
+TaggedFile read_file(const Source& source, Reading& reading) {
+  expect_one_label_column(source.format);
+  if (source.format.text_columns.size() > 1)
+    refuse("tagging takes one text, so `text_columns` must name one column");
+  const RecordFile file(source.path, source.format.encoding);
+  reading.warnings = file.warnings();
+  TaggedRows found(file.name());
+  (is_conll(file.path(), source) ? read_conll : read_table)(file, source, found, reading);
+  std::vector<TaggedRow> rows = found.finish(source, reading);
+  name_kinds(rows, source, file.name(), reading);
+  warn_of_cut_words(rows, file.name(), reading);
+  // Any two columns of words could be read as CoNLL, but would be one sentence, or leave no word outside.
+  const bool has_outside =
+      std::ranges::any_of(rows, [](const TaggedRow& row) { return row.entities.size() != row.words.size(); });
+  const bool is_plain =
+      found.has_parts_of_speech() || (has_outside && (rows.size() > 1 || !found.has_guessed()));
+  return {std::move(rows), is_plain};
+}
+
 }  // namespace
 
-// Any two columns of words could be read as CoNLL, but would leave no word outside an entity.
 bool is_tagged(const Source& sample) {
   Reading reading;
-  return std::ranges::any_of(read_tagged(sample, reading),
-                             [](const TaggedRow& row) { return row.entities.size() != row.words.size(); });
+  return read_file(sample, reading).is_plainly_tagged;
 }
 
 // What fails here is read as a table of texts, which says what is wrong with it.
@@ -217,9 +224,9 @@ std::optional<std::vector<TaggedRow>> read_sentences(const Source& source) {
   if (std::error_code absent; !std::filesystem::is_regular_file(source.path, absent)) return std::nullopt;
   Source sample = source;
   sample.is_sample = true;
-  sample.trained.labels = {"any"};  // It need not have an entity.
+  sample.trained.labels = {"999999"};  // It need not have an entity, and its tags may be numbers.
   try {
-    if (!is_conll(source.path, source)) return read_word_lists(source);
+    if (!is_conll(source.path, source)) return read_untagged(source);
     if (!is_tagged(sample)) return std::nullopt;
   } catch (const InputError&) {
     return std::nullopt;
@@ -230,17 +237,7 @@ std::optional<std::vector<TaggedRow>> read_sentences(const Source& source) {
 }
 
 std::vector<TaggedRow> read_tagged(const Source& source, Reading& reading) {
-  expect_one_label_column(source.format);
-  if (source.format.text_columns.size() > 1)
-    refuse("tagging takes one text, so `text_columns` must name one column");
-  const RecordFile file(source.path, source.format.encoding);
-  reading.warnings = file.warnings();
-  TaggedRows found(file.name());
-  (is_conll(file.path(), source) ? read_conll : read_table)(file, source, found, reading);
-  std::vector<TaggedRow> rows = std::move(found).finish();
-  name_kinds(rows, source, file.name(), reading);
-  warn_of_cut_words(rows, file.name(), reading);
-  return rows;
+  return read_file(source, reading).rows;
 }
 
 }  // namespace levin::tasks

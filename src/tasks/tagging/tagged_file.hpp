@@ -20,8 +20,8 @@ struct TaggedRow {
 
 inline Text input_of(const TaggedRow& row) { return {row.text}; }
 
-/// From CoNLL columns, or from a table of words and tags, or of texts and spans. The `labels` that it finds
-/// are the kinds of entity.
+/// From CoNLL columns, or from a table with a word, a list of words or a text with spans in each row. The
+/// `labels` that it finds are the kinds of entity.
 std::vector<TaggedRow> read_tagged(const Source& source, Reading& reading);
 
 /// Whether it is plainly such a file. It may throw `InputError` where it is not.

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "tasks/tagging/tag_scheme.hpp"
 #include "tasks/tagging/tagged_file.hpp"
 
 namespace levin::tasks {
@@ -13,6 +14,9 @@ class TaggedRows {
  public:
   explicit TaggedRows(std::string file) : file_(std::move(file)) {}
 
+  /// The name of their column may show that tags are parts of speech.
+  void name_tags(const std::string& column);
+
   /// `lines` has one for each word, or just the row's.
   void add_words(std::vector<std::string> words, const std::vector<std::string>& tags,
                  const std::vector<std::int64_t>& lines);
@@ -21,7 +25,12 @@ class TaggedRows {
   std::size_t size() const { return rows_.size(); }
 
   /// Throws `InputError`, with a line, for tags that are of no scheme or of two.
-  std::vector<TaggedRow> finish() &&;
+  std::vector<TaggedRow> finish(const Source& source, Reading& reading);
+
+  bool has_parts_of_speech() const { return uses_.are_parts_of_speech; }
+
+  /// After `finish`: whether a tag other than O was taken for the outside one.
+  bool has_guessed() const { return has_guessed_; }
 
  private:
   struct Use {
@@ -31,7 +40,8 @@ class TaggedRows {
 
   std::string file_;
   std::vector<TaggedRow> rows_;
-  std::vector<std::vector<std::size_t>> tag_ids_;  // By row and word.
+  TagUses uses_;  // It has a sentence for each row.
+  bool has_guessed_ = false;
   std::map<std::string, Use> tags_;
 };
 
