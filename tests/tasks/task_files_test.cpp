@@ -436,7 +436,7 @@ TEST_F(TaskFile, RandomSentencesComeBackFromATableWithAWordInEachRow) {
 
 TEST_F(TaskFile, ATableOfWordsIsReadUnderAnyNameAndAnsweredBySentence) {
   const std::string table =
-      "Sentence #,Word,Tag\nSentence: 1,Al,B-PER\n,ran,O\nSentence: 2,to,O\n,Rome,B-LOC\n";
+      "Sentence #,Word,Tag\nSentence: 1,Al,B-PER\n,ran,O\nSentence: 2,to,O\nNA,Rome,B-LOC\n";
   for (const char delimiter : {',', ';', '\t'}) {
     std::string file = table;
     std::ranges::replace(file, ',', delimiter);
@@ -448,6 +448,8 @@ TEST_F(TaskFile, ATableOfWordsIsReadUnderAnyNameAndAnsweredBySentence) {
   EXPECT_FALSE(read_sentences(source("in.txt", "big world\nsmall world\nsmall talk\n")));
   EXPECT_THAT(entities("in.csv", "sentence,word,tag\n7,Al,B-PER\n9,to,O\n7,ran,O\n9,Rome,B-LOC\n"),
               ElementsAre(HasSubstr("keep the words of each together")));
+  format.text_columns = {"text"};
+  EXPECT_FALSE(read_sentences(source("in.csv", "doc_id,text\n1,東京に行く\n1,京都に住む\n")));
 }
 
 TEST_F(TaskFile, ConlluGivesItsPartsOfSpeech) {
@@ -595,6 +597,8 @@ TEST_F(TaskFile, RandomAnswersAreFoundHoweverTheyAreTyped) {
               ElementsAre(HasSubstr("is not in the context")));
   EXPECT_THAT(answers("a.csv", "question,context,answer,answer_start\nq,Rome or rome,rome,0\n"),
               ElementsAre("q|Rome|0 4"));
+  EXPECT_THAT(answers("a.csv", "question,context,answer,answer_start\nq,the Romans,roman,4\n"),
+              ElementsAre("q|Roman|4 9"));
 }
 
 TEST_F(TaskFile, EachNegativeAndPositiveIsRead) {
@@ -602,9 +606,9 @@ TEST_F(TaskFile, EachNegativeAndPositiveIsRead) {
       const char* row :
       {R"("positive": "p", "negative_1": "a", "negative_10": "c", "negative_2": "b", "negative_1_id": 4)",
        R"("pos": ["p"], "neg": ["a", "b", "", "c"], "neg_scores": [1, 2, 3, 4])",
-       R"("positive_passages": [{"text": "p"}], "negative_passages": [{"text": "a"}, {"text": "b"}], "neg": "c")"}) {
-    const Strings found = pairs("a.jsonl", fmt::format(R"({{"query": "q", {}}})", row));
-    EXPECT_THAT(found, ElementsAre(::testing::AnyOf("q|p|a|b|c|-1", "q|p|c|a|b|-1"))) << row;
+       R"("positive_passages": [{"text": "p"}], "negative_passages": [{"text": "a"}, {"text": "b"}, {"text": "c"}])"}) {
+    EXPECT_THAT(pairs("a.jsonl", fmt::format(R"({{"query": "q", {}}})", row)), ElementsAre("q|p|a|b|c|-1"))
+        << row;
   }
   EXPECT_THAT(pairs("a.csv", "query,pos,neg\nq,['p'],\"['a', \"\"it's\"\"]\"\nr,['s'],[]\n"),
               ElementsAre("q|p|a|it's|-1", "r|s|-1"));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "tasks/embedding/pair_table.hpp"
@@ -20,7 +21,8 @@ class PairExamples {
 
  private:
   std::span<const TextPair> rows_;
-  std::size_t negatives_ = 0;
+  std::vector<std::vector<std::string_view>> negatives_by_row_;  // Those that are not blank.
+  std::size_t negatives_ = 0;                                    // In an example.
   std::vector<std::int64_t> firsts_{0};  // The index of each row's first example, and then their number.
 };
 

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "formats/cells.hpp"
@@ -74,18 +75,25 @@ std::vector<std::size_t> ends_of_mentions(std::u32string_view text, std::u32stri
 
 }  // namespace
 
-std::optional<Span> find_loosely(const CodePoints& context, std::string_view answer, std::int32_t place) {
+std::optional<Span> find_loosely(const CodePoints& context, std::string_view answer,
+                                 std::optional<std::int32_t> start) {
   const CodePoints typed(answer);
   const Letters all(context);
+  const auto cuts_word = [&](Span span) {
+    return !context.parts_words(span.start) || !context.parts_words(span.end);
+  };
+  const auto rank = [&](Span span) {
+    return std::tuple(span.start != start, cuts_word(span), std::abs(span.start - start.value_or(0)));
+  };
   const auto find = [&](std::u32string_view part) {
     std::optional<Span> nearest;
     if (part.empty()) return nearest;
     for (const std::size_t end : ends_of_mentions(all.letters, part)) {
       Span span{all.sources[end - part.size()].start, all.sources[end - 1].end};
-      if (!context.parts_words(span.start) || !context.parts_words(span.end)) continue;
+      if (!start && cuts_word(span)) continue;
       if (is_quote(typed.at(0)) && is_quote(context.at(span.start - 1))) --span.start;
       if (is_quote(typed.at(typed.size() - 1)) && is_quote(context.at(span.end))) ++span.end;
-      if (!nearest || std::abs(span.start - place) < std::abs(nearest->start - place)) nearest = span;
+      if (!nearest || rank(span) < rank(*nearest)) nearest = span;
     }
     return nearest;
   };

@@ -80,7 +80,7 @@ Span place_of(const GivenAnswer& answer, const CodePoints& context, Guessing gue
   const bool is_whole = exact && context.parts_words(exact->start) && context.parts_words(exact->end);
   if (exact && (answer.start ? exact->start == *answer.start : is_whole)) return *exact;
   const std::optional<Span> loose =
-      guess == Guessing::whole_file ? find_loosely(context, text, answer.start.value_or(0)) : std::nullopt;
+      guess == Guessing::whole_file ? find_loosely(context, text, answer.start) : std::nullopt;
   const auto distance = [&](const Span& span) { return std::abs(span.start - answer.start.value_or(0)); };
   if (loose && (!exact || !answer.start || distance(*loose) < distance(*exact))) return *loose;
   if (!exact) refuse("the answer \"{:.60}\" is not in the context", text);

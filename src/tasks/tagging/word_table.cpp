@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "formats/cells.hpp"
+#include "tasks/tables/labels.hpp"
 #include "tasks/tables/numbered_columns.hpp"
 
 namespace levin::tasks {
@@ -23,7 +24,7 @@ class Numbering {
   Numbering(std::size_t column, bool is_of_sentences) : column_(column), is_of_sentences_(is_of_sentences) {}
 
   void add(const Cells& row) {
-    const std::string_view cell = formats::trimmed(row[column_]);
+    const std::string cell = is_placeholder(row[column_]) ? "" : formats::folded(row[column_]);
     const std::optional<double> number = formats::parse_number(cell);
     const bool changes = !cell.empty() && cell != last_ && (!number || number != last_number_);
     const bool restarts = number && *number <= 1 && (!last_number_ || *number <= *last_number_);
@@ -106,9 +107,11 @@ bool names_sentences(const std::string& column) {
 std::optional<std::size_t> word_column(const TableReader& table, const Source& source,
                                        std::optional<std::size_t> tags) {
   const Cells& given = source.format.text_columns;
-  const std::optional<std::size_t> words =
-      given.empty() ? first_column(table, {"word", "words", "token", "tokens", "form", tags ? "text" : ""})
-                    : table.column(given.front());
+  const std::optional<std::size_t> usual =
+      first_column(table, {"word", "words", "token", "tokens", "form", tags ? "text" : ""});
+  const std::optional<std::size_t> words = given.empty() ? usual : table.column(given.front());
+  // A text in a script without spaces looks like one word. Without tags, only the column's name can tell.
+  if (!tags && words != usual) return std::nullopt;
   const auto is_single = [&](std::size_t column) { return is_mostly(table.sample(), column, is_one_item); };
   return words && is_single(*words) && (!tags || is_single(*tags)) ? words : std::nullopt;
 }
