@@ -29,7 +29,7 @@ using tasks::CallOptions;
 using Strings = std::vector<std::string>;
 using Pairs = std::vector<std::pair<std::string, std::optional<std::string>>>;
 using Matrix = nb::ndarray<nb::numpy, float, nb::ndim<2>>;
-using Format = std::tuple<Strings, bool, std::string>;  // Text columns, header, encoding.
+using Format = std::tuple<Strings, bool, std::string, std::string>;  // Text columns, header, encoding, sheet.
 using LineSink = std::function<void(const std::string&)>;
 using Progress = std::function<void(std::size_t done)>;
 
@@ -77,8 +77,8 @@ std::vector<tasks::Text> texts_of(Pairs pairs) {
 }
 
 tasks::TableFormat format_of(const Format& format) {
-  const auto& [columns, header, encoding] = format;
-  return {.text_columns = columns, .header = header, .encoding = encoding};
+  const auto& [columns, header, encoding, sheet] = format;
+  return {.text_columns = columns, .header = header, .encoding = encoding, .sheet = sheet};
 }
 
 struct Model {

@@ -7,6 +7,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 FIRST_PROGRAM = """
@@ -15,6 +16,13 @@ levin.finetune(train=sys.argv[1], model=sys.argv[2], output="run", steps=5)
 model = levin.load("run")
 print(model.predict(["a b"])[0]["label"] in model.labels, model.embed(["a", "b"]).shape)
 print(*{line.split()[-1] for line in open("/proc/self/maps") if ".so" in line})
+"""
+
+READING_PROGRAM = """
+import pathlib, sys, levin
+table = pathlib.Path(sys.argv[1])
+levin.finetune(train=table, model=sys.argv[2], output=table.suffix[1:], steps=2, sheet="Letters")
+print(len(levin.load(table.suffix[1:]).predict(table, sheet="Letters")))
 """
 
 FORKED_PLUGIN = """
@@ -48,12 +56,38 @@ def run(home, program, *arguments):
 
 
 def test_it_is_small_and_needs_numpy_alone(wheel, home):
-    assert wheel.stat().st_size < 40_000_000
+    assert wheel.stat().st_size < 45_000_000
     assert {path.name.partition("-")[0] for path in home.glob("env/lib/*/site-packages/*.dist-info")} == {
         "levin_ml",
         "numpy",
     }
     assert any(name.endswith("licenses/carried/SOURCES") for name in zipfile.ZipFile(wheel).namelist())
+
+
+def test_it_reads_workbooks_and_parquet_with_no_other_package(home, letters, tiny):
+    table = pd.read_csv(letters)
+    table.to_parquet(home / "a.parquet")
+    with pd.ExcelWriter(home / "a.xlsx") as book:
+        table[:10].to_excel(book, sheet_name="Others")
+        table.to_excel(book, sheet_name="Letters")
+    for name in ("a.xlsx", "a.parquet"):
+        assert run(home, "python", "-c", READING_PROGRAM, name, tiny) == f"{len(table)}\n"
+
+
+@pytest.mark.parametrize("first", ["import pyarrow.parquet", "pass"])
+def test_its_arrow_works_beside_that_of_pyarrow(tiny, tmp_path, first):
+    pd.DataFrame({"text": ["a", "b"]}).to_parquet(tmp_path / "a.parquet")
+    program = f"""{first}
+import levin, pathlib, sys
+print(len(levin.load(sys.argv[1]).embed(pathlib.Path("a.parquet"))))
+import pyarrow.parquet
+print(len(pyarrow.parquet.read_table("a.parquet").sort_by("text")))
+"""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    assert (
+        subprocess.check_output([sys.executable, "-c", program, tiny], cwd=tmp_path, env=environment)
+        == b"2\n2\n"
+    )
 
 
 def test_it_trains_predicts_and_embeds_with_its_own_libraries(home, letters, tiny):

@@ -5,7 +5,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-_Format: TypeAlias = tuple[list[str], bool, str]
+_Format: TypeAlias = tuple[list[str], bool, str, str]
 _Pairs: TypeAlias = list[tuple[str, str | None]]
 
 def version() -> str: ...

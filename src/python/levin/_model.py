@@ -79,12 +79,12 @@ def _opened(texts: Any, names_columns: bool) -> Iterator[Path | list[Any]]:
         yield files["texts"] if files["texts"].stat().st_size > 0 else []
 
 
-def _read(texts: Any, text_column: Columns, no_header: bool, encoding: str) -> list[Any]:
+def _read(texts: Any, text_column: Columns, no_header: bool, encoding: str, sheet: str) -> list[Any]:
     with _opened(texts, text_column is not None) as source:
         return (
             source
             if isinstance(source, list)
-            else _core.read_texts(source, (words(text_column), not no_header, encoding))
+            else _core.read_texts(source, (words(text_column), not no_header, encoding, sheet))
         )
 
 
@@ -183,6 +183,7 @@ class Model:
         keep_column: Columns = None,
         no_header: bool = False,
         encoding: str = "auto",
+        sheet: str = "",
     ) -> list[Prediction]: ...
     def predict(
         self,
@@ -195,6 +196,7 @@ class Model:
         keep_column: Columns = None,
         no_header: bool = False,
         encoding: str = "auto",
+        sheet: str = "",
     ) -> Prediction | list[Prediction]:
         """The lines of `levin predict`, as dicts. Pairs go in as `[(question, context), ...]`."""
         if isinstance(texts, tuple) and len(texts) == 2 and all(isinstance(text, str) for text in texts):
@@ -215,7 +217,7 @@ class Model:
             if isinstance(source, list):
                 self._loaded.predict_texts(_pairs(source), call, keep)
             else:
-                table_format = (words(text_column), not no_header, encoding)
+                table_format = (words(text_column), not no_header, encoding, sheet)
                 self._loaded.predict_table(source, table_format, call, keep)
         return predictions[0] if isinstance(texts, str) else predictions
 
@@ -230,9 +232,10 @@ class Model:
         text_column: Columns = None,
         no_header: bool = False,
         encoding: str = "auto",
+        sheet: str = "",
     ) -> NDArray[np.float32]:
         """A row for each text, or one vector for a string. What is not given follows the model's folder."""
-        pairs = _pairs(_read(texts, text_column, no_header, encoding))
+        pairs = _pairs(_read(texts, text_column, no_header, encoding, sheet))
         call = self._call(
             prompt=prompt,
             prompt_name=prompt_name,
@@ -253,12 +256,13 @@ class Model:
         text_column: Columns = None,
         no_header: bool = False,
         encoding: str = "auto",
+        sheet: str = "",
     ) -> list[RankedText]:
         """The lines of `levin rerank`: the texts that fit the query best come first."""
         call = self._call(top=_count(top, "top"), label="".join(words(label)))
         items = [
             checked_text(text, f"item {index}")
-            for index, text in enumerate(_read(texts, text_column, no_header, encoding))
+            for index, text in enumerate(_read(texts, text_column, no_header, encoding, sheet))
         ]
         with Counter() as counter:
             ranking = self._loaded.rerank(
