@@ -101,7 +101,7 @@ int run(Flags& flags) {
       .alias("--task_name");
   flags.add("--data", request.task.folder, "the folder with its files, or with the folders of several tasks")
       .placeholder("DIR");
-  inference.add_call_flags({"--allow-no-answer"});
+  inference.add_call_flags({"--abstain", "--threshold", "--allow-no-answer"});
   add_table_flags(flags, request.format);
   add_label_flags(flags, request.format);
   add_corpus_flags(flags, request.input);
@@ -120,6 +120,10 @@ int run(Flags& flags) {
   request.task.skip_bad_rows = request.format.skip_bad_rows;
 
   const tasks::LoadedModel model = inference.load(models::ModelUse::evaluation);
+  for (const char* flag : {"--abstain", "--threshold", "--none-label"}) {
+    if (flags.given(flag) && (model.task() != "classification" || !request.task.name.empty()))
+      throw InputError(fmt::format("{} is for a table, and a model that gives one of several classes", flag));
+  }
   if (!tasks::Pipeline::accepts(model.saved()) && !request.is_surely_a_table()) {
     if (!request.format.text_columns.empty()) request.input.text_column = request.format.text_columns.front();
     request.input.sheet = request.format.sheet;

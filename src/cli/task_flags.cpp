@@ -19,7 +19,7 @@ void add_table_flags(Flags& flags, tasks::TableFormat& format) {
 }
 
 void add_label_flags(Flags& flags, tasks::TableFormat& format) {
-  flags.add(options_of(format), {"--label-column", "--label-separator", "--skip-bad-rows"});
+  flags.add(options_of(format), {"--label-column", "--label-separator", "--none-label", "--skip-bad-rows"});
   const auto read = [&format](const std::vector<std::string>& names) {
     if (names.size() == 1) {
       format.label_column = names.front();

@@ -63,6 +63,7 @@ void add_head(const HeadInfo& head, Json& file) {
   if (!head.thresholds.empty()) file["levin"]["thresholds"] = head.thresholds;
   if (head.allows_no_answer) file["levin"]["allows_no_answer"] = true;
   if (head.answer_length > 0) file["levin"]["answer_length"] = head.answer_length;
+  if (!head.none_label.empty()) file["levin"]["none_label"] = head.none_label;
   if (!head.value_labels.empty()) file["levin"]["value_labels"] = head.value_labels;
 }
 
@@ -105,6 +106,7 @@ HeadInfo load_head(const std::filesystem::path& folder) {
     head.thresholds = defaults.get<std::vector<double>>("thresholds", {});
     head.allows_no_answer = defaults.get("allows_no_answer", false);
     head.answer_length = defaults.get("answer_length", 0);
+    head.none_label = defaults.get<std::string>("none_label", "");
     head.value_labels = defaults.get<Strings>("value_labels", {});
   }
   return head;

@@ -100,6 +100,8 @@ void fetch_model_files(const std::string& name, hub::Snapshot& snapshot, ModelUs
   }
   if (use == ModelUse::embedding && modules && !modules->refusal.empty()) throw InputError(modules->refusal);
 
+  // Only `finetune` saves a length, and so other tools' models cost no request.
+  if (load_head(folder).sequence_length > 0) snapshot.fetch(kScopeFile);
   if (has_adapter) snapshot.fetch(kAdapterWeightsFile);
   const std::string base = adapted_model(folder);
   if (base.empty()) return fetch_weights(name, snapshot);

@@ -91,6 +91,8 @@ SavedModel read_files(const fs::path& folder, formats::Loading loading, const To
   model.is_e5 = holds_e5(folder);
   model.revision = hub::cached_commit(folder);
   model.origin = folder;
+  if (is_present(folder / kScopeFile))
+    model.in_scope = formats::read_safetensors(folder / kScopeFile).tensors;
   return model;
 }
 
@@ -238,6 +240,7 @@ void write_model(const SavedModel& model, const fs::path& folder) {
   text::write_tokenizer(model.tokenizer, folder,
                         {.max_length = max_length_of(model),
                          .takes_types = family_of(model.config).takes_types && model.config.token_types > 1});
+  if (!model.in_scope.empty()) formats::write_safetensors(folder / kScopeFile, {.tensors = model.in_scope});
   if (model.modules) model.modules->save(folder);
   write_file(folder / kConfigFile, config_text(model));
 }

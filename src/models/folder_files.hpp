@@ -14,6 +14,7 @@ namespace levin::models {
 
 inline constexpr const char* kConfigFile = "config.json";
 inline constexpr const char* kWeightsFile = "model.safetensors";
+inline constexpr const char* kScopeFile = "in_scope.safetensors";
 inline constexpr const char* kShardIndexFile = "model.safetensors.index.json";
 
 /// The model's folder inside a run's.

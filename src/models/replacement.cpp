@@ -29,6 +29,7 @@ constexpr const char* kPoolingFolder = "1_Pooling";
 constexpr std::array kUsualFiles{kConfigFile,
                                  kWeightsFile,
                                  kShardIndexFile,
+                                 kScopeFile,
                                  text::kVocabularyFile,
                                  text::kPipelineFile,
                                  text::kSettingsFile,

@@ -80,7 +80,8 @@ Work answer(const LoadedModel& model, CallOptions call, Body::Inputs inputs, con
     const std::vector<std::string>& labels = pipeline.model().head().labels;
     if (call.top == 0) call.top = static_cast<int>(labels.size());  // TEI has the best first.
     if (labels.size() == 1) call.top = 0;
-    rewrite = score_list(call.job, labels.front());
+    // TEI's list has no place for more than the scores.
+    if (!call.abstain && !call.threshold && !call.explain) rewrite = score_list(call.job, labels.front());
   }
   if (gives_scores(call.job) || body.has("raw_scores") || body.has("function_to_apply"))
     call.score_function = score_function_in(body, pipeline.model());

@@ -223,6 +223,11 @@ std::optional<int> Body::count(const char* field) const {
   return static_cast<int>(std::min<double>(find(field)->get<double>(), std::numeric_limits<int>::max()));
 }
 
+std::optional<double> Body::number(const char* field) const {
+  if (!has(field)) return std::nullopt;
+  return find(field)->get<double>();
+}
+
 std::optional<std::string> Body::word(const char* field) const {
   if (!has(field)) return std::nullopt;
   return text(field);

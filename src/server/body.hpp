@@ -41,6 +41,7 @@ class Body {
 
   std::optional<bool> flag(const char* field) const;
   std::optional<int> count(const char* field) const;
+  std::optional<double> number(const char* field) const;
   std::optional<std::string> word(const char* field) const;
   std::optional<TruncationSide> truncation_side() const;
 

@@ -26,6 +26,16 @@ Fields score_fields() {
           {"function_to_apply", choice({"sigmoid", "softmax", "none"}), "What turns outputs into scores."}};
 }
 
+Fields abstaining_fields() {
+  return {{"abstain", flag(), "Whether a text that fits no class gets none. The answer is then an object."},
+          {"threshold", number(),
+           "A text whose top score is lower gets no class. The answer is then an object."}};
+}
+
+Field explain_field() {
+  return {"explain", flag(), "Whether to give each word's weight. The answer is then an object."};
+}
+
 Fields label_fields() { return {{"label", string(), "For a model with classes, the one to rank by."}}; }
 
 Fields answering_fields() {
@@ -68,6 +78,9 @@ tasks::CallOptions chosen_options(tasks::CallOptions call, const Body& body) {
   call.top = body.count("top").value_or(call.top);
   call.label = body.word("label").value_or(call.label);
   call.dimensions = body.count("dimensions").value_or(call.dimensions);
+  call.abstain = body.flag("abstain").value_or(call.abstain);
+  call.explain = body.flag("explain").value_or(call.explain);
+  if (body.has("threshold")) call.threshold = body.number("threshold");
   if (body.has("allow_no_answer")) call.allow_no_answer = body.flag("allow_no_answer");
   if (body.has("normalize")) call.normalize = body.flag("normalize");
   if (body.has("prompt") || body.has("prompt_name")) {

@@ -8,6 +8,8 @@ namespace levin::server {
 
 Fields top_fields(std::size_t most = 0);
 Fields score_fields();
+Fields abstaining_fields();
+Field explain_field();
 Fields label_fields();
 Fields answering_fields();
 Fields vector_fields();

@@ -18,7 +18,20 @@ JobSchemas known_schemas(const std::string& job) {
     Fields label{score, required("label", string())};
     if (job == "multi-label")
       label.push_back(required("selected", flag(), "Whether it reached its threshold."));
-    return {joined(top_fields(), score_fields()), list(object(label))};
+    Fields options = joined(joined(top_fields(), score_fields()), {explain_field()});
+    if (job == "classification") options = joined(options, abstaining_fields());
+    const Schema word = object({required("text", string()),
+                                start,
+                                end,
+                                required("weight", number()),
+                                {"part", whole(0, 1), "Which text of a pair."}});
+    const Schema line = object({{"label", any_of({string(), null()})},
+                                {"labels", list(string())},
+                                {"value", number()},
+                                {"scores", object(), "By label."},
+                                {"in_scope", number(), "Below 0.5, the text fits no class."},
+                                {"words", list(word)}});
+    return {options, any_of({list(object(label)), line})};
   }
   if (job == "tagging") {
     const Schema entity =

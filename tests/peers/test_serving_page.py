@@ -71,6 +71,23 @@ def test_scores_are_bars_behind_a_key(browser, serve, tmp_path):
     assert "k3y" not in browser.page_source
 
 
+def test_the_words_that_decided_are_coloured(browser, serve, tmp_path):
+    labels = {0: MARKUP, 1: MARKUP + "b"}
+    save_small_model(transformers.AutoModelForSequenceClassification, "bert", tmp_path, id2label=labels)
+    page = Page(browser, serve(tmp_path))
+    text = f"😀 the cat {MARKUP}"
+    page.ask(text)
+    assert page.shown(".explanation .marked")[0].text == text
+    words = page.server.post("/predict", {"inputs": text, "explain": True})["words"]
+    heaviest = max(abs(word["weight"]) for word in words)
+    script = """return [...document.querySelectorAll('.word')].map((word) =>
+        [word.textContent, word.matches('.against'), +word.style.getPropertyValue('--depth')])"""
+    assert browser.execute_script(script) == [
+        [word["text"], word["weight"] < 0, pytest.approx(abs(word["weight"]) / heaviest)] for word in words
+    ]
+    page.expect_plain()
+
+
 @pytest.mark.parametrize(
     ("head", "labels", "classes"),
     [

@@ -103,6 +103,16 @@ def small_embedder(folder, *more, family="bert", tokenizer="wordpiece", **option
     return folder / "model"
 
 
+@pytest.mark.parametrize("option", [{"abstain": True}, {"threshold": 1.0}, {"explain": True}])
+def test_abstaining_and_explaining_give_one_answer(front_ends, classifier, option):
+    each = front_ends(classifier)
+    texts = ["a b c", "? ! 猫 ."]
+    answers = each.lines("predict", texts, *(f"--{name}={value}".lower() for name, value in option.items()))
+    assert answers != each.lines("predict", texts)
+    assert each.model.predict(texts, **option) == answers
+    assert each.server.post("/predict", {"inputs": [[text] for text in texts], **option}) == answers
+
+
 TAGS = {"id2label": dict(enumerate(["O", "B-X", "I-X"]))}
 JOBS = [
     ("classification", AutoModelForSequenceClassification, {"num_labels": 3}, TEXTS, "label"),

@@ -41,6 +41,8 @@ struct HeadInfo {
 
   /// A text of more than `sequence_length` tokens gets the mean of its windows' logits, and is not cut.
   bool reads_windows = false;
+
+  std::string none_label;  ///< The label of the training table's rows that belonged to no class, if any.
 };
 
 /// The contents of a Hugging Face model folder.
@@ -64,6 +66,10 @@ struct SavedModel {
 
   std::string revision;  ///< The hub's commit, if the folder is in the Hugging Face cache; else empty.
   std::filesystem::path origin;  ///< The folder that it was read from, if any.
+
+  /// What a classifier needs to tell that a text fits none of its classes: `in_scope.safetensors`, or
+  /// nothing.
+  NamedArrays in_scope;
 
   /// A LoRA adapter beside the weights is merged. Throws `InputError` for a damaged folder, for another
   /// architecture, and for weights that are quantized or exist only as a pickle.

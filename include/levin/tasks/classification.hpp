@@ -1,12 +1,18 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "levin/tasks/inference.hpp"
 #include "levin/tasks/tables.hpp"
+
+namespace levin::tasks {
+class ScopeDetector;
+}
 
 #pragma GCC visibility push(default)
 
@@ -18,6 +24,9 @@ struct Answer {
   std::vector<double> scores;  ///< The probability of each class. Empty for a regression.
   double value = 0;            ///< For a head with one output.
   bool truncated = false;
+
+  std::optional<double> in_scope;  ///< With `CallOptions::abstain`. Below 0.5, the text fits no class.
+  bool abstains = false;           ///< By `abstain` or `threshold`. `label` is still the likeliest class.
 };
 
 /// A fine-tuned model, which gives a class or a value for a text. Threads may share one.
@@ -33,6 +42,9 @@ class Classifier : public TextScorer {
   Answer operator()(const Text& text) const { return (*this)({&text, 1}).front(); }
 
   bool is_regression() const { return head().labels.size() == 1; }
+
+ private:
+  std::shared_ptr<const ScopeDetector> detector_;
 };
 
 struct GlueTask {

@@ -28,6 +28,7 @@ struct Text {
 struct Logits {
   std::vector<float> values;
   bool truncated = false;
+  std::vector<float> features;  ///< What the head read, from a model that needs them to abstain.
 };
 
 struct InferenceOptions {
@@ -94,6 +95,13 @@ struct CallOptions {
   /// For a model that `reads_windows`: if it is set, it is called after every few. It may wait, or throw.
   const std::function<void()>* between_windows = nullptr;
 
+  /// A classifier gives no class to a text that fits none, or to one whose best class has a probability below
+  /// `threshold`. With `abstain`, it gives up about 5% of the texts that do belong.
+  bool abstain = false;
+  std::optional<double> threshold;
+
+  bool explain = false;  ///< Whether a pipeline's answer gives the weight of each word.
+
   friend bool operator==(const CallOptions&, const CallOptions&) = default;
 };
 
@@ -142,7 +150,8 @@ class TextScorer : public TextModel {
   std::vector<double> scores(const Logits& logits, const CallOptions& call = {}) const;
 
  protected:
-  TextScorer(const models::SavedModel& model, models::HeadInfo head, InferenceOptions options);
+  TextScorer(const models::SavedModel& model, models::HeadInfo head, InferenceOptions options,
+             bool gives_features = false);
 
  private:
   ScoreFunction function_ = ScoreFunction::softmax;

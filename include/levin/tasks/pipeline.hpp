@@ -74,6 +74,10 @@ class Pipeline {
  private:
   virtual std::vector<JobAnswer> compute(std::span<const Text> texts, const CallOptions& call) const = 0;
 
+  /// Whether `compute` follows `abstain` and `threshold`, and whether it follows `explain`.
+  virtual bool can_abstain() const { return false; }
+  virtual bool can_explain() const { return false; }
+
   /// Unless it is overridden, the job has no labelled files.
   virtual Evaluation score(std::span<const std::filesystem::path> tables, const TableFormat& format,
                            const CallOptions& call) const;

@@ -38,6 +38,9 @@ struct TableFormat {
   std::vector<std::string> label_order;
 
   std::string sheet;  ///< Of a workbook, where more than one holds a table.
+
+  /// For a classifier: rows with this label belong to no class. Without it, that is the model's, if any.
+  std::string none_label;
 };
 
 /// All of a table's column of texts, which is guessed unless `format` names it. A `.txt` file may hold one
@@ -64,7 +67,8 @@ struct Estimate {
 struct Evaluation {
   /// "loss", and for classes "accuracy", "macro_f1", "mcc" and, if there are two, the "f1" of the second.
   /// For a regression, "pearson" and "spearman". MNLI's second set has the same after "mismatched_".
-  /// The other tasks have their own, and no "loss".
+  /// The other tasks have their own, and no "loss". A classifier that may abstain also has the shares that
+  /// got no class: "caught" of the rows with `TableFormat::none_label`, and "lost" of the others.
   MetricValues metrics;
   std::int64_t examples = 0;
   std::int64_t truncated = 0;

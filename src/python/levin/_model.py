@@ -148,7 +148,7 @@ class Model:
             prediction["scores"] = {self._own_label(name): p for name, p in prediction["scores"].items()}
             if self.task == "multi-label":
                 prediction["labels"] = [self._own_label(name) for name in prediction["labels"]]
-            else:
+            elif prediction["label"] is not None:
                 prediction["label"] = self._own_label(prediction["label"])
         return cast(Prediction, prediction)
 
@@ -169,6 +169,9 @@ class Model:
         *,
         top: int | None = None,
         job: str | None = None,
+        abstain: bool = False,
+        threshold: float | None = None,
+        explain: bool = False,
         allow_no_answer: bool | None = None,
     ) -> Prediction: ...
     @overload
@@ -178,6 +181,9 @@ class Model:
         *,
         top: int | None = None,
         job: str | None = None,
+        abstain: bool = False,
+        threshold: float | None = None,
+        explain: bool = False,
         allow_no_answer: bool | None = None,
         text_column: Columns = None,
         keep_column: Columns = None,
@@ -191,6 +197,9 @@ class Model:
         *,
         top: int | None = None,
         job: str | None = None,
+        abstain: bool = False,
+        threshold: float | None = None,
+        explain: bool = False,
         allow_no_answer: bool | None = None,
         text_column: Columns = None,
         keep_column: Columns = None,
@@ -202,7 +211,7 @@ class Model:
         if isinstance(texts, tuple) and len(texts) == 2 and all(isinstance(text, str) for text in texts):
             raise InputError("(a, b) could be one pair or two texts; give [(a, b)] or [a, b]")
         call = self._call(
-            top=_count(top, "top"), job=job, allow_no_answer=allow_no_answer, keep_column=words(keep_column)
+            top=_count(top, "top"), job=job, abstain=abstain, threshold=threshold, explain=explain, allow_no_answer=allow_no_answer, keep_column=words(keep_column)
         )
         predictions: list[Prediction] = []
         with (

@@ -68,12 +68,24 @@ class Guess(TypedDict):
     score: float
 
 
+class Word(TypedDict, total=False):
+    """A positive `weight` speaks for the answer. Only the words of a pair have a `part`, which is 0 or 1."""
+
+    text: str
+    start: int
+    end: int
+    weight: float
+    part: int
+
+
 class Prediction(TypedDict, total=False):
     """Its keys follow the model's task."""
 
-    label: Label
+    label: Label | None
     labels: list[Label]
     scores: dict[Label, float]
+    in_scope: float
+    words: list[Word]
     value: float
     entities: list[Entity]
     answer: str

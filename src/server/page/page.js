@@ -41,6 +41,32 @@ function marked(text, spans) {
   return paragraph;
 }
 
+// A word is blue if it speaks for the answer and orange if against, and deeper as it weighs more.
+function coloured(text, words, heaviest) {
+  const letters = [...text];
+  const paragraph = element("p", "marked");
+  paragraph.dir = "auto";
+  let done = 0;
+  for (const { start, end, weight } of words) {
+    const word = element("span", weight < 0 ? "word against" : "word", letters.slice(start, end).join(""));
+    word.title = weight.toFixed(2);
+    word.style.setProperty("--depth", Math.abs(weight) / heaviest);
+    paragraph.append(letters.slice(done, start).join(""), word);
+    done = end;
+  }
+  paragraph.append(letters.slice(done).join(""));
+  return paragraph;
+}
+
+function explanation({ words, scores }, texts) {
+  const heaviest = words.reduce((most, word) => Math.max(most, Math.abs(word.weight)), Number.MIN_VALUE);
+  const parts = texts.map((text, i) => coloured(text, words.filter((word) => (word.part ?? 0) === i), heaviest));
+  const [best] = Object.entries(scores ?? {}).sort((a, b) => b[1] - a[1]);
+  const answer = best ? element("bdi", "", best[0]) : "a higher value";
+  const key = element("p", "quiet", "Blue words speak for ", answer, ", and orange ones against it.");
+  return element("div", "explanation", ...parts, key);
+}
+
 const orElse = (found, otherwise) => (found ? [] : [element("p", "quiet", otherwise)]);
 
 // Each names its fields, has an example for them, makes a request of their texts, and shows the answer.
@@ -50,12 +76,14 @@ const MODES = {
     example: ["I ordered a new card two weeks ago, and it still has not come."],
     request: (text) => ["predict", { inputs: text }],
     show: bars,
+    explains: true,
   },
   "Score a pair": {
     fields: ["First text", "Second text"],
     example: ["A man is playing a guitar.", "Someone is making music."],
     request: (first, second) => ["predict", { inputs: { text: first, text_pair: second } }],
     show: bars,
+    explains: true,
   },
   Rerank: {
     fields: ["Query", "Texts to rank, one a line"],
@@ -201,6 +229,13 @@ async function ask() {
   const note = element("p", "quiet", `${Math.round(performance.now() - began)} ms.${cut}`);
   byId("result").replaceChildren(...mode.show(answer, ...texts), note);
   showCommand();
+  if (!mode.explains) return;
+  // The words take far longer than the scores, and so come second.
+  const words = await call(route, JSON.stringify({ ...JSON.parse(body), explain: true })).then(
+    ([explained]) => explanation(explained, texts.slice(0, mode.fields.length)),
+    (error) => element("p", "quiet", `The words are not coloured: ${error.message}`),
+  );
+  byId("result").prepend(words);
 }
 
 const attempt = (work) => async (event) => {

@@ -16,6 +16,11 @@ void add_text(LabelledText text, const TextRows& rows, std::vector<LabelledText>
   texts.push_back(std::move(text));
 }
 
+void add_none(Text text, const TextRows& rows, Reading& reading) {
+  expect_room(rows.table(), reading.none_texts.size());
+  reading.none_texts.push_back(std::move(text));
+}
+
 void finish(const TextRows& rows, std::size_t count, Reading& reading) {
   reading.notes = rows.notes();
   std::ranges::copy(rows.column_warnings(), std::back_inserter(reading.warnings));
@@ -41,7 +46,12 @@ std::vector<LabelledText> read_classes(TextRows& rows, const TableFormat& format
   std::map<std::string, std::int64_t> counts;
   std::vector<const std::string*> cells;
   std::vector<LabelledText> texts;
+  rows.allow_none(format.none_label);
   while (const auto row = rows.next()) {
+    if (rows.is_none(*row)) {
+      add_none(rows.text_of(*row), rows, reading);
+      continue;
+    }
     const auto entry = counts.try_emplace(rows.label_of(*row)).first;
     ++entry->second;
     values.add(entry->first, rows.label_as_json(*row));
@@ -49,7 +59,15 @@ std::vector<LabelledText> read_classes(TextRows& rows, const TableFormat& format
     add_text({.text = rows.text_of(*row), .line = row->line}, rows, texts);
   }
   finish(rows, texts.size(), reading);
-  const formats::Cells order = label_order(format, rows.table(), rows.label_column());
+  formats::Cells order = label_order(format, rows.table(), rows.label_column());
+  if (!format.none_label.empty()) {
+    if (reading.none_texts.empty())
+      refuse("no row of {} has the label \"{:.60}\" (`none_label`)", rows.table().name(), format.none_label);
+    std::erase_if(order, [none = Labels({format.none_label})](const auto& name) { return none.find(name); });
+    reading.head.none_label = format.none_label;
+    reading.notes.push_back(
+        fmt::format("Rows of no class, from which `abstain` learns: {}", reading.none_texts.size()));
+  }
   const Labels found = Labels::found_in(counts, reading.warnings, order);
   check_classes(found.names(), cells.size(), rows);
   const Labels labels = found.ordered_as(order);
@@ -77,18 +95,36 @@ std::vector<LabelledText> read_classes(TextRows& rows, const TableFormat& format
 
 }  // namespace
 
+std::string none_label_of(const TableFormat& format, const models::HeadInfo& trained) {
+  if (format.none_label.empty()) return trained.none_label;
+  if (Labels(trained.labels).find(format.none_label))
+    refuse("\"{:.60}\" is one of the model's classes, and so cannot be the `none_label`", format.none_label);
+  return format.none_label;
+}
+
 std::vector<LabelledText> read_labelled(TextRows& rows, const std::vector<std::string>& names,
                                         Reading& reading) {
   const Labels labels(names);
   std::vector<LabelledText> texts;
-  while (auto text = rows.next_labelled(labels)) add_text(*std::move(text), rows, texts);
+  while (auto text = rows.next_labelled(labels)) {
+    if (names.size() > 1 && text->target == kNoClass) {
+      add_none(std::move(text->text), rows, reading);
+      continue;
+    }
+    add_text(*std::move(text), rows, texts);
+  }
   finish(rows, texts.size(), reading);
   return texts;
 }
 
 std::vector<LabelledText> read_class_table(const Source& source, bool is_regression, Reading& reading) {
   TextRows rows(source);
-  if (!source.trained.labels.empty()) return read_labelled(rows, source.trained.labels, reading);
+  if (is_regression && !source.format.none_label.empty())
+    refuse("`none_label` is for classes, and not for amounts");
+  if (!source.trained.labels.empty()) {
+    rows.allow_none(none_label_of(source.format, source.trained));
+    return read_labelled(rows, source.trained.labels, reading);
+  }
   reading.head = rows.column_names();
   if (!is_regression) return read_classes(rows, source.format, reading);
 

@@ -22,6 +22,9 @@ std::vector<LabelledText> read_class_table(const Source& source, bool is_regress
 std::vector<LabelledText> read_labelled(TextRows& rows, const std::vector<std::string>& names,
                                         Reading& reading);
 
+/// The label of the rows that belong to none of the `trained` classes. It may be empty.
+std::string none_label_of(const TableFormat& format, const models::HeadInfo& trained);
+
 TargetScale scale_of(LabelledTexts rows);
 
 /// Examples for `SequenceModel`. They refer to `rows`, and can share a batch with those of any other of

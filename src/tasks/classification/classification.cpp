@@ -18,6 +18,7 @@ namespace levin::tasks {
 namespace {
 
 constexpr const char* kLabelSetting = "--label-column";
+constexpr const char* kNoneSetting = "--none-label";
 
 std::string text_setting(std::size_t index) {
   if (index < 2) return index == 0 ? "--text-column" : "second --text-column";
@@ -100,6 +101,7 @@ TableFormat Classification::resolve_format(RunSettings& settings) const {
   for (std::size_t i = 0; options().format.text_columns.empty() && !earlier(text_setting(i)).empty(); ++i)
     format.text_columns.push_back(earlier(text_setting(i)));
   format.label_order = resolve_label_order(settings);
+  if (format.none_label.empty()) format.none_label = earlier(kNoneSetting);
   return format;
 }
 
@@ -142,6 +144,12 @@ TaskPlan Classification::prepare(RunSettings& settings, StartingModel& start) {
   settings.fix(kLabelSetting, formats::folded(head().label_column));
   for (std::size_t i = 0; i < head().text_columns.size(); ++i)
     settings.fix(text_setting(i), formats::folded(head().text_columns[i]));
+  if (!head().none_label.empty()) {
+    Checksum rows;
+    for (const Text& text : none_texts()) rows.add(to_hex(row_hash(text)));
+    settings.fix(kNoneSetting, head().none_label);
+    settings.fix("rows of no class", to_hex(rows.value()));
+  }
   settings.decide<std::string>(decision::kRecipe, "adaptive");
   calibrates_ = settings.decide(decision::kCalibration, true) && !is_regression_;
 

@@ -25,6 +25,7 @@ class Classification : public RowTask<LabelledText> {
   NamedArrays initial_head(Split split) override;
   void finish_model(models::SavedModel& model) const override;
   Correction calibrate(const TunedModels& models, bool is_first_worker) override;
+  NamedArrays fit_scope(const TunedModels& models) const override;
   Assessment assess(const TunedModels& models) const override;
 
  protected:

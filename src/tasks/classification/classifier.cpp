@@ -3,7 +3,9 @@
 #include "core/fail.hpp"
 #include "levin/tasks/classification.hpp"
 #include "models/family.hpp"
+#include "models/folder_files.hpp"
 #include "models/heads.hpp"
+#include "tasks/classification/scope_detector.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -28,9 +30,19 @@ models::HeadInfo classifier_head(const models::SavedModel& model) {
 bool Classifier::accepts(const models::SavedModel& model) { return has_sequence_head(model); }
 
 Classifier::Classifier(const models::SavedModel& model, InferenceOptions options)
-    : TextScorer(model, classifier_head(model), std::move(options)) {}
+    : TextScorer(model, classifier_head(model), std::move(options), !model.in_scope.empty()),
+      detector_(ScopeDetector::of(model)) {}
 
 std::vector<Answer> Classifier::operator()(std::span<const Text> texts, const CallOptions& call) const {
+  if (call.threshold && !(*call.threshold >= 0 && *call.threshold <= 1))
+    refuse("`threshold` is a probability, from 0 to 1, and not {}", *call.threshold);
+  if (call.abstain && !detector_) {
+    refuse(
+        "this model cannot tell which texts fit its classes, as `abstain` needs: its folder has no {} for "
+        "these "
+        "weights. Train it with this version's `levin finetune`, or give a `threshold`",
+        models::kScopeFile);
+  }
   std::vector<Answer> answers;
   for (const Logits& each : logits(texts, call.truncation_side, call.between_windows)) {
     Answer answer{.truncated = each.truncated};
@@ -39,6 +51,9 @@ std::vector<Answer> Classifier::operator()(std::span<const Text> texts, const Ca
     } else {
       answer.label = static_cast<int>(std::ranges::max_element(each.values) - each.values.begin());
       answer.scores = scores(each, call);
+      if (call.abstain) answer.in_scope = detector_->in_scope(each);
+      answer.abstains = answer.in_scope.value_or(1) < ScopeDetector::kCut ||
+                        (call.threshold && scores(each)[answer.label] < *call.threshold);
     }
     answers.push_back(std::move(answer));
   }

@@ -11,6 +11,7 @@
 #include "tasks/classification/diagnosis.hpp"
 #include "tasks/classification/recipe.hpp"
 #include "tasks/classification/report_sections.hpp"
+#include "tasks/classification/scope_fitting.hpp"
 #include "tasks/heads/estimate.hpp"
 #include "tasks/inference/scores.hpp"
 
@@ -98,6 +99,10 @@ Correction Classification::calibrate(const TunedModels& models, bool is_first_wo
   if (probe_spread) prior.scale *= std::sqrt(*probe_spread / spread(held));
   const Calibration calibration = tasks::calibrate(held, data().class_sizes(), prior);
   return [calibration](models::SavedModel& model) { calibration.fold_into(model); };
+}
+
+NamedArrays Classification::fit_scope(const TunedModels& models) const {
+  return is_regression_ ? NamedArrays() : tasks::fit_scope(models, data(), none_texts());
 }
 
 Assessment Classification::assess(const TunedModels& models) const {

@@ -18,9 +18,11 @@ constexpr std::size_t kMaxMatrixClasses = 100;
 /// Compares a classifier's answers with their targets, as they come.
 class Scorer {
  public:
-  explicit Scorer(const Classifier& classifier, std::vector<Outcome>* outcomes = nullptr)
+  explicit Scorer(const Classifier& classifier, std::vector<Outcome>* outcomes = nullptr,
+                  CallOptions call = {})
       : classifier_(classifier),
         outcomes_(outcomes),
+        call_(std::move(call)),
         labels_(classifier.head().labels),
         confusion_(static_cast<int>(labels_.names().size())) {}
 
@@ -36,13 +38,16 @@ class Scorer {
   }
 
   /// `scorer_of` may hand a row to another scorer, which then counts it.
-  Scorer& add_rows(TextRows rows, const std::function<Scorer&(const LabelledText&)>& scorer_of = {}) {
+  Scorer& add_rows(TextRows rows, const std::function<Scorer&(const LabelledText&)>& scorer_of = {},
+                   const std::string& none_label = {}) {
     bool has_rows = false;
     rows.allow_class_ids();
+    rows.allow_none(none_label);
     const ItemSource<LabelledText> source{.next = [&] { return rows.next_labelled(labels_); },
                                           .text_of = std::mem_fn(&LabelledText::text),
                                           .share_done = [&] { return rows.table().share_read(); }};
-    answer_rows(classifier_, rows, source,
+    const auto answer = [&](std::span<const Text> texts) { return classifier_(texts, call_); };
+    answer_rows(model_call(classifier_, answer), rows, source,
                 [&](const std::vector<LabelledText>& batch, const std::vector<Answer>& answers) {
                   has_rows = has_rows || !batch.empty();
                   for (std::size_t i = 0; i < batch.size(); ++i)
@@ -54,9 +59,14 @@ class Scorer {
   }
 
   std::int64_t examples() const { return result_.examples; }
+  std::int64_t none_rows() const { return none_rows_; }
   std::int64_t skipped() const { return result_.skipped; }
 
   Evaluation finish() {
+    if (result_.examples == 0 && none_rows_ > 0) {
+      add_shares();
+      return result_;
+    }
     if (result_.examples == 0) refuse("there are no rows to evaluate");
     result_.metrics = classifier_.is_regression() ? correlation_.compute() : confusion_.compute();
     result_.metrics["loss"] = loss_ / static_cast<double>(result_.examples);
@@ -67,6 +77,7 @@ class Scorer {
 
     result_.estimate = accuracy_estimate(static_cast<double>(right_) / static_cast<double>(result_.examples),
                                          result_.examples);
+    add_shares();
     result_.classes = confusion_.figures();
     for (std::size_t id = 0; id < result_.classes.size(); ++id)
       result_.classes[id].name = labels_.names()[id];
@@ -80,7 +91,22 @@ class Scorer {
   }
 
  private:
+  void add_shares() {
+    if (!call_.abstain && !call_.threshold) return;
+    const auto share = [](std::int64_t part, std::int64_t all) {
+      return static_cast<double>(part) / static_cast<double>(all);
+    };
+    if (none_rows_ > 0) result_.metrics["caught"] = share(caught_, none_rows_);
+    if (result_.examples > 0) result_.metrics["lost"] = share(lost_, result_.examples);
+  }
+
   void add(double target, const Answer& answer) {
+    if (target == kNoClass && !classifier_.is_regression()) {
+      ++none_rows_;
+      caught_ += answer.abstains ? 1 : 0;
+      return;
+    }
+    lost_ += answer.abstains ? 1 : 0;
     if (result_.examples++ == 0) first_label_ = answer.label;
     varies_ = varies_ || answer.label != first_label_;
     result_.truncated += answer.truncated ? 1 : 0;
@@ -100,12 +126,16 @@ class Scorer {
 
   const Classifier& classifier_;
   std::vector<Outcome>* outcomes_;
+  CallOptions call_;
   Labels labels_;
   Confusion confusion_;
   Correlation correlation_;
   Evaluation result_;
   double loss_ = 0;
   std::int64_t right_ = 0;
+  std::int64_t none_rows_ = 0;
+  std::int64_t caught_ = 0;
+  std::int64_t lost_ = 0;
   int first_label_ = 0;
   bool varies_ = false;
 };
@@ -123,21 +153,26 @@ Evaluation evaluate_answers(const Classifier& classifier, std::span<const Labell
 }
 
 Evaluation evaluate_tables(const Classifier& classifier, std::span<const fs::path> tables,
-                           const TableFormat& format) {
+                           const TableFormat& format, const CallOptions& call) {
+  const std::string none_label = none_label_of(format, classifier.head());
+  CallOptions choices{.abstain = call.abstain, .threshold = call.threshold};
+  if (!none_label.empty() && !call.threshold) choices.abstain = true;
   // A table is read once, and only its end shows whether it had any row that the model has not seen.
   const SeenRows seen = SeenRows::of_model_in(classifier.options().run_folder);
-  Scorer of_new(classifier);
-  Scorer of_seen(classifier);
+  Scorer of_new(classifier, nullptr, choices);
+  Scorer of_seen(classifier, nullptr, choices);
   const auto scorer_of = [&](const LabelledText& row) -> Scorer& {
     return seen.contains(input_of(row)) ? of_seen : of_new;
   };
   expect_trained_columns(format, classifier.head());
   for (const fs::path& table : tables_to_score(tables, !classifier.is_regression()))
-    of_new.add_rows({table, format, classifier.head(), RowUse::labelled}, scorer_of);
-  const bool has_others = of_new.examples() > 0;
+    of_new.add_rows({table, format, classifier.head(), RowUse::labelled}, scorer_of, none_label);
+  const bool has_others = of_new.examples() + of_new.none_rows() > 0;
   Evaluation evaluation = (has_others ? of_new : of_seen).finish();
   evaluation.skipped = of_new.skipped();
-  count_seen(evaluation, of_seen.examples(), has_others);
+  count_seen(evaluation, of_seen.examples() + of_seen.none_rows(), has_others);
+  if (!format.none_label.empty() && of_new.none_rows() + of_seen.none_rows() == 0)
+    evaluation.warnings.push_back(fmt::format("no row has the label \"{:.60}\" (`none_label`)", none_label));
   return evaluation;
 }
 

@@ -22,7 +22,7 @@ Evaluation evaluate_answers(const Classifier& classifier, std::span<const Labell
 
 /// Streams the rows of the files through the classifier.
 Evaluation evaluate_tables(const Classifier& classifier, std::span<const std::filesystem::path> tables,
-                           const TableFormat& format);
+                           const TableFormat& format, const CallOptions& call = {});
 
 /// Adds the metrics of MNLI's second development set.
 void add_mismatched(Evaluation& evaluation, const Evaluation& mismatched);

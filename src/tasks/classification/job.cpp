@@ -9,6 +9,7 @@
 #include "models/heads.hpp"
 #include "tasks/classification/classification.hpp"
 #include "tasks/classification/evaluate.hpp"
+#include "tasks/heads/explanation.hpp"
 #include "tasks/inference/scores.hpp"
 #include "tasks/inference/table_pipeline.hpp"
 
@@ -36,17 +37,29 @@ class ClassifierPipeline final : public PipelineOf<Classifier> {
  private:
   std::vector<JobAnswer> compute(std::span<const Text> texts, const CallOptions& call) const override {
     if (model().is_regression()) expect_no_top(call, "gives a value");
-    const Cells& labels = model().head().labels;
-    return job_answers(model()(texts, call), [&](const Answer& answer) {
-      if (model().is_regression()) return JsonValue::object({{"value", JsonValue::score(answer.value)}});
-      return JsonValue::object(
-          {{"label", labels[answer.label]}, {"scores", scores_by_label(answer.scores, labels, call.top)}});
-    });
+    const std::vector<Answer> typed = model()(texts, call);
+    std::vector<JobAnswer> answers =
+        job_answers(typed, [&](const Answer& answer) { return to_json(answer, call.top); });
+    for (std::size_t i = 0; call.explain && i < texts.size(); ++i)
+      answers[i].value.add("words", explain(model(), texts[i], typed[i].label, call));
+    return answers;
   }
 
+  JsonValue to_json(const Answer& answer, int top) const {
+    if (model().is_regression()) return JsonValue::object({{"value", JsonValue::score(answer.value)}});
+    const Cells& labels = model().head().labels;
+    JsonValue json = JsonValue::object({{"label", answer.abstains ? JsonValue() : labels[answer.label]},
+                                        {"scores", scores_by_label(answer.scores, labels, top)}});
+    if (answer.in_scope) json.add("in_scope", JsonValue::score(*answer.in_scope));
+    return json;
+  }
+
+  bool can_abstain() const override { return !model().is_regression(); }
+  bool can_explain() const override { return true; }
+
   Evaluation score(std::span<const std::filesystem::path> tables, const TableFormat& format,
-                   const CallOptions& /*call*/) const override {
-    return evaluate_tables(model(), tables, format);
+                   const CallOptions& call) const override {
+    return evaluate_tables(model(), tables, format, call);
   }
 
   std::optional<AnswerLayout> answer_layout(const CallOptions& call) const override {
@@ -61,10 +74,13 @@ class ClassifierPipeline final : public PipelineOf<Classifier> {
     for (int rank = 2; rank <= top; ++rank)
       columns.insert(columns.end(),
                      {{fmt::format("prediction_{}", rank), label}, {fmt::format("score_{}", rank), kNumber}});
-    const auto cells_of = [](const JsonValue& answer) {
+    if (call.abstain) columns.push_back({"in_scope", kNumber});
+    const auto cells_of = [has_scope = call.abstain](const JsonValue& answer) {
       Cells cells;
       for (const auto& [label, score] : answer.at("scores").members())
         cells.insert(cells.end(), {label, score.text()});
+      if (answer.at("label").text() == "null") cells.front().clear();
+      if (has_scope) cells.push_back(answer.at("in_scope").text());
       return cells;
     };
     return AnswerLayout{columns, cells_of, top};

@@ -65,6 +65,7 @@ HoldOutRule HoldOutRule::for_rows(std::size_t rows) {
 
 TableFormat FileTask::resolve_format(RunSettings& settings) const {
   TableFormat format = options_.format;
+  if (!format.none_label.empty()) refuse("`none_label` is for the task classification (`task`)");
   resolve_names(settings, "text columns", format.text_columns);
   resolve_names(settings, "label columns", format.label_columns);
   resolve_name(settings, "label column", format.label_column);
@@ -87,6 +88,8 @@ void FileTask::tell_of(const Reading& reading, const RunSettings& settings) {
   for (const std::string& note : reading.notes) settings.say(note);
   warn(settings.options(), reading.warnings);
   skipped_rows_ += reading.skipped_rows;
+  // The training file comes first, and must have such rows if any file does.
+  if (none_texts_.empty()) none_texts_ = reading.none_texts;
 }
 
 void FileTask::note_files(RunSettings& settings) const {
@@ -132,6 +135,9 @@ void FileTask::set_division(Division division, bool is_guess, const RunSettings&
     division.note = fmt::format("The validation leaves out {} that the model has trained on.", rows);
   }
   if (!division.note.empty()) settings.say(division.note);
+  std::vector<std::uint64_t> none_rows;
+  std::ranges::transform(none_texts_, std::back_inserter(none_rows), row_hash);
+  division.trained.add(SeenRows(std::move(none_rows)));
   division_ = std::move(division);
 }
 

@@ -93,11 +93,15 @@ class FileTask : public Task {
 
   const FinetuneOptions& options() const { return options_; }
 
+  /// Of the training file's rows that belong to no class.
+  const std::vector<Text>& none_texts() const { return none_texts_; }
+
  private:
   const FinetuneOptions& options_;
   std::int64_t skipped_rows_ = 0;
   std::vector<std::string> coverage_warnings_;
   Division division_;
+  std::vector<Text> none_texts_;
 };
 
 /// `input_of(row)` must give all that the model reads of a row.

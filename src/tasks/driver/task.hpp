@@ -147,6 +147,9 @@ class Task {
   /// Only the first worker's result is used.
   virtual Correction calibrate(const TunedModels& /*models*/, bool /*is_first_worker*/) { return {}; }
 
+  /// For `SavedModel::in_scope` of the saved model. On the first worker alone.
+  virtual NamedArrays fit_scope(const TunedModels& /*models*/) const { return {}; }
+
   /// On the first worker alone, and only if there are validation rows or folds.
   virtual Assessment assess(const TunedModels& models) const = 0;
 };

@@ -118,8 +118,11 @@ std::optional<Result> Tuning::finish(Seconds max_time) {
   const Correction correction = task_->calibrate(tuned_models(), is_first_worker);
   if (correction) correction(validated_);
   // A callback that stopped the first run early would have no validation to stop the second by.
-  if (plan_.refits && result_.status == Status::finished) return refit(correction, max_time);
-  return std::nullopt;
+  std::optional<Result> result;
+  if (plan_.refits && result_.status == Status::finished) result = refit(correction, max_time);
+  if (is_first_worker && (!result || is_complete(*result)))
+    (refitted_ ? *refitted_ : validated_).in_scope = task_->fit_scope(tuned_models());
+  return result;
 }
 
 TunedModels Tuning::tuned_models() const {

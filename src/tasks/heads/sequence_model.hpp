@@ -40,6 +40,9 @@ class SequenceModel {
   /// head is linear, so its outputs are then the mean of the windows' too.
   Tensor features(Step& step, const Batch& batch) const;
 
+  /// The head alone, without its dropout.
+  Tensor outputs(const Tensor& features) const { return head_(features); }
+
  private:
   /// From a batch whose examples are single windows: [windows, width].
   Tensor window_features(Step& step, const Batch& windows) const;

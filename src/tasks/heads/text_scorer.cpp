@@ -9,16 +9,33 @@
 namespace levin::tasks {
 namespace {
 
+// Gives each example's logits, followed by what the head read.
+struct WithFeatures {
+  SequenceModel model;
+
+  Tensor forward(Step& step, const Batch& batch) const {
+    const Tensor features = model.features(step, batch);
+    return concatenate({model.outputs(features), features}, 1);
+  }
+};
+
+template <class Outputs>
+Logits logits_of(const Outputs& outputs, const TextModel& model, bool truncated) {
+  const auto features = outputs.begin() + std::ssize(model.head().labels);
+  return {{outputs.begin(), features}, truncated, {features, outputs.end()}};
+}
+
 std::vector<Logits> mean_logits(const TextModel& model, WindowQueue queue, std::span<const Text> texts,
                                 const std::string& prompt) {
   std::vector<Logits> all(texts.size());
-  std::vector means(texts.size(), std::vector<double>(model.head().labels.size()));
+  std::vector<std::vector<double>> means(texts.size());
   for (std::size_t i = 0; i < texts.size(); ++i) {
     const TextWindows windows({prompt + texts[i].first, texts[i].second}, model.tokenizer(),
                               model.options().sequence_length);
     const auto add = [&mean = means[i],
-                      count = static_cast<double>(windows.size())](std::span<const float> logits) {
-      for (std::size_t label = 0; label < mean.size(); ++label) mean[label] += logits[label] / count;
+                      count = static_cast<double>(windows.size())](std::span<const float> outputs) {
+      mean.resize(outputs.size());
+      for (std::size_t index = 0; index < mean.size(); ++index) mean[index] += outputs[index] / count;
     };
     for (std::int64_t index = 0; index < windows.size(); ++index) {
       const ModelInput window = windows[index];
@@ -27,16 +44,18 @@ std::vector<Logits> mean_logits(const TextModel& model, WindowQueue queue, std::
     }
   }
   queue.flush();
-  for (std::size_t i = 0; i < texts.size(); ++i) all[i].values.assign(means[i].begin(), means[i].end());
+  for (std::size_t i = 0; i < texts.size(); ++i) all[i] = logits_of(means[i], model, all[i].truncated);
   return all;
 }
 
 }  // namespace
 
-TextScorer::TextScorer(const models::SavedModel& model, models::HeadInfo head, InferenceOptions options)
+TextScorer::TextScorer(const models::SavedModel& model, models::HeadInfo head, InferenceOptions options,
+                       bool gives_features)
     : TextModel(model, with_length(std::move(head), models::cross_encoder_settings(model).max_length, model),
                 std::move(options), [&](const models::HeadInfo& labelled) {
-                  return SequenceModel::load(model, labelled.labels.size());
+                  SequenceModel network = SequenceModel::load(model, labelled.labels.size());
+                  return gives_features ? Model(WithFeatures{std::move(network)}) : Model(std::move(network));
                 }) {
   const models::CrossEncoderSettings settings = models::cross_encoder_settings(model);
   prompt_ = settings.prompt;
@@ -54,7 +73,7 @@ std::vector<Logits> TextScorer::logits(std::span<const Text> texts, std::optiona
     return mean_logits(*this, WindowQueue(predictor(), options(), between_windows), texts, prompt_);
   std::vector<Logits> all;
   const auto keep = [&](std::span<const float> output, bool truncated) {
-    all.push_back({{output.begin(), output.end()}, truncated});
+    all.push_back(logits_of(output, *this, truncated));
   };
   run_texts(*this, predictor(), texts, {prompt_, side}, keep);
   return all;

@@ -34,6 +34,9 @@ bool Pipeline::takes_single_texts() const { return texts_in_a_row() != 2 || read
 
 Answers Pipeline::answer(std::span<const Text> texts, const CallOptions& call) const {
   if (call.top < 0) refuse("`top` must be at least 1, not {}", call.top);
+  if ((call.abstain || call.threshold) && !can_abstain())
+    refuse("`{}` is for a model that gives one of several classes", call.abstain ? "abstain" : "threshold");
+  if (call.explain && !can_explain()) refuse("`explain` is for a model that gives a text classes or a value");
   const auto is_pair = [](const Text& text) { return text.second.has_value(); };
   if (texts_in_a_row() == 1 && std::ranges::any_of(texts, is_pair))
     refuse("the model was trained on single texts, and was given a pair");
@@ -92,6 +95,8 @@ void TablePipeline::predict(const fs::path& table, const LineSink& sink, const T
 void TablePipeline::write_predictions(const fs::path& table, const fs::path& output,
                                       const TableFormat& format, const CallOptions& call) const {
   answer({}, call);
+  if (call.explain)
+    refuse("the words of `explain` do not fit the cells of {}; take them as JSON Lines", output.string());
   const std::optional<AnswerLayout> layout = answer_layout(call);
   if (!layout)
     refuse("this model's answers do not fit the cells of {}; take them as JSON Lines", output.string());

@@ -13,6 +13,7 @@
 #include "tasks/driver/default_recipe.hpp"
 #include "tasks/driver/row_task.hpp"
 #include "tasks/driver/selection.hpp"
+#include "tasks/heads/explanation.hpp"
 #include "tasks/heads/label_counts.hpp"
 #include "tasks/heads/linear_probe.hpp"
 #include "tasks/heads/sequence_examples.hpp"
@@ -229,13 +230,19 @@ class MultiLabelPipeline final : public PipelineOf<MultiLabelClassifier> {
 
   std::vector<JobAnswer> compute(std::span<const Text> texts, const CallOptions& call) const override {
     const Cells& labels = model().head().labels;
-    return job_answers(model()(texts, call), [&](const LabelSet& answer) {
+    const std::vector<LabelSet> typed = model()(texts, call);
+    std::vector<JobAnswer> answers = job_answers(typed, [&](const LabelSet& answer) {
       JsonValue given = JsonValue::array();
       for (const int id : answer.labels) given.push(labels[id]);
       return JsonValue::object(
           {{"labels", given}, {"scores", scores_by_label(answer.scores, labels, call.top)}});
     });
+    for (std::size_t i = 0; call.explain && i < texts.size(); ++i)
+      answers[i].value.add("words", explain(model(), texts[i], best_of(typed[i].scores, 1).front(), call));
+    return answers;
   }
+
+  bool can_explain() const override { return true; }
 
   std::optional<AnswerLayout> answer_layout(const CallOptions& call) const override {
     if (call.top > 0) refuse("a table gets a score for each label; `top` is for JSON lines");

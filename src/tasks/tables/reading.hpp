@@ -10,6 +10,7 @@
 
 #include "formats/table.hpp"
 #include "levin/models/folder.hpp"
+#include "levin/tasks/inference.hpp"
 #include "levin/tasks/tables.hpp"
 #include "tasks/tables/columns.hpp"
 
@@ -37,6 +38,7 @@ struct Reading {
   std::vector<std::string> notes;  ///< For the user.
   std::vector<std::string> warnings;
   std::int64_t skipped_rows = 0;
+  std::vector<Text> none_texts;  ///< Of the rows that belong to no class.
 
   /// Takes the table's warnings, and throws `InputError` if it gave no `rows`.
   void finish(const formats::TableReader& table, std::size_t rows);

@@ -148,7 +148,14 @@ std::optional<LabelledText> TextRows::next_labelled(const Labels& labels) {
   return std::nullopt;
 }
 
+void TextRows::allow_none(const std::string& label) {
+  if (!label.empty()) none_.emplace(std::vector{label});
+}
+
+bool TextRows::is_none(const formats::Row& row) const { return none_ && none_->find(label_of(row)); }
+
 std::optional<double> TextRows::target_of(const formats::Row& row, const Labels& labels) {
+  if (is_none(row)) return kNoClass;
   const std::string_view cell = formats::trimmed(label_of(row));
   if (labels.names().size() == 1) {
     const auto value = table_.number(row, *columns_.label);

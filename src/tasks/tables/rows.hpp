@@ -12,6 +12,9 @@
 
 namespace levin::tasks {
 
+/// The target of a row that has the label for "none of these".
+inline constexpr double kNoClass = -1;
+
 struct LabelledText {
   Text text;
   double target = 0;  ///< A class's id, or a value.
@@ -70,6 +73,10 @@ class TextRows {
   /// Lets a bare number stand for the class with that id, as in data that was made for another's model.
   void allow_class_ids() { allows_ids_ = true; }
 
+  /// Gives the rows with this label, unless it is empty, the target `kNoClass`.
+  void allow_none(const std::string& label);
+  bool is_none(const formats::Row& row) const;
+
   const formats::TableReader& table() const { return table_; }
   formats::TableReader& table() { return table_; }
 
@@ -97,6 +104,7 @@ class TextRows {
   bool trains_ = false;
   bool is_glue_ = false;
   bool allows_ids_ = false;
+  std::optional<Labels> none_;
   std::string id_mapping_;  // Empty until a number has been taken for an id.
   std::string number_beyond_ids_;
 };

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "levin/array.hpp"
+
+namespace levin::tasks {
+
+/// What a classifier's head read of a text.
+using FeatureRow = std::span<const float>;
+
+/// Where the features of each class lie: their mean, and the few directions in which they vary most. As in
+/// probabilistic PCA, a step along those counts for less than any other.
+class ClassRegions {
+ public:
+  /// A class without rows gets no region, and some class must have rows.
+  static ClassRegions fit(std::span<const std::vector<FeatureRow>> classes);
+
+  /// Whether `values` have the form of `values()`, for features of this `width`.
+  static bool accepts(const Array& values, std::int64_t width);
+  explicit ClassRegions(Array values) : values_(std::move(values)) {}
+
+  /// The logarithm of the squared distance to the nearest region.
+  double distance(FeatureRow features) const;
+
+  /// [regions, 1 + directions, width]: each one's mean, and then its directions.
+  const Array& values() const { return values_; }
+
+ private:
+  Array values_;
+};
+
+}  // namespace levin::tasks
