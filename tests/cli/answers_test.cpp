@@ -41,7 +41,7 @@ class Answers : public FieldCase {
     return lines;
   }
 
-  static bool abstains(const JsonObject& line) { return line.json().at("label").is_null(); }
+  static bool abstains(const JsonObject& line) { return !line.has("label"); }
   static double score(const JsonObject& line, const std::string& label) {
     return line.get<JsonObject>("scores").get<double>(label);
   }
@@ -154,7 +154,7 @@ TEST_F(Answers, TheWordThatStandsOutIsFoundInALongText) {
   ASSERT_EQ(words.size(), 200);
   EXPECT_EQ(line.get<std::string>("label"), "early");
   const auto lightest =
-      std::ranges::min(words, {}, [](const auto& word) { return word.json().at("weight"); });
+      std::ranges::min(words, {}, [](const JsonObject& word) { return word.get<double>("weight"); });
   EXPECT_EQ(lightest.get<std::string>("text"), "v");
   EXPECT_LT(lightest.get<double>("weight"), 0);
   EXPECT_THAT(refusal(predict + Words{"--explain", repeated("a ", 50'001)}), HasSubstr("100000 bytes"));
