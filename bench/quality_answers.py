@@ -136,13 +136,18 @@ def abstaining(model: Model, case: Case) -> Figures:
     }
     bounds = np.cumsum([len(case.real), len(case.left_out)])
     lost, _, foreign = np.split(np.array([line["label"] is None for line in lines]), bounds)
-    figures = {"as saved: % lost": 100 * lost.mean(), "as saved: % of other tables caught": 100 * foreign.mean()}
+    figures = {
+        "as saved: % lost": 100 * lost.mean(),
+        "as saved: % of other tables caught": 100 * foreign.mean(),
+    }
     is_english = np.array([row.label not in ("de_news", "zh_reviews") for row in case.foreign])
     for method, values in scores.items():
         real, left_out, foreign = np.split(values, bounds)
         figures[f"% of other tables caught at 5% lost: {method}"] = caught(real, foreign)
         if method == "Levin":
-            figures["% of other tables caught at 5% lost: Levin, English ones"] = caught(real, foreign[is_english])
+            figures["% of other tables caught at 5% lost: Levin, English ones"] = caught(
+                real, foreign[is_english]
+            )
         if case.left_out:
             figures[f"% of classes left out caught at 5% lost: {method}"] = caught(real, left_out)
             area = roc_auc_score([1] * len(real) + [0] * len(left_out), [*real, *left_out])
@@ -173,7 +178,9 @@ def explaining(model: Model, case: Case) -> Figures:
     rows = case.real[: model.args.explained]
     lines, taken = model.run("predict", rows, "--explain")
     questions = model.folder / "explained.json"
-    questions.write_text(json.dumps([line | {"text": row.texts[0]} for row, line in zip(rows, lines, strict=True)]))
+    questions.write_text(
+        json.dumps([line | {"text": row.texts[0]} for row, line in zip(rows, lines, strict=True)])
+    )
     script = quality.BENCH / "quality_answers_peer.py"
     peer = json.loads(quality.call(Path(sys.executable), script, model.path, questions, model.args.threads))
     own = [[word["weight"] for word in line["words"]] for line in lines]
@@ -200,7 +207,9 @@ def main() -> None:
     parser.add_argument("--explained", type=int, default=100, help="the texts of each table to explain")
     parser.add_argument("--rounds", type=int, default=9, help="for the time that --abstain adds")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--clock", choices=["seconds", "cpu"], default="seconds", help="cpu suits a busy machine")
+    parser.add_argument(
+        "--clock", choices=["seconds", "cpu"], default="seconds", help="cpu suits a busy machine"
+    )
     args = parser.parse_args()
 
     columns: dict[str, Figures] = {}

@@ -1,7 +1,7 @@
 """Gives Captum's integrated gradients for the words of the lines of `levin predict --explain`.
 
-It takes Captum's default of 50 steps, from a text of padding, for the probability of the answer. Its times leave
-out the imports and the loading of the model.
+It takes Captum's default of 50 steps, from a text of padding, for the probability of the answer. Its times
+leave out the imports and the loading of the model.
 """
 
 import json
@@ -20,7 +20,9 @@ def main() -> None:
     torch.set_num_threads(int(threads))
     tokenizer = AutoTokenizer.from_pretrained(folder)
     model = AutoModelForSequenceClassification.from_pretrained(folder).eval().requires_grad_(False)
-    gradients = LayerIntegratedGradients(lambda ids: model(ids).logits.softmax(1), model.get_input_embeddings())
+    gradients = LayerIntegratedGradients(
+        lambda ids: model(ids).logits.softmax(1), model.get_input_embeddings()
+    )
     first = len(tokenizer("a").input_ids) - 2  # The text's own tokens follow [CLS] and any prompt.
 
     def weights(line: dict[str, Any]) -> list[float]:
@@ -38,7 +40,11 @@ def main() -> None:
     lines = json.loads(Path(questions).read_text())
     seconds, cpu = time.perf_counter(), time.process_time()
     found = [weights(line) for line in lines]
-    print(json.dumps({"weights": found, "seconds": time.perf_counter() - seconds, "cpu": time.process_time() - cpu}))
+    print(
+        json.dumps(
+            {"weights": found, "seconds": time.perf_counter() - seconds, "cpu": time.process_time() - cpu}
+        )
+    )
 
 
 if __name__ == "__main__":

@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <map>
+#include <numeric>
 
 #include "cli/field_support.hpp"
 
@@ -127,23 +129,39 @@ TEST_F(Answers, AThresholdGoesByTheTopScoreOfAnyClassifier) {
               HasSubstr("one of several classes"));
 }
 
-TEST_F(Answers, AWordsWeightIsWhatTheLogOddsLoseWithoutIt) {
-  const Lines lines =
-      answers(predict + Words{"--explain", "é don't, 猫狗 u", "don't, 猫狗 u", "é , 猫狗 u", "é don't 猫狗 u",
-                              "é don't, 狗 u", "é don't, 猫 u", "é don't, 猫狗", ""});
-  const auto label = lines.at(0).get<std::string>("label");
-  const auto log_odds = [&](const JsonObject& line) {
-    return std::log(score(line, label) / score(line, label == "late" ? "early" : "late"));
-  };
-  const auto words = lines[0].get<Lines>("words");
+TEST_F(Answers, WordsHaveTheirPlacesInCodePoints) {
+  const Lines lines = answers(predict + Words{"--explain", "é don't, 猫狗 u", ""});
   Words places;
-  for (std::size_t i = 0; i < words.size(); ++i) {
-    places.push_back(fmt::format("{} {} {}", words[i].get<std::string>("text"), words[i].get<int>("start"),
-                                 words[i].get<int>("end")));
-    EXPECT_NEAR(words[i].get<double>("weight"), log_odds(lines[0]) - log_odds(lines.at(i + 1)), 1e-5);
+  for (const JsonObject& word : lines.at(0).get<Lines>("words")) {
+    places.push_back(
+        fmt::format("{} {} {}", word.get<std::string>("text"), word.get<int>("start"), word.get<int>("end")));
   }
   EXPECT_THAT(places, ElementsAre("é 0 1", "don't 2 7", ", 7 8", "猫 9 10", "狗 10 11", "u 12 13"));
-  EXPECT_TRUE(lines.back().get<Lines>("words").empty());
+  EXPECT_TRUE(lines.at(1).get<Lines>("words").empty());
+}
+
+TEST_F(Answers, AWordsWeightIsWhatTheLogOddsLoseWithoutIt) {
+  // The bits of an index say which of the three words a text has.
+  const Lines lines = answers(predict + Words{"--explain", "", "a", ",", "a,", "u", "a u", ",u", "a,u"});
+  const auto label = lines.at(7).get<std::string>("label");
+  const auto log_odds = [&](unsigned text) {
+    return std::log(score(lines[text], label) / score(lines[text], label == "late" ? "early" : "late"));
+  };
+  std::map<unsigned, std::vector<double>> losses;
+  for (unsigned text = 7; text != 0;) {
+    std::map<double, unsigned> by_loss;
+    for (const unsigned word : {1U, 2U, 4U}) {
+      if ((text & word) != 0)
+        by_loss[losses[word].emplace_back(log_odds(text) - log_odds(text ^ word))] = word;
+    }
+    text ^= by_loss.rbegin()->second;
+  }
+  const auto words = lines[7].get<Lines>("words");
+  for (unsigned i = 0; i < 3; ++i) {
+    const std::vector<double>& own = losses[1U << i];
+    const double mean = std::accumulate(own.begin(), own.end(), 0.0) / static_cast<double>(own.size());
+    EXPECT_NEAR(words.at(i).get<double>("weight"), mean, 1e-5);
+  }
 }
 
 TEST_F(Answers, TheWordThatStandsOutIsFoundInALongText) {

@@ -31,6 +31,7 @@ class Page:
             self.browser.execute_script("arguments[0].value = arguments[1]", field, text)
         self.shown("#run")[0].click()
         self.shown("#result .quiet, #error:not(:empty)")
+        self.shown("#run:enabled")
 
     def bars(self):
         """Each one's name, figure and share of its track."""

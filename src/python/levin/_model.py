@@ -211,7 +211,13 @@ class Model:
         if isinstance(texts, tuple) and len(texts) == 2 and all(isinstance(text, str) for text in texts):
             raise InputError("(a, b) could be one pair or two texts; give [(a, b)] or [a, b]")
         call = self._call(
-            top=_count(top, "top"), job=job, abstain=abstain, threshold=threshold, explain=explain, allow_no_answer=allow_no_answer, keep_column=words(keep_column)
+            top=_count(top, "top"),
+            job=job,
+            abstain=abstain,
+            threshold=threshold,
+            explain=explain,
+            allow_no_answer=allow_no_answer,
+            keep_column=words(keep_column),
         )
         predictions: list[Prediction] = []
         with (

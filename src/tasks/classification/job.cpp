@@ -95,6 +95,8 @@ std::unique_ptr<Task> create(const FinetuneOptions& options) {
   if (!options.task.empty() && options.regression && *options.regression != (options.task == "regression"))
     refuse("`regression` contradicts the task {}", options.task);
   expect_one_label_column(options.format);
+  if (!options.glue.name.empty() && !options.format.none_label.empty())
+    refuse("`none_label` is for a table (`train`), and not for a GLUE task");
   if (!options.glue.name.empty()) return create_glue_task(options);
   return std::make_unique<Classification>(options);
 }

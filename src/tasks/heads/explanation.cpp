@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "core/fail.hpp"
 #include "formats/utf8.hpp"
@@ -13,13 +14,14 @@ namespace {
 
 using text::CharacterClass;
 
-constexpr std::size_t kWordsTriedAlone = 48;
-constexpr std::size_t kFirstPassages = 16;
+constexpr std::size_t kWordsTriedAlone = 36;
+constexpr std::size_t kFirstPassages = 12;
 constexpr std::size_t kPassagesToDivide = 4;  // In each round,
 constexpr std::size_t kPartsOfAPassage = 4;   // into so many parts.
 
 struct Word {
   std::string_view text;
+  std::size_t first_byte = 0;
   std::size_t start = 0;  // In code points.
   std::size_t end = 0;
   bool is_in_second = false;
@@ -29,9 +31,10 @@ bool is_apostrophe(char32_t character) { return character == U'\'' || character 
 
 // A word is a run of letters, a run of punctuation, or a Chinese character. "Don't" is one word.
 void add_words(std::string_view text, bool is_second, std::vector<Word>& words) {
+  const std::size_t bytes = text.size();
   CharacterClass run = CharacterClass::space;
   for (std::size_t position = 0; !text.empty(); ++position) {
-    const char* const first_byte = text.data();
+    const std::string_view rest = text;
     const char32_t character = formats::take_character(text);
     CharacterClass kind = text::classify(character);
     const bool joins_letters = run == CharacterClass::letter && is_apostrophe(character) && !text.empty() &&
@@ -40,7 +43,7 @@ void add_words(std::string_view text, bool is_second, std::vector<Word>& words) 
     if (is_mark) kind = run;
     if (kind != CharacterClass::space) {
       if (!is_mark && (kind != run || kind == CharacterClass::chinese))
-        words.push_back({{first_byte, 0}, position, position, is_second});
+        words.push_back({rest, bytes - rest.size(), position, position, is_second});
       words.back().text = {words.back().text.data(), text.data()};
       words.back().end = position + 1;
     }
@@ -48,17 +51,18 @@ void add_words(std::string_view text, bool is_second, std::vector<Word>& words) 
   }
 }
 
-// No two spaces meet and no two words merge, since either would give the model a token that is new.
-std::string without(std::string_view text, const Word& first, const Word& last) {
-  std::string_view before = text.substr(0, first.text.data() - text.data());
-  std::string_view after = text.substr(last.text.data() + last.text.size() - text.data());
-  if (before.empty() || after.empty()) return std::string(text::trim(before.empty() ? after : before));
-  const CharacterClass left = text::classify(text::last_character(before));
-  const CharacterClass right = text::classify(text::first_character(after));
-  if (left == CharacterClass::space && right == CharacterClass::space) after = text::trim_start(after);
-  const bool would_merge =
-      right == CharacterClass::letter && (left == CharacterClass::letter || left == CharacterClass::accent);
-  return std::string(before).append(would_merge ? " " : "").append(after);
+// No two spaces meet and no two words merge, since either would give the model a token that is new. Earlier
+// words keep their places.
+void erase(std::string& text, const Word& first, const Word& last) {
+  const std::string_view before = std::string_view(text).substr(0, first.first_byte);
+  std::string_view after = std::string_view(text).substr(last.first_byte + last.text.size());
+  const auto left = before.empty() ? CharacterClass::space : text::classify(text::last_character(before));
+  if (left == CharacterClass::space) after = text::trim_start(after);
+  const bool would_merge = (left == CharacterClass::letter || left == CharacterClass::accent) &&
+                           !after.empty() &&
+                           text::classify(text::first_character(after)) == CharacterClass::letter;
+  const std::size_t kept = after.empty() ? before.find_last_not_of(' ') + 1 : before.size();
+  text = std::string(before.substr(0, kept)).append(would_merge ? " " : "").append(after);
 }
 
 // The words [first, end), and how far the output falls without them.
@@ -70,13 +74,16 @@ struct Passage {
   std::size_t size() const { return end - first; }
 };
 
-Text without(const Text& text, std::span<const Word> words) {
-  Text rest = text;
-  const std::span in_second(std::ranges::find(words, true, &Word::is_in_second), words.end());
-  const std::span in_first = words.first(words.size() - in_second.size());
-  if (!in_first.empty()) rest.first = without(text.first, in_first.front(), in_first.back());
-  if (!in_second.empty()) rest.second = without(text.second.value(), in_second.front(), in_second.back());
-  return rest;
+Text without(Text text, std::span<const Word> words, std::vector<Passage> passages) {
+  std::ranges::sort(passages, std::greater(), &Passage::first);
+  for (const Passage& passage : passages) {
+    const std::span all = words.subspan(passage.first, passage.size());
+    const std::span in_second(std::ranges::find(all, true, &Word::is_in_second), all.end());
+    const std::span in_first = all.first(all.size() - in_second.size());
+    if (!in_first.empty()) erase(text.first, in_first.front(), in_first.back());
+    if (!in_second.empty()) erase(text.second.value(), in_second.front(), in_second.back());
+  }
+  return text;
 }
 
 void add_parts(const Passage& whole, std::size_t count, std::vector<Passage>& parts) {
@@ -114,6 +121,57 @@ std::vector<Passage> next_round(std::vector<Passage>& tried) {
   return parts;
 }
 
+// For each list of passages, the output for the text without them.
+using Outputs = std::function<std::vector<double>(const std::vector<std::vector<Passage>>& deletions)>;
+
+std::vector<Passage> weigh_passages(std::size_t words, double whole, const Outputs& outputs_without) {
+  std::vector<Passage> tried;
+  std::vector<Passage> untried;
+  add_parts({0, words}, words <= kWordsTriedAlone ? words : kFirstPassages, untried);
+  // Enough rounds to reach single words, and one for passages that come to matter only then.
+  int rounds = 2;
+  for (std::size_t reach = kFirstPassages; reach < words; reach *= kPartsOfAPassage) ++rounds;
+  while (!untried.empty()) {
+    std::vector<std::vector<Passage>> deletions;
+    deletions.reserve(untried.size());
+    for (const Passage& passage : untried) deletions.push_back({passage});
+    const std::vector<double> outputs = outputs_without(deletions);
+    for (std::size_t i = 0; i < untried.size(); ++i)
+      tried.push_back({untried[i].first, untried[i].end, whole - outputs[i]});
+    untried = --rounds > 0 ? next_round(tried) : std::vector<Passage>();
+  }
+  return tried;
+}
+
+// Two words that say the same hide each other. So the heaviest words are weighed again without the first of
+// them, and once more without the next, and each gets the mean of its weights.
+void weigh_again(std::vector<Passage>& passages, double whole, const Outputs& outputs_without) {
+  constexpr std::size_t kCandidates = 10;
+  constexpr std::size_t kTimes = 2;
+  std::ranges::stable_sort(passages, std::greater(), &Passage::weight);
+  std::vector<Passage*> candidates;
+  for (Passage& passage : passages) {
+    if (passage.size() == 1 && candidates.size() < kCandidates) candidates.push_back(&passage);
+  }
+  if (candidates.empty()) return;
+  std::vector<Passage> gone;
+  double rest = whole - candidates.front()->weight;
+  auto heaviest = candidates.begin();
+  while (gone.size() < kTimes && candidates.size() > 1) {
+    gone.push_back(**heaviest);
+    candidates.erase(heaviest);
+    std::vector deletions(candidates.size(), gone);
+    for (std::size_t i = 0; i < candidates.size(); ++i) deletions[i].push_back(*candidates[i]);
+    const std::vector<double> outputs = outputs_without(deletions);
+    for (std::size_t i = 0; i < candidates.size(); ++i)
+      candidates[i]->weight +=
+          (rest - outputs[i] - candidates[i]->weight) / static_cast<double>(gone.size() + 1);
+    const auto lowest = std::ranges::min_element(outputs);
+    heaviest = candidates.begin() + (lowest - outputs.begin());
+    rest = *lowest;
+  }
+}
+
 }  // namespace
 
 JsonValue explain(const TextScorer& model, const Text& text, int output, const CallOptions& call) {
@@ -125,28 +183,19 @@ JsonValue explain(const TextScorer& model, const Text& text, int output, const C
   if (text.second) add_words(*text.second, true, words);
   const bool has_rivals =
       model.head().labels.size() > 1 && model.head().problem_type != models::kMultiLabelProblem;
-  const auto output_of = [&](const Logits& logits) {
-    return has_rivals ? log_odds(logits.values, output) : logits.values[output];
-  };
-
-  constexpr int kMostRounds = 8;
-  std::optional<double> whole;
-  std::vector<Passage> tried;
-  std::vector<Passage> untried;
-  add_parts({0, words.size()}, words.size() <= kWordsTriedAlone ? words.size() : kFirstPassages, untried);
-  for (int round = 1; !untried.empty(); ++round) {
+  const Outputs outputs_without = [&](const std::vector<std::vector<Passage>>& deletions) {
     std::vector<Text> texts;
-    texts.reserve(untried.size() + 1);
-    for (const Passage& passage : untried)
-      texts.push_back(without(text, std::span(words).subspan(passage.first, passage.size())));
-    if (!whole) texts.push_back(text);
+    texts.reserve(deletions.size());
+    for (const std::vector<Passage>& passages : deletions) texts.push_back(without(text, words, passages));
     if (call.between_windows != nullptr) (*call.between_windows)();
-    const std::vector<Logits> logits = model.logits(texts, call.truncation_side, call.between_windows);
-    if (!whole) whole = output_of(logits.back());
-    for (std::size_t i = 0; i < untried.size(); ++i)
-      tried.push_back({untried[i].first, untried[i].end, *whole - output_of(logits[i])});
-    untried = round < kMostRounds ? next_round(tried) : std::vector<Passage>();
-  }
+    std::vector<double> outputs;
+    for (const Logits& logits : model.logits(texts, call.truncation_side, call.between_windows))
+      outputs.push_back(has_rivals ? log_odds(logits.values, output) : logits.values[output]);
+    return outputs;
+  };
+  const double whole = outputs_without(std::vector<std::vector<Passage>>(1)).front();
+  std::vector<Passage> tried = weigh_passages(words.size(), whole, outputs_without);
+  weigh_again(tried, whole, outputs_without);
 
   std::ranges::sort(tried, {}, &Passage::first);
   JsonValue list = JsonValue::array();
