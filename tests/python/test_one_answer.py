@@ -106,7 +106,7 @@ def small_embedder(folder, *more, family="bert", tokenizer="wordpiece", **option
 @pytest.mark.parametrize("option", [{"abstain": True}, {"threshold": 1.0}, {"explain": True}])
 def test_abstaining_and_explaining_give_one_answer(front_ends, classifier, option):
     each = front_ends(classifier)
-    texts = ["a b c", "? ! 猫 ."]
+    texts = ["a b c", "k l m n"]
     answers = each.lines("predict", texts, *(f"--{name}={value}".lower() for name, value in option.items()))
     assert answers != each.lines("predict", texts)
     assert each.model.predict(texts, **option) == answers

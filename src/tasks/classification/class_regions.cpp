@@ -138,6 +138,7 @@ double ClassRegions::distance(FeatureRow features) const {
     return values.subspan((region * values_.shape()[1] + index) * features.size(), features.size());
   };
   std::vector<std::pair<float, std::int64_t>> nearest;
+  nearest.reserve(values_.shape()[0]);
   for (std::int64_t region = 0; region < values_.shape()[0]; ++region)
     nearest.emplace_back(squared_distance(features, part(region, 0)), region);
   const std::span candidates(nearest.begin(), std::min(nearest.size(), kCandidates));
