@@ -149,9 +149,9 @@ bench-encoders: pjrt build peers-env ## score and time the hub's encoders and th
 	@scripts/deps time
 	"$(PEERS)/bin/python" bench/encoders.py --data $(or $(LEVIN_TEST_DATA),../shared/data) $(BENCH_FLAGS)
 
-bench-readers: build ## check that the readers' time and memory grow in proportion to their input
+bench-readers: pjrt build peers-env ## check that the readers' time and memory grow in proportion to their input
 	@scripts/deps time
-	python3 bench/readers.py $(BENCH_FLAGS)
+	"$(PEERS)/bin/python" bench/readers.py $(BENCH_FLAGS)
 
 soak: build ## kill and stop runs at random moments, and compare their bytes with an unbroken run's
 	unshare --map-root-user --mount python3 bench/kills.py $(BENCH_FLAGS)

@@ -15,6 +15,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import pandas as pd
+
 import tables
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -30,6 +32,12 @@ class Size:
 
 SIZES = {"rows": Size(10_000), "columns": Size(200, columns=1500), "words": Size(20, words=30_000)}
 
+FILES = ["a.csv", "a.tsv", "a.jsonl", "a.txt", "a.csv.gz", "utf16.csv"]
+FILES += ["a.xlsx", "a.parquet", "a.json", "a.yaml", "folders"]
+
+# The form has no columns, or its limits are lower than ten times the size.
+PAST_THE_FORM = {("a.txt", "columns"), ("folders", "columns"), ("a.xlsx", "words"), ("a.yaml", "columns")}
+
 
 def rows_of(size: Size) -> Iterator[dict[str, str]]:
     extra = {f"c{column}": "0" for column in range(size.columns - 2)}
@@ -39,6 +47,27 @@ def rows_of(size: Size) -> Iterator[dict[str, str]]:
 
 
 def write(file: Path, size: Size) -> None:
+    if file.suffix in (".txt", ".jsonl", ".csv", ".tsv", ".gz"):
+        return write_lines(file, size)
+    rows = list(rows_of(size))
+    if file.suffix == ".parquet":
+        pd.DataFrame(rows).to_parquet(file)
+    elif file.suffix == ".xlsx":
+        pd.DataFrame(rows).to_excel(file, engine="xlsxwriter", index=False)
+    elif file.suffix == ".json":
+        file.write_text(json.dumps(rows))
+    elif file.suffix == ".yaml":
+        items = ("\n  ".join(f"{name}: {cell}" for name, cell in row.items()) for row in rows)
+        file.write_text("".join(f"- {item}\n" for item in items))
+    else:
+        shutil.rmtree(file, ignore_errors=True)
+        for index, row in enumerate(rows):
+            (file / row["label"]).mkdir(parents=True, exist_ok=True)
+            (file / row["label"] / f"{index}.txt").write_text(row["text"])
+    return None
+
+
+def write_lines(file: Path, size: Size) -> None:
     encoding = "utf-16" if "utf16" in file.name else "utf-8"
     with (gzip.open if file.suffix == ".gz" else open)(file, "wt", encoding=encoding, newline="") as stream:
         if file.suffix == ".txt":
@@ -60,11 +89,13 @@ def commands_for(file: Path, output: Path) -> dict[str, list[object]]:
         "prepare": ["--input", file, *column, "--model", bert, "--output", output],
         "predict": ["--input", file, "--model", classifier, "--output", output / "out.csv"],
     }
+    if not file.suffix:
+        del commands["prepare"]
     if file.suffix == ".jsonl":
         commands["split"] = ["--input", file, "--output", output]
     if file.suffix == ".txt":
         commands["embed"] = ["--input", file, "--model", bert]
-    if file.name == "a.csv":
+    if file.name in ("a.csv", "a.xlsx", "a.parquet"):
         commands["finetune"] = ["--train", file, "--model", bert, "--steps=1", "--output", output]
     return commands
 
@@ -83,14 +114,15 @@ def measure(command: list[object], output: Path) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--levin", type=Path, default=ROOT / "build/levin")
+    parser.add_argument("--files", nargs="+", choices=FILES, default=FILES)
     args = parser.parse_args()
     rows = [["file, command", "ten times the", "seconds", "times as long", "MiB", "times as much"]]
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch) / "output"
-        for name in ["a.csv", "a.tsv", "a.jsonl", "a.txt", "a.csv.gz", "utf16.csv"]:
+        for name in args.files:
             file = Path(scratch) / name
             for axis, size in SIZES.items():
-                if axis == "columns" and file.suffix == ".txt":
+                if (name, axis) in PAST_THE_FORM:
                     continue
                 figures = []
                 for factor in (1, 10):

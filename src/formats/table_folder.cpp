@@ -10,6 +10,7 @@
 #include <set>
 
 #include "core/fail.hpp"
+#include "core/files.hpp"
 #include "formats/cells.hpp"
 #include "formats/file_list.hpp"
 #include "formats/splits.hpp"
@@ -28,6 +29,9 @@ bool describes_data(const fs::path& file) {
   const std::string stem = folded(file.stem().string());
   return stem == "readme" || stem == "license" || std::ranges::count(kNames, file.filename().native()) > 0;
 }
+
+bool is_conll(const fs::path& file) { return extension_of(file).starts_with(".conll"); }
+bool is_shard(const fs::path& file) { return has_table_extension(file) || is_conll(file); }
 
 // A run's folder may lie in the folder that it trains on.
 void drop_runs(const fs::path& folder, Paths& files) {
@@ -130,6 +134,12 @@ void keep_one_split(DataSplit wanted, TableFolder& folder) {
 
 }  // namespace
 
+bool is_folder_or_glob(const fs::path& path) {
+  std::error_code absent;
+  return fs::is_directory(path, absent) ||
+         (!is_present(path) && path.native().find_first_of("*?[") != std::string::npos);
+}
+
 TableFolder::TableFolder(const fs::path& folder_or_glob, DataSplit wanted)
     : name(folder_or_glob.string()), files(FileList().add(name)) {
   std::error_code absent;
@@ -139,9 +149,9 @@ TableFolder::TableFolder(const fs::path& folder_or_glob, DataSplit wanted)
   if (files.empty()) refuse("{} holds no table and no texts", name);
 
   // Spark leaves a marker and checksums beside its shards, and a data set may come with its images.
-  holds_texts = std::ranges::none_of(files, has_arrow_extension) &&
-                2 * std::ranges::count_if(files, has_table_extension) < std::ssize(files);
-  if (!holds_texts) std::erase_if(files, std::not_fn(has_table_extension));
+  holds_texts = std::ranges::none_of(files, has_arrow_extension) && std::ranges::none_of(files, is_conll) &&
+                2 * std::ranges::count_if(files, is_shard) < std::ssize(files);
+  if (!holds_texts) std::erase_if(files, std::not_fn(is_shard));
   root = common_folder(files);
   if (is_folder) keep_one_split(wanted, *this);
 

@@ -10,6 +10,9 @@
 
 namespace levin::formats {
 
+/// A path that exists is never a glob.
+bool is_folder_or_glob(const std::filesystem::path& path);
+
 /// What a folder or a glob holds for one table: its shards, or a text in each file.
 struct TableFolder {
   /// Of a folder's splits it takes the `wanted` one, and throws `InputError` if that leaves a doubt. A glob

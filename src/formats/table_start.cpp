@@ -38,6 +38,10 @@ bool has_table_extension(const fs::path& path) {
   return has_arrow_extension(path) || std::ranges::count(kExtensions, extension_of(path)) > 0;
 }
 
+bool has_yaml_extension(const fs::path& path) {
+  return extension_of(path) == ".yml" || extension_of(path) == ".yaml";
+}
+
 bool has_arrow_extension(const fs::path& path) {
   const std::string extension = extension_of(path);
   return extension == ".parquet" || extension == ".pq" || extension == ".arrow" || extension == ".feather";

@@ -26,6 +26,7 @@ FirstLines first_lines(LineReader& reader, std::size_t awaited = SIZE_MAX);
 std::string extension_of(const std::filesystem::path& path);
 
 bool has_table_extension(const std::filesystem::path& path);
+bool has_yaml_extension(const std::filesystem::path& path);
 
 /// That of Parquet, or of Arrow's own files.
 bool has_arrow_extension(const std::filesystem::path& path);

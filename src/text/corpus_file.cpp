@@ -113,9 +113,15 @@ CorpusFile::CorpusFile(const std::filesystem::path& path, const Corpus& corpus)
     : name_(path.string()), form_(corpus.form) {
   const bool may_be_table = form_ == CorpusForm::automatic && !formats::is_pipe(path);
   if (!corpus.text_column.empty() || (may_be_table && formats::is_table_by_form(path))) {
-    column_ = column_of_texts(table_.emplace(path, table_options(corpus)), corpus);
-    form_ = CorpusForm::table;
-    return;
+    try {
+      column_ = column_of_texts(table_.emplace(path, table_options(corpus)), corpus);
+      form_ = CorpusForm::table;
+      return;
+    } catch (const InputError&) {
+      // Among a project's documents, YAML is far more often a setting than a table.
+      if (!corpus.text_column.empty() || !formats::has_yaml_extension(path)) throw;
+      table_.reset();
+    }
   }
   lines_.emplace(path, line_options(corpus));
   if (form_ != CorpusForm::automatic) return;

@@ -249,8 +249,8 @@ TEST_F(NothingIsMisread, JsonLinesAreReadOrTheirTrueFaultIsNamed) {
 
   const auto fault = [&](const std::string& text) { return refusal(predict + on("a.json", text)); };
   EXPECT_THAT(fault(R"({"text": "a",})"), HasSubstr("a.json:1: the line is not valid JSON"));
-  EXPECT_THAT(fault(R"({"text": {"0": "a"}, "label": {"0": 1}})"), HasSubstr("lines=True"));
-  EXPECT_THAT(fault(R"([ {"text": "a"} ])"), HasSubstr("one JSON value"));
+  EXPECT_THAT(answers(R"({"text": {"0": "a", "1": "b"}, "label": {"0": 1, "1": 2}})"), SizeIs(2));
+  EXPECT_THAT(answers(R"([ {"text": "a"} ])"), SizeIs(1));
   EXPECT_THAT(fault(R"({"id": 1, "text": ["a", "b"]})"), HasSubstr("holds a JSON list"));
   EXPECT_THAT(fault(R"({"text": "a", "text": "b"})"), HasSubstr("twice"));
   EXPECT_EQ(json_of(run_levin(Words{"split", "--output", "out", "--json"} +

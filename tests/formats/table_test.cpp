@@ -145,8 +145,8 @@ TEST_F(TableTest, QuotesThatNeverCloseAreFollowedOnce) {
 }
 
 TEST_F(TableTest, OtherFilesAreRefusedByWhatTheyAre) {
-  EXPECT_THAT(refusal("t.xlsx", std::string("PK\x03\x04\x14\0\x06\0", 8)), HasSubstr("CSV"));
-  EXPECT_THAT(refusal("t.json", "[\n{\"text\": 1}\n]"), HasSubstr("JSON Lines"));
+  EXPECT_THAT(refusal("t.xlsx", std::string("PK\x03\x04\x14\0\x06\0", 8)), HasSubstr("damaged workbook"));
+  EXPECT_THAT(refusal("t.xls", "\xd0\xcf\x11\xe0...."), HasSubstr("save it as .xlsx"));
   EXPECT_THAT(refusal("t.jsonl", "# exported\n{\"text\": \"x\", \"label\": 1}\n"),
               HasSubstr("t.jsonl:1: the line is not valid JSON"));
   EXPECT_THAT(refusal("t.csv", " \n\n"), HasSubstr("is empty"));

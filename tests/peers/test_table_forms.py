@@ -235,7 +235,7 @@ def test_a_data_set_keeps_its_splits_apart(levin, model, tmp_path):
         2,
         *EXACT,
     )
-    assert result["examples"] == 12
+    assert sum(figures["examples"] for figures in result["classes"]) == 12
 
 
 def test_a_class_label_keeps_its_names_and_ids(levin, tmp_path):
@@ -262,6 +262,29 @@ def test_tags_keep_their_names_and_entities_are_written_as_lists(levin, tmp_path
     expected = [json.loads(line)["entities"] for line in predict(levin, tagger, texts).stdout.splitlines()]
     assert {entity["label"] for entities in expected for entity in entities} == {"X"}
     assert pq.read_table(tmp_path / "out.parquet")["entities"].to_pylist() == expected
+
+
+def test_a_treebank_gives_its_training_split(levin, tmp_path):
+    (tmp_path / "bank").mkdir()
+    (tmp_path / "bank/stats.xml").write_text("<a/>")
+    for split, kind in {"train": "X", "test": "Y"}.items():
+        (tmp_path / f"bank/en-ud-{split}.conll").write_text(
+            "".join(f"a O\n{'b' * size} B-{kind}\n\n" for size in range(1, 20))
+        )
+    tagger = train(levin, tmp_path / "bank", tmp_path / "run", "--task", "tagging")
+    assert set(json.loads((tagger / "config.json").read_text())["label2id"]) == {"O", "B-X", "I-X"}
+
+
+def test_a_corpus_takes_the_shards_of_a_data_set_and_yaml_that_is_no_table(levin, tmp_path):
+    def documents(*inputs, status=0):
+        shutil.rmtree(tmp_path / "out", ignore_errors=True)
+        return levin("split", "--input", *inputs, "--output", tmp_path / "out", "--json", status=status)
+
+    hub = saved("hub", tmp_path)
+    assert "it has the splits" in documents(hub, status=2).stderr
+    (hub / "data/test-00000-of-00001.parquet").unlink()
+    (tmp_path / "site.yml").write_text("title: A site\n")
+    assert json.loads(documents(hub, tmp_path / "site.yml").stdout)["documents"] == len(TABLE) + 1
 
 
 def test_a_sheet_must_be_chosen_among_several_and_a_fault_names_its_row(levin, model, tmp_path):

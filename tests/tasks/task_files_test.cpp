@@ -293,7 +293,7 @@ TEST_F(TaskFile, BadTagsAndSpansAreRefusedWithTheirLine) {
   refuses("a.jsonl", R"({"text": "ab", "spans": [[2, 1, "X"]]})", "holds no word");
   refuses("a.jsonl", R"({"text": "a b", "spans": [[0, 3, "X"], [2, 3, "Y"]]})", "overlap");
   refuses("a.json", R"([{"text": "a", "spans": []}, {"text": "a", "spans": [[0, "X"]]}])",
-          "a.json (by item):2: ");
+          "a.json, item 2: ");
   refuses("a.csv", "text,tags\na,B-X\nb,O\n", "one word in each row");
 
   format.skip_bad_rows = true;
@@ -345,7 +345,7 @@ TEST_F(TaskFile, AnswersAreFoundInEachForm) {
       {"question": "q", "is_impossible": true, "answers": []},
       {"question": "r", "answers": [{"text": "c", "answer_start": 2}]}]}]}]})";
   EXPECT_THAT(answers("a.json", squad),
-              ElementsAre(HasSubstr("a.json (by question):2: the answer \"c\" is not in the context")));
+              ElementsAre(HasSubstr("a.json, item 2: the answer \"c\" is not in the context")));
   EXPECT_THAT(answers("a.json", squad.substr(0, 150)),
               ElementsAre(AllOf(HasSubstr("not valid JSON"), HasSubstr("line 4"))));
 }

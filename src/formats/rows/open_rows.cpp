@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
-#include "core/files.hpp"
 #include "formats/arrow/module.hpp"
 #include "formats/byte_source.hpp"
 #include "formats/cells.hpp"
@@ -14,6 +13,7 @@
 #include "formats/rows/forms.hpp"
 #include "formats/rows/json_shapes.hpp"
 #include "formats/stored_file.hpp"
+#include "formats/table_folder.hpp"
 
 namespace levin::formats {
 namespace {
@@ -23,8 +23,6 @@ namespace fs = std::filesystem;
 constexpr std::size_t kHeadBytes = 4096;  // They tell what kind of JSON a text is.
 
 bool is_zip(std::string_view start) { return start.starts_with("PK\x03\x04"); }
-
-bool is_yaml(const fs::path& path) { return extension_of(path) == ".yml" || extension_of(path) == ".yaml"; }
 
 // A text may well start with "[" too, as in "[1] See above" or "[deleted]".
 bool opens_json_list(std::string_view start, const fs::path& path) {
@@ -87,7 +85,7 @@ FirstLines read_start(const TextFile& file, const TableOptions& options) {
 }
 
 std::unique_ptr<RowSource> rows_of_text(TextFile file, const TableOptions& options) {
-  if (is_yaml(file.path)) return yaml_values(std::move(file), options);
+  if (has_yaml_extension(file.path)) return yaml_values(std::move(file), options);
   // A list may be one line of any length, so it is known before a line is asked for.
   const std::string_view head = file.lines->peek({.bytes = kHeadBytes, .awaited_lines = 1});
   const bool has_pairs = has_pairs_by_line(head);
@@ -102,12 +100,6 @@ std::unique_ptr<RowSource> rows_of_text(TextFile file, const TableOptions& optio
   if (is_fasttext(*std::ranges::find_if_not(start.lines, is_blank)))
     return fasttext_lines(std::move(file), start, options);
   return delimited_rows(std::move(file), start, options);
-}
-
-bool is_folder_or_glob(const fs::path& path) {
-  std::error_code absent;
-  return fs::is_directory(path, absent) ||
-         (!is_present(path) && path.native().find_first_of("*?[") != std::string::npos);
 }
 
 }  // namespace
@@ -128,7 +120,7 @@ bool is_table_by_form(const fs::path& path) {
   if (is_folder_or_glob(path)) return true;
   const std::unique_ptr<ByteSource> bytes = decompressed(open_bytes(path));
   const std::string_view start = bytes->peek();
-  return is_zip(start) || is_arrow(start) || is_yaml(path) || opens_json_list(start, path) ||
+  return is_zip(start) || is_arrow(start) || has_yaml_extension(path) || opens_json_list(start, path) ||
          has_pairs_by_line(start) || is_fasttext(start.substr(0, start.find('\n')));
 }
 

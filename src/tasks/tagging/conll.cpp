@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "formats/cells.hpp"
 #include "formats/rows/open_rows.hpp"
+#include "formats/table_folder.hpp"
 #include "tasks/tables/columns.hpp"
 #include "tasks/tagging/tags.hpp"
 #include "tasks/tagging/word_table.hpp"
@@ -259,6 +260,17 @@ void read_conll(const formats::StoredFile& file, const Source& source, TaggedRow
   // A guess is for one file, and the next may have other columns.
   reading.head.text_columns = source.format.text_columns;
   reading.head.label_column = source.format.label_column;
+}
+
+bool read_conll_folder(const Source& source, TaggedRows& rows, Reading& reading) {
+  if (!formats::is_folder_or_glob(source.path)) return false;
+  const formats::TableFolder folder(source.path, source.split);
+  if (!is_conll(folder.files.front(), source)) return false;
+  std::ranges::copy(folder.warnings, std::back_inserter(reading.warnings));
+  for (const std::filesystem::path& file : folder.files)
+    read_conll(formats::StoredFile(file), source, rows, reading);
+  if (folder.files.size() == 1) rows.name_file(folder.files.front());
+  return true;
 }
 
 }  // namespace levin::tasks

@@ -11,4 +11,7 @@ bool is_conll(const std::filesystem::path& file, const Source& source);
 /// passed over. CoNLL-U gives its parts of speech.
 void read_conll(const formats::StoredFile& file, const Source& source, TaggedRows& rows, Reading& reading);
 
+/// The same for each file of a folder's split, as a treebank comes. False unless the source is such a folder.
+bool read_conll_folder(const Source& source, TaggedRows& rows, Reading& reading);
+
 }  // namespace levin::tasks

@@ -101,6 +101,7 @@ void read_table(const formats::StoredFile& file, const Source& source, TaggedRow
                                          "word", "token", "tag", "label"});
   options.name = file.name();
   TableReader table(file.path(), options);
+  rows.name_file(table.name());
   const std::size_t labels =
       choose_column(table, source.format.label_column, label_names, "tags or spans", "`label_column`");
   rows.name_tags(table.columns()[labels]);
@@ -201,10 +202,11 @@ TaggedFile read_file(const Source& source, Reading& reading) {
     refuse("tagging takes one text, so `text_columns` must name one column");
   const formats::StoredFile file(source.path);
   TaggedRows found(file.name());
-  (is_conll(file.path(), source) ? read_conll : read_table)(file, source, found, reading);
+  if (!read_conll_folder(source, found, reading))
+    (is_conll(file.path(), source) ? read_conll : read_table)(file, source, found, reading);
   std::vector<TaggedRow> rows = found.finish(source, reading);
-  name_kinds(rows, source, file.name(), reading);
-  warn_of_cut_words(rows, file.name(), reading);
+  name_kinds(rows, source, found.file(), reading);
+  warn_of_cut_words(rows, found.file(), reading);
   // Any two columns of words could be read as CoNLL, but would be one sentence, or leave no word outside.
   const bool has_outside =
       std::ranges::any_of(rows, [](const TaggedRow& row) { return row.entities.size() != row.words.size(); });

@@ -17,6 +17,10 @@ class TaggedRows {
   /// The name of their column may show that tags are parts of speech.
   void name_tags(const std::string& column);
 
+  /// What messages call the source, such as a workbook with its sheet.
+  void name_file(std::string file) { file_ = std::move(file); }
+  const std::string& file() const { return file_; }
+
   /// `lines` has one for each word, or just the row's.
   void add_words(std::vector<std::string> words, const std::vector<std::string>& tags,
                  const std::vector<std::int64_t>& lines);
