@@ -21,6 +21,7 @@ import tables
 
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "tests/fixtures"
+CLASSIFIER = FIXTURES / "finetune_version_1/model"
 
 
 @dataclass(frozen=True)
@@ -84,10 +85,10 @@ def write_lines(file: Path, size: Size) -> None:
 
 def commands_for(file: Path, output: Path) -> dict[str, list[object]]:
     column = [] if file.suffix == ".txt" else ["--text-column=text"]
-    bert, classifier = FIXTURES / "bert", FIXTURES / "finetune_version_1/model"
+    bert = FIXTURES / "bert"
     commands: dict[str, list[object]] = {
         "prepare": ["--input", file, *column, "--model", bert, "--output", output],
-        "predict": ["--input", file, "--model", classifier, "--output", output / "out.csv"],
+        "predict": ["--input", file, "--model", CLASSIFIER, "--output", output / "out.csv"],
     }
     if not file.suffix:
         del commands["prepare"]
@@ -111,11 +112,28 @@ def measure(command: list[object], output: Path) -> tuple[float, float]:
     return user + system, kibibytes / 1024
 
 
+def stream_parquet(levin: Path, scratch: Path) -> None:
+    """All texts differ, and the row groups have pyarrow's usual million rows."""
+    rows = [["rows of Parquet, predict", "seconds", "MiB"]]
+    file, output = scratch / "long.parquet", scratch / "output"
+    for count in (10_000, 10_000_000):
+        ids = pd.Series(range(count))
+        pd.DataFrame({"id": ids, "text": "a b c " + ids.astype(str)}).to_parquet(file)
+        words = ["--input", file, "--model", CLASSIFIER, "--output", output / "out.parquet"]
+        seconds, memory = measure([levin, "predict", *words], output)
+        rows.append([f"{count:,}", f"{seconds:.1f}", f"{memory:.0f}"])
+    tables.print_rows(rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--levin", type=Path, default=ROOT / "build/levin")
     parser.add_argument("--files", nargs="+", choices=FILES, default=FILES)
+    parser.add_argument("--stream", action="store_true", help="instead, predict ten million rows of Parquet")
     args = parser.parse_args()
+    if args.stream:
+        with tempfile.TemporaryDirectory() as scratch:
+            return stream_parquet(args.levin, Path(scratch))
     rows = [["file, command", "ten times the", "seconds", "times as long", "MiB", "times as much"]]
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch) / "output"

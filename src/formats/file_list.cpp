@@ -12,11 +12,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// What systems and unfinished writes leave in a folder, unasked.
+// What systems, Excel and unfinished writes leave in a folder, unasked.
 bool is_clutter(const fs::path& path) {
   const std::string name = path.filename().string();
-  return name.starts_with('.') || name.ends_with(AtomicFile::kPartialSuffix) || name == "__MACOSX" ||
-         name == "Thumbs.db" || name == "desktop.ini";
+  return name.starts_with('.') || name.starts_with("~$") || name.ends_with(AtomicFile::kPartialSuffix) ||
+         name == "__MACOSX" || name == "Thumbs.db" || name == "desktop.ini";
 }
 
 }  // namespace

@@ -5,56 +5,99 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 
 #include "core/fail.hpp"
 #include "core/listing.hpp"
-#include "formats/cells.hpp"
 
 namespace levin::formats {
 namespace {
 
-std::optional<std::string> usual_split_in(const std::string& name) {
-  static const std::map<std::string, std::string> splits{
+bool is_capital(char c) { return c >= 'A' && c <= 'Z'; }
+bool is_small(char c) { return (c >= 'a' && c <= 'z') || (c & 0x80) != 0; }
+
+// Runs of letters in lower case, also where camel case joins them.
+Cells words_of(std::string_view name) {
+  Cells words;
+  char last = ' ';
+  for (const char c : name) {
+    const bool starts_word = is_capital(c) ? !is_capital(last) : !is_capital(last) && !is_small(last);
+    if (is_capital(c) || is_small(c))
+      (starts_word ? words.emplace_back() : words.back()) +=
+          is_capital(c) ? static_cast<char>(c - 'A' + 'a') : c;
+    last = c;
+  }
+  return words;
+}
+
+// Empty for a word that names none.
+std::string split_of_word(std::string_view word) {
+  static const std::map<std::string_view, std::string> splits{
       {"train", "train"},      {"training", "train"}, {"validation", "validation"},
       {"valid", "validation"}, {"val", "validation"}, {"dev", "validation"},
-      {"test", "test"},        {"testing", "test"},   {"eval", "test"}};
-  for (std::size_t start = 0, end = 0; start < name.size(); start = end + 1) {
-    end = std::min(name.find_first_of("-_. =0123456789", start), name.size());
-    if (const auto found = splits.find(name.substr(start, end - start)); found != splits.end())
-      return found->second;
+      {"test", "test"},        {"testing", "test"},   {"testa", "validation"},
+      {"testb", "test"},       {"eval", "test"},      {"evaluation", "test"},
+      {"holdout", "test"},     {"heldout", "test"}};
+  for (const std::string_view ending : {"set", "data"}) {
+    if (word.ends_with(ending)) word.remove_suffix(ending.size());
   }
-  return std::nullopt;
+  const auto found = splits.find(word);
+  return found == splits.end() ? "" : found->second;
+}
+
+Cells splits_among_words(std::string_view name) {
+  Cells splits = words_of(name);
+  std::ranges::transform(splits, splits.begin(), split_of_word);
+  std::erase(splits, "");
+  return splits;
+}
+
+// A shard's split keeps its whole name, since "train_sft" and "train_gen" are two.
+std::optional<std::string> split_of_shard(std::string_view path) {
+  const std::string name(path.substr(path.rfind('/') + 1));
+  if (!matches_glob("*-[0-9][0-9][0-9][0-9][0-9]-of-[0-9][0-9][0-9][0-9][0-9]*", name)) return std::nullopt;
+  const std::string stem = name.substr(0, name.rfind('-', name.rfind("-of-") - 1));
+  return stem == "data" ? std::nullopt : std::optional(stem);
 }
 
 }  // namespace
 
-std::optional<std::string> split_in(std::string_view name) {
-  const std::string key = folded(name);
-  // A shard's split keeps its whole name, since "train_sft" and "train_gen" are two.
-  if (matches_glob("*-[0-9][0-9][0-9][0-9][0-9]-of-[0-9][0-9][0-9][0-9][0-9]*", key)) {
-    const std::size_t count = key.rfind("-of-");
-    const std::string stem = key.substr(0, key.rfind('-', count - 1));
-    return stem == "data" ? std::nullopt : std::optional(stem);
+Cells splits_of(const Cells& names) {
+  std::vector<Cells> found;
+  std::ranges::transform(names, std::back_inserter(found), splits_among_words);
+  for (const char* split : {"train", "validation", "test"}) {
+    const auto has_it = [&](const Cells& own) { return std::ranges::count(own, split) > 0; };
+    while (!found.empty() && std::ranges::all_of(found, has_it)) {
+      for (Cells& own : found) own.erase(std::ranges::find(own, split));
+    }
   }
-  return usual_split_in(key);
+  Cells splits;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const std::optional<std::string> shard = split_of_shard(names[i]);
+    const bool folder_tells = !found[i].empty() && shard && splits_among_words(*shard).empty();
+    splits.push_back(shard && !folder_tells ? *shard : found[i].empty() ? "" : found[i].front());
+  }
+  return splits;
 }
 
-std::string choose_split(const std::vector<std::string>& names, DataSplit wanted, std::string_view advice) {
-  static const std::map<DataSplit, std::vector<std::string>> preferences{
-      {DataSplit::unknown, {}},
-      {DataSplit::train, {"train"}},
-      {DataSplit::validation, {"validation", "test"}},
-      {DataSplit::test, {"test", "validation"}}};
+bool is_plain_split(std::string_view name) {
+  const Cells words = words_of(name.substr(0, name.find('.')));
+  return split_of_shard(name) || (words.size() == 1 && !split_of_word(words.front()).empty());
+}
+
+std::size_t choose_split(const Cells& splits, DataSplit wanted, std::string_view advice) {
+  static const std::map<DataSplit, Cells> preferences{{DataSplit::unknown, {}},
+                                                      {DataSplit::train, {"train"}},
+                                                      {DataSplit::validation, {"validation", "test"}},
+                                                      {DataSplit::test, {"test", "validation"}}};
   for (const std::string& split : preferences.at(wanted)) {
-    std::vector<std::string> found;
-    for (const std::string& name : names) {
-      if (name == split) return name;
-      if (usual_split_in(folded(name)) == split) found.push_back(name);
-    }
-    if (found.size() == 1) return found.front();
-    if (!found.empty()) break;
+    if (std::ranges::count(splits, split) == 1) return std::ranges::find(splits, split) - splits.begin();
+    const auto is_one = [&](const std::string& own) { return splits_among_words(own) == Cells{split}; };
+    const auto count = std::ranges::count_if(splits, is_one);
+    if (count == 1) return std::ranges::find_if(splits, is_one) - splits.begin();
+    if (count > 1) break;
   }
-  refuse("it has the splits \"{:.60}\"; {}", fmt::join(names, "\", \""), advice);
+  refuse("it has the splits \"{:.60}\"; {}", fmt::join(splits, "\", \""), advice);
 }
 
 }  // namespace levin::formats

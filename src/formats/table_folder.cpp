@@ -21,13 +21,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// What is published beside a data set's rows, and says what they are.
-bool describes_data(const fs::path& file) {
+// What is published beside a data set's rows, and says what they are. `root` has all the files.
+bool describes_data(const fs::path& file, const fs::path& root) {
   constexpr auto kNames =
       std::to_array<std::string_view>({"dataset_info.json", "dataset_infos.json", "dataset_dict.json",
                                        "dataset-metadata.json", "state.json"});
-  const std::string stem = folded(file.stem().string());
-  return stem == "readme" || stem == "license" || std::ranges::count(kNames, file.filename().native()) > 0;
+  const bool is_notice =
+      file.stem() == "README" || file.stem() == "LICENSE" || folded(file.filename().string()) == "readme.md";
+  return (is_notice && file.parent_path() == root) ||
+         std::ranges::count(kNames, file.filename().native()) > 0;
 }
 
 bool is_conll(const fs::path& file) { return extension_of(file).starts_with(".conll"); }
@@ -59,14 +61,36 @@ Cells parts_below(const fs::path& root, const fs::path& file) {
   return {relative.begin(), relative.end()};
 }
 
-// Empty for none. Among texts, "training" may be a class, so only a folder above the classes is a split.
-std::string split_of(const Cells& parts, bool is_text) {
-  if (is_text) return parts.size() > 2 ? split_in(parts.front()).value_or("") : "";
-  for (const std::string& part : parts) {
-    const bool is_partition = part.find('=') != std::string::npos && !part.starts_with("split=");
-    if (const auto split = is_partition ? std::nullopt : split_in(part)) return *split;
+// The part of a file's path that may name its split. A class may be called "training", so among texts only a
+// second folder can, and in a path such as "label=train/" only the name of a split does.
+std::string name_for_split(Cells parts, bool is_text) {
+  if (is_text) parts.resize(parts.size() > 2 ? 2 : 0);
+  std::erase_if(parts, [](const std::string& part) {
+    const std::size_t sign = part.find('=');
+    return sign != std::string::npos &&
+           (folded(part.substr(0, sign)) == "label" || !is_plain_split(part.substr(sign + 1)));
+  });
+  return fmt::format("{}", fmt::join(parts, "/"));
+}
+
+Cells splits_in(const TableFolder& folder) {
+  Cells names;
+  for (const fs::path& file : folder.files)
+    names.push_back(name_for_split(parts_below(folder.root, file), folder.holds_texts));
+  Cells splits = splits_of(names);
+  // Texts have splits only if all that lie deep enough have one.
+  for (std::size_t i = 0; folder.holds_texts && i < names.size(); ++i) {
+    if (!names[i].empty() && splits[i].empty()) return Cells(names.size());
   }
-  return {};
+  return splits;
+}
+
+// Files such as "train.txt" and "test.txt" are no single texts.
+bool are_named_as_splits(const Paths& files) {
+  Cells names;
+  for (const fs::path& file : files) names.push_back(file.filename());
+  return 2 * std::ranges::count(splits_of(names), "") < std::ssize(files) ||
+         (files.size() == 1 && is_plain_split(names.front()));
 }
 
 // "9" comes before "10".
@@ -100,33 +124,49 @@ void leave_out(const Paths& files, std::string_view reason, TableFolder& folder)
                                         files.size(), files.front().string()));
 }
 
-void keep_one_split(DataSplit wanted, TableFolder& folder) {
+// A pattern says that its files belong together, so it is refused where a folder would give one split.
+void keep_one_split(DataSplit wanted, bool is_glob, TableFolder& folder) {
+  const Cells own_splits = splits_in(folder);
   std::map<std::string, Paths> splits;
-  for (fs::path& file : folder.files)
-    splits[split_of(parts_below(folder.root, file), folder.holds_texts)].push_back(std::move(file));
-  auto chosen = splits.begin();
-  if (splits.size() > 1) {
-    Cells names;
-    for (const auto& [name, files] : splits) names.push_back(name.empty() ? "others" : name);
-    try {
-      const std::string advice =
-          "name the files of one, by their folder or by a pattern in quotes such as 'data/test-*'";
-      chosen = splits.find(choose_split(names, wanted, advice));
-    } catch (const InputError& error) {
-      refuse("{}: {}", folder.name, error.what());
-    }
-    leave_out(splits[""], "belong to no split", folder);
-    folder.name += fmt::format(" ({})", chosen->first);
+  bool are_plain = true;
+  for (std::size_t i = 0; i < folder.files.size(); ++i) {
+    splits[own_splits[i]].push_back(folder.files[i]);
+    are_plain = are_plain && (own_splits[i].empty() ||
+                              std::ranges::any_of(parts_below(folder.root, folder.files[i]), is_plain_split));
   }
-  folder.files = std::move(chosen->second);
+  if (splits.size() == 1) return;
+  const Paths others = std::move(splits[""]);
+  splits.erase("");
+  // Beside "sales_tickets.csv", "dev_tickets.csv" is no split.
+  const bool is_doubtful = !others.empty() && !are_plain && !folder.holds_texts;
+  if (is_glob && is_doubtful) return;
+  if (is_doubtful) {
+    refuse(
+        "{}: {} is named like a split, and {} is not; name the files to read by a pattern in quotes, such as "
+        "'*{}'",
+        folder.name, splits.begin()->second.front().filename().string(), others.front().filename().string(),
+        others.front().extension().string());
+  }
+  Cells names;
+  for (const auto& [name, files] : splits) names.push_back(name);
+  try {
+    folder.split = names[choose_split(
+        names, is_glob ? DataSplit::unknown : wanted,
+        "name the files of one, by their folder or by a pattern in quotes such as 'data/test-*'")];
+  } catch (const InputError& error) {
+    refuse("{}: {}", folder.name, error.what());
+  }
+  leave_out(others, "belong to no split", folder);
+  folder.files = std::move(splits[folder.split]);
   folder.root = common_folder(folder.files);
+}
 
-  // The hub keeps each of a data set's configurations in a folder, with splits of its own.
-  for (const fs::path& file : folder.holds_texts ? Paths() : folder.files) {
+// The hub keeps each of a data set's configurations in a folder, with splits of its own.
+void expect_one_data_set(const TableFolder& folder) {
+  for (const fs::path& file : folder.files) {
     const Cells parts = parts_below(folder.root, file);
-    const bool has_own_splits =
-        parts.size() > 1 && parts.front().find('=') == std::string::npos && !split_of(parts, false).empty();
-    if (has_own_splits)
+    if (parts.size() > 1 && parts.front().find('=') == std::string::npos &&
+        std::ranges::any_of(parts, is_plain_split))
       refuse("{} holds several data sets; name the folder of one, such as {}", folder.name,
              (folder.root / parts.front()).string());
   }
@@ -145,15 +185,19 @@ TableFolder::TableFolder(const fs::path& folder_or_glob, DataSplit wanted)
   std::error_code absent;
   const bool is_folder = fs::is_directory(folder_or_glob, absent);
   if (is_folder) drop_runs(folder_or_glob, files);
-  std::erase_if(files, describes_data);
+  if (!files.empty()) root = common_folder(files);
+  std::erase_if(files, [&](const fs::path& file) { return describes_data(file, root); });
   if (files.empty()) refuse("{} holds no table and no texts", name);
 
   // Spark leaves a marker and checksums beside its shards, and a data set may come with its images.
-  holds_texts = std::ranges::none_of(files, has_arrow_extension) && std::ranges::none_of(files, is_conll) &&
-                2 * std::ranges::count_if(files, is_shard) < std::ssize(files);
-  if (!holds_texts) std::erase_if(files, std::not_fn(is_shard));
+  const bool has_shards = std::ranges::any_of(files, has_arrow_extension) ||
+                          std::ranges::any_of(files, is_conll) ||
+                          2 * std::ranges::count_if(files, is_shard) >= std::ssize(files);
+  if (has_shards) std::erase_if(files, std::not_fn(is_shard));
+  holds_texts = !has_shards && !are_named_as_splits(files);
   root = common_folder(files);
-  if (is_folder) keep_one_split(wanted, *this);
+  keep_one_split(wanted, !is_folder, *this);
+  if (is_folder && !holds_texts) expect_one_data_set(*this);
 
   const auto has_no_class = [&](const fs::path& file) { return class_of(file).empty(); };
   if (holds_texts && !std::ranges::all_of(files, has_no_class)) {
@@ -166,11 +210,15 @@ TableFolder::TableFolder(const fs::path& folder_or_glob, DataSplit wanted)
     return std::string_view(file.native()).substr(holds_texts ? file.native().rfind('/') + 1 : 0);
   };
   std::ranges::stable_sort(files, comes_before, key);
+  name += fmt::format(" ({}{}{} file{})", split, split.empty() ? "" : ", ", files.size(),
+                      files.size() == 1 ? "" : "s");
 }
 
 std::string TableFolder::class_of(const fs::path& file) const {
   const Cells parts = parts_below(root, file);
-  return parts.size() > 1 ? parts.front() : "";
+  constexpr auto kNoClass =
+      std::to_array<std::string_view>({"unsup", "unsupervised", "unlabeled", "unlabelled"});
+  return parts.size() > 1 && std::ranges::count(kNoClass, folded(parts.front())) == 0 ? parts.front() : "";
 }
 
 std::vector<std::pair<std::string, std::string>> TableFolder::partition_of(const fs::path& file) const {

@@ -221,7 +221,7 @@ TEST_F(NothingIsMisread, NumbersAreIdsOnlyIfAllFit) {
 TEST_F(NothingIsMisread, JsonLinesKeepTheirSpellingAndTheirMembers) {
   const Words ids = on("a.jsonl", R"({"id": 12345678901234567890123, "ID": 1.50, "x": NaN, "text": "a"})"
                                   "\n");
-  EXPECT_THAT(passed_on(ids), ElementsAre("ID,id,text,x", "1.50,12345678901234567890123,a,"));
+  EXPECT_THAT(passed_on(ids), ElementsAre("id,ID,x,text", "12345678901234567890123,1.50,,a"));
   EXPECT_THAT(levin(predict + on("b.jsonl", R"({"id": 12345678901234567890123, "text": "a"})") +
                     Words{"--keep-column", "id"})
                   .out,

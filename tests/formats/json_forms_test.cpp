@@ -50,7 +50,7 @@ TEST_F(JsonForms, EveryShapeGivesTheSameRows) {
       {"rasa.yml",
        "version: '3.1'\nnlu:\n- intent: no\n  examples: |\n    - [a](thing) b\n    - [c]{\"entity\": \"x\"}\n"
        "- synonym: s\n  examples: |\n    - q\n- intent: yes\n  examples:\n  - text: |\n      d\n"},
-      {"a.train", "__label__no a b\r\n\r\n__label__no\tc\nd __label__yes\n"},
+      {"a.train", "__label__no , a b\r\n\r\n__label__no\u00a0c\nd __label__yes\n"},
   };
   for (const auto& [file, contents] : files) EXPECT_EQ(read(file, contents), clean) << file;
 }
@@ -77,6 +77,28 @@ TEST_F(JsonForms, SplitsAreNeverJoined) {
   EXPECT_EQ(read("a.json", both), (Rows{{"a", "1"}}));
   options.split = DataSplit::validation;
   EXPECT_EQ(read("a.json", both), (Rows{{"b", "2"}}));
+}
+
+TEST_F(JsonForms, SplitsMayHaveAnyNameAndShape) {
+  options.split = DataSplit::train;
+  for (const char* file :
+       {R"({"trainSet": [{"text": "a", "label": "x"}], "testSet": [{"text": "b", "label": "y"}]})",
+        R"({"version": 1, "train": [{"text": "a", "label": "x"}], "test": [{"text": "b", "label": "y"}]})",
+        R"({"train": {"text": ["a"], "label": ["x"]}, "test": {"text": ["b"], "label": ["y"]}})",
+        R"({"version": 1, "reviews": [{"text": "a", "label": "x"}]})"})
+    EXPECT_EQ(read("a.json", file), (Rows{{"a", "x"}})) << file;
+}
+
+TEST_F(JsonForms, RowsAreNotTakenForExamples) {
+  EXPECT_THAT(
+      refusal("a.json", R"({"one": [{"text": "a", "label": 1}], "two": [{"text": "b", "label": 2}]})"),
+      HasSubstr("several lists of rows"));
+  EXPECT_EQ(read("a.json", R"([{"message": "a b c", "label": "x", "patterns": ["d", "e"]}])", {"message"}),
+            (Rows{{"a b c"}}));
+  EXPECT_EQ(read("a.json", R"({"k1": {"text": "a"}, "k2": {"text": "b"}})", {"id", "text"}),
+            (Rows{{"k1", "a"}, {"k2", "b"}}));
+  EXPECT_EQ(read("a.yml", "x:\n- a\n- Error: b\ntraining: [c]"),
+            (Rows{{"a", "x"}, {"Error: b", "x"}, {"c", "training"}}));
 }
 
 TEST_F(JsonForms, LabelStudioGivesWhatAPersonChose) {

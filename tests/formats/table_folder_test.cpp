@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "formats/table_support.hpp"
 
 namespace levin::formats {
@@ -81,6 +83,41 @@ TEST_F(Folders, OnlyOneSplitIsRead) {
   EXPECT_EQ(read(), (Rows{{"a", "x"}, {"b", "y"}}));
   options.split = DataSplit::validation;
   EXPECT_EQ(read(), (Rows{{"c", "x"}}));
+}
+
+TEST_F(Folders, SplitsAreKnownHoweverTheyAreNamed) {
+  options.split = DataSplit::train;
+  int count = 0;
+  for (const std::string pattern :
+       {"{}set.csv", "drugsCom_{}_raw.csv", "training_feedback_{}.csv", "set={}/part.csv", "{}.txt",
+        "cooking.{}", "{}/data-00000-of-00001.csv"}) {
+    const std::filesystem::path own = folder / std::to_string(++count);
+    for (const std::string split : {"train", "test"})
+      folder.write(own / fmt::format(fmt::runtime(pattern), split), "text,label\n" + split + ",x\n");
+    EXPECT_EQ(rows_of(own), (Rows{{"train", "x"}})) << pattern;
+    EXPECT_THAT(refusal_of(own / "*"), HasSubstr("it has the splits")) << pattern;
+  }
+  folder.write("camel/TrainData.csv", "text,label\na,x\n");
+  folder.write("camel/TestData.csv", "text,label\nb,x\n");
+  folder.write("camel/~$TrainData.csv", "");
+  EXPECT_EQ(rows_of(folder / "camel"), (Rows{{"a", "x"}}));
+}
+
+TEST_F(Folders, SplitsMayLieBelowClasses) {
+  for (const std::string label : {"x", "y", "unsup"}) {
+    folder.write(label + "/train/license.txt", "a");
+    folder.write(label + "/test/1.txt", "b");
+  }
+  options.split = DataSplit::train;
+  EXPECT_EQ(read(), (Rows{{"a", "x"}, {"a", "y"}}));
+}
+
+TEST_F(Folders, ANameThatOnlyLooksLikeASplitDropsNoFile) {
+  for (const std::string team : {"dev", "sales", "training"})
+    folder.write(team + "_tickets.csv", "text,label\na," + team);
+  options.split = DataSplit::train;
+  EXPECT_THAT(refusal(), HasSubstr("is named like a split, and sales_tickets.csv is not"));
+  EXPECT_EQ(rows_of(folder / "*.csv").size(), 3);
 }
 
 TEST_F(Folders, SeveralDataSetsOrFormsAreRefused) {

@@ -129,6 +129,13 @@ TEST(XlsxValues, ColumnsAndTheirLettersAgree) {
     ASSERT_EQ(column_of(letters_of(column) + "12"), column);
 }
 
+TEST(XlsxValues, AFormulaIsToldFromATextThatStartsLikeOne) {
+  for (const char* formula : {"concatenate(a2,a3)", "[@Subject]&[@Body]", "$B$2"})
+    EXPECT_TRUE(is_true_formula(formula)) << formula;
+  for (const char* text : {") great", "> see above", "== hello =="})
+    EXPECT_FALSE(is_true_formula(text)) << text;
+}
+
 TEST(XlsxValues, DatesFollowTheirEpochAndFormat) {
   EXPECT_EQ(date_of(59, false), "1900-02-28");
   EXPECT_EQ(date_of(61, false), "1900-03-01");
@@ -136,7 +143,7 @@ TEST(XlsxValues, DatesFollowTheirEpochAndFormat) {
   EXPECT_EQ(date_of(0.75, false), "18:00:00");
   EXPECT_EQ(date_of(-1, false), std::nullopt);
   EXPECT_TRUE(is_date_format(164, "[$-407]d\\.m\\.yyyy"));
-  for (const char* code : {"General", "0.00\" days\"", "[Red]0", "0\\m", "0.0E+00"})
+  for (const char* code : {"General", "0.00\" days\"", "[Red]0", "0\\m", "0.0E+00", "[h]:mm"})
     EXPECT_FALSE(is_date_format(164, code)) << code;
 }
 

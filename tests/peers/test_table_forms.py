@@ -264,11 +264,12 @@ def test_tags_keep_their_names_and_entities_are_written_as_lists(levin, tmp_path
     assert pq.read_table(tmp_path / "out.parquet")["entities"].to_pylist() == expected
 
 
-def test_a_treebank_gives_its_training_split(levin, tmp_path):
+@pytest.mark.parametrize("ending", ["conll", "txt"])
+def test_a_treebank_gives_its_training_split(levin, tmp_path, ending):
     (tmp_path / "bank").mkdir()
     (tmp_path / "bank/stats.xml").write_text("<a/>")
     for split, kind in {"train": "X", "test": "Y"}.items():
-        (tmp_path / f"bank/en-ud-{split}.conll").write_text(
+        (tmp_path / f"bank/{split}.{ending}").write_text(
             "".join(f"a O\n{'b' * size} B-{kind}\n\n" for size in range(1, 20))
         )
     tagger = train(levin, tmp_path / "bank", tmp_path / "run", "--task", "tagging")
@@ -304,6 +305,16 @@ def test_a_sheet_must_be_chosen_among_several_and_a_fault_names_its_row(levin, m
     assert 'no sheet "Last"' in refusal("--sheet", "Last")
     assert 'a.xlsx, sheet "Draft", row 7: the label is blank' in refusal("--sheet", "draft")
     assert weights(train(levin, book, tmp_path / "run", "--sheet", "Final")) == weights(model)
+
+
+def test_sheets_may_be_splits(levin, model, tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as sheets:
+        tickets(12).assign(text=lambda rows: "h " + rows.text).to_excel(
+            sheets, sheet_name="Test", index=False
+        )
+        TABLE.to_excel(sheets, sheet_name="Train", index=False)
+    assert weights(train(levin, tmp_path / "a.xlsx", tmp_path / "run")) == weights(model)
+    assert levin.json("evaluate", "--model", model, "--input", tmp_path / "a.xlsx", *EXACT)["examples"] == 12
 
 
 def test_faults_in_parquet_are_named(levin, model, tmp_path):

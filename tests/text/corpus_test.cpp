@@ -107,7 +107,7 @@ TEST_F(Corpora, WhatHoldsNoTextIsRefusedAndAnEarlierSplitStays) {
   split("One.\n");
   EXPECT_THAT(refusal(""), HasSubstr("the input is empty"));
   EXPECT_THAT(refusal(" \n\n"), HasSubstr("the input is empty"));
-  EXPECT_THAT(refusal("[\n {\"text\": \"a\"}\n]"), HasSubstr("not JSON Lines"));
+  EXPECT_THAT(refusal("[\n {\"body\": \"a\"}\n]"), HasSubstr("is a table with the columns \"body\""));
   EXPECT_THAT(refusal("<mediawiki xmlns=\"x\">"), HasSubstr("WikiExtractor"));
   EXPECT_THAT(refusal(std::string(700'000, 'a') + "\n\xff"), HasSubstr("not UTF-8"));
   EXPECT_EQ(read_file(folder / "split/sentences-00000.txt"), "One.\n");

@@ -81,7 +81,6 @@ class Shards final : public RowSource {
         folder_(std::move(folder)),
         options_(std::move(options)),
         warnings_(folder_.warnings) {
-    options_.form = TableForm::automatic;
     expect_one_form();
     open_next();
     traits_ = shard_->traits();
@@ -288,6 +287,9 @@ class Shards final : public RowSource {
 
 std::unique_ptr<RowSource> folder_rows(const fs::path& folder_or_glob, const TableOptions& options) {
   TableFolder folder(folder_or_glob, options.split);
+  if (folder.holds_texts && options.needs_labels && folder.class_of(folder.files.front()).empty())
+    refuse("{} has a text in each file, and no classes; put the files in a subfolder for each class",
+           folder.name);
   if (folder.holds_texts) return std::make_unique<TextFiles>(std::move(folder), options);
   return std::make_unique<Shards>(std::move(folder), options);
 }

@@ -64,6 +64,9 @@ std::string row_of_task(const Members& task, bool needs_labels) {
     const Members parts = members_in(value);
     if (!value_named(parts, {"start"}).empty()) spans.push_back(value);
     std::ranges::copy(items_in(value_named(parts, {"choices"})), std::back_inserter(labels));
+    for (const std::string_view path : items_in(value_named(parts, {"taxonomy"}))) {
+      if (const Items steps = items_in(path); !steps.empty()) labels.push_back(steps.back());
+    }
     if (const std::string_view number = value_named(parts, {"rating", "number"}); !number.empty())
       labels.push_back(number);
   }
@@ -97,9 +100,18 @@ void examples_of_class(std::string_view label, std::string_view examples, const 
   const auto add_marked = [&](std::string_view text) {
     add(quoted_for_json(without_entity_marks(trimmed(text))));
   };
-  for (const std::string_view example : items_in(examples)) {
-    const std::string_view text = member_of(example, "text");
-    is_string(text) ? add_marked(cell_of(text)) : add(example);
+  const Items items = items_in(examples);
+  const bool has_texts = std::ranges::any_of(items, is_string);
+  for (const std::string_view example : items) {
+    const Members parts = members_in(example);
+    if (const std::string_view text = value_named(parts, {"text"}); is_string(text)) {
+      add_marked(cell_of(text));
+    } else if (has_texts && parts.size() == 1 && !is_nested(parts[0].value)) {
+      // YAML takes "Error: it broke" for a name with a value.
+      add(quoted_for_json(trimmed(parts[0].name + ": " + cell_of(parts[0].value))));
+    } else {
+      add(example);
+    }
   }
   const std::string block = is_string(examples) ? cell_of(examples) : "";
   for (std::string_view rest = block; !rest.empty();) {
@@ -115,7 +127,6 @@ bool is_index(const JsonMember& member) { return parse_number(member.name).has_v
 // Lists of one length may be columns, or the examples of classes that are equally large.
 bool are_columns(const Members& lists, const HeaderHints& hints) {
   std::set<std::size_t> lengths;
-  std::size_t familiar = 0;
   bool shows_column = false;
   for (const auto& [name, list] : lists) {
     const Items items = items_in(list);
@@ -123,13 +134,12 @@ bool are_columns(const Members& lists, const HeaderHints& hints) {
     const auto is_among = [key = folded(name)](const Cells& names) {
       return std::ranges::count(names, key, folded) > 0;
     };
-    if (is_among(hints.familiar)) ++familiar;
     const bool repeats = 2 * std::set(items.begin(), items.end()).size() <= items.size() && !items.empty();
-    shows_column = shows_column || is_among({"text", "label"}) || is_among(hints.wanted) || repeats ||
-                   !std::ranges::all_of(items, is_string);
+    shows_column = shows_column || is_among({"text", "label"}) || is_among(hints.familiar) ||
+                   is_among(hints.wanted) || repeats || !std::ranges::all_of(items, is_string);
   }
   if (lengths.size() > 1 && !value_named(lists, {"text"}).empty()) refuse("its columns differ in length");
-  return lengths.size() == 1 && (shows_column || familiar > 1 || lists.size() == 1);
+  return lengths.size() == 1 && (shows_column || lists.size() == 1);
 }
 
 // Each column is a list, or as pandas writes it an object with the rows' index for names.
@@ -174,6 +184,36 @@ std::string_view usual_list(const Members& members) {
              : "";
 }
 
+// Label Studio's task, which has no annotations until someone opens it.
+bool is_task(const Members& members) {
+  const auto is_known = [](const JsonMember& member) {
+    return member.name == "id" || member.name == "data" || member.name == "predictions" ||
+           member.name == "meta";
+  };
+  return is_object(value_named(members, {"data"})) &&
+         (!value_named(members, {"annotations"}).empty() || std::ranges::all_of(members, is_known));
+}
+
+// Whether a member is a sentence, so that the object is a row. A description says what a list holds.
+bool has_own_text(const Members& members, std::string_view except = {}) {
+  return std::ranges::any_of(members, [&](const JsonMember& member) {
+    const bool is_sentence = is_string(member.value) && std::ranges::count(member.value, ' ') > 1;
+    return member.name == "text" ||
+           (is_sentence && member.name != "description" && member.value.data() != except.data() &&
+            !member.value.starts_with("\"-"));
+  });
+}
+
+// pandas's "index": each row below its key, which is its id unless it is only a number.
+void rows_by_key(const Members& rows, const ObjectSink& sink) {
+  for (const JsonMember& row : rows) {
+    Members cells = members_in(row.value);
+    const std::string id = quoted_for_json(row.name);
+    if (!is_index(row) && value_named(cells, {"id"}).empty()) cells.insert(cells.begin(), {"id", id});
+    sink(json_object(cells));
+  }
+}
+
 }  // namespace
 
 std::optional<std::string> row_of_pair(std::string_view item) {
@@ -199,69 +239,82 @@ void rows_of_item(std::string_view item, const TableOptions& options, const Obje
       questions_of(paragraph, value_named(members, {"title"}), sink);
     return;
   }
-  if (is_object(value_named(members, {"data"})) && has({"annotations"}))
-    return sink(row_of_task(members, options.needs_labels));
+  if (is_task(members)) return sink(row_of_task(members, options.needs_labels));
 
-  const std::string_view examples = value_named(members, {"examples", "patterns", "utterances", "texts"});
+  const std::string_view examples = value_named(members, {"examples", "patterns", "utterances"});
   if (!examples.empty() && has({"synonym", "regex", "lookup"})) return;  // Rasa's lists of words.
   const std::string_view label =
       value_named(members, {"intent", "label", "tag", "class", "category", "name"});
   const bool has_examples = is_list(examples) || (examples.starts_with("\"-") && has({"intent"}));
-  if (has_examples && is_string(label) && !has({"text"})) return examples_of_class(label, examples, sink);
+  if (has_examples && is_string(label) && !has_own_text(members, label))
+    return examples_of_class(label, examples, sink);
   sink(std::string(item));
 }
 
-bool holds_table(std::string_view object, const TableOptions& options) {
+bool holds_table(std::string_view object, const TableOptions& options, bool may_be_line) {
   const Members members = members_in(object);
   if (!usual_list(members).empty()) return true;
-  if (members.empty() || !std::ranges::all_of(members, is_nested, &JsonMember::value)) return false;
-  if (is_object(value_named(members, {"data"})) && !value_named(members, {"annotations"}).empty())
-    return false;
+  if (members.empty() || (is_task(members) && members.size() > 1)) return false;
+  if (!std::ranges::all_of(members, is_nested, &JsonMember::value)) {
+    const bool is_item =
+        has_own_text(members) || !value_named(members, {"context", "paragraphs", "examples"}).empty();
+    return !may_be_line && !is_item && std::ranges::any_of(members, is_list_of_rows, &JsonMember::value);
+  }
   // Such as the words of a sentence, beside their tags.
   const auto is_flat_list = [](const JsonMember& member) {
     return is_list(member.value) && !is_list_of_rows(member.value);
   };
-  return !options.holds_lists || !std::ranges::all_of(members, is_flat_list);
+  return !may_be_line || !options.holds_lists || !std::ranges::all_of(members, is_flat_list);
 }
 
-void rows_of_table(std::string_view object, const TableOptions& options, const ObjectSink& sink) {
-  const Members members = members_in(object);
-  const auto rows_of_list = [&](std::string_view list) {
-    for (const std::string_view item : items_in(list)) rows_of_item(item, options, sink);
-  };
-  const auto all = [&](bool (*test)(std::string_view)) {
-    return std::ranges::all_of(members, test, &JsonMember::value);
-  };
-
+void rows_of_table(std::string_view table, const TableOptions& options, const ObjectSink& sink) {
+  for (const std::string_view item : items_in(table)) rows_of_item(item, options, sink);
+  Members members = members_in(table);
   if (const std::string_view list = usual_list(members); !list.empty()) {
     const Items names = items_in(value_named(members, {"columns"}));
     const bool has_lists = !names.empty() && is_list(items_in(list).front());
-    return has_lists ? rows_below_names(names, items_in(list), sink) : rows_of_list(list);
+    return has_lists ? rows_below_names(names, items_in(list), sink) : rows_of_table(list, options, sink);
   }
-  if (all(is_list_of_rows)) {
-    Cells names;
-    for (const JsonMember& member : members) names.push_back(member.name);
-    const auto is_split = [](const std::string& name) { return split_in(name).has_value(); };
-    if (names.size() == 1) return rows_of_list(members.front().value);
-    if (std::ranges::any_of(names, is_split))
-      return rows_of_list(value_named(
-          members, {choose_split(names, options.split, "save one of them as a file of its own")}));
-  }
-  if (all(is_list)) {
-    if (!all(is_list_of_rows) && are_columns(members, options.hints)) return rows_of_columns(members, sink);
+  // Such as a version.
+  std::erase_if(members, [](const JsonMember& member) { return !is_nested(member.value); });
+  if (members.empty()) return;
+  const auto count = [&](bool (*test)(std::string_view)) {
+    return static_cast<std::size_t>(std::ranges::count_if(members, test, &JsonMember::value));
+  };
+
+  Cells names;
+  for (const JsonMember& member : members) names.push_back(member.name);
+  const Cells splits = splits_of(names);
+  // Among lists of texts, "training" may be a class.
+  const auto unnamed = static_cast<std::size_t>(std::ranges::count(splits, ""));
+  if (unnamed == 0 || (unnamed < names.size() && count(is_list_of_rows) == names.size()))
+    return rows_of_table(
+        members[choose_split(splits, options.split, "save one of them as a file of its own")].value, options,
+        sink);
+
+  const auto has_rows = [](std::string_view list) {
+    return is_list_of_rows(list) && members_in(items_in(list).front()).size() != 1;
+  };
+  if (count(is_list_of_rows) == 1 && count(is_list) == 1)
+    return rows_of_table(std::ranges::find_if(members, is_list, &JsonMember::value)->value, options, sink);
+  if (count(is_list) == members.size()) {
+    if (count(is_list_of_rows) < members.size() && are_columns(members, options.hints))
+      return rows_of_columns(members, sink);
+    if (count(has_rows) > 0)
+      refuse("it has several lists of rows, such as \"{:.60}\" and \"{:.60}\"; save the rows as one list",
+             names[0], names[1]);
     for (const auto& [name, examples] : members) examples_of_class(quoted_for_json(name), examples, sink);
     return;
   }
-  if (!all(is_object))
+  if (count(is_object) < members.size())
     refuse("it is one object, with no list of rows that Levin knows of; save the rows as a list");
-  if (members.size() == 1 && holds_table(members.front().value, {}))
+  if (members.size() == 1 && holds_table(members.front().value, options, false))
     return rows_of_table(members.front().value, options, sink);
   // An index is longer than a list of columns.
   const Members inner = members_in(members.front().value);
   const bool is_by_column = std::ranges::all_of(inner, is_index) ||
                             (!std::ranges::all_of(members, is_index) && inner.size() > members.size());
-  if (is_by_column) return rows_of_columns(members, sink);
-  for (const JsonMember& row : members) sink(std::string(row.value));
+  is_by_column ? rows_of_columns(members, sink) : rows_by_key(members, sink);
 }
 
 }  // namespace levin::formats

@@ -20,11 +20,12 @@ void rows_of_item(std::string_view item, const TableOptions& options, const Obje
 /// Nothing, unless the item is spaCy's pair of a text and its entities.
 std::optional<std::string> row_of_pair(std::string_view item);
 
-/// Whether an object, which is all of its file, holds a table and is not just one row.
-bool holds_table(std::string_view object, const TableOptions& options);
+/// Whether an object, which is all of its file, holds a table and is not just one row. That is likelier if it
+/// `may_be_line` of JSON Lines.
+bool holds_table(std::string_view object, const TableOptions& options, bool may_be_line);
 
 /// The rows of such an object: a list below some name, columns, rows by index, or examples by class. Throws
 /// `InputError` if it has several tables and the options choose none.
-void rows_of_table(std::string_view object, const TableOptions& options, const ObjectSink& sink);
+void rows_of_table(std::string_view table, const TableOptions& options, const ObjectSink& sink);
 
 }  // namespace levin::formats

@@ -103,7 +103,6 @@ class ValueRows final : public ObjectRows {
   /// `json` stands for the file's text, if there is any.
   ValueRows(TextFile file, std::optional<std::string> json, const TableOptions& options)
       : ObjectRows(options, "item"), file_(std::move(file)), json_(std::move(json)), options_(options) {
-    options_.holds_lists = options.holds_lists && !json_ && extension_of(file_.path) != ".json";
     read_first_rows(kSampleLines);
   }
 
@@ -143,7 +142,7 @@ class ValueRows final : public ObjectRows {
         pending_.push_back({std::move(object), count_, {}, file_.lines->share_read()});
       }
     };
-    const bool is_table = is_whole_file && holds_table(text, options_);
+    const bool is_table = is_whole_file && holds_table(text, options_, false);
     naming_the_file([&] { (is_table ? rows_of_table : rows_of_item)(text, options_, add); });
   }
 

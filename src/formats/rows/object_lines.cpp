@@ -57,7 +57,11 @@ std::string object_of_fasttext(std::string_view line) {
   std::string text;
   Cells labels;
   while (!line.empty()) {
-    const std::size_t word_end = std::min(line.find_first_of(" \t"), line.size());
+    // A no-break or an ideographic space ends a label too.
+    const std::string_view word = line.substr(0, line.find_first_of(" \t"));
+    const std::size_t word_end = word.starts_with(kLabelPrefix)
+                                     ? std::min({word.find("\u00a0"), word.find("\u3000"), word.size()})
+                                     : word.size();
     const std::size_t next_word = std::min(line.find_first_not_of(" \t", word_end), line.size());
     if (line.starts_with(kLabelPrefix)) {
       labels.push_back(quoted_for_json(line.substr(0, word_end).substr(kLabelPrefix.size())));
@@ -66,9 +70,11 @@ std::string object_of_fasttext(std::string_view line) {
     }
     line.remove_prefix(next_word);
   }
+  // fastText's own examples have a comma after the label.
+  const std::string_view words = trimmed(std::string_view(text).substr(text.starts_with(", ") ? 2 : 0));
   const std::string label =
       labels.size() == 1 ? labels.front() : fmt::format("[{}]", fmt::join(labels, ", "));
-  return json_object({{"text", quoted_for_json(trimmed(text))}, {"label", label}});
+  return json_object({{"text", quoted_for_json(words)}, {"label", label}});
 }
 
 }  // namespace

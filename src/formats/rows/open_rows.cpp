@@ -28,10 +28,10 @@ bool is_zip(std::string_view start) { return start.starts_with("PK\x03\x04"); }
 bool opens_json_list(std::string_view start, const fs::path& path) {
   std::string text(trimmed(start.substr(0, kHeadBytes)));
   if (!text.starts_with('[')) return false;
-  const std::string_view first_line = trimmed(std::string_view(text).substr(0, text.find('\n')));
-  if (first_line == "[" || extension_of(path) == ".json") return true;
+  if (extension_of(path) == ".json") return true;
+  const bool stands_alone = trimmed(std::string_view(text).substr(0, text.find('\n'))) == "[";
   std::erase_if(text, [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; });
-  return text.starts_with("[{\"") ||
+  return (stands_alone && text.starts_with("[\"")) || text.starts_with("[{\"") ||
          (text.starts_with("[[\"") && text.find(R"(",{"entities":)") != std::string::npos);
 }
 
@@ -43,7 +43,7 @@ bool has_pairs_by_line(std::string_view start) {
 }
 
 // Whether the text starts with an object that spans lines, or is one line that holds a table.
-bool opens_json_value(const FirstLines& start, const fs::path& path, TableOptions options) {
+bool opens_json_value(const FirstLines& start, const fs::path& path, const TableOptions& options) {
   const auto first = std::ranges::find_if_not(start.lines, is_blank);
   const std::string_view line = trimmed(*first);
   const std::string extension = extension_of(path);
@@ -52,15 +52,15 @@ bool opens_json_value(const FirstLines& start, const fs::path& path, TableOption
   if (!is_json(line))
     return extension != ".jsonl" && extension != ".ndjson" &&
            line.find_first_of("{[,:", line.size() - 1) != std::string_view::npos;
-  options.holds_lists = options.holds_lists && extension != ".json";
-  return start.are_all && std::all_of(first + 1, start.lines.end(), is_blank) && holds_table(line, options);
+  return start.are_all && std::all_of(first + 1, start.lines.end(), is_blank) &&
+         holds_table(line, options, extension != ".json");
 }
 
 bool is_json_lines(const FirstLines& start, const fs::path& path) {
   const std::string extension = extension_of(path);
   const auto opens_object = [](std::string_view line) { return trimmed(line).starts_with('{'); };
   return opens_json_object(*std::ranges::find_if_not(start.lines, is_blank)) ||
-         ((extension == ".jsonl" || extension == ".ndjson") &&
+         ((extension == ".jsonl" || extension == ".ndjson" || extension == ".json") &&
           std::ranges::any_of(start.lines, opens_object));
 }
 
@@ -120,8 +120,10 @@ bool is_table_by_form(const fs::path& path) {
   if (is_folder_or_glob(path)) return true;
   const std::unique_ptr<ByteSource> bytes = decompressed(open_bytes(path));
   const std::string_view start = bytes->peek();
-  return is_zip(start) || is_arrow(start) || has_yaml_extension(path) || opens_json_list(start, path) ||
-         has_pairs_by_line(start) || is_fasttext(start.substr(0, start.find('\n')));
+  const std::string_view line = start.substr(0, start.find('\n'));
+  const bool spans_lines = trimmed(line) == "{" && opens_json_object(start);
+  return spans_lines || is_zip(start) || is_arrow(start) || has_yaml_extension(path) ||
+         opens_json_list(start, path) || has_pairs_by_line(start) || is_fasttext(line);
 }
 
 std::unique_ptr<RowSource> open_rows(const fs::path& path, const TableOptions& options) {

@@ -8,6 +8,7 @@
 #include "formats/cells.hpp"
 #include "formats/rows/forms.hpp"
 #include "formats/rows/grid_rows.hpp"
+#include "formats/splits.hpp"
 #include "formats/workbook/workbook.hpp"
 
 namespace levin::formats {
@@ -61,7 +62,8 @@ std::string quoted_names(const Workbook& workbook, const std::vector<std::size_t
   return fmt::format("\"{:.60}\"", fmt::join(names, "\", \""));
 }
 
-// The sheet that is named; else the only visible one that holds a table, or that has the wanted columns.
+// The sheet that is named; else the only visible one that holds a table, or that has the wanted columns or
+// split.
 std::size_t choose_tab(const Workbook& workbook, const TableOptions& options) {
   constexpr std::size_t kEnoughRows = 12;
   const std::vector<Workbook::Tab>& tabs = workbook.tabs();
@@ -88,6 +90,15 @@ std::size_t choose_tab(const Workbook& workbook, const TableOptions& options) {
   if (tables.empty()) tables = filled;
   if (tables.size() == 1) return tables.front();
   if (fitting.size() == 1) return fitting.front();
+  Cells names;
+  for (const std::size_t tab : tables) names.push_back(tabs[tab].name);
+  if (options.split != DataSplit::unknown && std::ranges::all_of(names, is_plain_split)) {
+    try {
+      return tables[choose_split(splits_of(names), options.split, "choose one with `sheet`")];
+    } catch (const InputError& error) {
+      refuse("{}: {}", options.name, error.what());
+    }
+  }
   refuse("{} has tables in the sheets {}; choose one with `sheet`", options.name,
          quoted_names(workbook, tables));
 }

@@ -66,8 +66,9 @@ std::string with_xlsx_escapes(std::string_view text) {
 
 bool is_date_format(std::int64_t id, std::string_view code) {
   if (code.empty())
-    return (id >= 14 && id <= 22) || (id >= 27 && id <= 36) || (id >= 45 && id <= 47) ||
-           (id >= 50 && id <= 58);
+    return (id >= 14 && id <= 22) || (id >= 27 && id <= 36) || id == 45 || id == 47 || (id >= 50 && id <= 58);
+  if (code.starts_with("[h") || code.starts_with("[m") || code.starts_with("[s"))
+    return false;  // A duration.
   // Letters count unless they are quoted, escaped, or in brackets as a colour or a currency is.
   for (std::size_t at = 0; at < code.size(); ++at) {
     const char c = code[at];
@@ -113,8 +114,12 @@ std::string letters_of(std::int64_t column) {
 
 bool is_true_formula(std::string_view formula) {
   for (std::size_t at = 1; at < formula.size(); ++at) {
-    const bool follows_capital = is_capital(formula[at - 1]);
-    if (follows_capital && (formula[at] == '(' || formula[at] == '$' || is_digit(formula[at]))) return true;
+    const bool follows_letter =
+        is_capital(formula[at - 1]) || (formula[at - 1] >= 'a' && formula[at - 1] <= 'z');
+    if (follows_letter &&
+        (formula[at] == '(' || formula[at] == '[' || formula[at] == '$' || is_digit(formula[at])))
+      return true;
+    if (formula[at - 1] == '[' && formula[at] == '@') return true;
   }
   return formula.empty();  // It shares that of another cell.
 }

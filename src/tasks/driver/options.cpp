@@ -76,7 +76,7 @@ std::vector<Option> options_of(UpdateOptions& update) {
 std::vector<Option> options_of(FinetuneOptions& options) {
   return {
       {.target = &options.train, .member = "train", .flag = "--train",
-       .help = "a CSV, TSV or JSON Lines file of texts and labels; or CoNLL, or SQuAD's JSON",
+       .help = "a table of texts and labels, such as CSV, a workbook, Parquet, JSON or a folder; or CoNLL",
        .placeholder = "FILE"},
       {.target = &options.model, .member = "model", .flag = "--model",
        .help = "the encoder to start from: a model's folder, a run's folder, or NAME[@REVISION] on the hub",

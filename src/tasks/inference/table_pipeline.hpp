@@ -27,7 +27,7 @@ class TablePipeline : public Pipeline {
   void predict(const std::filesystem::path& table, const LineSink& sink, const TableFormat& format,
                const CallOptions& call) const override;
   void write_predictions(const std::filesystem::path& table, const std::filesystem::path& output,
-                         const TableFormat& format, const CallOptions& call) const final;
+                         const TableFormat& format, const CallOptions& call) const override;
 
  protected:
   /// Opens the table for `use`. Unless it is overridden, the columns are those that the model was trained on.

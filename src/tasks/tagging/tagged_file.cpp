@@ -171,7 +171,9 @@ void warn_of_cut_words(const std::vector<TaggedRow>& rows, const std::string& fi
 
 // A table of single words is one of sentences only if it numbers those.
 std::optional<std::vector<TaggedRow>> read_untagged(const Source& source) {
-  TableReader table(source.path, labelled_table(source, {"tokens", "words", "word", "token"}));
+  auto options = labelled_table(source, {"tokens", "words", "word", "token"});
+  options.most_rows_to_sample = 0;  // Most tables have texts, which their first rows show.
+  TableReader table(source.path, options);
   const std::optional<std::size_t> single = word_column(table, source, std::nullopt);
   if (single && std::ranges::any_of(table.columns(), names_sentences)) {
     TaggedRows rows(table.name());
@@ -224,7 +226,7 @@ bool is_tagged(const Source& sample) {
 
 // What fails here is read as a table of texts, which says what is wrong with it.
 std::optional<std::vector<TaggedRow>> read_sentences(const Source& source) {
-  if (std::error_code absent; !std::filesystem::is_regular_file(source.path, absent)) return std::nullopt;
+  if (formats::is_pipe(source.path)) return std::nullopt;
   Source sample = source;
   sample.is_sample = true;
   sample.trained.labels = {"999999"};  // It need not have an entity, and its tags may be numbers.

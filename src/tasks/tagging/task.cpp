@@ -207,11 +207,21 @@ class TaggingPipeline final : public PipelineOf<Tagger> {
   void predict(const fs::path& table, const LineSink& sink, const TableFormat& format,
                const CallOptions& call) const override {
     answer({}, call);
-    const auto sentences = read_sentences({table, format});
+    const auto sentences =
+        read_sentences({.path = table, .format = format, .split = formats::DataSplit::unknown});
     if (!sentences) return TablePipeline::predict(table, sink, format, call);
     if (!call.kept_columns.empty())
       refuse("`kept_columns` is for a table of texts, and {} has words", table.string());
     for (const Entities& entities : tag_rows(model(), *sentences)) sink(to_json(entities).text() + '\n');
+  }
+
+  void write_predictions(const fs::path& table, const fs::path& output, const TableFormat& format,
+                         const CallOptions& call) const override {
+    if (read_sentences({.path = table, .format = format, .split = formats::DataSplit::unknown}))
+      refuse(
+          "{} has words, and not a text in each row, so its entities fit no table; take them as JSON Lines",
+          table.string());
+    TablePipeline::write_predictions(table, output, format, call);
   }
 
  private:

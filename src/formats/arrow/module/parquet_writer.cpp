@@ -20,7 +20,10 @@ namespace levin::formats {
 namespace {
 
 constexpr std::int64_t kBatchRows = 256;
-constexpr std::int64_t kRowGroupBytes = std::int64_t{8} << 20;  // A row group is held until it is whole.
+constexpr std::int64_t kRowGroupBytes = std::int64_t{4} << 20;  // A row group is held until it is whole.
+
+// Arrow's usual megabyte takes ten times that for each column, with the hash table of its dictionary.
+constexpr std::int64_t kPageBytes = std::int64_t{32} << 10;
 
 std::shared_ptr<arrow::DataType> type_like(std::string_view value) {
   if (value == OutputColumn::kInteger) return arrow::int64();
@@ -133,6 +136,7 @@ class ParquetWriter final : public TableWriter {
 
     parquet::WriterProperties::Builder pages;
     pages.memory_pool(pool_)->compression(arrow::Compression::SNAPPY)->enable_page_checksum();
+    pages.data_pagesize(kPageBytes)->dictionary_pagesize_limit(kPageBytes);
     const auto with_types = parquet::ArrowWriterProperties::Builder().store_schema()->build();
     writer_ = checked(parquet::arrow::FileWriter::Open(*schema_, pool_, stream_, pages.build(), with_types));
   }
