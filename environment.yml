@@ -17,7 +17,7 @@ dependencies:
   - xxhash
   - zstd
   - zlib
-  - expat
+  - pugixml
   - libzip
   - yaml-cpp
   - libcurl

@@ -1,6 +1,6 @@
 levin_layer(formats USES core
   LINKS nlohmann_json::nlohmann_json ZLIB::ZLIB levin_deps::zstd levin_deps::utf8proc
-        levin_deps::zip levin_deps::expat levin_deps::yaml-cpp)
+        levin_deps::zip levin_deps::pugixml levin_deps::yaml-cpp)
 
 get_target_property(sources levin_formats SOURCES)
 list(FILTER sources EXCLUDE REGEX "/module/[a-z_]+\\.cpp$")

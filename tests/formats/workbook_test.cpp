@@ -84,12 +84,12 @@ TEST_F(Workbooks, DamageAndLimitsAreRefused) {
               HasSubstr("limit of 1048576 rows"));
   EXPECT_THAT(refusal_of(sheet("<row><c r='XFE2'><v>5</v></c></row>")), HasSubstr("limit of 16384 columns"));
   std::string deep;
-  for (int i = 0; i < 100; ++i) deep += "<a>";
+  for (int i = 0; i < 100; ++i) deep = "<a>" + deep + "</a>";
   EXPECT_THAT(refusal_of(sheet(deep)), HasSubstr("limit of 64 levels"));
   testing::ZipParts parts = testing::xlsx_parts("");
   EXPECT_THAT(refusal_of(save(parts)), HasSubstr("is empty"));
-  parts["xl/sheet.xml"] = R"(<!DOCTYPE a [<!ENTITY b "c">]><a/>)";
-  EXPECT_THAT(refusal_of(save(parts)), HasSubstr("declares a document type"));
+  parts["xl/sheet.xml"] = "<a>" + std::string(std::size_t{64} << 20, ' ') + "</a>";
+  EXPECT_THAT(refusal_of(save(parts)), HasSubstr("200 times its size"));
   EXPECT_THAT(refusal_of(save({{"a.csv", "text,label\n"}})), HasSubstr("no workbook; unpack it"));
   const std::string whole = read_file(sheet(""));
   EXPECT_THAT(refusal_of(folder.write("cut.xlsx", whole.substr(0, whole.size() / 2))),

@@ -34,8 +34,8 @@ inline ZipParts xlsx_parts(const std::string& rows, const std::string& strings =
 }
 
 inline ZipParts ods_parts(const std::string& rows) {
-  return {{"content.xml", R"(<office:spreadsheet><table:table table:name="Data">)" + rows +
-                              "</table:table></office:spreadsheet>"}};
+  return {{"content.xml", R"(<d><office:body><office:spreadsheet><table:table table:name="Data">)" + rows +
+                              "</table:table></office:spreadsheet></office:body></d>"}};
 }
 
 }  // namespace levin::testing

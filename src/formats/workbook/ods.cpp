@@ -10,35 +10,14 @@ namespace {
 
 constexpr const char* kContent = "content.xml";
 
-class TabList final : public XmlHandler {
- public:
-  std::vector<Workbook::Tab> tabs;
-
- private:
-  void open(std::string_view name, const Attributes& attributes) override {
-    if (name == "spreadsheet") is_spreadsheet_ = true;
-    if (name == "style") style_ = attributes["name"];
-    if (name == "table-properties" && attributes["display"] == "false") hidden_styles_.insert(style_);
-    if (name == "table" && is_spreadsheet_)
-      tabs.push_back({std::string(attributes["name"]), hidden_styles_.contains(attributes["style-name"])});
-  }
-
-  bool is_spreadsheet_ = false;
-  std::string style_;
-  std::set<std::string, std::less<>> hidden_styles_;
-};
-
 class OdsSheet final : public Sheet {
  public:
-  OdsSheet(const XmlArchive& archive, std::size_t tab, std::string name)
-      : Sheet(archive, kContent, std::move(name)), tabs_to_pass_(tab) {}
+  using Sheet::Sheet;
 
  private:
   static bool is_cell(std::string_view name) { return name == "table-cell" || name == "covered-table-cell"; }
 
   void open(std::string_view name, const Attributes& attributes) override {
-    if (name == "table") is_own_tab_ = tabs_to_pass_-- == 0;
-    if (!is_own_tab_) return;
     // A comment, or a drawing, has paragraphs of its own.
     if (aside_depth_ > 0 || name == "annotation" || name == "frame" || name == "custom-shape") {
       ++aside_depth_;
@@ -77,7 +56,6 @@ class OdsSheet final : public Sheet {
   }
 
   void close(std::string_view name) override {
-    if (!is_own_tab_) return;
     if (aside_depth_ > 0) {
       --aside_depth_;
     } else if (name == "p") {
@@ -89,14 +67,9 @@ class OdsSheet final : public Sheet {
     } else if (name == "table-row") {
       end_row(number_, rows_);
       number_ += rows_;
-    } else if (name == "table") {
-      is_own_tab_ = false;
-      end_sheet();
     }
   }
 
-  std::size_t tabs_to_pass_;
-  bool is_own_tab_ = false;
   int aside_depth_ = 0;
 
   std::int64_t number_ = 1;
@@ -113,26 +86,41 @@ class OdsSheet final : public Sheet {
 
 class Ods final : public Workbook {
  public:
-  Ods(XmlArchive archive, std::vector<Tab> tabs) : archive_(std::move(archive)), tabs_(std::move(tabs)) {}
+  explicit Ods(const XmlArchive& archive) : content_(archive.load(kContent)), stored_bytes_(archive.size()) {
+    const pugi::xml_node document = content_->tree.document_element();
+    std::set<std::string_view> hidden_styles;
+    for (const pugi::xml_node style : child_named(document, "automatic-styles")) {
+      if (Attributes(child_named(style, "table-properties"))["display"] == "false")
+        hidden_styles.insert(Attributes(style)["name"]);
+    }
+    for (const pugi::xml_node table : child_named(child_named(document, "body"), "spreadsheet")) {
+      if (local_name(table) != "table") continue;
+      const Attributes attributes(table);
+      tabs_.push_back({std::string(attributes["name"]), hidden_styles.contains(attributes["style-name"])});
+      tables_.push_back(table);
+    }
+  }
 
   const std::vector<Tab>& tabs() const override { return tabs_; }
 
   std::unique_ptr<Sheet> open(std::size_t tab, std::string name) const override {
-    return std::make_unique<OdsSheet>(archive_, tab, std::move(name));
+    return std::make_unique<OdsSheet>(XmlWalk(content_, tables_[tab]), std::move(name), stored_bytes_);
   }
 
  private:
-  XmlArchive archive_;
+  using Attributes = XmlHandler::Attributes;
+
+  std::shared_ptr<const XmlPart> content_;
+  std::int64_t stored_bytes_;
   std::vector<Tab> tabs_;
+  std::vector<pugi::xml_node> tables_;
 };
 
 }  // namespace
 
 std::unique_ptr<Workbook> open_ods(const XmlArchive& archive) {
-  if (!archive.has(kContent)) return nullptr;
-  TabList list;
-  archive.read(kContent, list);
-  return list.tabs.empty() ? nullptr : std::make_unique<Ods>(archive, std::move(list.tabs));
+  auto workbook = archive.has(kContent) ? std::make_unique<Ods>(archive) : nullptr;
+  return workbook && !workbook->tabs().empty() ? std::move(workbook) : nullptr;
 }
 
 }  // namespace levin::formats

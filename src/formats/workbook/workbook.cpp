@@ -9,12 +9,13 @@
 #include "core/fail.hpp"
 #include "core/memory.hpp"
 #include "formats/cells.hpp"
+#include "formats/utf8.hpp"
 
 namespace levin::formats {
 
 std::optional<Row> Sheet::next() {
   while (rows_.empty()) {
-    if (has_ended_ || !xml_.read_on()) return std::nullopt;
+    if (!xml_.step(*this)) return std::nullopt;
   }
   SparseRow& sparse = rows_.front();
   const auto width = static_cast<std::size_t>(std::ranges::max(sparse.cells, {}, &Cell::column).column + 1);
@@ -37,7 +38,8 @@ void Sheet::set_cell(std::int64_t column, std::string cell, Value kind) {
            last_number_);
   // Many cells may refer to one long text, before any row is taken.
   expansion_.add(cell.size(), stored_bytes_, name_);
-  row_.cells.push_back({column, std::move(cell), kind});
+  row_.cells.push_back(
+      {column, valid_utf8_prefix(cell) < cell.size() ? with_valid_utf8(cell) : std::move(cell), kind});
 }
 
 void Sheet::append(std::string_view piece, std::string& text) const {

@@ -19,9 +19,9 @@ inline constexpr std::int64_t kMaxSheetColumns = 16'384;
 /// format's reader derives from it, and turns the XML into calls of `set_cell` and `end_row`.
 class Sheet : public XmlHandler {
  public:
-  /// `name` is for messages. The archive must outlive it.
-  Sheet(const XmlArchive& archive, const std::string& part, std::string name)
-      : name_(std::move(name)), stored_bytes_(archive.size()), xml_(archive, part, *this) {}
+  /// `xml` is at the element that has the rows. `name` is for messages.
+  Sheet(XmlWalk xml, std::string name, std::int64_t stored_bytes)
+      : name_(std::move(name)), stored_bytes_(stored_bytes), xml_(std::move(xml)) {}
 
   std::optional<Row> next();
   double share_read() const { return xml_.share_read(); }
@@ -36,7 +36,6 @@ class Sheet : public XmlHandler {
 
   /// The row stands `count` times, from `number` on.
   void end_row(std::int64_t number, std::int64_t count = 1);
-  void end_sheet() { has_ended_ = true; }
   void remark(std::string text) { row_.remark = std::move(text); }
 
  private:
@@ -46,7 +45,7 @@ class Sheet : public XmlHandler {
     Value kind;
   };
 
-  // Only the cells that are filled, since one block of XML may have hundreds of rows that reach far right.
+  // Only the cells that are filled.
   struct SparseRow {
     std::vector<Cell> cells;
     std::string remark;
@@ -56,11 +55,10 @@ class Sheet : public XmlHandler {
 
   std::string name_;
   std::int64_t stored_bytes_;
-  XmlPart xml_;
+  XmlWalk xml_;
   SparseRow row_;
   std::deque<SparseRow> rows_;
   std::int64_t last_number_ = 0;
-  bool has_ended_ = false;
   ExpansionLimit expansion_;
 };
 

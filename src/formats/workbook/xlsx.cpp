@@ -7,7 +7,6 @@
 #include <map>
 
 #include "core/fail.hpp"
-#include "core/memory.hpp"
 #include "formats/cells.hpp"
 #include "formats/workbook/workbook.hpp"
 #include "formats/workbook/xlsx_values.hpp"
@@ -73,11 +72,9 @@ class RichText {
   bool in_guide_ = false;
 };
 
-/// The texts that cells refer to by number. All are held in memory.
+/// The texts that cells refer to by number.
 class SharedStrings final : public XmlHandler {
  public:
-  explicit SharedStrings(std::string name) : name_(std::move(name)) {}
-
   std::optional<std::string_view> at(std::string_view index) const {
     std::size_t i = SIZE_MAX;
     std::from_chars(index.begin(), index.end(), i);
@@ -90,22 +87,13 @@ class SharedStrings final : public XmlHandler {
   void close(std::string_view name) override {
     rich_.close(name);
     if (name == "si") ends_.push_back(texts_.size());
-    expect_room();
   }
 
   void text(std::string_view text) override {
     if (rich_.is_in_text()) texts_ += text;
-    expect_room();
   }
 
  private:
-  void expect_room() const {
-    constexpr std::size_t kMaxBytes = std::size_t{2} << 30;
-    if (texts_.size() + ends_.size() * sizeof(std::size_t) > kMaxBytes)
-      refuse("{} has more than the limit of {} of text; save it as CSV", name_, format_bytes(kMaxBytes));
-  }
-
-  std::string name_;
   RichText rich_;
   std::string texts_;
   std::vector<std::size_t> ends_{0};
@@ -121,8 +109,8 @@ struct Settings {
 
 class XlsxSheet final : public Sheet {
  public:
-  XlsxSheet(const XmlArchive& archive, const std::string& part, std::string name, const Settings& settings)
-      : Sheet(archive, part, std::move(name)), archive_(archive), settings_(settings) {}
+  XlsxSheet(XmlWalk xml, std::string name, const XmlArchive& archive, const Settings& settings)
+      : Sheet(std::move(xml), std::move(name), archive.size()), archive_(archive), settings_(settings) {}
 
  private:
   struct Cell {
@@ -158,7 +146,6 @@ class XlsxSheet final : public Sheet {
     rich_.close(name);
     if (name == "c") end_cell();
     if (name == "row") end_row(number_);
-    if (name == "sheetData") end_sheet();
   }
 
   void end_cell() {
@@ -206,8 +193,7 @@ class XlsxSheet final : public Sheet {
 
 class Xlsx final : public Workbook {
  public:
-  Xlsx(XmlArchive archive, const std::string& part)
-      : archive_(std::move(archive)), settings_{SharedStrings(archive_.name())} {
+  Xlsx(XmlArchive archive, const std::string& part) : archive_(std::move(archive)) {
     const auto relations = relations_of(archive_, part);
     const auto is_set = [](std::string_view flag) { return flag == "1" || flag == "true"; };
     for_each_element(
@@ -230,7 +216,9 @@ class Xlsx final : public Workbook {
   const std::vector<Tab>& tabs() const override { return tabs_; }
 
   std::unique_ptr<Sheet> open(std::size_t tab, std::string name) const override {
-    return std::make_unique<XlsxSheet>(archive_, parts_[tab], std::move(name), settings_);
+    const std::shared_ptr<const XmlPart> part = archive_.load(parts_[tab]);
+    XmlWalk rows(part, child_named(part->tree.document_element(), "sheetData"));
+    return std::make_unique<XlsxSheet>(std::move(rows), std::move(name), archive_, settings_);
   }
 
  private:

@@ -1,11 +1,9 @@
 #include "formats/workbook/xml_archive.hpp"
 
-#include <expat.h>
 #include <zip.h>
 
+#include <algorithm>
 #include <charconv>
-#include <exception>
-#include <new>
 
 #include "core/fail.hpp"
 #include "core/memory.hpp"
@@ -14,22 +12,32 @@ namespace levin::formats {
 namespace {
 
 constexpr int kMaxDepth = 64;
-constexpr std::int64_t kMaxPartBytes = std::int64_t{4} << 30;
-constexpr std::int64_t kMaxTagBytes = std::int64_t{16} << 20;
+constexpr std::int64_t kMaxPartBytes = std::int64_t{2} << 30;
 
 // A sheet's XML shrinks by a factor of 5 to 50.
-constexpr std::int64_t kAllowance = std::int64_t{128} << 20;
+constexpr std::int64_t kAllowance = std::int64_t{32} << 20;
 constexpr std::int64_t kMaxRatio = 200;
 
-std::string_view local_name(std::string_view name) { return name.substr(name.find(':') + 1); }
+std::string_view without_prefix(std::string_view name) { return name.substr(name.find(':') + 1); }
+
+bool nests_too_deeply(pugi::xml_node top) {
+  struct Walker final : pugi::xml_tree_walker {
+    bool for_each(pugi::xml_node& /*node*/) override { return depth() < kMaxDepth; }
+  } walker;
+  return !top.traverse(walker);
+}
 
 }  // namespace
 
+std::string_view local_name(pugi::xml_node element) { return without_prefix(element.name()); }
+
+pugi::xml_node child_named(pugi::xml_node parent, std::string_view name) {
+  return parent.find_child([&](pugi::xml_node child) { return local_name(child) == name; });
+}
+
 std::string_view XmlHandler::Attributes::operator[](std::string_view name) const {
-  for (const char** pair = pairs_; *pair != nullptr; pair += 2) {
-    if (local_name(pair[0]) == name) return pair[1];
-  }
-  return {};
+  return element_.find_attribute([&](pugi::xml_attribute own) { return without_prefix(own.name()) == name; })
+      .value();
 }
 
 std::int64_t XmlHandler::Attributes::count(std::string_view name, std::int64_t fallback) const {
@@ -58,8 +66,39 @@ bool XmlArchive::has(const std::string& part) const {
   return zip_name_locate(zip_.get(), part.c_str(), ZIP_FL_NOCASE) >= 0;
 }
 
+std::unique_ptr<const XmlPart> XmlArchive::load(const std::string& part) const {
+  zip_stat_t status;
+  if (zip_stat(zip_.get(), part.c_str(), ZIP_FL_NOCASE, &status) != 0)
+    refuse_damage(fmt::format("it lacks {:.60}", part));
+  if (status.size > kMaxPartBytes)
+    refuse("{} has a part of more than the limit of {}; save it as CSV", name_, format_bytes(kMaxPartBytes));
+  const auto size = static_cast<std::int64_t>(status.size);
+  if (size > kAllowance + kMaxRatio * size_)
+    refuse("{} expands to over {} and {} times its size; if that is right, save it as CSV", name_,
+           format_bytes(kAllowance), kMaxRatio);
+
+  const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file(zip_fopen_index(zip_.get(), status.index, 0),
+                                                               zip_fclose);
+  if (!file) refuse_damage(zip_strerror(zip_.get()));
+  auto xml = std::make_unique<XmlPart>();
+  // Only a read at the end compares the checksum.
+  xml->bytes.resize(size);
+  char beyond = 0;
+  if (zip_fread(file.get(), xml->bytes.data(), size) != size || zip_fread(file.get(), &beyond, 1) != 0)
+    refuse_damage(fmt::format("{:.60} is not as it was saved", part));
+
+  // pugixml expands no entity that a document defines, and so no more text can come of it.
+  const pugi::xml_parse_result result =
+      xml->tree.load_buffer_inplace(xml->bytes.data(), size, pugi::parse_default | pugi::parse_ws_pcdata);
+  if (!result) refuse_damage(fmt::format("{:.60}: {}", part, result.description()));
+  if (nests_too_deeply(xml->tree))
+    refuse("{}: its XML nests deeper than the limit of {} levels", name_, kMaxDepth);
+  return xml;
+}
+
 void XmlArchive::read(const std::string& part, XmlHandler& handler) const {
-  for (XmlPart xml(*this, part, handler); xml.read_on();) {
+  const std::shared_ptr<const XmlPart> xml = load(part);
+  for (XmlWalk walk(xml, xml->tree.document_element()); walk.step(handler);) {
   }
 }
 
@@ -67,110 +106,23 @@ void XmlArchive::refuse_damage(std::string_view cause) const {
   refuse("{} is a damaged workbook ({}); copy or save it again", name_, cause);
 }
 
-struct XmlPart::State {
-  const XmlArchive& archive;
-  std::string part;
-  XmlHandler& handler;
-  std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file{nullptr, zip_fclose};
-  std::unique_ptr<XML_ParserStruct, void (*)(XML_Parser)> parser{XML_ParserCreate(nullptr), XML_ParserFree};
-  std::int64_t size = 0;
-  std::int64_t bytes_read = 0;
-  std::int64_t bytes_at_last_event = 0;
-  int depth = 0;
-  bool has_ended = false;
-  std::exception_ptr error;
-
-  // An exception must not pass through Expat, which is C.
-  template <class Work>
-  static void handle(void* data, const Work& work) {
-    State& state = *static_cast<State*>(data);
-    if (state.error) return;
-    try {
-      state.bytes_at_last_event = state.bytes_read;
-      work(state);
-    } catch (...) {
-      state.error = std::current_exception();
-      XML_StopParser(state.parser.get(), XML_FALSE);
-    }
+bool XmlWalk::step(XmlHandler& handler) {
+  if (next_.empty()) return false;
+  pugi::xml_node node = next_;
+  const auto is_element = [&] { return node.type() == pugi::node_element; };
+  is_element() ? handler.open(local_name(node), XmlHandler::Attributes(node)) : handler.text(node.value());
+  for (next_ = node.first_child(); next_.empty(); node = node.parent()) {
+    if (is_element()) handler.close(local_name(node));
+    if (node == top_) break;
+    next_ = node.next_sibling();
   }
-
-  static void on_open(void* data, const char* name, const char** attributes) {
-    handle(data, [&](State& state) {
-      if (++state.depth > kMaxDepth)
-        refuse("{}: its XML nests deeper than the limit of {} levels", state.archive.name(), kMaxDepth);
-      state.handler.open(local_name(name), XmlHandler::Attributes(attributes));
-    });
-  }
-
-  static void on_close(void* data, const char* name) {
-    handle(data, [&](State& state) {
-      --state.depth;
-      state.handler.close(local_name(name));
-    });
-  }
-
-  static void on_text(void* data, const char* text, int size) {
-    handle(data, [&](State& state) { state.handler.text({text, static_cast<std::size_t>(size)}); });
-  }
-
-  // Only a document type can define entities, and no spreadsheet writes one.
-  static void on_document_type(void* data, const char* /*name*/, const char* /*system*/, const char* /*id*/,
-                               int /*has_subset*/) {
-    handle(data, [](State& state) { state.archive.refuse_damage(state.part + " declares a document type"); });
-  }
-};
-
-XmlPart::XmlPart(const XmlArchive& archive, const std::string& part, XmlHandler& handler)
-    : state_(new State{archive, part, handler}) {
-  zip_t* const zip = archive.zip_.get();
-  zip_stat_t status;
-  if (zip_stat(zip, part.c_str(), ZIP_FL_NOCASE, &status) != 0)
-    archive.refuse_damage(fmt::format("it lacks {:.60}", part));
-  if (status.size > kMaxPartBytes)
-    refuse("{} has a part of more than the limit of {}; save it as CSV", archive.name(),
-           format_bytes(kMaxPartBytes));
-  state_->size = static_cast<std::int64_t>(status.size);
-  if (state_->size > kAllowance + kMaxRatio * archive.size()) {
-    refuse("{} expands to over {} and {} times its size; if that is right, save it as CSV", archive.name(),
-           format_bytes(kAllowance), kMaxRatio);
-  }
-  state_->file.reset(zip_fopen_index(zip, status.index, 0));
-  if (!state_->file) archive.refuse_damage(zip_strerror(zip));
-
-  XML_Parser parser = state_->parser.get();
-  if (parser == nullptr) throw std::bad_alloc();
-  XML_SetUserData(parser, state_.get());
-  XML_SetElementHandler(parser, State::on_open, State::on_close);
-  XML_SetCharacterDataHandler(parser, State::on_text);
-  XML_SetStartDoctypeDeclHandler(parser, State::on_document_type);
-}
-
-XmlPart::~XmlPart() = default;
-
-bool XmlPart::read_on() {
-  constexpr int kBlockBytes = 16 << 10;
-  State& state = *state_;
-  if (state.has_ended) return false;
-  XML_Parser parser = state.parser.get();
-  void* const block = XML_GetBuffer(parser, kBlockBytes);
-  if (block == nullptr) throw std::bad_alloc();
-  const std::int64_t bytes = zip_fread(state.file.get(), block, kBlockBytes);
-  if (bytes < 0) state.archive.refuse_damage(zip_file_strerror(state.file.get()));
-  state.bytes_read += bytes;
-  if (state.bytes_read > state.size) state.archive.refuse_damage(state.part + " is larger than it says");
-  if (state.bytes_read - state.bytes_at_last_event > kMaxTagBytes)
-    state.archive.refuse_damage(state.part + " has a tag without end");
-  state.has_ended = bytes == 0;
-  const XML_Status status = XML_ParseBuffer(parser, static_cast<int>(bytes), state.has_ended ? 1 : 0);
-  if (state.error) std::rethrow_exception(state.error);
-  if (status != XML_STATUS_OK)
-    state.archive.refuse_damage(
-        fmt::format("{:.60}: {}", state.part, XML_ErrorString(XML_GetErrorCode(parser))));
   return true;
 }
 
-double XmlPart::share_read() const {
-  return state_->size == 0 ? 1 : static_cast<double>(state_->bytes_read) / static_cast<double>(state_->size);
+double XmlWalk::share_read() const {
+  if (next_.empty()) return 1;
+  return std::clamp(static_cast<double>(next_.offset_debug()) / static_cast<double>(part_->bytes.size()), 0.0,
+                    1.0);
 }
 
 }  // namespace levin::formats

@@ -137,6 +137,7 @@ class ParquetWriter final : public TableWriter {
     parquet::WriterProperties::Builder pages;
     pages.memory_pool(pool_)->compression(arrow::Compression::SNAPPY)->enable_page_checksum();
     pages.data_pagesize(kPageBytes)->dictionary_pagesize_limit(kPageBytes);
+    pages.disable_write_page_index();  // It would be held to the end, and grow with the file.
     const auto with_types = parquet::ArrowWriterProperties::Builder().store_schema()->build();
     writer_ = checked(parquet::arrow::FileWriter::Open(*schema_, pool_, stream_, pages.build(), with_types));
   }
