@@ -53,21 +53,31 @@ std::unique_ptr<TableReader> TableReader::read_again() const {
   return pass;
 }
 
-void TableReader::sample_whole_file() {
+// False if the rows are too many, or the file has a fault, which `next` gives when its turn comes.
+bool TableReader::add_all_rows(TableSample& sample) {
   constexpr std::int64_t kManyRows = 1'000'000;  // From here on it pays to count them first.
-  const std::unique_ptr<TableReader> pass = read_again();
-  pass->source_->take_new_columns();
-  TableSample sample;
   try {
-    for (std::int64_t rows = 0; std::optional<Row> row = pass->next(); ++rows) {
-      if (rows == kManyRows && has_more_rows_than(options_.most_rows_to_sample)) return;
-      sample.add(std::move(row->cells));
+    for (std::int64_t rows = 0; std::optional<Row> row = source_->next(); ++rows) {
+      if (rows == kManyRows && has_more_rows_than(options_.most_rows_to_sample)) return false;
+      if (row->problem.empty()) sample.add(std::move(row->cells));
     }
   } catch (const InputError&) {
-    return;  // `next` gives the first fault, when its turn comes.
+    return false;
   }
+  return true;
+}
+
+void TableReader::sample_whole_file() {
+  source_->take_new_columns();
+  TableSample sample;
+  const bool is_whole = add_all_rows(sample);
+  const Cells found = columns();
+  source_.reset();  // A sheet is held in memory, and once is enough.
+  source_ = open_rows(path_, options_);
+  source_->take_first_rows();
+  if (!is_whole) return;
   sample_.clear();
-  for (std::size_t i = columns().size(); i < pass->columns().size(); ++i) add_column(pass->columns()[i]);
+  for (std::size_t i = columns().size(); i < found.size(); ++i) add_column(found[i]);
   sample_ = std::move(sample).rows(columns().size());
   sample_is_all_ = true;
 }

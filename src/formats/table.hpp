@@ -17,6 +17,8 @@
 
 namespace levin::formats {
 
+class TableSample;
+
 /// Streams the rows of a table in any form, however a person or a program saved it. Rows that hold nothing
 /// are passed over. Any other row is returned, or refused with its place, or told of in `warnings`.
 class TableReader {
@@ -86,6 +88,7 @@ class TableReader {
  private:
   void add_column(const std::string& name);
   void find_decimal_marks();
+  bool add_all_rows(TableSample& sample);
   void sample_whole_file();
 
   TableOptions options_;

@@ -193,6 +193,7 @@ class ParquetWriter final : public TableWriter {
     for (int column = 0; column < schema_->num_fields(); ++column) arrays.push_back(take_array(column));
     if (group_bytes_ >= kRowGroupBytes) {
       check(writer_->NewBufferedRowGroup());
+      pool_->ReleaseUnused();  // The next group's buffers do not fit the gaps that this one leaves.
       group_bytes_ = 0;
     }
     for (const auto& array : arrays) group_bytes_ += bytes_of(*array);
