@@ -13,8 +13,9 @@ namespace levin::formats {
 
 bool ObjectRows::read_ahead() {
   std::optional<Object> object = next_object();
-  if (object) ahead_.push_back(*std::move(object));
-  return object.has_value();
+  if (!object) return false;
+  ahead_.push_back(*std::move(object));
+  return true;
 }
 
 // An object that is bad is refused when its turn comes.

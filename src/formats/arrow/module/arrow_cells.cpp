@@ -116,6 +116,7 @@ class ValueReader {
   Value object(const arrow::StructArray& array) const {
     Cells values;
     std::vector<JsonMember> members;
+    members.reserve(array.num_fields());
     for (const auto& field : array.fields()) values.push_back(value_at(*field, index_, {}).as_json());
     for (int i = 0; i < array.num_fields(); ++i)
       members.push_back({array.type()->field(i)->name(), values[i]});
