@@ -11,7 +11,7 @@ endif()
 
 # A glob, so that a build tree notices libraries that are fetched later.
 file(GLOB libraries CONFIGURE_DEPENDS "${folder}/libparquet.so.*" "${folder}/libarrow.so.*")
-if(libraries)
+if(libraries AND NOT CMAKE_CROSSCOMPILING)
   file(GLOB notices "${folder}/../pyarrow-*.dist-info/licenses/*.txt")
   add_library(levin_deps::parquet INTERFACE IMPORTED GLOBAL)
   target_include_directories(levin_deps::parquet INTERFACE "${folder}/include")

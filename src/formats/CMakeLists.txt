@@ -24,7 +24,7 @@ add_library(levin_arrow MODULE arrow/module/entry.cpp)
 levin_configure(levin_arrow)
 target_include_directories(levin_arrow PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(levin_arrow PRIVATE levin_arrow_parts levin_formats levin_deps::parquet)
-target_link_options(levin_arrow PRIVATE LINKER:--as-needed LINKER:--no-undefined LINKER:--exclude-libs,ALL)
+target_link_options(levin_arrow PRIVATE LINKER:--as-needed LINKER:--exclude-libs,ALL)
 set_target_properties(levin_arrow PROPERTIES PREFIX "" OUTPUT_NAME arrow-${PROJECT_VERSION}
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/levin INSTALL_RPATH $ORIGIN)
 add_dependencies(levin_library levin_arrow)
