@@ -221,7 +221,7 @@ TEST_F(NothingIsMisread, NumbersAreIdsOnlyIfAllFit) {
 TEST_F(NothingIsMisread, JsonLinesKeepTheirSpellingAndTheirMembers) {
   const Words ids = on("a.jsonl", R"({"id": 12345678901234567890123, "ID": 1.50, "x": NaN, "text": "a"})"
                                   "\n");
-  EXPECT_THAT(passed_on(ids), ElementsAre("ID,id,text,x", "1.50,12345678901234567890123,a,"));
+  EXPECT_THAT(passed_on(ids), ElementsAre("id,ID,x,text", "12345678901234567890123,1.50,,a"));
   EXPECT_THAT(levin(predict + on("b.jsonl", R"({"id": 12345678901234567890123, "text": "a"})") +
                     Words{"--keep-column", "id"})
                   .out,
@@ -249,8 +249,8 @@ TEST_F(NothingIsMisread, JsonLinesAreReadOrTheirTrueFaultIsNamed) {
 
   const auto fault = [&](const std::string& text) { return refusal(predict + on("a.json", text)); };
   EXPECT_THAT(fault(R"({"text": "a",})"), HasSubstr("a.json:1: the line is not valid JSON"));
-  EXPECT_THAT(fault(R"({"text": {"0": "a"}, "label": {"0": 1}})"), HasSubstr("lines=True"));
-  EXPECT_THAT(fault(R"([ {"text": "a"} ])"), HasSubstr("one JSON value"));
+  EXPECT_THAT(answers(R"({"text": {"0": "a", "1": "b"}, "label": {"0": 1, "1": 2}})"), SizeIs(2));
+  EXPECT_THAT(answers(R"([ {"text": "a"} ])"), SizeIs(1));
   EXPECT_THAT(fault(R"({"id": 1, "text": ["a", "b"]})"), HasSubstr("holds a JSON list"));
   EXPECT_THAT(fault(R"({"text": "a", "text": "b"})"), HasSubstr("twice"));
   EXPECT_EQ(json_of(run_levin(Words{"split", "--output", "out", "--json"} +

@@ -84,12 +84,12 @@ TEST_F(Workbooks, DamageAndLimitsAreRefused) {
               HasSubstr("limit of 1048576 rows"));
   EXPECT_THAT(refusal_of(sheet("<row><c r='XFE2'><v>5</v></c></row>")), HasSubstr("limit of 16384 columns"));
   std::string deep;
-  for (int i = 0; i < 100; ++i) deep += "<a>";
+  for (int i = 0; i < 100; ++i) deep = "<a>" + deep + "</a>";
   EXPECT_THAT(refusal_of(sheet(deep)), HasSubstr("limit of 64 levels"));
   testing::ZipParts parts = testing::xlsx_parts("");
   EXPECT_THAT(refusal_of(save(parts)), HasSubstr("is empty"));
-  parts["xl/sheet.xml"] = R"(<!DOCTYPE a [<!ENTITY b "c">]><a/>)";
-  EXPECT_THAT(refusal_of(save(parts)), HasSubstr("declares a document type"));
+  parts["xl/sheet.xml"] = "<a>" + std::string(std::size_t{64} << 20, ' ') + "</a>";
+  EXPECT_THAT(refusal_of(save(parts)), HasSubstr("200 times its size"));
   EXPECT_THAT(refusal_of(save({{"a.csv", "text,label\n"}})), HasSubstr("no workbook; unpack it"));
   const std::string whole = read_file(sheet(""));
   EXPECT_THAT(refusal_of(folder.write("cut.xlsx", whole.substr(0, whole.size() / 2))),
@@ -129,6 +129,13 @@ TEST(XlsxValues, ColumnsAndTheirLettersAgree) {
     ASSERT_EQ(column_of(letters_of(column) + "12"), column);
 }
 
+TEST(XlsxValues, AFormulaIsToldFromATextThatStartsLikeOne) {
+  for (const char* formula : {"concatenate(a2,a3)", "[@Subject]&[@Body]", "$B$2"})
+    EXPECT_TRUE(is_true_formula(formula)) << formula;
+  for (const char* text : {") great", "> see above", "== hello =="})
+    EXPECT_FALSE(is_true_formula(text)) << text;
+}
+
 TEST(XlsxValues, DatesFollowTheirEpochAndFormat) {
   EXPECT_EQ(date_of(59, false), "1900-02-28");
   EXPECT_EQ(date_of(61, false), "1900-03-01");
@@ -136,7 +143,7 @@ TEST(XlsxValues, DatesFollowTheirEpochAndFormat) {
   EXPECT_EQ(date_of(0.75, false), "18:00:00");
   EXPECT_EQ(date_of(-1, false), std::nullopt);
   EXPECT_TRUE(is_date_format(164, "[$-407]d\\.m\\.yyyy"));
-  for (const char* code : {"General", "0.00\" days\"", "[Red]0", "0\\m", "0.0E+00"})
+  for (const char* code : {"General", "0.00\" days\"", "[Red]0", "0\\m", "0.0E+00", "[h]:mm"})
     EXPECT_FALSE(is_date_format(164, code)) << code;
 }
 

@@ -66,8 +66,9 @@ std::string with_xlsx_escapes(std::string_view text) {
 
 bool is_date_format(std::int64_t id, std::string_view code) {
   if (code.empty())
-    return (id >= 14 && id <= 22) || (id >= 27 && id <= 36) || (id >= 45 && id <= 47) ||
-           (id >= 50 && id <= 58);
+    return (id >= 14 && id <= 22) || (id >= 27 && id <= 36) || id == 45 || id == 47 || (id >= 50 && id <= 58);
+  if (code.starts_with("[h") || code.starts_with("[m") || code.starts_with("[s"))
+    return false;  // A duration.
   // Letters count unless they are quoted, escaped, or in brackets as a colour or a currency is.
   for (std::size_t at = 0; at < code.size(); ++at) {
     const char c = code[at];
@@ -85,7 +86,7 @@ std::optional<std::string> date_of(double days, bool counts_from_1904) {
   const chrono::seconds since(std::llround(days * 86'400));
   const auto whole_days = chrono::floor<chrono::days>(since);
   const chrono::hh_mm_ss clock(since - whole_days);
-  const std::string time = fmt::format("{:02}:{:02}:{:02}", clock.hours().count(), clock.minutes().count(),
+  std::string time = fmt::format("{:02}:{:02}:{:02}", clock.hours().count(), clock.minutes().count(),
                                        clock.seconds().count());
   if (whole_days.count() == 0) return time;
   // Excel counts a 29 February 1900, which there was not.
@@ -113,8 +114,12 @@ std::string letters_of(std::int64_t column) {
 
 bool is_true_formula(std::string_view formula) {
   for (std::size_t at = 1; at < formula.size(); ++at) {
-    const bool follows_capital = is_capital(formula[at - 1]);
-    if (follows_capital && (formula[at] == '(' || formula[at] == '$' || is_digit(formula[at]))) return true;
+    const bool follows_letter =
+        is_capital(formula[at - 1]) || (formula[at - 1] >= 'a' && formula[at - 1] <= 'z');
+    if (follows_letter &&
+        (formula[at] == '(' || formula[at] == '[' || formula[at] == '$' || is_digit(formula[at])))
+      return true;
+    if (formula[at - 1] == '[' && formula[at] == '@') return true;
   }
   return formula.empty();  // It shares that of another cell.
 }

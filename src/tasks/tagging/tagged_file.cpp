@@ -101,6 +101,7 @@ void read_table(const formats::StoredFile& file, const Source& source, TaggedRow
                                          "word", "token", "tag", "label"});
   options.name = file.name();
   TableReader table(file.path(), options);
+  rows.name_file(table.name());
   const std::size_t labels =
       choose_column(table, source.format.label_column, label_names, "tags or spans", "`label_column`");
   rows.name_tags(table.columns()[labels]);
@@ -170,7 +171,9 @@ void warn_of_cut_words(const std::vector<TaggedRow>& rows, const std::string& fi
 
 // A table of single words is one of sentences only if it numbers those.
 std::optional<std::vector<TaggedRow>> read_untagged(const Source& source) {
-  TableReader table(source.path, labelled_table(source, {"tokens", "words", "word", "token"}));
+  auto options = labelled_table(source, {"tokens", "words", "word", "token"});
+  options.most_rows_to_sample = 0;  // Most tables have texts, which their first rows show.
+  TableReader table(source.path, options);
   const std::optional<std::size_t> single = word_column(table, source, std::nullopt);
   if (single && std::ranges::any_of(table.columns(), names_sentences)) {
     TaggedRows rows(table.name());
@@ -201,10 +204,11 @@ TaggedFile read_file(const Source& source, Reading& reading) {
     refuse("tagging takes one text, so `text_columns` must name one column");
   const formats::StoredFile file(source.path);
   TaggedRows found(file.name());
-  (is_conll(file.path(), source) ? read_conll : read_table)(file, source, found, reading);
+  if (!read_conll_folder(source, found, reading))
+    (is_conll(file.path(), source) ? read_conll : read_table)(file, source, found, reading);
   std::vector<TaggedRow> rows = found.finish(source, reading);
-  name_kinds(rows, source, file.name(), reading);
-  warn_of_cut_words(rows, file.name(), reading);
+  name_kinds(rows, source, found.file(), reading);
+  warn_of_cut_words(rows, found.file(), reading);
   // Any two columns of words could be read as CoNLL, but would be one sentence, or leave no word outside.
   const bool has_outside =
       std::ranges::any_of(rows, [](const TaggedRow& row) { return row.entities.size() != row.words.size(); });
@@ -222,7 +226,7 @@ bool is_tagged(const Source& sample) {
 
 // What fails here is read as a table of texts, which says what is wrong with it.
 std::optional<std::vector<TaggedRow>> read_sentences(const Source& source) {
-  if (std::error_code absent; !std::filesystem::is_regular_file(source.path, absent)) return std::nullopt;
+  if (formats::is_pipe(source.path)) return std::nullopt;
   Source sample = source;
   sample.is_sample = true;
   sample.trained.labels = {"999999"};  // It need not have an entity, and its tags may be numbers.
