@@ -30,15 +30,17 @@ void read_flags(Flags& flags, const TrainingFlags& training, tasks::FinetuneOpti
   add_encoding_flag(flags, options.format.encoding);
   add_check_flags(flags, options);
   flags["--task"].member("glue.name");
+  flags["--unlabelled"].alias("--unlabeled");
   flags.lead_with(
       {"--train", "--output", "--text-column", "--label-column", "--task", "--model", "--validation"});
   flags.parse();
 
   options.rates = training.rates();
-  if (options.train.empty()) options.glue.name = std::exchange(options.task, {});
+  const bool has_table = !options.train.empty() || !options.unlabelled.empty();
+  if (!has_table) options.glue.name = std::exchange(options.task, {});
   options.glue.skip_bad_rows = options.format.skip_bad_rows;
   if (flags.spelled("--saved_model_input")) {
-    if (options.glue.name.empty() && options.train.empty()) options.glue.name = "mrpc";
+    if (options.glue.name.empty() && !has_table) options.glue.name = "mrpc";
   } else if (training.output().empty()) {
     throw InputError("--output is required: the folder for the run");
   }
@@ -125,6 +127,7 @@ int run(Flags& flags) {
 Command finetune_command() {
   return {"finetune", "train a classifier on your table; or a model for entities, answers or vectors",
           "levin finetune --train reviews.csv --output runs/reviews\n"
+          "levin finetune --labels billing delivery --unlabelled tickets.csv --output runs/tickets\n"
           "levin finetune --task tagging --train news.conll --output runs/entities\n"
           "levin finetune --model google-bert/bert-base-cased --task cola --data glue --lr 2e-5 3e-5 "
           "--output runs/cola",

@@ -32,6 +32,7 @@ int run(Flags& flags) {
       .writes()
       .shown_default("JSON lines on standard output");
   inference.add_call_flags({"--top", "--keep-column", "--job", "--allow-no-answer"});
+  inference.add_label_name_flags();
   flags["--top"].shown_default("all; in a file 1");
   add_table_flags(flags, format);
   add_encoding_flag(flags, format.encoding);
@@ -42,9 +43,10 @@ int run(Flags& flags) {
   }
 
   const tasks::CallOptions& call = inference.call();
+  const bool needs_head = call.job.empty() && call.labels.empty();
   const tasks::LoadedModel model =
-      inference.load(call.job.empty() ? models::ModelUse::prediction : models::ModelUse::encoder);
-  const tasks::Pipeline& pipeline = model.pipeline(call.job);
+      inference.load(needs_head ? models::ModelUse::prediction : models::ModelUse::encoder);
+  const tasks::Pipeline& pipeline = model.pipeline_for(call);
   announce(pipeline.info());
   if (output.empty()) {
     const auto print = [](std::string_view lines) {
@@ -65,7 +67,8 @@ int run(Flags& flags) {
 Command predict_command() {
   return {"predict", "give a fine-tuned model's answer for each row of a table",
           "levin predict --model runs/reviews --input new.csv --output labelled.csv\n"
-          "levin predict --model runs/reviews --input new.csv --top 3 --keep-column id",
+          "levin predict --model runs/reviews --input new.csv --top 3 --keep-column id\n"
+          "levin predict --model intfloat/e5-small-v2 --input new.csv --labels billing delivery",
           run};
 }
 

@@ -44,6 +44,19 @@ void InferenceFlags::add_call_flags(const std::vector<std::string>& names) {
   flags_.add(options_of(call_), names);
 }
 
+void InferenceFlags::add_label_name_flags() {
+  add_call_flags({"--labels"});
+  const auto read = [this](const std::string& file) {
+    tasks::ClassNames classes = tasks::read_class_names(file);
+    call_.labels = std::move(classes.names);
+    call_.descriptions = std::move(classes.descriptions);
+  };
+  flags_.add_custom("--labels-file", read, "the same from a file, which may give each a description")
+      .placeholder("FILE")
+      .excludes("--labels");
+  add_call_flags({"--hypothesis-template", "--multi-label"});
+}
+
 void InferenceFlags::parse() {
   flags_.section("Batches");
   flags_

@@ -28,6 +28,9 @@ class InferenceFlags {
   /// Declares those of `CallOptions` that the command takes.
   void add_call_flags(const std::vector<std::string>& names);
 
+  /// `--labels`, `--labels-file` and the flags that go with them.
+  void add_label_name_flags();
+
   /// Declares the rest, and parses.
   void parse();
 

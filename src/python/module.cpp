@@ -130,17 +130,24 @@ CallOptions call_with(const Model& model, const nb::dict& keywords) {
         !std::visit([&](auto* target) { return nb::try_cast(value, *target); }, option.target))
       throw nb::type_error(("`" + keyword + "` has a value of the wrong type").c_str());
   }
+  // No flag sets the descriptions: the command has them from a file.
+  if (keywords.contains("descriptions")) call.descriptions = nb::cast<Strings>(keywords["descriptions"]);
   return call;
 }
 
+std::pair<Strings, Strings> read_class_names(const fs::path& file) {
+  tasks::ClassNames classes = tasks::read_class_names(file);
+  return {std::move(classes.names), std::move(classes.descriptions)};
+}
+
 void predict_texts(const Model& model, Pairs texts, const CallOptions& call, const LineSink& sink) {
-  model.loaded.pipeline(call.job).predict_texts(
+  model.loaded.pipeline_for(call).predict_texts(
       texts_of(std::move(texts)), [&](std::string_view lines) { call_back(sink, std::string(lines)); }, call);
 }
 
 void predict_table(const Model& model, const fs::path& table, const Format& format, const CallOptions& call,
                    const LineSink& sink) {
-  model.loaded.pipeline(call.job).predict(
+  model.loaded.pipeline_for(call).predict(
       table, [&](std::string_view lines) { call_back(sink, std::string(lines)); }, format_of(format), call);
 }
 
@@ -197,6 +204,7 @@ NB_MODULE(_core, module) {
         return tasks::read_texts(table, format_of(format), warn);
       },
       Released());
+  module.def("read_class_names", read_class_names, Released());
   nb::class_<CallOptions>(module, "Call");  // NOLINT(bugprone-unused-raii): it registers the class
   nb::class_<Model>(module, "LoadedModel")
       .def("__init__", load)

@@ -228,6 +228,10 @@ std::optional<std::string> Body::word(const char* field) const {
   return text(field);
 }
 
+std::vector<std::string> Body::words(const char* field) const {
+  return has(field) ? find(field)->get<std::vector<std::string>>() : std::vector<std::string>();
+}
+
 std::optional<TruncationSide> Body::truncation_side() const {
   const std::optional<std::string> side = word("truncation_direction");
   if (!side) return std::nullopt;

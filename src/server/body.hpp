@@ -42,6 +42,7 @@ class Body {
   std::optional<bool> flag(const char* field) const;
   std::optional<int> count(const char* field) const;
   std::optional<std::string> word(const char* field) const;
+  std::vector<std::string> words(const char* field) const;  ///< Empty if it is absent.
   std::optional<TruncationSide> truncation_side() const;
 
   /// These are for required fields.

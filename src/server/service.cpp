@@ -21,6 +21,7 @@ Service service_for(const tasks::LoadedModel& model, const ServiceOptions& optio
   if (job != "embedding") add_inference_route(service, options);
   if (job == "classification" || job == "regression") add_rerank_routes(service, options);
   if (job != "embedding") add_predict_route(service, options);
+  add_zero_shot_forms(service, options);
   add_tokenize_route(service);
   if (!options.call.label.empty() && !service.routes.contains("/rerank"))
     throw InputError("`label` is for reranking, which this model cannot do");

@@ -68,6 +68,9 @@ void add_predict_route(Service& service, const ServiceOptions& options);
 /// "/", for the job that the model was trained for.
 void add_inference_route(Service& service, const ServiceOptions& options);
 
+/// The forms of "/" and "/predict" that take classes by name.
+void add_zero_shot_forms(Service& service, const ServiceOptions& options);
+
 void add_tokenize_route(Service& service);
 
 /// How many tokens the model read of those texts, with the special ones and without a prompt's.

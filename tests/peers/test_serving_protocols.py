@@ -71,8 +71,8 @@ def test_a_field_that_is_not_followed_is_named_on_every_route_and_at_every_level
     examples = list(examples_of(server))
     assert {path for path, _ in examples} == set(json.loads(server.request("GET", "/info").text)["routes"])
     for path, body in examples:
-        assert server.post(path, body) == server.post(path, body | {"model": "any", "candidate_labels": None})
-        wrong = {"candidate_labels": ["secret"]}
+        assert server.post(path, body) == server.post(path, body | {"model": "any", "temperature": None})
+        wrong = {"temperature": ["secret"]}
         bodies = [body | wrong]
         if "inputs" in body and path != "/tokenize":
             bodies += [body | {"parameters": wrong}, body | {"options": wrong}]
@@ -82,7 +82,7 @@ def test_a_field_that_is_not_followed_is_named_on_every_route_and_at_every_level
             bodies.append(body | {"documents": ["a", {"text": "b"} | wrong]})
         for each in bodies:
             error = str(server.post(path, each, 422))
-            assert 'candidate_labels" is not followed' in error
+            assert 'temperature" is not followed' in error
             assert "secret" not in error
 
 

@@ -132,7 +132,9 @@ JOBS = [
 @pytest.mark.parametrize(("job", "head", "settings", "texts", "key"), JOBS)
 def test_every_job_gives_one_answer(front_ends, command, tmp_path, job, head, settings, texts, key):
     every = command("--complete", "predict", "--job", "").split()
-    assert sorted(every) == sorted({row[0] for row in JOBS})
+    assert sorted(every) == sorted(
+        {row[0] for row in JOBS} | {"zero-shot"}
+    )  # test_class_names.py has that one.
     ends = front_ends(small(head, tmp_path / "model", **settings))
     answers = ends.predict(texts, job)
     assert all(answer[key] for answer in answers) or key == "labels"

@@ -53,6 +53,13 @@ struct FinetuneOptions {
 
   /// The encoder's embeddings and this many of its lowest layers are not trained, and are computed only once.
   std::optional<int> frozen_layers;
+
+  /// The classes by name, or a file for `read_class_names`. `train` may then lack some, or be left out.
+  std::vector<std::string> labels;
+  std::filesystem::path labels_file;
+
+  /// Texts of the same kind as those of `train`. Any labels that the files have are not read.
+  std::vector<std::filesystem::path> unlabelled;
 };
 
 /// What a run starts from.

@@ -79,6 +79,14 @@ struct CallOptions {
   /// where there are two, and one has a name such as "1", "true" or "relevant".
   std::string label;
 
+  /// For the job "zero-shot": the classes by name. A class whose description is not empty is known to the
+  /// model by that too. There are no descriptions, or one for each label.
+  std::vector<std::string> labels;
+  std::vector<std::string> descriptions;
+  /// The sentence that the model reads for a class, with "{}" in the place of the name.
+  std::optional<std::string> hypothesis_template;
+  bool multi_label = false;  ///< Whether an NLI model judges each of the labels on its own.
+
   /// Whether a question may get no answer. Unless set, it may if the model was trained on such questions.
   std::optional<bool> allow_no_answer;
 

@@ -34,6 +34,12 @@ class LoadedModel {
   /// Without a name, the job is the one that it was fine-tuned for.
   const Pipeline& pipeline(const std::string& job = {}) const;
 
+  /// That of the call's `job`. A call with `labels` is for "zero-shot".
+  const Pipeline& pipeline_for(const CallOptions& call) const;
+
+  /// Whether it can choose among `CallOptions::labels`, as an encoder without a head and an NLI model can.
+  bool takes_labels() const;
+
   /// Vectors stay typed, for speed, and a ranking is no answer to one text.
   const Embedder& embedder() const;
   const Reranker& reranker() const;

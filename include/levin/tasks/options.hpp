@@ -21,7 +21,8 @@ struct Option {
   /// The member, in the struct that `options_of` was given.
   std::variant<bool*, int*, double*, std::string*, std::filesystem::path*, std::vector<std::string>*,
                std::optional<bool>*, std::optional<int>*, std::optional<std::int64_t>*,
-               std::optional<std::uint64_t>*, std::optional<double>*, std::optional<std::string>*>
+               std::optional<std::uint64_t>*, std::optional<double>*, std::optional<std::string>*,
+               std::vector<std::filesystem::path>*>
       target;
   std::string member;  ///< As a message names it, between backticks.
   std::string flag;    ///< It is also the key of the setting in `run.json`, so it cannot change.

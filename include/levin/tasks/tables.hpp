@@ -45,6 +45,16 @@ struct TableFormat {
 std::vector<std::string> read_texts(const std::filesystem::path& table, const TableFormat& format = {},
                                     const WarningSink& on_warning = {});
 
+/// Classes by name. `descriptions` is empty, or has one for each name, which may be blank.
+struct ClassNames {
+  std::vector<std::string> names;
+  std::vector<std::string> descriptions;
+};
+
+/// From a table with a column "label" or "name", and perhaps "description"; from a `.txt` file with a name on
+/// each line, and perhaps a tab and a description; or from a JSON object of names and descriptions.
+ClassNames read_class_names(const std::filesystem::path& file);
+
 struct ClassFigures {
   std::string name;
   std::int64_t examples = 0;

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 Columns: TypeAlias = str | int | Sequence[str | int] | None
 Texts: TypeAlias = Iterable[str] | Iterable[tuple[str, str]] | Table | os.PathLike[str]
+ClassNames: TypeAlias = Iterable[str] | Mapping[str, str]
+"""The names of classes, or a description for each name."""
 
 TABLE_NAME = re.compile(r"\S+\.(csv|tsv|jsonl?|txt|conll|parquet|xlsx)(\.gz|\.zst)?", re.IGNORECASE)
 
@@ -86,6 +88,22 @@ def _read(texts: Any, text_column: Columns, no_header: bool, encoding: str, shee
             if isinstance(source, list)
             else _core.read_texts(source, (words(text_column), not no_header, encoding, sheet))
         )
+
+
+def _class_names(labels: ClassNames | None, file: File | None) -> dict[str, list[str]]:
+    if labels is not None and file is not None:
+        raise InputError("give `labels` or `labels_file`, not both")
+    if file is not None:
+        names, descriptions = _core.read_class_names(Path(file))
+    elif labels is not None:
+        names = [checked_text(name, "a name in `labels`") for name in words(labels)]
+        given = labels.values() if isinstance(labels, Mapping) else []
+        descriptions = [checked_text(text, "a description in `labels`") for text in given]
+        if not names:
+            raise InputError("`labels` is empty")
+    else:
+        return {}
+    return {"labels": names, "descriptions": descriptions}
 
 
 def _count(value: int | None, name: str) -> int:
@@ -170,6 +188,10 @@ class Model:
         top: int | None = None,
         job: str | None = None,
         allow_no_answer: bool | None = None,
+        labels: ClassNames | None = None,
+        labels_file: File | None = None,
+        hypothesis_template: str | None = None,
+        multi_label: bool | None = None,
     ) -> Prediction: ...
     @overload
     def predict(
@@ -179,6 +201,10 @@ class Model:
         top: int | None = None,
         job: str | None = None,
         allow_no_answer: bool | None = None,
+        labels: ClassNames | None = None,
+        labels_file: File | None = None,
+        hypothesis_template: str | None = None,
+        multi_label: bool | None = None,
         text_column: Columns = None,
         keep_column: Columns = None,
         no_header: bool = False,
@@ -192,6 +218,10 @@ class Model:
         top: int | None = None,
         job: str | None = None,
         allow_no_answer: bool | None = None,
+        labels: ClassNames | None = None,
+        labels_file: File | None = None,
+        hypothesis_template: str | None = None,
+        multi_label: bool | None = None,
         text_column: Columns = None,
         keep_column: Columns = None,
         no_header: bool = False,
@@ -202,7 +232,13 @@ class Model:
         if isinstance(texts, tuple) and len(texts) == 2 and all(isinstance(text, str) for text in texts):
             raise InputError("(a, b) could be one pair or two texts; give [(a, b)] or [a, b]")
         call = self._call(
-            top=_count(top, "top"), job=job, allow_no_answer=allow_no_answer, keep_column=words(keep_column)
+            top=_count(top, "top"),
+            job=job,
+            allow_no_answer=allow_no_answer,
+            keep_column=words(keep_column),
+            hypothesis_template=hypothesis_template,
+            multi_label=multi_label,
+            **_class_names(labels, labels_file),
         )
         predictions: list[Prediction] = []
         with (

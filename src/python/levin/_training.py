@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from levin import _process
@@ -10,7 +10,7 @@ from levin._examples import as_table
 from levin._flags import as_flags, words
 from levin._frames import class_names, only_split
 from levin._messages import InputError, warn
-from levin._model import Model
+from levin._model import ClassNames, Model
 from levin._results import Result
 from levin._tables import File, Table, as_files, listed
 
@@ -77,6 +77,8 @@ def finetune(
     validation: File | Table | None = None,
     model: File | Model | None = None,
     task: str | None = None,
+    labels: ClassNames | None = None,
+    unlabelled: File | Sequence[File] | Table | None = None,
     **flags: Any,
 ) -> Result:
     """Trains a model for labels, entities, answers or vectors, and saves it in `output`.
@@ -84,6 +86,8 @@ def finetune(
     `train` is a file, a frame, a data set, a dict of columns, or a list of dicts or of (text, label) tuples.
     With `y`, it holds only the texts, and `validation` may be a tuple of texts and labels. `y` has a label,
     a list of labels, a row of 0 and 1, or an amount for each text.
+
+    `unlabelled` holds more texts. With it and `labels`, which names the classes, `train` may be left out.
 
     `levin finetune --help` lists the other keywords. After Ctrl-C, the same call resumes.
     """
@@ -96,7 +100,13 @@ def finetune(
         task = implied.get("task", task)
         if isinstance(validation, tuple) and len(validation) == 2:
             validation, _ = as_table(validation[0], validation[1], task, implied.get("label_order"))
-    data = {"train": train, "validation": validation}
+    if unlabelled is None:
+        unlabelled = flags.pop("unlabeled", None)
+    data = {"train": train, "validation": validation, "unlabelled": unlabelled}
+    if isinstance(labels, Mapping):
+        data["labels_file"] = {"label": words(labels), "description": list(labels.values())}
+    else:
+        flags["labels"] = labels
     return run_command("finetune", data, model, task, {"output": output, **implied, "task": task, **flags})
 
 

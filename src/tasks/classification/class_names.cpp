@@ -4,33 +4,11 @@
 #include <cmath>
 #include <set>
 
-#include "formats/utf8.hpp"
 #include "tasks/heads/linear_probe.hpp"
 #include "tasks/inference/text_batches.hpp"
-#include "text/characters.hpp"
 
 namespace levin::tasks {
 namespace {
-
-// The runs of letters in a name, but for single Latin ones. They are all that can tell it from a code.
-std::string words_in(std::string_view name) {
-  std::string words;
-  std::string word;
-  const auto end_word = [&] {
-    if (word.size() > 1) words += word + ' ';
-    word.clear();
-  };
-  while (!name.empty()) {
-    const char* const start = name.data();
-    if (text::is_alphabetic(formats::take_character(name))) {
-      word.append(start, name.data());
-    } else {
-      end_word();
-    }
-  }
-  end_word();
-  return words;
-}
 
 void set_direction(std::span<const float> features, std::span<const double> centre,
                    std::span<float> direction) {
@@ -44,25 +22,13 @@ void set_direction(std::span<const float> features, std::span<const double> cent
 
 }  // namespace
 
-std::string spoken_name(std::string_view name) {
-  std::string spoken;
-  for (char32_t before = ' '; !name.empty();) {
-    const char* const start = name.data();
-    const char32_t character = formats::take_character(name);
-    if (text::is_lower(before) && text::is_upper(character)) spoken += ' ';
-    const bool joins_words = character == '_' || character == '-' || character == '.' || character == '/';
-    spoken.append(joins_words ? std::string_view(" ") : std::string_view(start, name.data()));
-    before = character;
-  }
-  return words_in(spoken).empty() ? "" : std::string(text::trim(spoken));
-}
-
-std::optional<Array> name_directions(const models::SavedModel& start, const TrainingOptions& training) {
+std::optional<Array> name_directions(const models::SavedModel& start, const TrainingOptions& training,
+                                     const std::vector<std::string>& descriptions) {
   std::vector<std::size_t> named;
   std::vector<Example> examples;
   std::set<std::string> different;
   for (std::size_t id = 0; id < start.head.labels.size(); ++id) {
-    const std::string name = spoken_name(start.head.labels[id]);
+    const std::string name = class_text(start.head.labels[id], descriptions.empty() ? "" : descriptions[id]);
     if (name.empty()) continue;
     named.push_back(id);
     examples.push_back(encode({name}, start.tokenizer, start.head.sequence_length).example);

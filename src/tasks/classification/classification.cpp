@@ -205,7 +205,8 @@ void Classification::on_resolved(const models::SavedModel& start, const Training
 // The runs of a search share one probe.
 void Classification::on_examples(const RunExamples& examples) {
   if (!untrained_ || probe_) return;
-  probe_.emplace(examples, data(), uses_names_ ? name_directions(*untrained_, training_) : std::nullopt,
+  probe_.emplace(examples, data(),
+                 uses_names_ ? name_directions(*untrained_, training_, descriptions_) : std::nullopt,
                  training_);
 }
 

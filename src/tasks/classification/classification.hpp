@@ -33,6 +33,8 @@ class Classification : public RowTask<LabelledText> {
   /// Gives `start` the head to train. A new one reads the mean if it may, and the family can save that.
   void adapt_head(StartingModel& start, bool may_read_mean);
 
+  std::vector<std::string> descriptions_;  // Of the classes, if the user gave any.
+
  private:
   TableFormat resolve_format(RunSettings& settings) const override;
   std::vector<LabelledText> read(const Source& source, Reading& reading) const override;

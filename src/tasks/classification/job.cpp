@@ -9,6 +9,8 @@
 #include "models/heads.hpp"
 #include "tasks/classification/classification.hpp"
 #include "tasks/classification/evaluate.hpp"
+#include "tasks/classification/unlabelled.hpp"
+#include "tasks/driver/names_given.hpp"
 #include "tasks/inference/scores.hpp"
 #include "tasks/inference/table_pipeline.hpp"
 
@@ -80,6 +82,11 @@ std::unique_ptr<Task> create(const FinetuneOptions& options) {
     refuse("`regression` contradicts the task {}", options.task);
   expect_one_label_column(options.format);
   if (!options.glue.name.empty()) return create_glue_task(options);
+  if (has_names_or_unlabelled(options)) {
+    if (!options.train.empty()) return create_task_with_unlabelled(options);
+    if (options.task == "regression" || options.regression == true) refuse("a regression needs `train`");
+    return create_task_from_names(options);
+  }
   return std::make_unique<Classification>(options);
 }
 

@@ -9,6 +9,7 @@
 #include "models/mean_head.hpp"
 #include "models/sentence_modules.hpp"
 #include "tasks/driver/hooks.hpp"
+#include "tasks/driver/names_given.hpp"
 #include "tasks/driver/recorded_name.hpp"
 #include "tasks/driver/resolve_encoder.hpp"
 #include "tasks/driver/resolve_plan.hpp"
@@ -56,7 +57,7 @@ std::string unmeasured_classes(const Evaluation& validation) {
 }  // namespace
 
 Finetuning::Finetuning(const FinetuneOptions& options) : options_(options) {
-  if (options.glue.name.empty() == options.train.empty()) {
+  if (options.glue.name.empty() == (options.train.empty() && !has_names_or_unlabelled(options))) {
     refuse("give either `train` with a table, or `glue.name` and `glue.folder` for a GLUE task");
   }
   if (!options.validation.empty() && options.validation_fraction) {
@@ -104,11 +105,14 @@ void Finetuning::read_data(RunSettings& settings) {
       settings.earlier<std::string>(option_of(&FinetuneOptions::task).flag).value_or("");
   task_name_ = options_.task.empty() && !options_.train.empty() && is_task(earlier) ? earlier : options_.task;
   const JobKind& kind = task_named(task_name_);
+  const bool only_classifies = has_names_or_unlabelled(options_);
+  if (only_classifies && !kind.is_named("classification"))
+    refuse("`labels` and `unlabelled` are for the task classification, and not for {}", task_name_);
   task_ = kind.create_task(options_);
   try {
     task_->read_data(settings);
   } catch (const InputError& error) {
-    const std::string other = other_task_for(options_, kind);
+    const std::string other = only_classifies ? "" : other_task_for(options_, kind);
     if (other.empty()) throw;
     refuse("{}. The file has the form of the task {}: try `task = {}`", error.what(), other, other);
   }
@@ -184,7 +188,8 @@ SeenRowsRecord Finetuning::seen_rows() const {
 }
 
 std::vector<std::filesystem::path> Finetuning::sources(const std::filesystem::path& another) const {
-  std::vector files{options_.train, options_.validation, options_.glue.folder, another};
+  std::vector files{options_.train, options_.validation, options_.glue.folder, options_.labels_file, another};
+  files.insert(files.end(), options_.unlabelled.begin(), options_.unlabelled.end());
   std::erase(files, std::filesystem::path());
   return files;
 }

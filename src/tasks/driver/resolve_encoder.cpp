@@ -8,7 +8,7 @@ namespace {
 
 // A failed download is an error, so the choice never depends on what the network gave.
 EncoderChoice choose_encoder(Task& task, const FinetuneOptions& options, const RunSettings& settings) {
-  if (options.train.empty()) return {kGeneralEncoder, "it is the default for a GLUE task"};
+  if (!options.glue.name.empty()) return {kGeneralEncoder, "it is the default for a GLUE task"};
   const hub::DownloadOptions download = settings.download_options();
   const Tokenizer english =
       models::load_tokenizer(models::find_model(kGeneralEncoder, download, models::ModelUse::tokenizer));

@@ -124,7 +124,7 @@ void FileTask::set_division(Division division, bool is_guess, const RunSettings&
         "There is no figure. The starting model was fine-tuned for the same task on rows that are not known, "
         "so it may have seen any of these. {}",
         advice);
-  } else if (division.validation_rows == 0 && !division.is_cross_validated) {
+  } else if (division.validation_rows == 0 && !division.is_cross_validated && division.note.empty()) {
     division.note =
         fmt::format("There is no figure, as the model has trained on {} and none is left to validate on. {}",
                     rows, advice);

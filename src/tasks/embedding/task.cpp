@@ -138,7 +138,7 @@ class EmbeddingPipeline final : public PipelineOf<Embedder> {
     if (call.job.empty()) {
       refuse(
           "the model has no head that classifies or scores a text; `levin embed` gives its vectors, and "
-          "`levin finetune` trains a head");
+          "`levin finetune` trains a head. With `labels`, it chooses among those names");
     }
     expect_no_top(call, "gives a vector");
     return job_answers(model()(texts, call), [](const TextVector& vector) {

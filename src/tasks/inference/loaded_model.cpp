@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "tasks/inference/entailment.hpp"
 #include "tasks/inference/jobs.hpp"
 #include "tasks/tables/labels.hpp"
 
@@ -11,6 +12,7 @@ namespace {
 
 // Any encoder can do this job.
 constexpr const char* kEmbedding = "embedding";
+constexpr const char* kZeroShot = "zero-shot";
 
 const JobKind* own_job(const models::SavedModel& model) {
   for (const JobKind& kind : job_kinds()) {
@@ -75,6 +77,19 @@ const Pipeline& LoadedModel::pipeline(const std::string& job) const {
   std::unique_ptr<Pipeline>& pipeline = pipelines_[kind.names.front()];
   if (!pipeline) pipeline = kind.open(saved_, options_);
   return *pipeline;
+}
+
+const Pipeline& LoadedModel::pipeline_for(const CallOptions& call) const {
+  const bool is_by_name = call.job.empty() ? !call.labels.empty() : call.job == kZeroShot;
+  if (is_by_name) return pipeline(kZeroShot);
+  if (!call.labels.empty()) refuse("`labels` is for the job {}, and `job` names another", kZeroShot);
+  if (call.hypothesis_template || call.multi_label)
+    refuse("`hypothesis_template` and `multi_label` need `labels`");
+  return pipeline(call.job);
+}
+
+bool LoadedModel::takes_labels() const {
+  return task_ == kEmbedding || task_ == "fill-mask" || entailment_ids(saved_).has_value();
 }
 
 const Embedder& LoadedModel::embedder() const {

@@ -1,0 +1,165 @@
+// A classifier from the names of its classes, and texts that have no labels.
+
+#include <algorithm>
+#include <cmath>
+
+#include "models/heads.hpp"
+#include "models/mean_head.hpp"
+#include "tasks/classification/calibration.hpp"
+#include "tasks/classification/class_names.hpp"
+#include "tasks/classification/recipe.hpp"
+#include "tasks/classification/self_training.hpp"
+#include "tasks/classification/unlabelled.hpp"
+#include "tasks/driver/default_recipe.hpp"
+#include "tasks/heads/sequence_examples.hpp"
+
+namespace levin::tasks {
+namespace {
+
+/// The names and all texts give the head, which labels some of the texts. The encoder is tuned on those.
+class FromNames final : public FileTask {
+ public:
+  using FileTask::FileTask;
+
+  void read_data(RunSettings& settings) override {
+    if (!options().validation.empty() || options().validation_fraction || options().rates.size() > 1)
+      refuse("without `train` nothing is validated; give labelled rows as `train`, or to `levin evaluate`");
+    classes_ = class_names_in(options());
+    if (classes_.names.empty()) refuse("`unlabelled` needs the names of the classes (`labels`), or `train`");
+    if (classes_.names.size() < 2) refuse("a classifier needs two or more `labels`");
+    if (options().unlabelled.empty())
+      refuse("`labels` needs texts to learn from: give `unlabelled` or `train`, or use `levin predict`");
+    for (std::size_t id = 0; id < classes_.names.size(); ++id) {
+      if (!class_text(classes_.names[id], classes_.descriptions[id]).empty()) continue;
+      refuse("the name \"{:.60}\" has no word to learn from; describe its class in `labels_file`",
+             classes_.names[id]);
+    }
+    Reading reading;
+    texts_ = read_unlabelled(options().unlabelled, resolve_format(settings), {}, reading);
+    tell_of(reading, settings);
+    head_ = reading.head;
+    head_.labels = classes_.names;
+    if (data().has_pairs()) refuse("names cannot classify pairs of texts; name one column in `text_columns`");
+  }
+
+  bool classifies_single_texts() const override { return true; }
+
+  std::vector<Text> sample_of_texts() const override {
+    std::vector<Text> sample;
+    for (const LabelledText& row : tuned_rows()) sample.push_back(row.text);
+    return sample;
+  }
+
+  EncoderChoice choose_encoder(Language language, const EncoderLoader& /*load*/,
+                               const TrainingOptions& /*training*/) override {
+    return plain_choice(language, data().outputs() >= kManyClasses ? kIntentEncoder : kClassifyingEncoder);
+  }
+
+  TaskPlan prepare(RunSettings& settings, StartingModel& start) override {
+    settings.fix(option_of(&FinetuneOptions::task).flag, "");
+    fix_inputs(settings, classes_, texts_);
+    models::SavedModel& model = start.model;
+    if (replace_head(model, true) != Pooling::mean)
+      refuse("a {} model cannot learn from `labels`", model.config.model_type);
+    model.head = head_;
+    model.head.architecture = sequence_architecture(model.config);
+    model.head.problem_type = "single_label_classification";
+    head_scope_ = family_of(model.config).names.classifier;
+    watch_coverage(
+        tuned_rows().size(), [&](std::size_t row) { return texts_[row].text; }, model.tokenizer);
+    set_division(
+        {.note = "The model has learnt from names alone, so its score is unknown until some rows are "
+                 "labelled. `levin evaluate` then measures it."},
+        false, settings);
+    Recipe recipe = adaptive_recipe(model.config, data());
+    recipe.epochs = 1;
+    return {.recipe = recipe,
+            .new_head = head_scope_,
+            .head_rate_factor = kHeadRateFactor,
+            .has_initial_head = true,
+            .reads_windows = true,
+            .frozen_layers = default_frozen_layers(model.config)};
+  }
+
+  std::vector<std::int64_t> row_lengths(const models::SavedModel& start) const override {
+    return SequenceExamples(tuned_rows(), start).lengths();
+  }
+
+  void on_resolved(const models::SavedModel& start, const TrainingOptions& training) override {
+    untrained_ = start;
+    training_ = training;
+  }
+
+  // The targets are still 0, and so a run's fingerprint does not depend on how its processor rounds. The
+  // examples refer to the rows, and get their pseudo-labels by `on_examples`.
+  std::unique_ptr<TaskDataset> dataset(Split split, const models::SavedModel& start) override {
+    return examples_of(split == Split::validation ? LabelledTexts() : tuned_rows(), tuned_rows(), start);
+  }
+
+  Model build(Parameters& parameters, const models::Config& config) const override {
+    return {SequenceModel(parameters.root(), config, data().outputs(), {}, Pooling::mean, kClassDropout)};
+  }
+
+  void on_examples(const RunExamples& /*examples*/) override {
+    const std::optional<Array> names = name_directions(*untrained_, training_, classes_.descriptions);
+    if (!names) refuse("the `labels` all have the same words; describe their classes in `labels_file`");
+    const std::vector<Array> features = features_of(texts_, *untrained_, training_);
+    untrained_.reset();
+    probe_ = self_train(head_of_directions(*names, features), features, {}, wanted_spread());
+    for (std::size_t row = 0; row < tuned_rows().size(); ++row) {
+      const std::vector<float> logits = probe_.logits(features[row]);
+      texts_[row].target = static_cast<double>(std::ranges::max_element(logits) - logits.begin());
+    }
+  }
+
+  NamedArrays initial_head(Split /*split*/) override {
+    return {{head_scope_ + ".weight", probe_.weight}, {head_scope_ + ".bias", probe_.bias}};
+  }
+
+  void finish_model(models::SavedModel& model) const override { add_mean_head(model); }
+
+  // Tuning on its own labels has made the model surer than it has reason to be.
+  Correction calibrate(const TunedModels& models, bool is_first_worker) override {
+    constexpr std::size_t kEnoughRows = 100;
+    if (!is_first_worker) return {};
+    std::vector<Text> texts = sample_of_texts();
+    texts.resize(std::min(texts.size(), kEnoughRows));
+    std::vector<HeldOutLogits> rows;
+    for (Logits& logits : Classifier(models.validated, models.inference).logits(texts))
+      rows.push_back({std::move(logits.values)});
+    const Calibration calibration{wanted_spread() / spread(rows), std::vector<double>(classes_.names.size())};
+    return [calibration](models::SavedModel& model) { calibration.fold_into(model); };
+  }
+
+  Assessment assess(const TunedModels& /*models*/) const override { fail("there are no rows to assess"); }
+
+ private:
+  // A sample, since tuning on a text takes far longer than encoding it. The texts are in no order.
+  LabelledTexts tuned_rows() const {
+    constexpr std::size_t kRows = 500;
+    constexpr std::size_t kRowsOfAClass = 20;
+    const std::size_t wanted = std::max(kRows, kRowsOfAClass * classes_.names.size());
+    return LabelledTexts(texts_).first(std::min(wanted, texts_.size()));
+  }
+
+  // Of the logits. No row can calibrate the scores, and with this the top ones are near a usual accuracy.
+  float wanted_spread() const { return std::pow(static_cast<float>(classes_.names.size()), 0.2F); }
+
+  TaskData data() const { return {head_, tuned_rows()}; }
+
+  ClassNames classes_;
+  std::vector<LabelledText> texts_;
+  models::HeadInfo head_;
+  std::string head_scope_;
+  std::optional<models::SavedModel> untrained_;
+  TrainingOptions training_;
+  LinearHead probe_;
+};
+
+}  // namespace
+
+std::unique_ptr<Task> create_task_from_names(const FinetuneOptions& options) {
+  return std::make_unique<FromNames>(options);
+}
+
+}  // namespace levin::tasks

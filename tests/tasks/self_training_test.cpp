@@ -1,0 +1,95 @@
+// What texts without labels do to a head: they help where they can, and do no harm where they cannot.
+
+#include "tasks/classification/self_training.hpp"
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/random.hpp"
+
+namespace levin::tasks {
+namespace {
+
+constexpr int kWidth = 48;
+constexpr int kClasses = 3;
+constexpr int kFew = 4;
+
+struct Rows {
+  std::vector<Array> features;
+  std::vector<int> labels;
+};
+
+// A class stands out in the feature with its number, and all features have noise.
+Rows rows_of(std::uint32_t seed, const std::vector<int>& class_sizes, int first_feature = 0) {
+  Rows rows;
+  for (int id = 0; id < kClasses; ++id) {
+    for (int count = 0; count < class_sizes[id]; ++count) {
+      const std::uint32_t row = random::draw(seed, rows.labels.size());
+      std::vector<float> values(kWidth);
+      for (int i = 0; i < kWidth; ++i) values[i] = static_cast<float>(random::draw(row, i) % 1000) / 500 - 1;
+      values[first_feature + id] += first_feature == 0 ? 1.5F : 4;
+      rows.features.emplace_back(values);
+      rows.labels.push_back(id);
+    }
+  }
+  return rows;
+}
+
+LinearHead head_of_means(const Rows& rows) {
+  Array means(DType::f32, {kClasses, kWidth});
+  for (std::size_t row = 0; row < rows.labels.size(); ++row) {
+    for (int i = 0; i < kWidth; ++i)
+      means.mutable_values<float>()[rows.labels[row] * kWidth + i] +=
+          rows.features[row].values<float>()[i] / kFew;
+  }
+  return head_of_directions(means, rows.features);
+}
+
+double accuracy(const LinearHead& head, const Rows& rows) {
+  double right = 0;
+  for (std::size_t row = 0; row < rows.labels.size(); ++row) {
+    const std::vector<float> logits = head.logits(rows.features[row]);
+    right += std::ranges::max_element(logits) - logits.begin() == rows.labels[row] ? 1 : 0;
+  }
+  return right / static_cast<double>(rows.labels.size());
+}
+
+// Over several draws of the labelled rows.
+double mean_gain(const Rows& unlabelled, const Rows& test) {
+  constexpr int kDraws = 5;
+  double gain = 0;
+  for (int seed = 0; seed < kDraws; ++seed) {
+    const Rows labelled = rows_of(100 + seed, {kFew, kFew, kFew});
+    const LinearHead head = head_of_means(labelled);
+    std::vector<Array> features = unlabelled.features;
+    features.insert(features.end(), labelled.features.begin(), labelled.features.end());
+    gain += accuracy(self_train(head, features, labelled.labels), test) - accuracy(head, test);
+  }
+  return gain / kDraws;
+}
+
+TEST(SelfTraining, HelpsWithEvenAndWithUnevenClasses) {
+  EXPECT_GT(mean_gain(rows_of(1, {200, 200, 200}), rows_of(2, {200, 200, 200})), 0.05);
+  EXPECT_GT(mean_gain(rows_of(1, {540, 30, 30}), rows_of(2, {540, 30, 30})), 0.05);
+}
+
+TEST(SelfTraining, DoesNoHarmWithTextsOfAnotherKindOrWithAHandful) {
+  const Rows test = rows_of(2, {200, 200, 200});
+  EXPECT_GT(mean_gain(rows_of(1, {200, 200, 200}, 10), test), -0.01);
+  EXPECT_GT(mean_gain(rows_of(1, {1, 0, 0}), test), -0.01);
+}
+
+TEST(SelfTraining, GivesFiniteWeightsWhereAllTextsAreAlike) {
+  const LinearHead head = head_of_means(rows_of(1, {kFew, kFew, kFew}));
+  for (const std::size_t count : {1, 20}) {
+    const LinearHead moved =
+        self_train(head, std::vector(count, Array(std::vector<float>(kWidth, 1))), {}, 1);
+    for (const Array& values : {moved.weight, moved.bias})
+      EXPECT_TRUE(std::ranges::all_of(values.values<float>(), [](float x) { return std::isfinite(x); }));
+  }
+}
+
+}  // namespace
+}  // namespace levin::tasks
