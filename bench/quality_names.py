@@ -68,8 +68,10 @@ def finetune(args: argparse.Namespace, sample: Sample, *, rows: bool, texts: boo
     """The labels that the model gives the test rows, and its encoder. Without `rows` it has the names."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        quality_tables.write(sample.labelled, folder / "train.csv")
-        flags = ["--train", folder / "train.csv"] if rows else ["--labels", *sample.classes]
+        flags: list[object] = ["--labels", *sample.classes]
+        if rows:
+            quality_tables.write(sample.labelled, folder / "train.csv")
+            flags = ["--train", folder / "train.csv"]
         if texts:
             flags += ["--unlabelled", write_texts(texts_of(sample.unlabelled), folder / "unlabelled.jsonl")]
         result = call(args.levin, "finetune", *flags, "--output", folder / "run", "--json", *args.flags)

@@ -53,6 +53,7 @@ void InferenceFlags::add_label_name_flags() {
   };
   flags_.add_custom("--labels-file", read, "the same from a file, which may give each a description")
       .placeholder("FILE")
+      .shown_default("none")
       .excludes("--labels");
   add_call_flags({"--hypothesis-template", "--multi-label"});
 }
