@@ -13,7 +13,7 @@ SANITIZED := core formats text graph cpu conformance nn train models tasks serve
 # Each step uses all the cores by itself, and they must run in order.
 .NOTPARALLEL:
 .PHONY: build configure deps pjrt peers-env demo install packages gpu-archive wheel test test-peers test-wheel test-launchers test-sanitizers test-threads fuzz \
-  instrumented build-sanitizers build-threads lint format bench bench-images bench-jobs bench-inference bench-serving bench-quality bench-pretraining bench-encoders bench-readers bench-xla soak check-targets check-arm clean help
+  instrumented build-sanitizers build-threads lint format bench bench-images bench-jobs bench-inference bench-serving bench-quality bench-audit bench-pretraining bench-encoders bench-readers bench-xla soak check-targets check-arm clean help
 
 build: configure ## build build/levin, and install nothing
 	cmake --build --preset release -j $(JOBS) --target levin
@@ -137,6 +137,11 @@ bench-xla: pjrt build peers-env ## compile the step for an H100 from Levin and f
 bench-quality: pjrt build peers-env ## score the default classifier beside TF-IDF, frozen encoders, SetFit and transformers
 	"$(PEERS)/bin/python" -m pip install -q -r bench/requirements.txt -c tests/peers/requirements.txt
 	"$(PEERS)/bin/python" bench/quality.py --data $(or $(LEVIN_TEST_DATA),../shared/data) $(BENCH_FLAGS)
+	$(if $(BENCH_FLAGS),,$(MAKE) bench-audit)
+
+bench-audit: pjrt build peers-env ## the part of bench-quality that sets `audit` beside cleanlab; BENCH_FLAGS=--race times both
+	"$(PEERS)/bin/python" -m pip install -q -r bench/requirements.txt -c tests/peers/requirements.txt
+	"$(PEERS)/bin/python" bench/quality_audit.py --data $(or $(LEVIN_TEST_DATA),../shared/data) $(BENCH_FLAGS)
 
 bench-pretraining: pjrt build peers-env ## give each recipe's held-out loss against tokens and seconds
 	"$(PEERS)/bin/python" bench/pretraining.py --data $(or $(LEVIN_TEST_DATA),../shared/data) $(BENCH_FLAGS)

@@ -26,6 +26,11 @@ struct ReportSection {
 void write_report(const std::filesystem::path& folder, const std::vector<ReportSection>& sections = {},
                   const std::vector<std::filesystem::path>& sources = {});
 
+/// Writes a page in the same style that has nothing but a title and `sections`.
+void write_page(const std::filesystem::path& file, const std::string& title,
+                const std::vector<ReportSection>& sections,
+                const std::vector<std::filesystem::path>& sources = {});
+
 /// Replaces the metrics of a run's result in its `run.json`, and so in later reports. That is for a model
 /// which was measured again after training, as when it was calibrated.
 void record_metrics(const std::filesystem::path& folder, const std::map<std::string, double>& metrics);

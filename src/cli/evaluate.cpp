@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "cli/command.hpp"
+#include "cli/comparison.hpp"
 #include "cli/corpus_flags.hpp"
 #include "cli/example_flags.hpp"
 #include "cli/reporting.hpp"
@@ -18,6 +19,7 @@ namespace {
 
 struct Request {
   Corpus input;
+  std::string against;
   tasks::GlueTask task;
   tasks::TableFormat format;
   std::filesystem::path cache;
@@ -83,6 +85,10 @@ int run(Flags& flags) {
            "labelled files for a fine-tuned model; text, stores or TFRecords for a pretrained model")
       .placeholder("PATH")
       .alias("--input_files");
+  flags.add("--against", request.against, "another model, to compare with on the same rows")
+      .shown_default("none")
+      .placeholder("M")
+      .excludes("--task");
   flags.add("--task", request.task.name, "a GLUE task: cola, sst2, mrpc, stsb, qqp, mnli, qnli, rte or wnli")
       .placeholder("NAME")
       .member("glue.name")
@@ -107,6 +113,10 @@ int run(Flags& flags) {
   request.format.skip_bad_rows = request.format.skip_bad_rows || request.input.skip_bad_lines;
   request.task.skip_bad_rows = request.format.skip_bad_rows;
 
+  if (flags.given("--against")) {
+    compare_models(flags, inference, request.against, expand_paths(request.input.paths), request.format);
+    return 0;
+  }
   const tasks::LoadedModel model = inference.load(models::ModelUse::evaluation);
   if (!tasks::Pipeline::accepts(model.saved()) && !request.is_surely_a_table()) {
     if (!request.format.text_columns.empty()) request.input.text_column = request.format.text_columns.front();
@@ -132,6 +142,7 @@ int run(Flags& flags) {
 Command evaluate_command() {
   return {"evaluate", "measure a model on a table, a GLUE task or a corpus",
           "levin evaluate --model runs/reviews --input test.csv\n"
+          "levin evaluate --model runs/reviews --against runs/last-week --input test.csv\n"
           "levin evaluate --model runs/cola --task cola --data glue",
           run};
 }

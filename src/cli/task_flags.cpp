@@ -30,11 +30,17 @@ void add_label_flags(Flags& flags, tasks::TableFormat& format) {
   flags["--label-column"].member("label_columns").reader(FlagSpec::Kind::list, read);
 }
 
-InferenceFlags::InferenceFlags(Flags& flags) : flags_(flags) {
-  flags.add("--model", model_, "a model's folder, a run's folder, or NAME[@REVISION] on the Hugging Face hub")
-      .required()
-      .placeholder("M")
-      .alias("--saved_model_input");
+InferenceFlags::InferenceFlags(Flags& flags, Model model) : flags_(flags) {
+  const Flag flag = flags
+                        .add("--model", model_,
+                             "a model's folder, a run's folder, or NAME[@REVISION] on the Hugging Face hub")
+                        .placeholder("M")
+                        .alias("--saved_model_input");
+  if (model == Model::required) {
+    flag.required();
+  } else {
+    flag.shown_default("the encoder that `levin finetune` would choose");
+  }
   options_.on_message = [](const std::string& line) { std::cerr << with_flags(line) + '\n'; };
   options_.progress = &std::cerr;
   options_.on_warning = options_.run.on_warning = warn;
@@ -118,11 +124,13 @@ void add_classes(JsonValue& result, const tasks::Evaluation& evaluation) {
   if (!evaluation.classes.empty()) result.add("classes", classes).add("confusion", evaluation.confusion);
 }
 
+JsonValue to_json(const tasks::Estimate& estimate) {
+  const auto& [metric, value, low, high] = estimate;
+  return JsonValue::object({{"metric", metric}, {"value", value}, {"low", low}, {"high", high}});
+}
+
 void add_estimate(JsonValue& result, const tasks::Evaluation& evaluation) {
-  if (!evaluation.estimate) return;
-  const auto& [metric, value, low, high] = *evaluation.estimate;
-  result.add("estimate",
-             JsonValue::object({{"metric", metric}, {"value", value}, {"low", low}, {"high", high}}));
+  if (evaluation.estimate) result.add("estimate", to_json(*evaluation.estimate));
 }
 
 }  // namespace levin::cli

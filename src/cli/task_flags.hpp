@@ -20,8 +20,10 @@ void add_label_flags(Flags& flags, tasks::TableFormat& format);
 /// Declares `--model` and how it is run.
 class InferenceFlags {
  public:
+  enum class Model : std::uint8_t { required, encoder_to_choose };
+
   /// Declares `--model`, which the help lists first.
-  explicit InferenceFlags(Flags& flags);
+  explicit InferenceFlags(Flags& flags, Model model = Model::required);
   InferenceFlags(const InferenceFlags&) = delete;
   InferenceFlags& operator=(const InferenceFlags&) = delete;
 
@@ -56,6 +58,8 @@ void print_classes(const tasks::Evaluation& evaluation, std::size_t most = SIZE_
 
 /// Adds the same to a JSON result.
 void add_classes(JsonValue& result, const tasks::Evaluation& evaluation);
+
+JsonValue to_json(const tasks::Estimate& estimate);
 
 /// Adds the evaluation's estimate, if it has one.
 void add_estimate(JsonValue& result, const tasks::Evaluation& evaluation);

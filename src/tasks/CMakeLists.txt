@@ -1,4 +1,4 @@
 levin_layer(tasks USES models LINKS nlohmann_json::nlohmann_json
   COLD driver/*.cpp */task.cpp */recipe.cpp classification/classification.cpp classification/diagnosis.cpp
     classification/glue*.cpp classification/report_sections.cpp pretraining/plan.cpp pretraining/pretrain*.cpp
-    pretraining/*review.cpp)
+    pretraining/*review.cpp audit/audit.cpp audit/output.cpp audit/run_audit.cpp inference/comparison.cpp)

@@ -4,10 +4,11 @@
 >>> levin.load("runs/tickets").predict(["My card has not come."])
 """
 
+from levin._audit import audit
 from levin._core import version as _version
 from levin._messages import Error, InputError, LevinWarning
 from levin._model import Model, load
-from levin._results import Entity, Estimate, Guess, Prediction, RankedText, Result
+from levin._results import Entity, Estimate, Guess, Prediction, RankedText, Result, Suspect
 from levin._training import evaluate, finetune, pretrain
 
 __version__: str = _version()
@@ -23,6 +24,8 @@ __all__ = [
     "Prediction",
     "RankedText",
     "Result",
+    "Suspect",
+    "audit",
     "evaluate",
     "finetune",
     "load",

@@ -1,5 +1,7 @@
 """The dicts that come back. They have the keys of the commands' JSON."""
 
+import json
+from collections.abc import Iterable
 from typing import Any, TypeAlias, TypedDict
 
 Label: TypeAlias = Any
@@ -52,6 +54,39 @@ class Result(TypedDict, total=False):
     refit: bool
     search: list[dict[str, Any]]
     review: dict[str, Any]
+    against: Estimate
+    difference: Estimate
+    better: int
+    worse: int
+    changed: list[dict[str, Any]]
+    value_labels: list[str]
+
+
+class Suspect(TypedDict):
+    """One finding of `audit`. With several labels, `label` and `suggested` are lists."""
+
+    row: int
+    kind: str
+    text: str
+    label: Label
+    suggested: Label | None
+    score: float
+    line: int
+    other_row: int | None
+
+
+def restore_labels(rows: list[dict[str, Any]], keys: Iterable[str], value_labels: list[str]) -> None:
+    """Gives the labels under `keys` the values that they had in the user's table, such as 1 for "1"."""
+    values = {name: json.loads(name) for name in value_labels}
+
+    def own(label: Any) -> Any:
+        if isinstance(label, list):
+            return [own(each) for each in label]
+        return values.get(label, label) if isinstance(label, str) else label
+
+    for key in keys:
+        for row in rows:
+            row[key] = own(row[key])
 
 
 class Entity(TypedDict):

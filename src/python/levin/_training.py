@@ -8,7 +8,7 @@ from typing import Any
 from levin import _process
 from levin._flags import as_flags, words
 from levin._model import Model
-from levin._results import Result
+from levin._results import Result, restore_labels
 from levin._tables import File, Table, as_files, class_names, listed
 
 
@@ -90,4 +90,8 @@ def evaluate(model: File | Model, input: File | Sequence[File] | Table | None = 
     task = None
     if isinstance(rows, list) and rows and isinstance(rows[0], (tuple, list)):  # The task names their values.
         task = (model if isinstance(model, Model) else Model(model, {"accelerator": "cpu"})).task
-    return _run("evaluate", {"input": rows}, model, task, flags)
+    if isinstance(flags.get("against"), Model):
+        flags["against"] = flags["against"]._source()
+    result = _run("evaluate", {"input": rows}, model, task, flags)
+    restore_labels(result.get("changed", []), ("label", "answer", "against"), result.get("value_labels", []))
+    return result

@@ -12,8 +12,9 @@
 namespace levin::tasks {
 namespace {
 
-void add_text(LabelledText text, const TextRows& rows, std::vector<LabelledText>& texts) {
+void add_text(LabelledText text, const TextRows& rows, std::vector<LabelledText>& texts, Reading& reading) {
   expect_room(rows.table(), texts.size());
+  reading.row_numbers.push_back(std::ssize(texts) + rows.table().skipped_rows());
   texts.push_back(std::move(text));
 }
 
@@ -47,7 +48,7 @@ std::vector<LabelledText> read_classes(TextRows& rows, const TableFormat& format
     ++entry->second;
     values.add(entry->first, rows.label_as_json(*row));
     cells.push_back(&entry->first);
-    add_text({.text = rows.text_of(*row), .line = row->line}, rows, texts);
+    add_text({.text = rows.text_of(*row), .line = row->line}, rows, texts, reading);
   }
   finish(rows, texts.size(), reading);
   const Labels found = Labels::found_in(counts, reading.warnings);
@@ -81,7 +82,7 @@ std::vector<LabelledText> read_labelled(TextRows& rows, const std::vector<std::s
                                         Reading& reading) {
   const Labels labels(names);
   std::vector<LabelledText> texts;
-  while (auto text = rows.next_labelled(labels)) add_text(*std::move(text), rows, texts);
+  while (auto text = rows.next_labelled(labels)) add_text(*std::move(text), rows, texts, reading);
   finish(rows, texts.size(), reading);
   return texts;
 }

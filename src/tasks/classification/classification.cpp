@@ -84,6 +84,12 @@ Strata Classification::strata() const {
   return strata;
 }
 
+std::optional<AuditTable> Classification::audit_table(std::size_t most_rows) const {
+  if (is_regression_) return std::nullopt;
+  return table_to_audit(most_rows, false,
+                        [](const LabelledText& row) { return std::vector{static_cast<int>(row.target)}; });
+}
+
 EncoderChoice Classification::choose_encoder(Language language, const EncoderLoader& load,
                                              const TrainingOptions& training) {
   return choose_classifying_encoder(data(), language, load, training);

@@ -14,6 +14,7 @@ class Classification : public RowTask<LabelledText> {
 
   void read_data(RunSettings& settings) override;
   bool classifies_single_texts() const override { return !data().has_pairs(); }
+  std::optional<AuditTable> audit_table(std::size_t most_rows) const override;
   EncoderChoice choose_encoder(Language language, const EncoderLoader& load,
                                const TrainingOptions& training) override;
   TaskPlan prepare(RunSettings& settings, StartingModel& start) override;
@@ -26,6 +27,9 @@ class Classification : public RowTask<LabelledText> {
   void finish_model(models::SavedModel& model) const override;
   Correction calibrate(const TunedModels& models, bool is_first_worker) override;
   Assessment assess(const TunedModels& models) const override;
+  KnownFeatures known_features() const override {
+    return probe_ ? probe_->known_features() : KnownFeatures();
+  }
 
  protected:
   TaskData data() const { return {head(), rows(Split::train), rows(Split::validation), scale_}; }

@@ -8,6 +8,7 @@
 #include "models/heads.hpp"
 #include "tasks/classification/classification.hpp"
 #include "tasks/classification/evaluate.hpp"
+#include "tasks/classification/grade.hpp"
 #include "tasks/inference/scores.hpp"
 #include "tasks/inference/table_pipeline.hpp"
 #include "tasks/tables/record_file.hpp"
@@ -79,7 +80,12 @@ bool fits(const Source& source) {
 }  // namespace
 
 JobKind classification_job() {
-  return {{"classification", "regression"}, open_pipeline<ClassifierPipeline>, claims, create, fits};
+  return {{"classification", "regression"},
+          open_pipeline<ClassifierPipeline>,
+          claims,
+          create,
+          fits,
+          grade_classes};
 }
 
 }  // namespace levin::tasks

@@ -65,7 +65,7 @@ std::vector<HeldOutLogits> Probe::logits(Split split) {
   return results;
 }
 
-Probe::Rows Probe::encode(LabelledTexts texts, const Dataset& examples) const {
+Probe::Rows Probe::encode(LabelledTexts texts, const Dataset& examples) {
   if (texts.empty()) return {};
   const std::vector<std::int64_t> sample = sample_of(texts, data_);
   Selection selection;
@@ -73,6 +73,8 @@ Probe::Rows Probe::encode(LabelledTexts texts, const Dataset& examples) const {
   Rows rows{frozen_features(examples_.start, selection, training_)};
   for (const std::int64_t row : sample)
     rows.targets.push_back((texts[row].target - data_.scale.mean) / data_.scale.deviation);
+  for (std::size_t i = 0; i < sample.size(); ++i)
+    known_features_.add(texts[sample[i]].text, rows.features[i]);
   return rows;
 }
 

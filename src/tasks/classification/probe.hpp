@@ -37,13 +37,15 @@ class Probe {
   /// The logits of the training rows or the held-out rows, from the head for the training rows.
   std::vector<HeldOutLogits> logits(Split split);
 
+  const KnownFeatures& known_features() const { return known_features_; }
+
  private:
   struct Rows {
     std::vector<Array> features;
     std::vector<double> targets;
   };
 
-  Rows encode(LabelledTexts texts, const Dataset& examples) const;
+  Rows encode(LabelledTexts texts, const Dataset& examples);
   const Rows& validation_rows();
   const Rows& training_rows();
   Rows all_rows();
@@ -56,6 +58,7 @@ class Probe {
   std::optional<Rows> train_;
   std::optional<Rows> validation_;
   std::optional<LinearHead> training_head_;
+  KnownFeatures known_features_;
 };
 
 }  // namespace levin::tasks

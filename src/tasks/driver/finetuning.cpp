@@ -79,6 +79,7 @@ Tuning Finetuning::set_up(TrainingOptions training) {
   settings.fix(option_of(&FinetuneOptions::task).flag, task_name_);
   StartingModel start = load_start(settings);
   if (is_first) find_seen_rows(settings, start);
+  if (is_first) audit_ = RunAudit::of(*task_, options_, start);
   TaskPlan plan = task_->prepare(settings, start);
   if (!settings.decide(decision::kValueLabels, true)) start.model.head.value_labels.clear();
   plan.validates = task_->division().validation_rows > 0;
@@ -234,6 +235,7 @@ void Finetuning::assess(const Tuning& tuning, FinetuneResult& result) {
   for (const std::string& warning : validation.warnings)
     summary.text += "\nWarning: " + without_option_names(warning) + '.';
   sections_ = std::move(assessment.sections);
+  if (audit_) sections_.insert(sections_.begin(), audit_->section(*task_, tuning.tuned_models()));
   sections_.insert(sections_.begin(), std::move(summary));
 }
 

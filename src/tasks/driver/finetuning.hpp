@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "tasks/audit/run_audit.hpp"
 #include "tasks/driver/tuning.hpp"
 
 namespace levin::tasks {
@@ -47,6 +48,7 @@ class Finetuning {
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
   std::string task_name_;
   std::unique_ptr<Task> task_;
+  std::optional<RunAudit> audit_;
   Settings first_settings_;
   Chosen chosen_;
   Monitor monitor_;

@@ -137,6 +137,8 @@ class RowTask : public FileTask {
     Reading reading;
     std::ranges::move(read(source, reading), std::back_inserter(rows_));
     tell_of(reading, settings);
+    for (std::size_t i = 0; row_numbers_.size() < rows_.size(); ++i)
+      row_numbers_.push_back(reading.number_of(i));
     if (!is_first) return;
     training_rows_ = rows_.size();
     head_ = reading.head;
@@ -162,6 +164,17 @@ class RowTask : public FileTask {
     const std::span<const Row> all(rows_);
     if (split == Split::all) return all;
     return split == Split::train ? all.first(training_rows_) : all.subspan(training_rows_);
+  }
+
+  /// For `audit_table`. `labels_of` gives the ids of a row's labels.
+  template <class LabelsOf>
+  AuditTable table_to_audit(std::size_t most_rows, bool is_multi_label, const LabelsOf& labels_of) const {
+    AuditTable table{head_, is_multi_label};
+    for (std::size_t i = 0; i < rows_.size() && training_rows_ <= most_rows; ++i) {
+      (i < training_rows_ ? table.rows : table.validation)
+          .push_back({input_of(rows_[i]), labels_of(rows_[i]), rows_[i].line, row_numbers_[i]});
+    }
+    return table;
   }
 
   /// The columns and labels of the training file.
@@ -226,7 +239,8 @@ class RowTask : public FileTask {
     return SeenRows(std::move(hashes));
   }
 
-  std::vector<Row> rows_;  // Those to train on come first.
+  std::vector<Row> rows_;                  // Those to train on come first.
+  std::vector<std::int64_t> row_numbers_;  // In their files, and in the order in which they were read.
   std::size_t training_rows_ = 0;
   std::optional<HoldOutRule> rule_;  // The default one, once the rows are divided.
   models::HeadInfo head_;

@@ -8,8 +8,10 @@
 
 #include "levin/report.hpp"
 #include "levin/tasks/finetuning.hpp"
+#include "tasks/audit/table.hpp"
 #include "tasks/driver/encoder_choice.hpp"
 #include "tasks/driver/run_settings.hpp"
+#include "tasks/heads/known_features.hpp"
 #include "tasks/inference/jobs.hpp"
 #include "tasks/inference/seen_rows.hpp"
 
@@ -112,6 +114,9 @@ class Task {
   virtual std::int64_t skipped_rows() const { return 0; }
   virtual bool classifies_single_texts() const { return false; }
 
+  /// The rows as they were read, if the task has labels to audit. A table of more than `most_rows` has none.
+  virtual std::optional<AuditTable> audit_table(std::size_t /*most_rows*/) const { return std::nullopt; }
+
   /// Without `model`, before the first run.
   virtual std::vector<Text> sample_of_texts() const = 0;
   virtual EncoderChoice choose_encoder(Language language, const EncoderLoader& /*load*/,
@@ -149,6 +154,9 @@ class Task {
 
   /// On the first worker alone, and only if there are validation rows or folds.
   virtual Assessment assess(const TunedModels& models) const = 0;
+
+  /// Those that the run has needed, which spare its audit the work.
+  virtual KnownFeatures known_features() const { return {}; }
 };
 
 /// No name gives the default task. Throws `InputError` for an unknown one.

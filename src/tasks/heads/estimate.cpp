@@ -51,6 +51,24 @@ Estimate bootstrap(std::string metric, std::size_t rows, double worst,
           value + std::max({above, unlike * (1 - value), 0.0})};
 }
 
+double spearman_of(Sample sample, std::span<const float> truths, std::span<const float> predictions) {
+  Correlation correlation;
+  for (const std::size_t row : sample) correlation.add(truths[row], predictions[row]);
+  return correlation.compute().at("spearman");
+}
+
+Hits sum_of(std::span<const Hits> rows) {
+  Hits sum;
+  for (const Hits& row : rows) sum += row;
+  return sum;
+}
+
+// How far a row moves the F1 of `all` rows, to the first order.
+double influence(const Hits& row, const Hits& all) {
+  const double total = all.truths + all.predictions;
+  return total > 0 ? (2 * row.hits - all.f1() * (row.truths + row.predictions)) / total : 0;
+}
+
 }  // namespace
 
 Estimate accuracy_estimate(double share, std::int64_t rows) {
@@ -83,10 +101,35 @@ Estimate f1_estimate(std::string metric, std::span<const Hits> rows) {
 }
 
 Estimate spearman_estimate(std::span<const float> truths, std::span<const float> predictions) {
+  return bootstrap("spearman", truths.size(), -1,
+                   [&](Sample sample) { return spearman_of(sample, truths, predictions); });
+}
+
+// The normal interval of the rows' mean difference, with one more row that each model alone gets right. Those
+// two keep a few lucky rows from passing for proof. For accuracies it is Bonett and Price's interval.
+Estimate f1_difference(std::string metric, std::span<const Hits> first, std::span<const Hits> second) {
+  const Hits all_first = sum_of(first);
+  const Hits all_second = sum_of(second);
+  const double value = all_first.f1() - all_second.f1();
+  std::vector<std::size_t> telling;
+  for (std::size_t row = 0; row < first.size(); ++row) {
+    if (first[row].truths + first[row].predictions + second[row].predictions > 0) telling.push_back(row);
+  }
+  const auto rows = static_cast<double>(telling.size());
+  double squares = 2;
+  for (const std::size_t row : telling)
+    squares +=
+        std::pow(value + rows * (influence(first[row], all_first) - influence(second[row], all_second)), 2);
+  const double centre = value * rows / (rows + 2);
+  const double reach = kDeviations * std::sqrt((squares / (rows + 2) - centre * centre) / (rows + 2));
+  return {std::move(metric), value, std::clamp(centre - reach, -1.0, value),
+          std::clamp(centre + reach, value, 1.0)};
+}
+
+Estimate spearman_difference(std::span<const float> truths, std::span<const float> first,
+                             std::span<const float> second) {
   return bootstrap("spearman", truths.size(), -1, [&](Sample sample) {
-    Correlation correlation;
-    for (const std::size_t row : sample) correlation.add(truths[row], predictions[row]);
-    return correlation.compute().at("spearman");
+    return spearman_of(sample, truths, first) - spearman_of(sample, truths, second);
   });
 }
 

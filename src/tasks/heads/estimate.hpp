@@ -21,4 +21,10 @@ Estimate f1_estimate(std::string metric, std::span<const Hits> rows);
 
 Estimate spearman_estimate(std::span<const float> truths, std::span<const float> predictions);
 
+/// The first model's metric less the second's, on the same rows. The interval is paired: it depends only on
+/// how the two differ in each row.
+Estimate f1_difference(std::string metric, std::span<const Hits> first, std::span<const Hits> second);
+Estimate spearman_difference(std::span<const float> truths, std::span<const float> first,
+                             std::span<const float> second);
+
 }  // namespace levin::tasks

@@ -115,12 +115,16 @@ std::vector<float> LinearHead::logits(const Array& features) const {
   return logits;
 }
 
-std::vector<Array> frozen_features(const models::SavedModel& start, const Dataset& examples,
-                                   const TrainingOptions& training) {
+Model frozen_encoder(const models::SavedModel& start) {
   Parameters parameters;
   const FrozenEncoder encoder{{parameters.root(), start.config, 1, {}, Pooling::mean}};
   start.load_into(parameters);
-  return frozen_pass(encoder, examples, training);
+  return encoder;
+}
+
+std::vector<Array> frozen_features(const models::SavedModel& start, const Dataset& examples,
+                                   const TrainingOptions& training) {
+  return frozen_pass(frozen_encoder(start), examples, training);
 }
 
 LinearHead fit_linear_head(std::span<const Array> features, std::span<const Array> labels, int outputs,

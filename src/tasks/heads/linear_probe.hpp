@@ -20,7 +20,10 @@ struct LinearHead {
   std::vector<float> logits(const Array& features) const;
 };
 
-/// What a head on the mean would read of each example, as [width]. `start` has no head.
+/// It gives what a head on the mean would read of each example, as [width]. `start` has no head.
+Model frozen_encoder(const models::SavedModel& start);
+
+/// Its output for each example.
 std::vector<Array> frozen_features(const models::SavedModel& start, const Dataset& examples,
                                    const TrainingOptions& training);
 

@@ -11,6 +11,7 @@ namespace levin::tasks {
 
 class Task;
 struct FinetuneOptions;
+struct Grading;
 struct Source;
 
 /// A line of tasks/jobs.inc.
@@ -29,6 +30,9 @@ struct JobKind {
 
   /// Whether that task would read the rows, and use their labels. It may throw `InputError` if it would not.
   bool (*fits)(const Source& source) = nullptr;
+
+  /// Lets two models of the job be compared. `pipeline` is one that `open` gave.
+  void (*grade)(const Pipeline& pipeline, Grading& grading) = nullptr;
 
   bool is_named(const std::string& name) const;
 };

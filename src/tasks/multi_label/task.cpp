@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "core/random.hpp"
 #include "models/heads.hpp"
@@ -17,6 +18,7 @@
 #include "tasks/heads/linear_probe.hpp"
 #include "tasks/heads/sequence_examples.hpp"
 #include "tasks/heads/sequence_model.hpp"
+#include "tasks/inference/grading.hpp"
 #include "tasks/inference/scores.hpp"
 #include "tasks/inference/table_pipeline.hpp"
 #include "tasks/multi_label/scoring.hpp"
@@ -77,6 +79,11 @@ class MultiLabel final : public RowTask<MultiLabelRow> {
   bool classifies_single_texts() const override {
     return head().text_columns.size() == 1 || reads_fields(head());
   }
+
+  std::optional<AuditTable> audit_table(std::size_t most_rows) const override {
+    return table_to_audit(most_rows, true, [](const MultiLabelRow& row) { return row.labels; });
+  }
+  KnownFeatures known_features() const override { return known_features_; }
 
   EncoderChoice choose_encoder(Language language, const EncoderLoader& /*load*/,
                                const TrainingOptions& /*training*/) override {
@@ -140,8 +147,11 @@ class MultiLabel final : public RowTask<MultiLabelRow> {
       sample.add(is_held ? *validation : *train, is_held ? row - train->size() : row);
       flags.push_back(sample.get(i, {}).values.at("label"));
     }
-    const LinearHead probe = fit_linear_head(frozen_features(start, sample, training_), flags, labels(),
-                                             training_.trainer.accelerator.threads);
+    const std::vector<Array> features = frozen_features(start, sample, training_);
+    for (std::int64_t i = 0; i < sample.size(); ++i)
+      known_features_.add(rows(split)[random::shuffled_index(0, i, count)].text, features[i]);
+    const LinearHead probe =
+        fit_linear_head(features, flags, labels(), training_.trainer.accelerator.threads);
     return {{head_scope_ + ".weight", probe.weight}, {head_scope_ + ".bias", probe.bias}};
   }
 
@@ -212,6 +222,7 @@ class MultiLabel final : public RowTask<MultiLabelRow> {
   double head_dropout_ = 0;
   std::optional<RunExamples> examples_;
   TrainingOptions training_;
+  KnownFeatures known_features_;
   std::vector<std::vector<int>> validation_labels_;  // The model's, from `calibrate`.
 };
 
@@ -263,6 +274,34 @@ bool fits(const Source& sample) {
   });
 }
 
+Grade grade_of(const MultiLabelRow& row, const LabelSet& answer, const Cells& labels) {
+  Grade grade{JsonValue::array(), JsonValue::array()};
+  Hits hits{.truths = static_cast<double>(row.labels.size())};
+  std::set<std::string> keys;
+  for (const int id : row.labels) grade.label.push(labels[id]);
+  for (const int id : answer.labels) {
+    grade.answer.push(labels[id]);
+    keys.insert(label_key(labels[id]));
+    hits += {0, 1, std::ranges::binary_search(row.labels, id) ? 1.0 : 0.0};
+  }
+  grade.key = JsonValue(keys).text();
+  grade.hits = hits;
+  return grade;
+}
+
+void grade(const Pipeline& pipeline, Grading& grading) {
+  const auto& classifier = static_cast<const MultiLabelClassifier&>(pipeline.model());
+  expect_trained_columns(grading.source.format, classifier.head());
+  grading.run("micro_f1", read_label_table, [&](Rows rows) {
+    std::vector<Grade> grades;
+    const auto add = [&](const MultiLabelRow& row, const LabelSet& answer) {
+      grades.push_back(grade_of(row, answer, grading.source.trained.labels));
+    };
+    warn(classifier.options(), answer_each(classifier, rows, std::mem_fn(&MultiLabelRow::text), add));
+    return grades;
+  });
+}
+
 }  // namespace
 
 JobKind multi_label_job() {
@@ -270,7 +309,8 @@ JobKind multi_label_job() {
           open_pipeline<MultiLabelPipeline>,
           MultiLabelClassifier::accepts,
           create_task<MultiLabel>,
-          fits};
+          fits,
+          grade};
 }
 
 }  // namespace levin::tasks

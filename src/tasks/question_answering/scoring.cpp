@@ -121,6 +121,10 @@ Evaluation score_answers(std::span<const Question> questions, std::span<const An
   return evaluation;
 }
 
+Grade grade_answer(const Question& question, const AnswerSpan& answer) {
+  return {question.answers, answer.text, answer.text, Hits{1, 1, match_of(question, answer.text).f1}};
+}
+
 std::vector<ReportSection> answer_mistakes(std::span<const Question> questions,
                                            std::span<const AnswerSpan> answers) {
   constexpr std::int32_t kContext = 80;

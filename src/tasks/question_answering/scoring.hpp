@@ -4,6 +4,7 @@
 
 #include "levin/report.hpp"
 #include "levin/tasks/question_answering.hpp"
+#include "tasks/inference/grading.hpp"
 #include "tasks/question_answering/question_file.hpp"
 
 namespace levin::tasks {
@@ -18,6 +19,9 @@ std::vector<AnswerSpan> closest_sentences(std::span<const Question> questions);
 
 /// "exact_match" and "f1", as SQuAD's script has them but from 0 to 1.
 Evaluation score_answers(std::span<const Question> questions, std::span<const AnswerSpan> answers);
+
+/// For comparing two models.
+Grade grade_answer(const Question& question, const AnswerSpan& answer);
 
 /// How many answers there are of each sort, and the most confident wrong ones.
 std::vector<ReportSection> answer_mistakes(std::span<const Question> questions,

@@ -213,6 +213,18 @@ bool fits(const Source& sample) {
                              [](const Question& question) { return !question.answers.empty(); });
 }
 
+void grade(const Pipeline& pipeline, Grading& grading) {
+  const auto& answerer = static_cast<const QuestionAnswerer&>(pipeline.model());
+  grading.run("f1", read_questions, [&](Rows questions) {
+    std::vector<std::string> warnings;
+    std::vector<Grade> grades;
+    std::ranges::transform(questions, answer_questions(answerer, questions, grading.call, warnings),
+                           std::back_inserter(grades), grade_answer);
+    warn(answerer.options(), warnings);
+    return grades;
+  });
+}
+
 }  // namespace
 
 JobKind question_answering_job() {
@@ -220,7 +232,8 @@ JobKind question_answering_job() {
           open_pipeline<AnsweringPipeline>,
           QuestionAnswerer::accepts,
           create_task<QuestionAnswering>,
-          fits};
+          fits,
+          grade};
 }
 
 }  // namespace levin::tasks

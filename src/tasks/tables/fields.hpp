@@ -23,6 +23,11 @@ bool are_fields(const std::vector<std::string>& columns);
 /// Whether the model classifies the fields of one text. Any of them may then be blank.
 bool reads_fields(const models::HeadInfo& head);
 
+/// A text, or the two of a pair with a line break between them.
+inline std::string as_one_string(const Text& text) {
+  return text.second ? text.first + '\n' + *text.second : text.first;
+}
+
 /// For a model that `reads_fields`: the field that holds a text which comes alone.
 std::size_t main_field(const std::vector<std::string>& columns);
 

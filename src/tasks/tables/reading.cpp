@@ -58,6 +58,7 @@ void read_rows(formats::TableReader& table, const Source& source, const std::vec
     expect_room(table, added);
     try {
       add(*row);
+      reading.row_numbers.push_back(static_cast<std::int64_t>(added) + turned_down + table.skipped_rows());
       ++added;
     } catch (const InputError& error) {
       table.reject(*row, error.what());

@@ -36,6 +36,13 @@ struct Reading {
   std::vector<std::string> warnings;
   std::int64_t skipped_rows = 0;
 
+  /// The number of each row that was read among the file's data rows, from 0, if the reader may leave some
+  /// out.
+  std::vector<std::int64_t> row_numbers;
+  std::int64_t number_of(std::size_t index) const {
+    return index < row_numbers.size() ? row_numbers[index] : static_cast<std::int64_t>(index);
+  }
+
   /// Takes the table's warnings, and throws `InputError` if it gave no `rows`.
   void finish(const formats::TableReader& table, std::size_t rows);
 };

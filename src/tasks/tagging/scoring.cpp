@@ -8,6 +8,7 @@
 #include "tasks/driver/report_parts.hpp"
 #include "tasks/heads/estimate.hpp"
 #include "tasks/inference/row_progress.hpp"
+#include "tasks/tables/labels.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -114,6 +115,23 @@ Evaluation score_entities(std::span<const TaggedRow> rows, std::span<const Entit
       .estimate = f1_estimate("f1", by_row)};
   for (const std::string& kind : kinds) evaluation.classes.push_back(by_kind[kind].figures(kind));
   return evaluation;
+}
+
+Grade grade_entities(const TaggedRow& row, const Entities& found) {
+  const auto to_json = [](const Entity& entity) {
+    return JsonValue::object(
+        {{"label", entity.label}, {"text", entity.text}, {"start", entity.start}, {"end", entity.end}});
+  };
+  Grade grade{JsonValue::array(), JsonValue::array()};
+  Hits hits{.truths = static_cast<double>(row.entities.size())};
+  for (const Entity& entity : row.entities) grade.label.push(to_json(entity));
+  for (const Entity& entity : found) {
+    grade.answer.push(to_json(entity));
+    grade.key += fmt::format("{} {} {}\n", entity.start, entity.end, label_key(entity.label));
+    hits += {0, 1, has(row.entities, entity) ? 1.0 : 0.0};
+  }
+  grade.hits = hits;
+  return grade;
 }
 
 std::vector<ReportSection> entity_mistakes(std::span<const TaggedRow> rows, std::span<const Entities> found) {

@@ -4,6 +4,7 @@
 
 #include "levin/report.hpp"
 #include "tasks/heads/label_counts.hpp"
+#include "tasks/inference/grading.hpp"
 #include "tasks/tagging/tagged_file.hpp"
 #include "tasks/tagging/tags.hpp"
 
@@ -18,6 +19,9 @@ std::vector<Entities> look_up_entities(std::span<const TaggedRow> training, std:
 /// "precision", "recall" and "f1". The classes are `kinds`, and then any others that occur.
 Evaluation score_entities(std::span<const TaggedRow> rows, std::span<const Entities> found,
                           std::vector<std::string> kinds);
+
+/// For comparing two models.
+Grade grade_entities(const TaggedRow& row, const Entities& found);
 
 /// How many mistakes there are of each sort, and the gravest.
 std::vector<ReportSection> entity_mistakes(std::span<const TaggedRow> rows, std::span<const Entities> found);

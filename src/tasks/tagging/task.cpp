@@ -241,10 +241,21 @@ class TaggingPipeline final : public PipelineOf<Tagger> {
   }
 };
 
+void grade(const Pipeline& pipeline, Grading& grading) {
+  grading.source.trained.labels = kinds_of(grading.source.trained.labels);
+  grading.run("f1", read_tagged, [&](Rows rows) {
+    std::vector<Grade> grades;
+    std::ranges::transform(rows, tag_rows(static_cast<const Tagger&>(pipeline.model()), rows),
+                           std::back_inserter(grades), grade_entities);
+    return grades;
+  });
+}
+
 }  // namespace
 
 JobKind tagging_job() {
-  return {{"tagging"}, open_pipeline<TaggingPipeline>, Tagger::accepts, create_task<Tagging>, is_tagged};
+  return {{"tagging"}, open_pipeline<TaggingPipeline>, Tagger::accepts, create_task<Tagging>, is_tagged,
+          grade};
 }
 
 }  // namespace levin::tasks

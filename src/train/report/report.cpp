@@ -203,6 +203,17 @@ void write_report(const std::filesystem::path& folder, const std::vector<ReportS
   report.commit();
 }
 
+void write_page(const std::filesystem::path& file, const std::string& title,
+                const std::vector<ReportSection>& sections,
+                const std::vector<std::filesystem::path>& sources) {
+  AtomicFile page(file);
+  page.limit_access(sources);
+  page.write(fmt::format("{0}<title>{1}</title>\n<h1>{1}</h1>\n", train::kHead, train::escape_html(title)));
+  for (const ReportSection& section : sections) page.write(train::draw_section(section));
+  page.write("</html>\n");
+  page.commit();
+}
+
 void record_metrics(const std::filesystem::path& folder, const std::map<std::string, double>& metrics) {
   auto file = train::read_run_file(folder);
   if (!file || !file->result)
