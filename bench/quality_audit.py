@@ -96,7 +96,10 @@ def compare(name: str, args: argparse.Namespace) -> tuple[Figures, Figures]:
     peer = results.update({})[key]
 
     settings = {figure.partition(", seed")[0] for figure in peer if ", seed" in figure}
-    found = {each: 100 * statistics.mean(peer[f"{each}, seed {seed}"] for seed in quality.SEEDS) for each in sorted(settings)}
+    found = {
+        each: 100 * statistics.mean(peer[f"{each}, seed {seed}"] for seed in quality.SEEDS)
+        for each in sorted(settings)
+    }
     rankings = [[suspect["row"] for suspect in result["suspects"]] for result, _ in runs]
     figures = {
         "Levin": 100 * statistics.mean(map(share_found, rankings, changes)),
@@ -124,11 +127,16 @@ def main() -> None:
     compared = {name: compare(name, args) for name in args.tables}
     peers = [found for _, found in compared.values()]
     best = max(peers[0], key=lambda setting: sum(found[setting] for found in peers))
-    figures = {name: {"Levin": own["Levin"], f"cleanlab, {best}": found[best]} | own for name, (own, found) in compared.items()}
+    figures = {
+        name: {"Levin": own["Levin"], f"cleanlab, {best}": found[best]} | own
+        for name, (own, found) in compared.items()
+    }
     columns = [column for column in figures[args.tables[0]] if all(column in row for row in figures.values())]
     figures["mean"] = {column: statistics.mean(row[column] for row in figures.values()) for column in columns}
     rows = [[name, *(f"{row[column]:.1f}" for column in columns)] for name, row in figures.items()]
-    tables.print_rows([[f"audit: % of {CHANGED} changed labels in the first {CHANGED} rows", *columns], *rows])
+    tables.print_rows(
+        [[f"audit: % of {CHANGED} changed labels in the first {CHANGED} rows", *columns], *rows]
+    )
 
 
 if __name__ == "__main__":

@@ -42,7 +42,9 @@ def main(model: str, *files: str) -> None:
     encoder = SentenceTransformer(model, device="cpu")
     with torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported()):
         texts = [row["text"] for row in read(files[0])]
-        vectors = encoder.encode(texts, prompt="query: " if "/e5-" in model else None, normalize_embeddings=True)
+        vectors = encoder.encode(
+            texts, prompt="query: " if "/e5-" in model else None, normalize_embeddings=True
+        )
 
     rankings: dict[str, list[list[int]]] = {}
     search_started: dict[str, float] = {}

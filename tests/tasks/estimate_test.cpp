@@ -95,5 +95,55 @@ TEST(Estimate, HoldsTheCorrelationOfThePopulation) {
   EXPECT_GE(share, 0.9);
 }
 
+Estimate accuracy_difference(int rows, int gained, int lost) {
+  std::vector<Hits> first;
+  std::vector<Hits> second;
+  for (int row = 0; row < rows; ++row) {
+    first.push_back({1, 1, row < lost ? 0.0 : 1.0});
+    second.push_back({1, 1, row >= lost && row < lost + gained ? 0.0 : 1.0});
+  }
+  return f1_difference("accuracy", first, second);
+}
+
+// Bonett and Price's formula gives 8/102 -+ 1.96 sqrt(16/102 - (8/102)^2) / sqrt(102).
+TEST(Difference, OfAccuraciesHasBonettAndPricesInterval) {
+  const Estimate difference = accuracy_difference(100, 11, 3);
+  EXPECT_NEAR(difference.value, 0.08, 1e-12);
+  EXPECT_NEAR(difference.low, 0.0031, 1e-4);
+  EXPECT_NEAR(difference.high, 0.1538, 1e-4);
+}
+
+// As by the exact sign test, five rows that all go one way may be luck, and six are not.
+TEST(Difference, AFewRowsProveNothing) {
+  EXPECT_LT(accuracy_difference(1000, 5, 0).low, 0);
+  EXPECT_GT(accuracy_difference(1000, 6, 0).low, 0);
+  EXPECT_GT(accuracy_difference(3, 0, 0).high, 0.5);
+}
+
+// The second model also misses a tenth of what the first finds. Their recalls are 0.8 and 0.72, and each adds
+// 0.3 wrong labels to a row's two.
+TEST(Difference, OfF1sHoldsTheTruthAndIsNarrowerThanEitherInterval) {
+  Draws draws;
+  std::vector<Hits> first;
+  const auto once = [&] {
+    first.clear();
+    std::vector<Hits> second;
+    for (int row = 0; row < 200; ++row) {
+      first.push_back({2, draws.uniform() < 0.3 ? 1.0 : 0.0});
+      second.push_back(first.back());
+      for (int label = 0; label < 2; ++label) {
+        const double luck = draws.uniform();
+        if (luck < 0.8) first.back() += {0, 1, 1};
+        if (luck < 0.72) second.back() += {0, 1, 1};
+      }
+    }
+    return f1_difference("f1", first, second);
+  };
+  EXPECT_NEAR(share_that_holds(3.2 / 3.9 - 2.88 / 3.74, 1000, once), 0.96, 0.025);
+  const Estimate difference = once();
+  const Estimate alone = f1_estimate("f1", first);
+  EXPECT_LT(difference.high - difference.low, alone.high - alone.low);
+}
+
 }  // namespace
 }  // namespace levin::tasks

@@ -31,10 +31,10 @@ void standardize(Matrix& scores, bool is_multi_label) {
   }
 }
 
-// Each label's log odds among the other texts, and a constant of each sign, since no weight is negative.
-void add_base_rates(std::vector<Matrix>& scores, std::span<const std::vector<int>> labels) {
+// Each label's log odds among the other texts.
+Matrix base_rates(std::span<const std::vector<int>> labels, std::size_t columns) {
   const std::size_t texts = labels.size();
-  std::vector<float> counts(scores.front().columns());
+  std::vector<float> counts(columns);
   for (const std::vector<int>& own : labels) {
     for (const int id : own) ++counts[id];
   }
@@ -44,10 +44,15 @@ void add_base_rates(std::vector<Matrix>& scores, std::span<const std::vector<int
     for (const int id : labels[text]) --odds[text][id];
     for (float& count : odds[text]) count = std::log((count + 1) / (static_cast<float>(texts) - count));
   }
-  scores.push_back(std::move(odds));
+  return odds;
+}
+
+// A bias of each sign, since no weight is negative.
+void add_biases(std::vector<Matrix>& scores) {
   for (const float sign : {1.0F, -1.0F}) {
-    Matrix& constant = scores.emplace_back(texts, counts.size());
-    for (std::size_t text = 0; text < texts; ++text) std::ranges::fill(constant[text], sign);
+    Matrix bias(scores.front().rows(), scores.front().columns());
+    for (std::size_t text = 0; text < bias.rows(); ++text) std::ranges::fill(bias[text], sign);
+    scores.push_back(std::move(bias));
   }
 }
 
@@ -163,7 +168,8 @@ Matrix blend(std::vector<Matrix> scores, std::span<const std::vector<int>> label
   Matrix chances(labels.size(), scores.front().columns());
   if (chances.values().empty()) return chances;
   for (Matrix& each : scores) standardize(each, is_multi_label);
-  if (is_multi_label) add_base_rates(scores, labels);
+  scores.push_back(base_rates(labels, chances.columns()));
+  if (is_multi_label) add_biases(scores);
   const Blend model{scores, labels, is_multi_label};
   const Weights weights = model.fit();
   for (std::size_t text = 0; text < labels.size(); ++text)

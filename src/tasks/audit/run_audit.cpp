@@ -21,6 +21,9 @@ std::optional<RunAudit> RunAudit::of(const Task& task, const FinetuneOptions& op
     audit.excuse_ = fmt::format("The table has over {} rows.", kMostRows);
   } else if (std::ranges::any_of(rows, [&](const AuditRow& row) { return start.seen.contains(row.text); })) {
     audit.excuse_ = "The starting model has trained on some of the rows, and would repeat their labels.";
+  } else if (!start.seen.is_whole()) {
+    audit.excuse_ =
+        "The starting model was fine-tuned on rows that are not known, and may repeat their labels.";
   } else {
     audit.encoder_ = start.model;
   }

@@ -9,7 +9,6 @@
 #include <unordered_map>
 
 #include "tasks/audit/opinions.hpp"
-#include "tasks/driver/report_parts.hpp"
 #include "tasks/inference/seen_rows.hpp"
 #include "tasks/tables/fields.hpp"
 
@@ -31,6 +30,21 @@ double doubt_of(const Opinion& opinion, bool is_multi_label) {
   return doubt;
 }
 
+// Whether the texts predict their labels better than the labels' `counts` alone do, by more than luck would.
+bool is_telling(std::span<const Opinion> opinions, std::span<const double> counts) {
+  constexpr double kLeastEvidence = 5;  // The logarithm of a likelihood ratio.
+  constexpr double kFloor = 0.01;       // Bounds what one wrong label can cost.
+  double texts = 0;
+  for (std::size_t row = 0; row < opinions.size(); ++row) texts += opinions[row].original == row ? 1 : 0;
+  double evidence = 0;
+  for (std::size_t row = 0; row < opinions.size(); ++row) {
+    if (opinions[row].original != row) continue;
+    for (const auto& [id, chance] : opinions[row].own)
+      evidence += std::log((chance + kFloor) / (counts[id] / texts + kFloor));
+  }
+  return evidence > kLeastEvidence;
+}
+
 class SuspectFinder {
  public:
   SuspectFinder(const AuditTable& table, std::vector<Opinion> opinions)
@@ -46,6 +60,7 @@ class SuspectFinder {
         counts_[id] += original == row ? 1 : 0;
       }
     }
+    can_judge_labels_ = is_telling(opinions_, counts_);
     for (const AuditRow& row : table.validation) validation_.try_emplace(row_hash(row.text), row.row);
   }
 
@@ -64,7 +79,8 @@ class SuspectFinder {
       add(SuspectKind::conflict, doubt, other.row).suggested =
           names_of(table_.is_multi_label ? suggested : std::vector{likeliest(opinion)});
     } else {
-      if (suggested != row.labels) add(SuspectKind::label, doubt).suggested = names_of(suggested);
+      if (can_judge_labels_ && suggested != row.labels)
+        add(SuspectKind::label, doubt).suggested = names_of(suggested);
       if (opinion.original != index) add(SuspectKind::duplicate, kDuplicateScore, original.row);
     }
     if (opinion.remoteness > kRemoteDeviations) add(SuspectKind::outlier, outlier_score(opinion.remoteness));
@@ -73,24 +89,7 @@ class SuspectFinder {
       add(SuspectKind::leak, 1, found->second);
   }
 
-  /// For classes. Where the texts say little of their labels, few wrong ones can be found.
-  std::vector<std::string> warnings() const {
-    if (table_.is_multi_label) return {};
-    double texts = 0;
-    double right = 0;
-    for (std::size_t row = 0; row < opinions_.size(); ++row) {
-      const Opinion& opinion = opinions_[row];
-      if (opinion.original != row) continue;
-      ++texts;
-      right += opinion.others.empty() || opinion.own.front().chance > opinion.others.front().chance ? 1 : 0;
-    }
-    const double commonest = std::ranges::max(counts_);
-    if (right > commonest + std::sqrt(commonest * (1 - commonest / texts))) return {};
-    return {
-        fmt::format("the other rows predict only {} of the labels, where the commonest class has {}. So "
-                    "wrong labels may go unnoticed",
-                    percent(right / texts), percent(commonest / texts))};
-  }
+  bool can_judge_labels() const { return can_judge_labels_; }
 
  private:
   static int likeliest(const Opinion& opinion) {
@@ -137,10 +136,11 @@ class SuspectFinder {
 
   const AuditTable& table_;
   std::vector<Opinion> opinions_;
+  bool can_judge_labels_ = false;
   std::vector<double> sums_;    // For each label, of the chances that its different texts give it,
   std::vector<double> counts_;  // and their number.
-  std::unordered_map<std::size_t, std::size_t>
-      dissenters_;  // For an original, its first copy with other labels.
+  // For an original row, its first copy with other labels.
+  std::unordered_map<std::size_t, std::size_t> dissenters_;
   std::unordered_map<std::uint64_t, std::int64_t> validation_;  // The first row of each text.
 };
 
@@ -168,8 +168,10 @@ Audit find_suspects(const AuditTable& table, const AuditEncoder& encoder) {
   const SuspectFinder finder(table, opinions_of(table, encoder));
   Audit audit{.rows = std::ssize(table.rows),
               .is_multi_label = table.is_multi_label,
-              .value_labels = table.head.value_labels,
-              .warnings = finder.warnings()};
+              .value_labels = table.head.value_labels};
+  if (!finder.can_judge_labels())
+    audit.warnings.emplace_back(
+        "the texts say too little of their labels for wrong ones to be found; more rows may help");
   for (std::size_t row = 0; row < table.rows.size(); ++row) finder.add_findings(row, audit.suspects);
   std::ranges::stable_sort(audit.suspects, std::greater(), &Suspect::score);
   audit.summary = summary_of(audit);
