@@ -63,7 +63,7 @@ def timed(program: Path, *words: object) -> tuple[Any, Figures]:
 
 
 def run_peer(model: str, files: list[Path], changes: list[set[int]]) -> Figures:
-    """The share that each of its settings finds, for each seed. Its seconds are for one table and one setting."""
+    """The share that each setting finds for each seed, and the seconds for one seed and one setting."""
     script = quality.BENCH / "quality_audit_peer.py"
     result, whole = timed(Path(sys.executable), script, model, *files)
     figures = {

@@ -19,12 +19,17 @@ using Cells = std::vector<std::string>;
 
 std::string cell_of(const Cells& labels) { return fmt::format("{}", fmt::join(labels, ",")); }
 
+std::string lines_of(const Cells& labels) {
+  return labels.empty() ? "no label" : fmt::format("{}", fmt::join(labels, "\n"));
+}
+
 std::string finding_of(const Suspect& suspect) {
+  const std::string suggestion = "suggested: " + lines_of(suspect.suggested.value_or(Cells()));
   const std::int64_t other = suspect.other_row.value_or(0);
   switch (suspect.kind) {
-    case SuspectKind::label: return "doubtful label";
+    case SuspectKind::label: return suggestion;
     case SuspectKind::duplicate: return fmt::format("duplicate of row {}", other);
-    case SuspectKind::conflict: return fmt::format("conflict with row {}", other);
+    case SuspectKind::conflict: return fmt::format("conflict with row {}\n{}", other, suggestion);
     case SuspectKind::outlier: return "outlier";
     case SuspectKind::leak: return fmt::format("also validation row {}", other);
   }
@@ -76,10 +81,9 @@ JsonValue Audit::to_json(const Suspect& suspect) const {
 }
 
 ReportSection section_of(const Audit& audit, std::size_t most) {
-  const auto lines = [](const Cells& labels) { return fmt::format("{}", fmt::join(labels, "\n")); };
   ReportSection section{.title = kSuspectsTitle,
                         .text = audit.summary,
-                        .header = {"row", "line", "finding", "text", "label", "suggested", "score"}};
+                        .header = {"row", "line", "text", "label", "finding", "score"}};
   if (!audit.suspects.empty())
     section.text +=
         " A suggestion comes from a model that never saw the row. Rows count from 0, and lines from 1.";
@@ -87,9 +91,9 @@ ReportSection section_of(const Audit& audit, std::size_t most) {
     section.text += fmt::format(" Here are the first {}, and levin audit lists all.", most);
   for (const std::string& warning : audit.warnings) section.text += "\nWarning: " + warning + '.';
   for (const Suspect& suspect : std::span(audit.suspects).first(std::min(most, audit.suspects.size()))) {
-    section.rows.push_back({std::to_string(suspect.row), std::to_string(suspect.line), finding_of(suspect),
-                            shortened(suspect.text), lines(suspect.labels),
-                            lines(suspect.suggested.value_or(Cells())), figure(suspect.score)});
+    section.rows.push_back({std::to_string(suspect.row), std::to_string(suspect.line),
+                            shortened(suspect.text), lines_of(suspect.labels), finding_of(suspect),
+                            figure(suspect.score)});
   }
   return section;
 }
