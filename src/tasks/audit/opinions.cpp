@@ -1,7 +1,6 @@
 // Three models score each text: a kernel ridge regression on the vectors, another on the words, and the
-// cosine to each label's mean vector. Each has a closed form for leaving one text out. So every text is
-// judged by all the others, where cross-validation would spare a fold of them and fit each model several
-// times.
+// distance to each label's mean vector. Each has a closed form for leaving one text out. So every text is
+// judged by all the others, where cross-validation would hold a fold back and fit each model several times.
 
 #include "tasks/audit/opinions.hpp"
 
@@ -113,6 +112,29 @@ struct BlockLabels {
   std::map<int, int> places;
 };
 
+/// Of the vectors of a label's texts.
+class Mean {
+ public:
+  explicit Mean(std::size_t width) : sum_(width) {}
+
+  void add(std::span<const float> vector, float share) {
+    add_scaled(sum_, share, vector);
+    count_ += share;
+    squared_length_ = dot(sum_, sum_);
+  }
+
+  /// Minus half of the squared distance, but for a term that all labels share.
+  float nearness(std::span<const float> vector) const {
+    const float count = std::max(count_, 1.0F);
+    return (dot(vector, sum_) - squared_length_ / (2 * count)) / count;
+  }
+
+ private:
+  std::vector<float> sum_;
+  float count_ = 0;
+  float squared_length_ = 0;  // Of the sum.
+};
+
 class Judge {
  public:
   Judge(const AuditTable& table, const AuditEncoder& encoder)
@@ -120,12 +142,11 @@ class Judge {
         texts_(table),
         vectors_(unit_vectors(encoder(texts_.all))),
         directions_(directions_of(vectors_)),
-        label_sums_(table.head.labels.size(), vectors_.columns()),
+        means_(table.head.labels.size(), Mean(vectors_.columns())),
         threads_(encoder.options.run.accelerator.threads > 0 ? encoder.options.run.accelerator.threads
                                                              : usable_cores()) {
     for (std::size_t text = 0; text < texts_.all.size(); ++text) {
-      for (const auto& [id, share] : shares_of(texts_.rows[text]))
-        add_scaled(label_sums_[id], share, directions_[text]);
+      for (const auto& [id, share] : shares_of(texts_.rows[text])) means_[id].add(directions_[text], share);
     }
   }
 
@@ -154,7 +175,7 @@ class Judge {
     const Matrix chances =
         blend({ridge_scores(gaussian_kernel(vectors, threads_), kVectorPenalty, targets, count, threads_),
                ridge_scores(rows_and_columns(words, places), kWordPenalty, targets, count, threads_),
-               cosines_to_means(groups, labels)},
+               nearness_to_means(groups, labels)},
               given, table_.is_multi_label);
 
     const std::vector<float> remoteness = remoteness_of(vectors, threads_);
@@ -193,29 +214,21 @@ class Judge {
   }
 
   // The means are of the whole table, less the group itself.
-  Matrix cosines_to_means(std::span<const Group> groups, const BlockLabels& labels) const {
-    const Matrix sums = label_sums_.rows_at(Indices(labels.ids.begin(), labels.ids.end()));
-    Matrix means = sums;
-    means.normalize();
-    Matrix cosines(groups.size(), means.rows());
+  Matrix nearness_to_means(std::span<const Group> groups, const BlockLabels& labels) const {
+    Matrix scores(groups.size(), labels.ids.size());
     for (std::size_t i = 0; i < groups.size(); ++i) {
-      const std::span direction = directions_[groups[i].texts.front()];
-      for (std::size_t place = 0; place < means.rows(); ++place)
-        cosines[i][place] = dot(direction, means[place]);
-      std::map<std::size_t, Matrix> own_sums;
+      std::map<int, Mean> own_means;
       for (const std::size_t text : groups[i].texts) {
-        for (const auto& [id, share] : shares_of(texts_.rows[text])) {
-          const std::size_t place = labels.places.at(id);
-          Matrix& sum = own_sums.try_emplace(place, sums.rows_at({&place, 1})).first->second;
-          add_scaled(sum[0], -share, directions_[text]);
-        }
+        for (const auto& [id, share] : shares_of(texts_.rows[text]))
+          own_means.try_emplace(id, means_[id]).first->second.add(directions_[text], -share);
       }
-      for (auto& [place, sum] : own_sums) {
-        sum.normalize();
-        cosines[i][place] = dot(direction, sum[0]);
+      for (std::size_t place = 0; place < labels.ids.size(); ++place) {
+        const auto own = own_means.find(labels.ids[place]);
+        const Mean& mean = own == own_means.end() ? means_[labels.ids[place]] : own->second;
+        scores[i][place] = mean.nearness(directions_[groups[i].texts.front()]);
       }
     }
-    return cosines;
+    return scores;
   }
 
   static void set_chances(const std::vector<int>& own, std::span<const float> chances,
@@ -232,9 +245,9 @@ class Judge {
 
   const AuditTable& table_;
   Texts texts_;
-  Matrix vectors_;     // [texts, width], each of length 1.
-  Matrix directions_;  // The same, from their mean.
-  Matrix label_sums_;  // [labels, width], of the directions.
+  Matrix vectors_;           // [texts, width], each of length 1.
+  Matrix directions_;        // The same, from their mean.
+  std::vector<Mean> means_;  // Of the directions, by label.
   ThreadPool threads_;
 };
 

@@ -24,7 +24,7 @@ std::string lines_of(const Cells& labels) {
 }
 
 std::string finding_of(const Suspect& suspect) {
-  const std::string suggestion = "suggested: " + lines_of(suspect.suggested.value_or(Cells()));
+  std::string suggestion = "suggested: " + lines_of(suspect.suggested.value_or(Cells()));
   const std::int64_t other = suspect.other_row.value_or(0);
   switch (suspect.kind) {
     case SuspectKind::label: return suggestion;

@@ -32,6 +32,7 @@ void divide(const Matrix& vectors, Indices rows, std::size_t most, std::vector<I
   }
   const std::vector<float> places = principal_component(vectors.rows_at(rows));
   std::vector<std::pair<float, std::size_t>> order;
+  order.reserve(rows.size());
   for (std::size_t i = 0; i < rows.size(); ++i) order.emplace_back(places[i], rows[i]);
   std::ranges::sort(order);
   for (std::size_t i = 0; i < rows.size(); ++i) rows[i] = order[i].second;

@@ -117,7 +117,7 @@ std::vector<float> LinearHead::logits(const Array& features) const {
 
 Model frozen_encoder(const models::SavedModel& start) {
   Parameters parameters;
-  const FrozenEncoder encoder{{parameters.root(), start.config, 1, {}, Pooling::mean}};
+  FrozenEncoder encoder{{parameters.root(), start.config, 1, {}, Pooling::mean}};
   start.load_into(parameters);
   return encoder;
 }
