@@ -31,11 +31,9 @@ double doubt_of(const Opinion& opinion, bool is_multi_label) {
 }
 
 // Whether the texts predict their labels better than the labels' `counts` alone do, by more than luck would.
-bool is_telling(std::span<const Opinion> opinions, std::span<const double> counts) {
+bool is_telling(std::span<const Opinion> opinions, std::span<const double> counts, double texts) {
   constexpr double kLeastEvidence = 5;  // The logarithm of a likelihood ratio.
   constexpr double kFloor = 0.01;       // Bounds what one wrong label can cost.
-  double texts = 0;
-  for (std::size_t row = 0; row < opinions.size(); ++row) texts += opinions[row].original == row ? 1 : 0;
   double evidence = 0;
   for (std::size_t row = 0; row < opinions.size(); ++row) {
     if (opinions[row].original != row) continue;
@@ -54,13 +52,14 @@ class SuspectFinder {
         counts_(sums_.size()) {
     for (std::size_t row = 0; row < opinions_.size(); ++row) {
       const std::size_t original = opinions_[row].original;
+      texts_ += original == row ? 1 : 0;
       if (table.rows[row].labels != table.rows[original].labels) dissenters_.try_emplace(original, row);
       for (const auto& [id, chance] : opinions_[row].own) {
         sums_[id] += original == row ? chance : 0;
         counts_[id] += original == row ? 1 : 0;
       }
     }
-    can_judge_labels_ = is_telling(opinions_, counts_);
+    can_judge_labels_ = is_telling(opinions_, counts_, texts_);
     for (const AuditRow& row : table.validation) validation_.try_emplace(row_hash(row.text), row.row);
   }
 
@@ -100,10 +99,13 @@ class SuspectFinder {
   }
 
   // All rows of a rare or a hard label get low chances, so a doubtful one must also be low among its own.
+  // Among several labels, many a right one is unlikely, so the text must also make it rarer than it is.
   bool is_doubtful(const LabelChance& own) const {
     const double others = counts_[own.label] - 1;
-    return own.chance < kDoubtfulChance &&
-           (others < 1 || 2 * own.chance < (sums_[own.label] - own.chance) / others);
+    if (own.chance >= kDoubtfulChance) return false;
+    if (others < 1) return true;
+    if (table_.is_multi_label && own.chance >= others / texts_) return false;
+    return 2 * own.chance < (sums_[own.label] - own.chance) / others;
   }
 
   // The row's own labels, unless one is doubtful or plainly missing.
@@ -136,6 +138,7 @@ class SuspectFinder {
 
   const AuditTable& table_;
   std::vector<Opinion> opinions_;
+  double texts_ = 0;  // The rows that are no copies.
   bool can_judge_labels_ = false;
   std::vector<double> sums_;    // For each label, of the chances that its different texts give it,
   std::vector<double> counts_;  // and their number.
