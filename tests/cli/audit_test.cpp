@@ -68,7 +68,8 @@ class AuditCommand : public FieldCase {
   std::string section_in(const std::string& page) const {
     const std::string html = read_file(folder / page);
     const std::size_t start = html.find("<h2>Suspect rows");
-    return start == html.npos ? "" : html.substr(start, html.find("</section>", start) - start);
+    const std::size_t end = std::min(html.find("</table>", start), html.find("</section>", start));
+    return start == html.npos ? "" : html.substr(start, end - start);
   }
 
   Words audit{"audit", "--model", model, "--input", "t.csv"};

@@ -378,6 +378,21 @@ TEST_F(RunFolder, TheReportHasCurvesAndKeepsTextAsText) {
   }
 }
 
+TEST_F(RunFolder, AModelsReportOpensWithItsSectionsAndKeepsTextAsText) {
+  const std::string markup = "\"><script>";
+  job.fit();
+  write_model_report(output, markup,
+                     {{.title = "Verdict",
+                       .items = {markup},
+                       .bars = {{markup, {0.25, std::pair(-1.0, 0.5), markup}}},
+                       .plot = {markup, markup, {{1, {.value = 2, .text = markup}}, {std::nan(""), {}}}}}});
+  const std::string html = read_file(output / "report.html");
+  EXPECT_THAT(html, AllOf(Not(HasSubstr("<script")), Not(HasSubstr("nan")), HasSubstr("width: 25.0%"),
+                          HasSubstr("left: 0.0%; right: 50.0%")));
+  EXPECT_LT(html.find("<h2>Verdict"), html.find("<h2>Result"));
+  EXPECT_EQ(html.rfind("<h2>"), html.find("<h2>Curves"));
+}
+
 TEST(Printing, ProgressIsPlainLinesOffATerminalAndABarOnOne) {
   PointJob job;
   std::ostringstream bar;

@@ -30,14 +30,15 @@ std::optional<RunAudit> RunAudit::of(const Task& task, const FinetuneOptions& op
   return audit;
 }
 
-ReportSection RunAudit::section(const Task& task, const TunedModels& models) const {
+RunAudit::Findings RunAudit::findings(const Task& task, const TunedModels& models) const {
   constexpr std::size_t kShown = 100;
   if (!encoder_)
-    return {.title = kSuspectsTitle, .text = excuse_ + " To find suspect rows, run levin audit."};
+    return {{.title = kSuspectsTitle, .text = excuse_ + " To find suspect rows, run levin audit."}};
   AuditEncoder encoder{*encoder_, models.inference, task.known_features(),
                        models.validated.head.sequence_length};
   encoder.options.on_warning = [](const std::string& /*told_by_the_run*/) {};
-  return section_of(find_suspects(table_, encoder), kShown);
+  const Audit audit = find_suspects(table_, encoder);
+  return {section_of(audit, kShown), std::ranges::count(audit.suspects, SuspectKind::label, &Suspect::kind)};
 }
 
 }  // namespace levin::tasks

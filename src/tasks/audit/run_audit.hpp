@@ -14,7 +14,11 @@ class RunAudit {
   static std::optional<RunAudit> of(const Task& task, const FinetuneOptions& options,
                                     const StartingModel& start);
 
-  ReportSection section(const Task& task, const TunedModels& models) const;
+  struct Findings {
+    ReportSection section;
+    std::int64_t doubtful_labels = 0;
+  };
+  Findings findings(const Task& task, const TunedModels& models) const;
 
  private:
   explicit RunAudit(AuditTable table) : table_(std::move(table)) {}

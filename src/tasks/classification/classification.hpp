@@ -14,6 +14,7 @@ class Classification : public RowTask<LabelledText> {
 
   void read_data(RunSettings& settings) override;
   bool classifies_single_texts() const override { return !data().has_pairs(); }
+  Purpose purpose() const override;
   std::optional<AuditTable> audit_table(std::size_t most_rows) const override;
   EncoderChoice choose_encoder(Language language, const EncoderLoader& load,
                                const TrainingOptions& training) override;

@@ -130,7 +130,9 @@ Assessment Classification::assess(const TunedModels& models) const {
   }
   const Baseline baseline = baseline_of(judged, folds_, models.inference.stop);
   return conclude({validation, baseline, summary_of(validation, baseline, !folds_.empty()),
-                   report_sections(validation, judged, outcomes)});
+                   report_sections(validation, judged, outcomes, calibrates_), advice_on(judged, outcomes)});
 }
+
+Purpose Classification::purpose() const { return purpose_of(data()); }
 
 }  // namespace levin::tasks

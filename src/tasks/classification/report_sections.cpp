@@ -4,32 +4,25 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 #include "tasks/driver/report_parts.hpp"
+#include "tasks/driver/report_pictures.hpp"
 
 namespace levin::tasks {
 namespace {
 
-ReportSection confused_pairs(const TaskData& data, std::span<const Outcome> outcomes) {
+ConfusionCounts confusions_of(const TaskData& data, std::span<const Outcome> outcomes) {
+  ConfusionCounts confusions(data.head.labels);
+  for (std::size_t i = 0; i < outcomes.size(); ++i)
+    confusions.add(static_cast<int>(data.validation[i].target), static_cast<int>(outcomes[i].prediction));
+  return confusions;
+}
+
+// The matrix of two classes has said it all.
+ReportSection confused_pairs(const TaskData& data, const ConfusionCounts& confusions) {
   constexpr std::size_t kShown = 15;
-  struct Pair {
-    int first = 0, second = 0;
-    int forth = 0, back = 0;
-  };
-  std::map<std::pair<int, int>, Pair> by_classes;
-  for (std::size_t i = 0; i < outcomes.size(); ++i) {
-    const auto truth = static_cast<int>(data.validation[i].target);
-    const auto given = static_cast<int>(outcomes[i].prediction);
-    if (truth == given) continue;
-    Pair& pair = by_classes.try_emplace(std::minmax(truth, given), Pair{truth, given}).first->second;
-    ++(pair.first == truth ? pair.forth : pair.back);
-  }
-  std::vector<Pair> pairs;
-  pairs.reserve(by_classes.size());
-  for (const auto& [classes, pair] : by_classes)
-    pairs.push_back(pair.forth >= pair.back ? pair : Pair{pair.second, pair.first, pair.back, pair.forth});
-  std::ranges::stable_sort(pairs, std::greater(), [](const Pair& pair) { return pair.forth + pair.back; });
+  if (data.outputs() == 2) return {};
+  std::vector pairs = confusions.pairs();
   pairs.resize(std::min(pairs.size(), kShown));
 
   ReportSection section{.title = "Most confused classes",
@@ -61,45 +54,85 @@ ReportSection worst_mistakes(const TaskData& data, std::span<const Outcome> outc
   return mistakes.section();
 }
 
+// The answers that have at least some score.
+struct Kept {
+  double threshold = 0;
+  int rows = 0;
+  int mistakes = 0;
+
+  double accuracy() const { return 1 - mistakes / static_cast<double>(rows); }
+};
+
+// The first has all answers.
+std::vector<Kept> kept_by_threshold(const TaskData& data, std::span<const Outcome> outcomes) {
+  std::vector<Kept> all;
+  for (const double threshold : {0.0, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99}) {
+    Kept kept{threshold};
+    for (std::size_t i = 0; i < outcomes.size(); ++i) {
+      if (outcomes[i].score < threshold) continue;
+      ++kept.rows;
+      kept.mistakes += outcomes[i].prediction == data.validation[i].target ? 0 : 1;
+    }
+    if (kept.rows > 0 && (all.empty() || kept.rows < all.back().rows)) all.push_back(kept);
+  }
+  return all;
+}
+
 ReportSection thresholds(const TaskData& data, std::span<const Outcome> outcomes) {
   ReportSection section{
       .title = "Thresholds",
       .text = "What is left if answers with a lower score are set aside, as for a person to check.",
       .header = {"least score", "rows kept", "share kept", "accuracy"}};
-  int kept_before = -1;
-  for (const double threshold : {0.0, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99}) {
-    int kept = 0;
-    double right = 0;
-    for (std::size_t i = 0; i < outcomes.size(); ++i) {
-      if (outcomes[i].score < threshold) continue;
-      ++kept;
-      right += outcomes[i].prediction == data.validation[i].target ? 1 : 0;
-    }
-    if (kept == 0 || kept == std::exchange(kept_before, kept)) continue;
-    section.rows.push_back({fmt::format("{:.2f}", threshold), std::to_string(kept),
-                            percent(kept / static_cast<double>(outcomes.size())), percent(right / kept)});
+  for (const Kept& kept : kept_by_threshold(data, outcomes)) {
+    section.rows.push_back({fmt::format("{:.2f}", kept.threshold), std::to_string(kept.rows),
+                            percent(kept.rows / static_cast<double>(outcomes.size())),
+                            percent(kept.accuracy())});
   }
   return section;
 }
 
-ReportSection confusion_matrix(const Evaluation& validation) {
-  constexpr std::size_t kMostColumns = 20;
+ReportSection calibration(const TaskData& data, std::span<const Outcome> outcomes, bool is_calibrated) {
+  ScoreBins bins;
+  for (std::size_t i = 0; i < outcomes.size(); ++i)
+    bins.add(outcomes[i].score, outcomes[i].prediction == data.validation[i].target);
+  ReportSection section = bins.section("answer", "answers");
+  if (is_calibrated)
+    section.text += " The scores were scaled to fit these same rows, so new rows may fit less well.";
+  return section;
+}
+
+ReportSection labels_by_prediction(const TaskData& data, std::span<const Outcome> outcomes) {
+  constexpr std::size_t kMostPoints = 500;
   ReportSection section{
-      .title = "Confusion matrix",
-      .text = "Validation examples, with a row for each true class and a column for each predicted one.",
-      .header = {""},
-      .shaded = true};
-  if (validation.classes.size() > kMostColumns) return section;
-  for (std::size_t id = 0; id < validation.classes.size(); ++id) {
-    section.header.push_back(validation.classes[id].name);
-    section.rows.push_back({validation.classes[id].name});
-    for (const std::int64_t count : validation.confusion[id])
-      section.rows.back().push_back(std::to_string(count));
+      .title = "Predictions and labels",
+      .text = "Each point is a validation row. Those of a perfect model would lie on the dashed line.",
+      .plot = {.x_title = "prediction", .y_title = "label"}};
+  const std::size_t stride = outcomes.size() / (kMostPoints + 1) + 1;
+  if (stride > 1) section.text += fmt::format(" One row in {} is shown.", stride);
+  for (std::size_t i = 0; i < outcomes.size(); i += stride) {
+    const LabelledText& row = data.validation[i];
+    section.plot.points.push_back(
+        {outcomes[i].prediction, {.value = row.target, .text = fmt::format("line {}", row.line)}});
   }
   return section;
 }
 
 }  // namespace
+
+Purpose purpose_of(const TaskData& data) {
+  const models::HeadInfo& head = data.head;
+  std::string input = text_in(head.text_columns);
+  if (data.has_pairs()) input = "a pair of texts, in the columns " + named(head.text_columns);
+  if (!data.is_regression())
+    return {"Classifier", fmt::format("This model reads {}, and gives one of {}.", input,
+                                      some_named(head.labels, "class", "classes"))};
+  const auto [least, most] = std::ranges::minmax(data.train, {}, &LabelledText::target);
+  return {
+      "Regression model",
+      fmt::format(
+          R"(This model reads {}, and predicts the number "{}". In its training rows, that goes from {:g} to {:g}.)",
+          input, head.label_column, least.target, most.target)};
+}
 
 std::string summary_of(const Evaluation& validation, const Baseline& baseline, bool is_cross_validated) {
   if (validation.classes.empty()) {
@@ -115,16 +148,45 @@ std::string summary_of(const Evaluation& validation, const Baseline& baseline, b
 }
 
 std::vector<ReportSection> report_sections(const Evaluation& validation, const TaskData& data,
-                                           std::span<const Outcome> outcomes) {
-  std::vector<ReportSection> sections{worst_mistakes(data, outcomes)};
-  if (!data.is_regression()) {
-    sections.insert(sections.begin(), confused_pairs(data, outcomes));
-    sections.insert(sections.end(),
-                    {thresholds(data, outcomes), confusion_matrix(validation),
-                     figures_by_class("Classes", {"class", "training rows", "validation rows"},
-                                      validation.classes, data.class_sizes())});
+                                           std::span<const Outcome> outcomes, bool is_calibrated) {
+  if (data.is_regression()) return {labels_by_prediction(data, outcomes), worst_mistakes(data, outcomes)};
+  const ConfusionCounts confusions = confusions_of(data, outcomes);
+  return {confusions.section("It counts rows."),
+          calibration(data, outcomes, is_calibrated),
+          confused_pairs(data, confusions),
+          worst_mistakes(data, outcomes),
+          thresholds(data, outcomes),
+          figures_by_class("Classes", {"class", "training rows", "validation rows"}, validation.classes,
+                           data.class_sizes())};
+}
+
+std::vector<std::string> advice_on(const TaskData& data, std::span<const Outcome> outcomes) {
+  constexpr int kEnoughMistakes = 5;
+  constexpr int kEnoughForAPair = 3;
+  if (data.is_regression()) return {};
+  const std::vector<Kept> by_threshold = kept_by_threshold(data, outcomes);
+  if (by_threshold.empty() || by_threshold.front().mistakes < kEnoughMistakes) return {};
+  const Kept& all = by_threshold.front();
+
+  std::vector<std::string> advice;
+  const auto [first, second, forth, back] = confusions_of(data, outcomes).pairs().front();
+  if (data.outputs() > 2 && forth + back >= kEnoughForAPair) {
+    advice.push_back(fmt::format(
+        "Give {} clearer rows, or merge them. Taking one for the other makes {} of the {} mistakes.",
+        named(std::vector{data.head.labels[first], data.head.labels[second]}), forth + back, all.mistakes));
   }
-  return sections;
+  // A threshold is worth its work if it halves the rate of mistakes, and leaves the model a third of the
+  // rows.
+  const auto kept = std::ranges::find_if(by_threshold, [&](const Kept& each) {
+    return 1 - each.accuracy() <= (1 - all.accuracy()) / 2 && 3 * each.rows >= all.rows;
+  });
+  if (kept != by_threshold.end()) {
+    advice.push_back(fmt::format(
+        "If mistakes are costly, have a person check the answers that score under {:.2f}. Here that is {} of "
+        "them, and {} of the others are right.",
+        kept->threshold, percent(1 - kept->rows / static_cast<double>(all.rows)), percent(kept->accuracy())));
+  }
+  return advice;
 }
 
 }  // namespace levin::tasks

@@ -34,16 +34,6 @@ std::string improving_warning(const TrainerOptions& used) {
   return "the model was still improving when training ended. Try " + more + " in another folder (`output`)";
 }
 
-// A report's reader may know options as flags or as members, so it has neither.
-std::string without_option_names(std::string text) {
-  for (std::size_t start = 0; (start = text.find(" (`", start)) != std::string::npos;) {
-    const std::size_t end = text.find("`)", start);
-    if (end == std::string::npos) break;
-    text.erase(start, end + 2 - start);
-  }
-  return text;
-}
-
 // A figure from a few classes must not pass for one of all.
 std::string unmeasured_classes(const Evaluation& validation) {
   std::vector<std::string> names;
@@ -230,22 +220,19 @@ void Finetuning::assess(const Tuning& tuning, FinetuneResult& result) {
   metrics_ = result.run.metrics;
   if (tuning.was_improving()) validation.warnings.push_back(improving_warning(tuning.trainer()));
 
-  ReportSection summary{.title = "Validation", .text = assessment.summary};
-  if (result.refit) summary.text += " The saved model then trained on these rows too.";
-  for (const std::string& warning : validation.warnings)
-    summary.text += "\nWarning: " + without_option_names(warning) + '.';
-  sections_ = std::move(assessment.sections);
-  if (audit_) sections_.insert(sections_.begin(), audit_->section(*task_, tuning.tuned_models()));
-  sections_.insert(sections_.begin(), std::move(summary));
+  const TunedModels models = tuning.tuned_models();
+  report_ = model_report({options_, *task_, models.saved.head, result, std::move(assessment.sections),
+                          std::move(assessment.advice),
+                          audit_ ? std::optional(audit_->findings(*task_, models)) : std::nullopt});
 }
 
 void Finetuning::write_report(std::vector<ReportSection> sections) const {
   const std::filesystem::path& output = options_.training.trainer.output;
   if (output.empty()) return;
-  sections.insert(sections.end(), sections_.begin(), sections_.end());
+  sections.insert(sections.begin(), report_.sections.begin(), report_.sections.end());
   seen_rows().write(output, sources(start_rows_file_));
   record_metrics(output, metrics_);
-  levin::write_report(output, sections, sources());
+  write_model_report(output, report_.title, sections, sources());
 }
 
 }  // namespace levin::tasks

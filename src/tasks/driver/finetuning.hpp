@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tasks/audit/run_audit.hpp"
+#include "tasks/driver/model_report.hpp"
 #include "tasks/driver/tuning.hpp"
 
 namespace levin::tasks {
@@ -55,7 +56,7 @@ class Finetuning {
   SeenRowsRecord start_rows_;  // It has no `after`.
   std::filesystem::path start_rows_file_;
   MetricValues metrics_;
-  std::vector<ReportSection> sections_;
+  ModelReport report_;
 };
 
 }  // namespace levin::tasks

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/number_text.hpp"
 #include "formats/utf8.hpp"
 
 namespace levin::tasks {
@@ -29,6 +30,31 @@ std::string shortened(std::string_view text) {
 
 std::string shortened(const Text& text) {
   return shortened(text.first) + (text.second ? '\n' + shortened(*text.second) : "");
+}
+
+std::string counted(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
+}
+
+std::string named(std::span<const std::string> names) {
+  std::string text;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (i > 0) text += i + 1 < names.size() ? ", " : " and ";
+    text += '"' + shortened(names[i]) + '"';
+  }
+  return text;
+}
+
+std::string some_named(std::span<const std::string> names, std::string_view one, std::string_view several) {
+  constexpr std::size_t kMostNames = 10;
+  const bool has_many = names.size() > kMostNames;
+  return fmt::format("{} {}{} {}", format_count(std::ssize(names)), names.size() == 1 ? one : several,
+                     has_many ? ", such as" : ":", named(has_many ? names.first(3) : names));
+}
+
+std::string text_in(const std::vector<std::string>& columns) {
+  if (columns.empty()) return "a text";
+  return fmt::format("the text in the column{} {}", columns.size() == 1 ? "" : "s", named(columns));
 }
 
 ReportSection figures_by_class(std::string title, std::vector<std::string> header,

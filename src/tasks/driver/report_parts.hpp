@@ -26,6 +26,18 @@ std::string estimate_summary(std::string_view metric, const Evaluation& validati
 std::string shortened(std::string_view text);
 std::string shortened(const Text& text);
 
+/// Such as "1 row" or "1,200 rows".
+std::string counted(std::int64_t count, std::string_view noun);
+
+/// Such as `"a", "b" and "c"`.
+std::string named(std::span<const std::string> names);
+
+/// Such as `2 classes: "no" and "yes"`, or `77 classes, such as "a", "b" and "c"`.
+std::string some_named(std::span<const std::string> names, std::string_view one, std::string_view several);
+
+/// Such as `the text in "title" and "body"`.
+std::string text_in(const std::vector<std::string>& columns);
+
 /// A row for each of `classes`, the weakest first. `training_counts` are in their order.
 ReportSection figures_by_class(std::string title, std::vector<std::string> header,
                                std::span<const ClassFigures> classes,

@@ -83,7 +83,19 @@ Guessing FileTask::resolve_guess(RunSettings& settings) {
   return settings.decide(decision::kWholeFile, true) ? Guessing::whole_file : Guessing::first_rows;
 }
 
+std::vector<std::string> FileTask::reading_notes() const {
+  std::vector<std::string> notes = reading_notes_;
+  std::ranges::copy(coverage_warnings_, std::back_inserter(notes));
+  return notes;
+}
+
 void FileTask::tell_of(const Reading& reading, const RunSettings& settings) {
+  // The task's purpose names the labels already.
+  const std::string labels = ": " + quoted_list(reading.head.labels);
+  std::ranges::copy_if(reading.notes, std::back_inserter(reading_notes_), [&](const std::string& note) {
+    return reading.head.labels.empty() || !note.ends_with(labels);
+  });
+  std::ranges::copy(reading.warnings, std::back_inserter(reading_notes_));
   for (const std::string& note : reading.notes) settings.say(note);
   warn(settings.options(), reading.warnings);
   skipped_rows_ += reading.skipped_rows;
@@ -146,7 +158,8 @@ void FileTask::watch_coverage(std::size_t rows, const std::function<Text(std::si
 
 Assessment FileTask::conclude(Assessment assessment) const {
   std::ranges::copy(coverage_warnings_, std::back_inserter(assessment.validation.warnings));
-  std::erase_if(assessment.sections, [](const ReportSection& section) { return section.rows.empty(); });
+  std::erase_if(assessment.sections,
+                [](const ReportSection& section) { return section.rows.empty() && !section.is_picture(); });
   return assessment;
 }
 

@@ -55,6 +55,7 @@ class FileTask : public Task {
   explicit FileTask(const FinetuneOptions& options) : options_(options) {}
 
   std::int64_t skipped_rows() const final { return skipped_rows_; }
+  std::vector<std::string> reading_notes() const final;
   const Division& division() const final { return division_; }
 
  protected:
@@ -78,7 +79,7 @@ class FileTask : public Task {
   void watch_coverage(std::size_t rows, const std::function<Text(std::size_t)>& text_of,
                       const Tokenizer& tokenizer);
 
-  /// Adds the warnings on the texts, and leaves out sections without rows.
+  /// Adds the warnings on the texts, and leaves out sections without rows or a picture.
   Assessment conclude(Assessment assessment) const;
 
   /// The metric of the validation's estimate.
@@ -96,6 +97,7 @@ class FileTask : public Task {
  private:
   const FinetuneOptions& options_;
   std::int64_t skipped_rows_ = 0;
+  std::vector<std::string> reading_notes_;
   std::vector<std::string> coverage_warnings_;
   Division division_;
 };
@@ -157,7 +159,9 @@ class RowTask : public FileTask {
     note_files(settings);
     watch_coverage(
         rows_.size(), [&](std::size_t row) { return key_text(rows_[row]); }, start.model.tokenizer);
-    set_division({.trained = hashes_of(rows_), .is_cross_validated = true}, false, settings);
+    set_division(
+        {.trained = hashes_of(rows_), .is_cross_validated = true, .training_rows = std::ssize(rows_)}, false,
+        settings);
   }
 
   std::span<const Row> rows(Split split) const {
@@ -206,6 +210,7 @@ class RowTask : public FileTask {
       hold(tokenizer, rule.fraction, has_seen);
     }
     division.trained = hashes_of(rows(refits ? Split::all : Split::train));
+    division.training_rows = std::ssize(rows(Split::train));
     division.validation_rows = std::ssize(rows(Split::validation));
     set_division(std::move(division), is_guess, settings);
   }

@@ -49,6 +49,7 @@ struct Division {
   bool is_cross_validated = false;  ///< No row is held out, and the task gets its figures from folds.
   std::int64_t seen = 0;  ///< Those that cannot serve for validation, as the model trains on them or has.
   std::string note;       ///< A sentence on those, if there are any.
+  std::int64_t training_rows = 0;
 };
 
 struct TaskPlan {
@@ -98,6 +99,13 @@ struct Assessment {
   /// A sentence on the score, and what follows it in the report.
   std::string summary;
   std::vector<ReportSection> sections;
+  std::vector<std::string> advice;  ///< Sentences on what to do next, besides the warnings.
+};
+
+/// What a model is for, as its report tells someone who has not seen the data.
+struct Purpose {
+  std::string kind;  ///< Such as "Classifier".
+  std::string text;
 };
 
 /// Changes a model's weights so that its scores mean what they say. It may be empty.
@@ -112,6 +120,10 @@ class Task {
   /// Once, before any download.
   virtual void read_data(RunSettings& settings) = 0;
   virtual std::int64_t skipped_rows() const { return 0; }
+
+  /// What the readers said of the files, with all that they left out.
+  virtual std::vector<std::string> reading_notes() const { return {}; }
+  virtual Purpose purpose() const = 0;
   virtual bool classifies_single_texts() const { return false; }
 
   /// The rows as they were read, if the task has labels to audit. A table of more than `most_rows` has none.

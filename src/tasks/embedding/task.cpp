@@ -4,6 +4,7 @@
 #include "models/heads.hpp"
 #include "models/sentence_modules.hpp"
 #include "tasks/driver/default_recipe.hpp"
+#include "tasks/driver/report_parts.hpp"
 #include "tasks/driver/row_task.hpp"
 #include "tasks/embedding/pair_model.hpp"
 #include "tasks/embedding/scoring.hpp"
@@ -84,6 +85,14 @@ class EmbeddingTask final : public RowTask<TextPair> {
   void finish_model(models::SavedModel& model) const override {
     model.weights.insert(pooler_.begin(), pooler_.end());
     model.modules = modules_for(model);
+  }
+
+  Purpose purpose() const override {
+    return {"Embedding model",
+            fmt::format("This model turns a text into a vector, for search or for grouping. It has learnt to "
+                        "give close vectors to the texts of a row, in the columns {}{}.",
+                        named(std::span(head().text_columns).first(2)),
+                        has_scores() ? fmt::format(R"(, as far as "{}" is high)", head().label_column) : "")};
   }
 
   Assessment assess(const TunedModels& models) const override {

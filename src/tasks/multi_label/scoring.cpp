@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "tasks/driver/report_pictures.hpp"
 #include "tasks/heads/estimate.hpp"
 #include "tasks/heads/label_counts.hpp"
 #include "tasks/inference/answer_stream.hpp"
@@ -53,6 +54,29 @@ Evaluation score_labels(std::span<const MultiLabelRow> rows, std::span<const std
   return evaluation;
 }
 
+ReportSection label_confusions(std::span<const MultiLabelRow> rows, std::span<const std::vector<int>> given,
+                               std::vector<std::string> labels) {
+  const auto none = static_cast<int>(labels.size());
+  labels.emplace_back("(none)");
+  ConfusionCounts confusions(std::move(labels));
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    std::vector<int> missed;
+    std::vector<int> added = given[i];
+    for (const int id : rows[i].labels) {
+      if (std::erase(added, id) > 0) {
+        confusions.add(id, id);
+      } else {
+        missed.push_back(id);
+      }
+    }
+    for (std::size_t k = 0; k < std::max(missed.size(), added.size()); ++k)
+      confusions.add(k < missed.size() ? missed[k] : none, k < added.size() ? added[k] : none);
+  }
+  return confusions.section(
+      "It counts labels. One that is missed is paired with one that is added to its row, or else with "
+      "(none).");
+}
+
 LabelScores score_labels(const MultiLabelClassifier& classifier, std::span<const MultiLabelRow> rows) {
   const std::vector<std::string>& labels = classifier.head().labels;
   GravestRows mistakes(
@@ -61,16 +85,19 @@ LabelScores score_labels(const MultiLabelClassifier& classifier, std::span<const
        .header = {"line", "text", "missed", "added"}});
   std::vector<std::vector<int>> given;
   std::int64_t truncated = 0;
+  ScoreBins bins;
   const auto add = [&](const MultiLabelRow& row, const LabelSet& answer) {
     given.push_back(answer.labels);
     truncated += answer.truncated ? 1 : 0;
     add_mistakes(row, answer, labels, mistakes);
+    for (int id = 0; id < std::ssize(labels); ++id)
+      bins.add(answer.scores[id], std::ranges::binary_search(row.labels, id));
   };
   const auto warnings = answer_each(classifier, rows, std::mem_fn(&MultiLabelRow::text), add);
   Evaluation evaluation = score_labels(rows, given, labels);
   evaluation.truncated = truncated;
   evaluation.warnings = warnings;
-  return {evaluation, mistakes.section()};
+  return {evaluation, mistakes.section(), bins.section("possible label", "possible labels")};
 }
 
 }  // namespace levin::tasks

@@ -12,9 +12,13 @@ namespace levin::tasks {
 Evaluation score_labels(std::span<const MultiLabelRow> rows, std::span<const std::vector<int>> given,
                         const std::vector<std::string>& labels);
 
+ReportSection label_confusions(std::span<const MultiLabelRow> rows, std::span<const std::vector<int>> given,
+                               std::vector<std::string> labels);
+
 struct LabelScores {
   Evaluation evaluation;
   ReportSection mistakes;
+  ReportSection calibration;
 };
 
 LabelScores score_labels(const MultiLabelClassifier& classifier, std::span<const MultiLabelRow> rows);

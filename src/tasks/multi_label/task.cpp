@@ -172,10 +172,16 @@ class MultiLabel final : public RowTask<MultiLabelRow> {
     };
   }
 
+  Purpose purpose() const override {
+    return {"Multi-label classifier",
+            fmt::format("This model reads {}, and gives any number of {}.", text_in(head().text_columns),
+                        some_named(head().labels, "label", "labels"))};
+  }
+
   Assessment assess(const TunedModels& models) const override {
     const Rows validation = rows(Split::validation);
     const MultiLabelClassifier classifier(models.validated, models.inference);
-    const auto [as_saved, mistakes] = score_labels(classifier, validation);
+    const auto [as_saved, mistakes, calibration] = score_labels(classifier, validation);
     Evaluation evaluation = score_labels(validation, validation_labels_, head().labels);
     evaluation.truncated = as_saved.truncated;
     evaluation.warnings = warn_of_unpredicted(evaluation.classes);
@@ -200,7 +206,7 @@ class MultiLabel final : public RowTask<MultiLabelRow> {
                      "Check the columns of the text (`text_columns`) and the labels (`label_column`), then "
                      "add rows or try "
                      "another encoder (`model`)"},
-                    {mistakes,
+                    {label_confusions(validation, validation_labels_, head().labels), calibration, mistakes,
                      figures_by_class("Labels", {"label", "training rows", "validation rows"},
                                       evaluation.classes, counts),
                      thresholds});

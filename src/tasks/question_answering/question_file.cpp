@@ -143,6 +143,9 @@ std::vector<Question> read_questions(const Source& source, Reading& reading) {
   reading.notes.push_back(fmt::format(
       R"({}: questions from "{}", contexts from "{}", answers from "{}"; {} of {} have none)", table.name(),
       names[texts[0]], names[texts[1]], names[answers], unanswered, questions.size()));
+  const std::vector used{texts[0], texts[1], answers, starts.value_or(answers), impossible.value_or(answers)};
+  if (const auto note = source.trained.text_columns.empty() ? note_of_unused(table, used) : std::nullopt)
+    reading.notes.push_back(*note);
   return questions;
 }
 

@@ -6,6 +6,7 @@
 #include "formats/cells.hpp"
 #include "formats/utf8.hpp"
 #include "tasks/driver/report_parts.hpp"
+#include "tasks/driver/report_pictures.hpp"
 #include "tasks/heads/estimate.hpp"
 #include "tasks/heads/label_counts.hpp"
 #include "tasks/inference/answer_stream.hpp"
@@ -133,11 +134,13 @@ std::vector<ReportSection> answer_mistakes(std::span<const Question> questions,
        .text = "Answers that have no word in common with the labelled one. Some are right all the same.",
        .header = {"row", "question", "labelled", "found", "around that", "score"}});
   std::map<std::string, int> counts;
+  ScoreBins bins;
   for (std::size_t i = 0; i < questions.size(); ++i) {
     const Question& question = questions[i];
     const AnswerSpan& answer = answers[i];
     const Match match = match_of(question, answer.text);
     ++counts[sort_of(question, answer, match)];
+    bins.add(answer.score, match.f1 == 1);
     if (match.f1 > 0) continue;
     const Span around = answer.text.empty() ? Span() : Span{answer.start - kContext, answer.end + kContext};
     wrong.add(answer.score,
@@ -149,7 +152,9 @@ std::vector<ReportSection> answer_mistakes(std::span<const Question> questions,
   for (const auto& [sort, count] : counts)
     sorts.rows.push_back(
         {sort, std::to_string(count), percent(count / static_cast<double>(questions.size()))});
-  return {sorts, wrong.section()};
+  ReportSection calibration = bins.section("answer", "answers");
+  calibration.text += " An answer is right if it has just the labelled words.";
+  return {calibration, sorts, wrong.section()};
 }
 
 void WindowF1::update(std::span<const Array> arrays) {

@@ -118,6 +118,14 @@ class QuestionAnswering final : public RowTask<Question> {
     return {std::move(model)};
   }
 
+  Purpose purpose() const override {
+    return {
+        "Question answerer",
+        fmt::format(
+            "This model reads a question and a passage, and marks the words of the passage that answer it{}.",
+            head().allows_no_answer ? ", or says that none do" : "")};
+  }
+
   Assessment assess(const TunedModels& models) const override {
     constexpr double kUsefulF1 = 0.5;
     const Rows validation = rows(Split::validation);

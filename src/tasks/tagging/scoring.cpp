@@ -6,6 +6,7 @@
 #include <map>
 
 #include "tasks/driver/report_parts.hpp"
+#include "tasks/driver/report_pictures.hpp"
 #include "tasks/heads/estimate.hpp"
 #include "tasks/inference/row_progress.hpp"
 #include "tasks/tables/labels.hpp"
@@ -164,6 +165,32 @@ std::vector<ReportSection> entity_mistakes(std::span<const TaggedRow> rows, std:
                       .header = {"mistake", "entities"}};
   for (const auto& [sort, count] : counts) sorts.rows.push_back({sort, std::to_string(count)});
   return {sorts, wrong.section(), missed.section()};
+}
+
+std::vector<ReportSection> entity_pictures(std::span<const TaggedRow> rows, std::span<const Entities> found,
+                                           std::span<const ClassFigures> kinds) {
+  const auto id_of = [&](const Entity& entity) {
+    return static_cast<int>(std::ranges::find(kinds, entity.label, &ClassFigures::name) - kinds.begin());
+  };
+  const auto none = static_cast<int>(kinds.size());
+  std::vector<std::string> names;
+  for (const ClassFigures& kind : kinds) names.push_back(kind.name);
+  names.emplace_back("(none)");
+  ConfusionCounts confusions(std::move(names));
+  ScoreBins bins;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    Entities missed = rows[i].entities;
+    for (const Entity& entity : found[i]) {
+      bins.add(entity.score, has(rows[i].entities, entity));
+      const auto due = std::ranges::find_if(
+          missed, [&](const Entity& each) { return each.start == entity.start && each.end == entity.end; });
+      confusions.add(due == missed.end() ? none : id_of(*due), id_of(entity));
+      if (due != missed.end()) missed.erase(due);
+    }
+    for (const Entity& entity : missed) confusions.add(id_of(entity), none);
+  }
+  return {confusions.section("It counts entities. (none) means that no entity has just those words."),
+          bins.section("found entity", "found entities")};
 }
 
 // The special tokens between two windows have no tag, and so end any entity.

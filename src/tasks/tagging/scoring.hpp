@@ -26,6 +26,10 @@ Grade grade_entities(const TaggedRow& row, const Entities& found);
 /// How many mistakes there are of each sort, and the gravest.
 std::vector<ReportSection> entity_mistakes(std::span<const TaggedRow> rows, std::span<const Entities> found);
 
+/// The confusions among the `kinds`, and the calibration.
+std::vector<ReportSection> entity_pictures(std::span<const TaggedRow> rows, std::span<const Entities> found,
+                                           std::span<const ClassFigures> kinds);
+
 /// "f1" during training, from the true and predicted tags of tokens, and whether each begins a word.
 class EntityF1 final : public Metric {
  public:

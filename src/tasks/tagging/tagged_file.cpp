@@ -116,7 +116,8 @@ void read_table(const RecordFile& file, const Source& source, TaggedRows& rows, 
 
   const auto plain_texts = has_tags ? std::vector<std::size_t>() : std::vector{texts};
   std::size_t most_words = 0;
-  read_rows(table, source, plain_texts, table.find_column("answer"), reading, [&](const Row& row) {
+  const std::optional<std::size_t> verdicts = table.find_column("answer");
+  read_rows(table, source, plain_texts, verdicts, reading, [&](const Row& row) {
     const std::string& text = row.cells[texts];
     Cells words = has_tags ? items_in(text) : Cells{text};
     if (std::ranges::all_of(words, formats::is_blank)) refuse("the text is blank");
@@ -138,6 +139,9 @@ void read_table(const RecordFile& file, const Source& source, TaggedRows& rows, 
   reading.notes.push_back(fmt::format("{}: {} from \"{}\", {} from \"{}\"", table.name(),
                                       has_tags ? "words" : "texts", table.columns()[texts],
                                       has_tags ? "tags" : "spans", table.columns()[labels]));
+  const std::vector used{texts, labels, verdicts.value_or(labels)};
+  if (const auto note = source.trained.labels.empty() ? note_of_unused(table, used) : std::nullopt)
+    reading.notes.push_back(*note);
   if (!has_tags) reading.head.text_columns = {table.columns()[texts]};
   reading.head.label_column = table.columns()[labels];
 }

@@ -146,6 +146,12 @@ class Tagging final : public RowTask<TaggedRow> {
     return {{head_scope_ + ".weight", Array(weights, shape)}, {head_scope_ + ".bias", biases}};
   }
 
+  Purpose purpose() const override {
+    return {"Entity tagger",
+            fmt::format("This model reads {}, and marks the words that name an entity. It knows {}.",
+                        text_in(head().text_columns), some_named(head().labels, "kind", "kinds"))};
+  }
+
   Assessment assess(const TunedModels& models) const override {
     const Rows validation = rows(Split::validation);
     const std::vector<Entities> found = tag_rows(Tagger(models.validated, models.inference), validation);
@@ -162,6 +168,7 @@ class Tagging final : public RowTask<TaggedRow> {
         count += std::ranges::count(row.entities, kind.name, &Entity::label);
     }
     std::vector<ReportSection> sections = entity_mistakes(validation, found);
+    std::ranges::move(entity_pictures(validation, found, evaluation.classes), std::back_inserter(sections));
     sections.push_back(figures_by_class("Kinds of entity", {"kind", "in training", "in validation"},
                                         evaluation.classes, counts));
     return conclude(

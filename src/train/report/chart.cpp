@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <span>
 
 #include "core/number_text.hpp"
 #include "core/numbers.hpp"
@@ -111,7 +112,53 @@ std::string draw_line(const Plot& plot, const Line& line) {
                      line.is_validation ? "validation" : "training", points, markers);
 }
 
+Axis fit_axis(std::span<const ReportPlot::Point> points) {
+  double low = points.front().x;
+  double high = low;
+  for (const auto& [x, y] : points) {
+    low = std::min({low, x, y.value});
+    high = std::max({high, x, y.value});
+  }
+  return {low, high, 0};
+}
+
 }  // namespace
+
+std::string draw_plot(const ReportPlot& plot) {
+  constexpr double kLow = 280, kPlotHeight = 324;
+  std::vector points = plot.points;
+  std::erase_if(points, [](const auto& point) { return !std::isfinite(point.x + point.y.value); });
+  if (points.empty()) return "";
+  const Axis axis = plot.has_shares ? Axis(0, 1, 0) : fit_axis(points);
+  const auto x_of = [&](double value) { return std::lerp(kLeft, kRight, axis.share(value)); };
+  const auto y_of = [&](double value) { return std::lerp(kLow, kTop, axis.share(value)); };
+
+  std::string svg = fmt::format(R"(<svg class="plot" viewBox="0 0 {} {}" role="img" aria-label="{} by {}">)",
+                                kWidth, kPlotHeight, escape_html(plot.y_title), escape_html(plot.x_title));
+  for (int i = 0; i <= axis.gaps(); ++i) {
+    const double tick = axis.tick(i);
+    svg += fmt::format(R"(<path class="grid" d="M{} {:.1f}H{}M{:.1f} {}V{}"/>)", kLeft, y_of(tick), kRight,
+                       x_of(tick), kTop, kLow);
+    svg += fmt::format(R"(<text x="{}" y="{:.1f}" text-anchor="end">{}</text>)", kLeft - 6, y_of(tick) + 4,
+                       label(tick));
+    svg += fmt::format(R"(<text x="{:.1f}" y="{}" text-anchor="middle">{}</text>)", x_of(tick), kLow + 18,
+                       label(tick));
+  }
+  svg += fmt::format(R"(<text x="{}" y="{}" text-anchor="middle">{}</text>)", (kLeft + kRight) / 2,
+                     kPlotHeight - 5, escape_html(plot.x_title));
+  svg += fmt::format(R"svg(<text transform="translate(12 {}) rotate(-90)" text-anchor="middle">{}</text>)svg",
+                     (kTop + kLow) / 2, escape_html(plot.y_title));
+  svg += fmt::format(R"(<path class="diagonal" d="M{} {}L{} {}"/>)", kLeft, kLow, kRight, kTop);
+  svg += points.size() > kMostMarkers ? R"(<g class="points many">)" : R"(<g class="points">)";
+  for (const auto& [x, y] : points) {
+    if (y.interval)
+      svg += fmt::format(R"(<path d="M{:.1f} {:.1f}V{:.1f}"/>)", x_of(x), y_of(y.interval->first),
+                         y_of(y.interval->second));
+    svg += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="4"><title>{}</title></circle>)", x_of(x),
+                       y_of(y.value), escape_html(y.text));
+  }
+  return svg + "</g></svg>\n";
+}
 
 std::string draw_chart(std::string_view title, const std::vector<Line>& lines) {
   std::vector<Line> thinned;

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "levin/report.hpp"
 #include "train/files/logs.hpp"
 
 namespace levin::train {
@@ -21,5 +22,8 @@ struct Line {
 /// An SVG element with the lines over steps. It takes its colours from the classes "grid", "training" and
 /// "validation".
 std::string draw_chart(std::string_view title, const std::vector<Line>& lines);
+
+/// An SVG element with the plot's finite points and its diagonal, or nothing if it has no such point.
+std::string draw_plot(const ReportPlot& plot);
 
 }  // namespace levin::train
