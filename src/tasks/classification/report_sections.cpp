@@ -151,7 +151,7 @@ std::vector<ReportSection> report_sections(const Evaluation& validation, const T
                                            std::span<const Outcome> outcomes, bool is_calibrated) {
   if (data.is_regression()) return {labels_by_prediction(data, outcomes), worst_mistakes(data, outcomes)};
   const ConfusionCounts confusions = confusions_of(data, outcomes);
-  return {confusions.section("It counts rows."),
+  return {confusions.section("The numbers are rows."),
           calibration(data, outcomes, is_calibrated),
           confused_pairs(data, confusions),
           worst_mistakes(data, outcomes),

@@ -61,12 +61,14 @@ ReportSection purpose_section(const ReportFacts& facts) {
   return {.title = "What it is for", .text = text + '.'};
 }
 
-std::vector<ReportBar> score_bars(const FinetuneResult& result) {
+std::vector<ReportBar> score_bars(const ReportFacts& facts) {
+  const FinetuneResult& result = facts.result;
   const std::optional<Estimate>& estimate = result.validation.value().estimate;
   if (!estimate) return {};
   const auto shown = estimate->metric == "accuracy" ? percent : figure;
   std::vector<ReportBar> bars{
-      {"This model", {estimate->value, std::pair(estimate->low, estimate->high), shown(estimate->value)}}};
+      {facts.task.division().is_cross_validated ? "This model, before tuning" : "This model",
+       {estimate->value, std::pair(estimate->low, estimate->high), shown(estimate->value)}}};
   const auto add = [&](const std::string& name, double value) {
     bars.push_back({name, {.value = value, .text = shown(value)}});
   };
@@ -79,8 +81,7 @@ std::vector<ReportBar> score_bars(const FinetuneResult& result) {
 }
 
 ReportSection score_section(const ReportFacts& facts) {
-  ReportSection section{
-      .title = "How good it is", .text = facts.result.summary, .bars = score_bars(facts.result)};
+  ReportSection section{.title = "How good it is", .text = facts.result.summary, .bars = score_bars(facts)};
   if (facts.task.division().is_cross_validated) {
     section.text +=
         "\nThe table is too small to set rows aside. So each row was judged by a simpler model, made "
@@ -100,9 +101,7 @@ Sentences advice_on_weak_classes(const Evaluation& validation) {
   if (!validation.estimate) return {};
   std::vector<ClassFigures> weak = validation.classes;
   std::erase_if(weak, [&](const ClassFigures& each) {
-    // A warning has named those that are never found.
-    return each.examples < kEnoughToTell || each.recall == 0 ||
-           each.recall > validation.estimate->value - kClearGap;
+    return each.examples < kEnoughToTell || each.recall > validation.estimate->value - kClearGap;
   });
   if (weak.empty()) return {};
   std::ranges::stable_sort(weak, {}, &ClassFigures::recall);
@@ -136,9 +135,9 @@ ReportSection advice_section(const ReportFacts& facts) {
                     facts.head.sequence_length, counted(facts.result.truncated, "row")));
   }
   if (facts.audit && facts.audit->doubtful_labels > 0) {
-    items.push_back(fmt::format("Check the {} under \"{}\". Correct what is wrong, and train again.",
-                                counted(facts.audit->doubtful_labels, "doubtful label"),
-                                facts.audit->section.title));
+    items.push_back(fmt::format(
+        "Check the {} under \"{}\". Start at the top, correct those that are wrong, and train again.",
+        counted(facts.audit->doubtful_labels, "doubtful label"), facts.audit->section.title));
   }
   std::ranges::copy(advice_on_weak_classes(validation), std::back_inserter(items));
   std::ranges::copy(facts.advice, std::back_inserter(items));

@@ -60,11 +60,14 @@ ReportSection ConfusionCounts::section(std::string caption) const {
   for (const int id : ids) width += names_[id].size() + 2;
   const bool is_numbered = width > kRoomForNames;
 
-  ReportSection section{
-      .title = "Confusion matrix", .text = std::move(caption), .header = {""}, .shaded = true};
-  section.text +=
-      " Each line is a label, and each column what the model gave. Blue is right, and orange wrong.";
-  if (has_others) section.text += fmt::format(" These are the {} that it confuses most.", ids.size());
+  ReportSection section{.title = "Confusion matrix",
+                        .text =
+                            "The true labels are on the left, and the model's answers on top. Blue is right, "
+                            "and orange is wrong. " +
+                            std::move(caption),
+                        .header = {""},
+                        .shaded = true};
+  if (has_others) section.text += fmt::format(" Only the {} most confused labels are shown.", ids.size());
   for (const int truth : ids) {
     const std::string number = std::to_string(section.header.size());
     section.header.push_back(is_numbered ? number : names_[truth]);
@@ -131,8 +134,8 @@ ReportSection ScoreBins::section(std::string_view noun, std::string_view nouns) 
   }
   const std::string all = counted(std::ssize(section.plot.points), "group");
   section.text = fmt::format(
-      "Does a score of 0.8 mean right 8 times in 10? Then the points lie on the dashed line. "
-      "Each is a group of {}, with its 95% interval.\n",
+      "If a score of 0.8 means right 8 times in 10, the points lie on the dashed line. "
+      "Each is a group of {}, with its 95% interval. ",
       nouns);
   if (too_high + too_low == 0) section.text += "No group is clearly off the line.";
   if (too_high > 0) section.text += fmt::format("The scores are too high in {} of {}.", too_high, all);

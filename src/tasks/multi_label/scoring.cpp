@@ -73,7 +73,7 @@ ReportSection label_confusions(std::span<const MultiLabelRow> rows, std::span<co
       confusions.add(k < missed.size() ? missed[k] : none, k < added.size() ? added[k] : none);
   }
   return confusions.section(
-      "It counts labels. One that is missed is paired with one that is added to its row, or else with "
+      "A label that is missed is paired with one that is added to its row, or else with "
       "(none).");
 }
 

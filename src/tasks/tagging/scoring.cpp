@@ -189,8 +189,9 @@ std::vector<ReportSection> entity_pictures(std::span<const TaggedRow> rows, std:
     }
     for (const Entity& entity : missed) confusions.add(id_of(entity), none);
   }
-  return {confusions.section("It counts entities. (none) means that no entity has just those words."),
-          bins.section("found entity", "found entities")};
+  return {
+      confusions.section("The numbers are entities, and (none) means that no entity has just those words."),
+      bins.section("found entity", "found entities")};
 }
 
 // The special tokens between two windows have no tag, and so end any entity.

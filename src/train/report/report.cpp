@@ -30,7 +30,7 @@ p { margin: .25rem 0 .75rem; white-space: pre-line }
 ul { margin: .25rem 0; padding-left: 1.25rem }
 li { margin: .3rem 0 }
 summary { cursor: pointer; color: var(--training); margin-top: .5rem }
-section:has(> details:not([open])) tbody tr:nth-child(n+9) { display: none }
+@media screen { section:has(> details:not([open])) tbody tr:nth-child(n+9) { display: none } }
 .bars { display: grid; grid-template-columns: fit-content(40%) 1fr max-content; gap: .6rem 1rem; align-items: center;
   margin: .75rem 0 1rem; padding: 1rem 1.25rem; border: 1px solid var(--rule); border-radius: 8px }
 .bars > :nth-child(3n) { text-align: right; font-variant-numeric: tabular-nums }
@@ -58,8 +58,9 @@ tbody th { font-weight: 500 }
 .long { overflow-wrap: anywhere; min-width: 8em; white-space: pre-line }
 .shaded td, .shaded thead th + th { text-align: center; padding: .25rem .5rem; min-width: 1em }
 .shaded td { border: 1px solid var(--rule) }
-.shaded tbody th { border: 0; padding-left: 0 }
-.shaded thead th { border: 0; padding-left: 0 }
+.shaded th { border: 0; padding-left: 0 }
+.shaded tbody > tr > * { vertical-align: middle }
+.shaded:not(:has(td:nth-child(6))) td { padding: 1.25rem 1.5rem }
 .shaded tbody .long { min-width: min(21em, 25vw) }
 .charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(380px, 100%), 1fr)); gap: 1rem 2rem }
 figure { margin: 0 }
@@ -71,6 +72,11 @@ svg text { font-size: 11px; fill: var(--faint) }
 .validation { color: var(--validation) }
 polyline { fill: none; stroke: currentColor; stroke-width: 1.5; stroke-linejoin: round }
 circle { fill: currentColor }
+@media (max-width: 600px) {
+  table, .bars { font-size: 12px }
+  .bars { padding: .75rem; column-gap: .5rem }
+  .shaded td, .shaded thead th + th { padding: .1rem }
+}
 </style>
 )";
 
@@ -80,11 +86,17 @@ constexpr std::string_view kValidationPrefix = "val_";
 constexpr std::array<std::string_view, 4> kDetails{"learning_rate", "gradient_norm", "tokens_per_second",
                                                    "examples_per_second"};
 
-// Long text may break anywhere, so that one long word cannot push the other columns out of sight.
+// Long text may break anywhere, so that one long word cannot push the other columns out of sight. A class's
+// name breaks best after an underscore.
 std::string draw_cell(std::string_view tag, const std::string& text, std::string_view style = "") {
   constexpr std::size_t kLongText = 20;
-  return fmt::format("<{0}{1}{2}>{3}</{0}>", tag, text.size() > kLongText ? R"( class="long")" : "", style,
-                     escape_html(text));
+  const bool is_long = text.size() > kLongText;
+  std::string html;
+  for (const char c : escape_html(text)) {
+    html += c;
+    if (is_long && c == '_') html += "<wbr>";
+  }
+  return fmt::format("<{0}{1}{2}>{3}</{0}>", tag, is_long ? R"( class="long")" : "", style, html);
 }
 
 std::string draw_row(const ReportSection& section, std::size_t row) {
