@@ -156,7 +156,7 @@ def test_the_report_of_two_classes_agrees_with_predict_and_names_what_was_not_re
     assert sum(count for count, _, _ in groups) == 200
     assert sum(hits for _, _, hits in groups) == right
     mean = sum(count * score for count, score, _ in groups) / 200
-    assert mean == pytest.approx(sum(answer["score"] for answer in answers) / 200, abs=0.006)
+    assert mean == pytest.approx(sum(max(each["scores"].values()) for each in answers) / 200, abs=0.006)
 
     reading = section_in(browser, READING).text
     assert 'train.csv: columns left out: "id"' in reading
