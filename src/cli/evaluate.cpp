@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "cli/command.hpp"
+#include "cli/comparison.hpp"
 #include "cli/corpus_flags.hpp"
 #include "cli/example_flags.hpp"
 #include "cli/reporting.hpp"
@@ -18,6 +19,7 @@ namespace {
 
 struct Request {
   Corpus input;
+  std::string against;
   tasks::GlueTask task;
   tasks::TableFormat format;
   std::filesystem::path cache;
@@ -95,6 +97,10 @@ int run(Flags& flags) {
            "labelled files for a fine-tuned model; text, stores or TFRecords for a pretrained model")
       .placeholder("PATH")
       .alias("--input_files");
+  flags.add("--against", request.against, "another model, to compare with on the same rows")
+      .shown_default("none")
+      .placeholder("M")
+      .excludes("--task");
   flags.add("--task", request.task.name, "a GLUE task: cola, sst2, mrpc, stsb, qqp, mnli, qnli, rte or wnli")
       .placeholder("NAME")
       .member("glue.name")
@@ -119,6 +125,10 @@ int run(Flags& flags) {
   request.format.skip_bad_rows = request.format.skip_bad_rows || request.input.skip_bad_lines;
   request.task.skip_bad_rows = request.format.skip_bad_rows;
 
+  if (flags.given("--against")) {
+    compare_models(flags, inference, request.against, expand_paths(request.input.paths), request.format);
+    return 0;
+  }
   const tasks::LoadedModel model = inference.load(models::ModelUse::evaluation);
   for (const char* flag : {"--abstain", "--threshold", "--none-label"}) {
     if (flags.given(flag) && (model.task() != "classification" || !request.task.name.empty()))
@@ -149,6 +159,7 @@ int run(Flags& flags) {
 Command evaluate_command() {
   return {"evaluate", "measure a model on a table, a GLUE task or a corpus",
           "levin evaluate --model runs/reviews --input test.csv\n"
+          "levin evaluate --model runs/reviews --against runs/last-week --input test.csv\n"
           "levin evaluate --model runs/cola --task cola --data glue",
           run};
 }

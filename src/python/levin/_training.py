@@ -11,7 +11,7 @@ from levin._flags import as_flags, words
 from levin._frames import class_names, only_split
 from levin._messages import InputError, warn
 from levin._model import ClassNames, Model
-from levin._results import Result
+from levin._results import Result, restore_labels
 from levin._tables import File, Table, as_files, listed
 
 
@@ -148,4 +148,8 @@ def evaluate(
         if y is not None:
             rows, implied = _with_labels(rows, y, task, loaded.labels, flags)
             flags = {**implied, "task": None, "label_order": None, **flags}
-    return run_command("evaluate", {"input": rows}, model, task, flags)
+    if isinstance(flags.get("against"), Model):
+        flags["against"] = flags["against"]._source()
+    result = run_command("evaluate", {"input": rows}, model, task, flags)
+    restore_labels(result.get("changed", []), ("label", "answer", "against"), result.get("value_labels", []))
+    return result

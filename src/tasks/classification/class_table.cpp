@@ -11,8 +11,10 @@
 namespace levin::tasks {
 namespace {
 
-void add_text(LabelledText text, const TextRows& rows, std::vector<LabelledText>& texts) {
+void add_text(LabelledText text, const TextRows& rows, std::vector<LabelledText>& texts, Reading& reading) {
   expect_room(rows.table(), texts.size());
+  reading.row_numbers.push_back(std::ssize(texts) + std::ssize(reading.none_texts) +
+                                rows.table().skipped_rows());
   texts.push_back(std::move(text));
 }
 
@@ -56,7 +58,7 @@ std::vector<LabelledText> read_classes(TextRows& rows, const TableFormat& format
     ++entry->second;
     values.add(entry->first, rows.label_as_json(*row));
     cells.push_back(&entry->first);
-    add_text({.text = rows.text_of(*row), .line = row->line}, rows, texts);
+    add_text({.text = rows.text_of(*row), .line = row->line}, rows, texts, reading);
   }
   finish(rows, texts.size(), reading);
   formats::Cells order = label_order(format, rows.table(), rows.label_column());
@@ -111,7 +113,7 @@ std::vector<LabelledText> read_labelled(TextRows& rows, const std::vector<std::s
       add_none(std::move(text->text), rows, reading);
       continue;
     }
-    add_text(*std::move(text), rows, texts);
+    add_text(*std::move(text), rows, texts, reading);
   }
   finish(rows, texts.size(), reading);
   return texts;

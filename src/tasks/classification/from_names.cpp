@@ -8,6 +8,7 @@
 #include "tasks/classification/calibration.hpp"
 #include "tasks/classification/class_names.hpp"
 #include "tasks/classification/recipe.hpp"
+#include "tasks/classification/report_sections.hpp"
 #include "tasks/classification/self_training.hpp"
 #include "tasks/classification/unlabelled.hpp"
 #include "tasks/driver/default_recipe.hpp"
@@ -43,6 +44,7 @@ class FromNames final : public FileTask {
   }
 
   bool classifies_single_texts() const override { return true; }
+  Purpose purpose() const override { return purpose_of(data()); }
 
   std::vector<Text> sample_of_texts() const override {
     std::vector<Text> sample;

@@ -9,6 +9,7 @@
 #include "models/heads.hpp"
 #include "tasks/classification/classification.hpp"
 #include "tasks/classification/evaluate.hpp"
+#include "tasks/classification/grade.hpp"
 #include "tasks/classification/unlabelled.hpp"
 #include "tasks/driver/names_given.hpp"
 #include "tasks/heads/explanation.hpp"
@@ -120,7 +121,12 @@ bool fits(const Source& source) {
 }  // namespace
 
 JobKind classification_job() {
-  return {{"classification", "regression"}, open_pipeline<ClassifierPipeline>, claims, create, fits};
+  return {{"classification", "regression"},
+          open_pipeline<ClassifierPipeline>,
+          claims,
+          create,
+          fits,
+          grade_classes};
 }
 
 }  // namespace levin::tasks

@@ -4,6 +4,8 @@
 #include <memory>
 #include <vector>
 
+#include "tasks/audit/run_audit.hpp"
+#include "tasks/driver/model_report.hpp"
 #include "tasks/driver/tuning.hpp"
 
 namespace levin::tasks {
@@ -47,13 +49,14 @@ class Finetuning {
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
   std::string task_name_;
   std::unique_ptr<Task> task_;
+  std::optional<RunAudit> audit_;
   Settings first_settings_;
   Chosen chosen_;
   Monitor monitor_;
   SeenRowsRecord start_rows_;  // It has no `after`.
   std::filesystem::path start_rows_file_;
   MetricValues metrics_;
-  std::vector<ReportSection> sections_;
+  ModelReport report_;
 };
 
 }  // namespace levin::tasks

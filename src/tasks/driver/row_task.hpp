@@ -55,6 +55,7 @@ class FileTask : public Task {
   explicit FileTask(const FinetuneOptions& options) : options_(options) {}
 
   std::int64_t skipped_rows() const final { return skipped_rows_; }
+  std::vector<std::string> reading_notes() const final;
   const Division& division() const final { return division_; }
 
  protected:
@@ -78,7 +79,7 @@ class FileTask : public Task {
   void watch_coverage(std::size_t rows, const std::function<Text(std::size_t)>& text_of,
                       const Tokenizer& tokenizer);
 
-  /// Adds the warnings on the texts, and leaves out sections without rows.
+  /// Adds the warnings on the texts, and leaves out sections without rows or a picture.
   Assessment conclude(Assessment assessment) const;
 
   /// The metric of the validation's estimate.
@@ -99,6 +100,7 @@ class FileTask : public Task {
  private:
   const FinetuneOptions& options_;
   std::int64_t skipped_rows_ = 0;
+  std::vector<std::string> reading_notes_;
   std::vector<std::string> coverage_warnings_;
   Division division_;
   std::vector<Text> none_texts_;
@@ -146,6 +148,8 @@ class RowTask : public FileTask {
     Reading reading;
     std::ranges::move(read(source, reading), std::back_inserter(rows_));
     tell_of(reading, settings);
+    for (std::size_t i = 0; row_numbers_.size() < rows_.size(); ++i)
+      row_numbers_.push_back(reading.number_of(i));
     if (!is_first) return;
     training_rows_ = rows_.size();
     head_ = reading.head;
@@ -164,13 +168,26 @@ class RowTask : public FileTask {
     note_files(settings);
     watch_coverage(
         rows_.size(), [&](std::size_t row) { return key_text(rows_[row]); }, start.model.tokenizer);
-    set_division({.trained = hashes_of(rows_), .is_cross_validated = true}, false, settings);
+    set_division(
+        {.trained = hashes_of(rows_), .is_cross_validated = true, .training_rows = std::ssize(rows_)}, false,
+        settings);
   }
 
   std::span<const Row> rows(Split split) const {
     const std::span<const Row> all(rows_);
     if (split == Split::all) return all;
     return split == Split::train ? all.first(training_rows_) : all.subspan(training_rows_);
+  }
+
+  /// For `audit_table`. `labels_of` gives the ids of a row's labels.
+  template <class LabelsOf>
+  AuditTable table_to_audit(std::size_t most_rows, bool is_multi_label, const LabelsOf& labels_of) const {
+    AuditTable table{head_, is_multi_label};
+    for (std::size_t i = 0; i < rows_.size() && training_rows_ <= most_rows; ++i) {
+      (i < training_rows_ ? table.rows : table.validation)
+          .push_back({input_of(rows_[i]), labels_of(rows_[i]), rows_[i].line, row_numbers_[i]});
+    }
+    return table;
   }
 
   /// The columns and labels of the training file.
@@ -202,6 +219,7 @@ class RowTask : public FileTask {
       hold(tokenizer, rule.fraction, has_seen);
     }
     division.trained = hashes_of(rows(refits ? Split::all : Split::train));
+    division.training_rows = std::ssize(rows(Split::train));
     division.validation_rows = std::ssize(rows(Split::validation));
     set_division(std::move(division), is_guess, settings);
   }
@@ -235,7 +253,8 @@ class RowTask : public FileTask {
     return SeenRows(std::move(hashes));
   }
 
-  std::vector<Row> rows_;  // Those to train on come first.
+  std::vector<Row> rows_;                  // Those to train on come first.
+  std::vector<std::int64_t> row_numbers_;  // In their files, and in the order in which they were read.
   std::size_t training_rows_ = 0;
   std::optional<HoldOutRule> rule_;  // The default one, once the rows are divided.
   models::HeadInfo head_;

@@ -8,8 +8,10 @@
 
 #include "levin/report.hpp"
 #include "levin/tasks/finetuning.hpp"
+#include "tasks/audit/table.hpp"
 #include "tasks/driver/encoder_choice.hpp"
 #include "tasks/driver/run_settings.hpp"
+#include "tasks/heads/known_features.hpp"
 #include "tasks/inference/jobs.hpp"
 #include "tasks/inference/seen_rows.hpp"
 
@@ -47,6 +49,7 @@ struct Division {
   bool is_cross_validated = false;  ///< No row is held out, and the task gets its figures from folds.
   std::int64_t seen = 0;  ///< Those that cannot serve for validation, as the model trains on them or has.
   std::string note;       ///< A sentence on those, if there are any.
+  std::int64_t training_rows = 0;
 };
 
 struct TaskPlan {
@@ -96,6 +99,13 @@ struct Assessment {
   /// A sentence on the score, and what follows it in the report.
   std::string summary;
   std::vector<ReportSection> sections;
+  std::vector<std::string> advice;  ///< Sentences on what to do next, besides the warnings.
+};
+
+/// What a model is for, as its report tells someone who has not seen the data.
+struct Purpose {
+  std::string kind;  ///< Such as "Classifier".
+  std::string text;
 };
 
 /// Changes a model's weights so that its scores mean what they say. It may be empty.
@@ -110,7 +120,14 @@ class Task {
   /// Once, before any download.
   virtual void read_data(RunSettings& settings) = 0;
   virtual std::int64_t skipped_rows() const { return 0; }
+
+  /// What the readers said of the files, with all that they left out.
+  virtual std::vector<std::string> reading_notes() const { return {}; }
+  virtual Purpose purpose() const = 0;
   virtual bool classifies_single_texts() const { return false; }
+
+  /// The rows as they were read, if the task has labels to audit. A table of more than `most_rows` has none.
+  virtual std::optional<AuditTable> audit_table(std::size_t /*most_rows*/) const { return std::nullopt; }
 
   /// Without `model`, before the first run.
   virtual std::vector<Text> sample_of_texts() const = 0;
@@ -152,6 +169,9 @@ class Task {
 
   /// On the first worker alone, and only if there are validation rows or folds.
   virtual Assessment assess(const TunedModels& models) const = 0;
+
+  /// Those that the run has needed, which spare its audit the work.
+  virtual KnownFeatures known_features() const { return {}; }
 };
 
 /// No name gives the default task. Throws `InputError` for an unknown one.

@@ -117,6 +117,14 @@ class QuestionAnswering final : public RowTask<Question> {
     return {std::move(model)};
   }
 
+  Purpose purpose() const override {
+    return {
+        "Question answerer",
+        fmt::format(
+            "This model reads a question and a passage, and marks the words of the passage that answer it{}.",
+            head().allows_no_answer ? ", or says that none do" : "")};
+  }
+
   Assessment assess(const TunedModels& models) const override {
     constexpr double kUsefulF1 = 0.5;
     const Rows validation = rows(Split::validation);
@@ -214,6 +222,18 @@ bool fits(const Source& sample) {
                              [](const Question& question) { return !question.answers.empty(); });
 }
 
+void grade(const Pipeline& pipeline, Grading& grading) {
+  const auto& answerer = static_cast<const QuestionAnswerer&>(pipeline.model());
+  grading.run("f1", read_questions, [&](Rows questions) {
+    std::vector<std::string> warnings;
+    std::vector<Grade> grades;
+    std::ranges::transform(questions, answer_questions(answerer, questions, grading.call, warnings),
+                           std::back_inserter(grades), grade_answer);
+    warn(answerer.options(), warnings);
+    return grades;
+  });
+}
+
 }  // namespace
 
 JobKind question_answering_job() {
@@ -221,7 +241,8 @@ JobKind question_answering_job() {
           open_pipeline<AnsweringPipeline>,
           QuestionAnswerer::accepts,
           create_task<QuestionAnswering>,
-          fits};
+          fits,
+          grade};
 }
 
 }  // namespace levin::tasks

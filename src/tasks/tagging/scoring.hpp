@@ -4,6 +4,7 @@
 
 #include "levin/report.hpp"
 #include "tasks/heads/label_counts.hpp"
+#include "tasks/inference/grading.hpp"
 #include "tasks/tagging/tagged_file.hpp"
 #include "tasks/tagging/tags.hpp"
 
@@ -19,8 +20,15 @@ std::vector<Entities> look_up_entities(std::span<const TaggedRow> training, std:
 Evaluation score_entities(std::span<const TaggedRow> rows, std::span<const Entities> found,
                           std::vector<std::string> kinds);
 
+/// For comparing two models.
+Grade grade_entities(const TaggedRow& row, const Entities& found);
+
 /// How many mistakes there are of each sort, and the gravest.
 std::vector<ReportSection> entity_mistakes(std::span<const TaggedRow> rows, std::span<const Entities> found);
+
+/// The confusions among the `kinds`, and the calibration.
+std::vector<ReportSection> entity_pictures(std::span<const TaggedRow> rows, std::span<const Entities> found,
+                                           std::span<const ClassFigures> kinds);
 
 /// "f1" during training, from the true and predicted tags of tokens, and whether each begins a word.
 class EntityF1 final : public Metric {

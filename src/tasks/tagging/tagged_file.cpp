@@ -111,6 +111,10 @@ void read_table(const formats::StoredFile& file, const Source& source, TaggedRow
   reading.notes.push_back(fmt::format("{}: {} from \"{}\", {} from \"{}\"", table.name(),
                                       has_tags ? "words" : "texts", table.columns()[texts],
                                       has_tags ? "tags" : "spans", table.columns()[labels]));
+  // A table of words has columns that number them.
+  const std::vector used{texts, labels, table.find_column("answer").value_or(labels)};
+  if (const auto note = source.trained.labels.empty() && !words ? note_of_unused(table, used) : std::nullopt)
+    reading.notes.push_back(*note);
   if (words) {
     read_word_table(table, source, texts, labels, rows, reading);
   } else if (has_tags) {
