@@ -53,9 +53,10 @@ class ByEntailment final : public ZeroShotPipeline {
   Scores scores_of_text(std::span<const Logits> by_label, bool is_each_alone) const {
     std::vector<float> logits;
     bool truncated = false;
-    for (const auto& [values, is_cut] : by_label) {
+    for (const Logits& own : by_label) {
+      const std::vector<float>& values = own.values;
       logits.push_back(values[ids_.entailment] - (is_each_alone ? values[ids_.contradiction] : 0));
-      truncated = truncated || is_cut;
+      truncated = truncated || own.truncated;
     }
     return {scores_of(logits, is_each_alone ? ScoreFunction::sigmoid : ScoreFunction::softmax), truncated};
   }
