@@ -87,7 +87,7 @@ std::optional<std::string> date_of(double days, bool counts_from_1904) {
   const auto whole_days = chrono::floor<chrono::days>(since);
   const chrono::hh_mm_ss clock(since - whole_days);
   std::string time = fmt::format("{:02}:{:02}:{:02}", clock.hours().count(), clock.minutes().count(),
-                                       clock.seconds().count());
+                                 clock.seconds().count());
   if (whole_days.count() == 0) return time;
   // Excel counts a 29 February 1900, which there was not.
   const chrono::sys_days epoch =
