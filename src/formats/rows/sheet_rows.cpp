@@ -54,10 +54,14 @@ struct StartedSheet {
   bool has_ended = false;
 };
 
-std::string quoted_names(const Workbook& workbook, const std::vector<std::size_t>& tabs) {
-  constexpr std::size_t kShown = 20;
+Cells names_of(const Workbook& workbook, const std::vector<std::size_t>& tabs) {
   Cells names;
   for (const std::size_t tab : tabs) names.push_back(workbook.tabs()[tab].name);
+  return names;
+}
+
+std::string quoted_names(Cells names) {
+  constexpr std::size_t kShown = 20;
   names.resize(std::min(names.size(), kShown));
   return fmt::format("\"{:.60}\"", fmt::join(names, "\", \""));
 }
@@ -85,13 +89,12 @@ std::size_t choose_tab(const Workbook& workbook, const TableOptions& options) {
   }
   if (!options.sheet.empty())
     refuse("{} has no sheet \"{:.60}\"; its sheets are {}", options.name, options.sheet,
-           quoted_names(workbook, all));
+           quoted_names(names_of(workbook, all)));
   if (filled.empty()) refuse("{} is empty", options.name);
   if (tables.empty()) tables = filled;
   if (tables.size() == 1) return tables.front();
   if (fitting.size() == 1) return fitting.front();
-  Cells names;
-  for (const std::size_t tab : tables) names.push_back(tabs[tab].name);
+  const Cells names = names_of(workbook, tables);
   if (options.split != DataSplit::unknown && std::ranges::all_of(names, is_plain_split)) {
     try {
       return tables[choose_split(splits_of(names), options.split, "choose one with `sheet`")];
@@ -99,8 +102,7 @@ std::size_t choose_tab(const Workbook& workbook, const TableOptions& options) {
       refuse("{}: {}", options.name, error.what());
     }
   }
-  refuse("{} has tables in the sheets {}; choose one with `sheet`", options.name,
-         quoted_names(workbook, tables));
+  refuse("{} has tables in the sheets {}; choose one with `sheet`", options.name, quoted_names(names));
 }
 
 class SheetRows final : public GridRows {

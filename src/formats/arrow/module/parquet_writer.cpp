@@ -150,7 +150,7 @@ class ParquetWriter final : public TableWriter {
   }
 
   void start_batch(const Row& first) {
-    if (sources_.empty() || !batch_ || !first.batch || batch_->rows->schema() != first.batch->rows->schema())
+    if (!batch_ || !first.batch || batch_->rows->schema() != first.batch->rows->schema())
       sources_ = sources_in(first.batch.get());
     sources_.resize(lists_.size(), -1);
     batch_ = first.batch;
