@@ -13,21 +13,18 @@
 namespace levin::formats {
 namespace {
 
-bool is_capital(char c) { return c >= 'A' && c <= 'Z'; }
-bool is_small(char c) { return (c >= 'a' && c <= 'z') || (c & 0x80) != 0; }
-
-// Runs of letters in lower case, also where camel case joins them.
-Cells words_of(std::string_view name) {
-  Cells words;
-  char last = ' ';
-  for (const char c : name) {
-    const bool starts_word = is_capital(c) ? !is_capital(last) : !is_capital(last) && !is_small(last);
-    if (is_capital(c) || is_small(c))
-      (starts_word ? words.emplace_back() : words.back()) +=
-          is_capital(c) ? static_cast<char>(c - 'A' + 'a') : c;
-    last = c;
+// In a path, digits and any other marks part words too, as does a change of script.
+Cells words_of_path(std::string_view path) {
+  std::string spaced;
+  bool follows_ascii = true;
+  for (const char c : path) {
+    const bool is_capital = c >= 'A' && c <= 'Z';
+    const bool is_ascii = (c & 0x80) == 0;
+    if (is_capital && !follows_ascii) spaced += ' ';
+    spaced += is_capital || (c >= 'a' && c <= 'z') || !is_ascii ? c : ' ';
+    follows_ascii = is_ascii;
   }
-  return words;
+  return words_of_name(spaced);
 }
 
 // Empty for a word that names none.
@@ -46,7 +43,7 @@ std::string split_of_word(std::string_view word) {
 }
 
 Cells splits_among_words(std::string_view name) {
-  Cells splits = words_of(name);
+  Cells splits = words_of_path(name);
   std::ranges::transform(splits, splits.begin(), split_of_word);
   std::erase(splits, "");
   return splits;
@@ -81,7 +78,7 @@ Cells splits_of(const Cells& names) {
 }
 
 bool is_plain_split(std::string_view name) {
-  const Cells words = words_of(name.substr(0, name.find('.')));
+  const Cells words = words_of_path(name.substr(0, name.find('.')));
   return split_of_shard(name) || (words.size() == 1 && !split_of_word(words.front()).empty());
 }
 

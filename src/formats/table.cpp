@@ -157,8 +157,7 @@ bool TableReader::expect_texts(const Row& row, std::span<const std::size_t> colu
 }
 
 std::optional<double> TableReader::number(const Row& row, std::size_t column) const {
-  const bool is_typed = !row.json.empty() && row.json[column] == row.cells[column];
-  return parse_number(row.cells[column], is_typed ? '.' : decimal_marks_[column]);
+  return parse_number(row.cells[column], row.is_typed(column) ? '.' : decimal_marks_[column]);
 }
 
 void TableReader::reject(const Row& row, std::string_view reason) {

@@ -179,6 +179,19 @@ bool reads_like_name(std::string_view cell) {
          cell.find_first_of(".!?", cell.size() - 1) == kNone && !parse_number(cell);
 }
 
+Cells words_of_name(std::string_view name) {
+  std::string spaced;
+  char before = ' ';
+  for (const char c : name) {
+    if (c >= 'A' && c <= 'Z' && before >= 'a' && before <= 'z') spaced += ' ';
+    spaced += c == '_' || c == '-' || c == '.' ? ' ' : c;
+    before = c;
+  }
+  Cells words = split_plainly(folded(spaced), ' ');
+  std::erase(words, "");
+  return words;
+}
+
 Cells split_plainly(std::string_view line, char delimiter) {
   Cells cells;
   for (std::size_t start = 0, end = 0; end != kNone; start = end + 1) {

@@ -20,6 +20,9 @@ bool all_blank(const Cells& cells);
 /// Whether a cell is short, and neither a sentence nor a number.
 bool reads_like_name(std::string_view cell);
 
+/// In lower case, however the name joins them: by spaces, by marks or in camel case.
+Cells words_of_name(std::string_view name);
+
 /// Cuts a line at every delimiter. Quotes are text.
 Cells split_plainly(std::string_view line, char delimiter);
 

@@ -32,7 +32,7 @@ class CsvWriter final : public TableWriter {
 // Empty for no value. Of the cells of CSV, which have no types, only plain integers are taken for numbers.
 std::string_view type_of(const Row& row, std::size_t column) {
   const std::string& cell = row.cells[column];
-  const bool is_value = !row.json.empty() && row.json[column] == cell;
+  const bool is_value = row.is_typed(column);
   if (cell.empty()) return {};
   if (!is_value && !row.json.empty()) return OutputColumn::kText;
   if (is_value && (cell == "true" || cell == "false")) return OutputColumn::kBoolean;

@@ -30,6 +30,9 @@ struct Row {
 
   /// A cell as a JSON value: a string, or what it was in its file, digit for digit.
   std::string as_json(std::size_t column) const;
+
+  /// Whether a cell is spelt as JSON spells it, as a number or a boolean is in a form that has types.
+  bool is_typed(std::size_t column) const { return !json.empty() && json[column] == cells[column]; }
 };
 
 /// The first rows of a table, from which to guess what its columns hold.

@@ -103,10 +103,8 @@ class XlsxWriter final : public TableWriter {
   void add(const Row& input, const OutputRow& answer) override {
     if (row_ > kMaxSheetRows) refuse_length();
     line_ = input.line;
-    for (const OutputLayout::Kept& kept : layout_.kept) {
-      const std::string& cell = input.cells[kept.source];
-      add_cell(cell, !input.json.empty() && input.json[kept.source] == cell);
-    }
+    for (const OutputLayout::Kept& kept : layout_.kept)
+      add_cell(input.cells[kept.source], input.is_typed(kept.source));
     for (std::size_t i = 0; i < answer.cells.size(); ++i)
       add_cell(answer.cells[i], layout_.answer[i].type != OutputColumn::kText);
     end_row();

@@ -92,7 +92,7 @@ bool is_record(std::string_view cell) {
 }
 
 bool names_a_circumstance(const std::string& name) {
-  const Cells words = words_of_name(name);
+  const Cells words = formats::words_of_name(name);
   if (words.empty()) return false;
   if (words.back() == "name") return words.size() > 1 && is_among(words[words.size() - 2], kPeople);
   // A survey's question, such as "What took the most time", may end in any word.
@@ -104,7 +104,7 @@ bool is_named_after_a_label(const TableReader& table, std::size_t column,
   const std::string name = formats::folded(table.columns()[column]);
   const auto has = [&](std::string_view part) { return name.find(part) != name.npos; };
   if (std::ranges::any_of(kLabelStems, has)) return true;
-  const Cells words = words_of_name(table.columns()[column]);
+  const Cells words = formats::words_of_name(table.columns()[column]);
   return labels.size() == 1 && words.size() > 1 &&
          is_among(formats::folded(table.columns()[labels[0]]), words);
 }

@@ -23,24 +23,11 @@ constexpr auto kNotes = std::to_array<std::string_view>(
 
 template <class Words>
 bool ends_in(const std::string& name, const Words& usual) {
-  const std::vector<std::string> words = words_of_name(name);
+  const std::vector<std::string> words = formats::words_of_name(name);
   return !words.empty() && std::ranges::count(usual, words.back()) > 0;
 }
 
 }  // namespace
-
-std::vector<std::string> words_of_name(const std::string& name) {
-  std::string spaced;
-  char before = ' ';
-  for (const char c : name) {
-    if (c >= 'A' && c <= 'Z' && before >= 'a' && before <= 'z') spaced += ' ';
-    spaced += c == '_' || c == '-' || c == '.' ? ' ' : c;
-    before = c;
-  }
-  std::vector<std::string> words = formats::split_plainly(formats::folded(spaced), ' ');
-  std::erase(words, "");
-  return words;
-}
 
 bool is_name_of_a_field(const std::string& name) {
   return ends_in(name, kTitles) || ends_in(name, kBodies) || ends_in(name, kNotes);
@@ -50,7 +37,7 @@ bool are_fields(const std::vector<std::string>& columns) {
   if (columns.size() != 2) return columns.size() > 2;
   // Two of a kind, such as "source_text" and "target_text", are there to be compared.
   const auto last_word = [](const std::string& name) {
-    const std::vector<std::string> words = words_of_name(name);
+    const std::vector<std::string> words = formats::words_of_name(name);
     return words.empty() ? "" : words.back();
   };
   if (last_word(columns[0]) == last_word(columns[1])) return false;

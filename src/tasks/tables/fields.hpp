@@ -10,9 +10,6 @@
 /// texts are compared. A model's `text_columns` tell which. `text_of_fields` is defined here too.
 namespace levin::tasks {
 
-/// In lower case, however the name joins them: by spaces, by marks or in camel case.
-std::vector<std::string> words_of_name(const std::string& name);
-
 /// Whether a column has a name such as "subject", "Review Title" or "body".
 bool is_name_of_a_field(const std::string& name);
 

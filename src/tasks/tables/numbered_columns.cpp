@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "formats/cells.hpp"
-#include "tasks/tables/fields.hpp"
+#include "formats/table_layout.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -14,7 +14,7 @@ constexpr const char* kDigits = "0123456789";
 
 std::string stem_of(const std::string& column) {
   std::string stem;
-  for (const std::string& word : words_of_name(column)) stem += word;
+  for (const std::string& word : formats::words_of_name(column)) stem += word;
   std::erase(stem, '#');
   return stem.substr(0, stem.find_last_not_of(kDigits) + 1);
 }

@@ -198,10 +198,12 @@ std::optional<std::vector<TaggedRow>> read_untagged(const Source& source) {
 }
 
 struct TaggedFile {
+  std::string name;
   std::vector<TaggedRow> rows;
   bool is_plainly_tagged = false;
 };
 
+// Its kinds of entity are as the file spells them, and it need have none.
 TaggedFile read_file(const Source& source, Reading& reading) {
   expect_one_label_column(source.format);
   if (source.format.text_columns.size() > 1)
@@ -211,21 +213,26 @@ TaggedFile read_file(const Source& source, Reading& reading) {
   if (!read_conll_folder(source, found, reading))
     (is_conll(file.path(), source) ? read_conll : read_table)(file, source, found, reading);
   std::vector<TaggedRow> rows = found.finish(source, reading);
-  name_kinds(rows, source, found.file(), reading);
-  warn_of_cut_words(rows, found.file(), reading);
   // Any two columns of words could be read as CoNLL, but would be one sentence, or leave no word outside.
   const bool has_outside =
       std::ranges::any_of(rows, [](const TaggedRow& row) { return row.entities.size() != row.words.size(); });
   const bool is_plain =
       found.has_parts_of_speech() || (has_outside && (rows.size() > 1 || !found.has_guessed()));
-  return {std::move(rows), is_plain};
+  return {found.file(), std::move(rows), is_plain};
+}
+
+TaggedFile read_with_kinds(const Source& source, Reading& reading) {
+  TaggedFile file = read_file(source, reading);
+  name_kinds(file.rows, source, file.name, reading);
+  warn_of_cut_words(file.rows, file.name, reading);
+  return file;
 }
 
 }  // namespace
 
 bool is_tagged(const Source& sample) {
   Reading reading;
-  return read_file(sample, reading).is_plainly_tagged;
+  return read_with_kinds(sample, reading).is_plainly_tagged;
 }
 
 // What fails here is read as a table of texts, which says what is wrong with it.
@@ -233,20 +240,19 @@ std::optional<std::vector<TaggedRow>> read_sentences(const Source& source) {
   if (formats::is_pipe(source.path)) return std::nullopt;
   Source sample = source;
   sample.is_sample = true;
-  sample.trained.labels = {"999999"};  // It need not have an entity, and its tags may be numbers.
+  Reading reading;
   try {
     if (!is_conll(source.path, source)) return read_untagged(source);
-    if (!is_tagged(sample)) return std::nullopt;
+    if (!read_file(sample, reading).is_plainly_tagged) return std::nullopt;
   } catch (const InputError&) {
     return std::nullopt;
   }
-  sample.is_sample = false;
-  Reading reading;
-  return read_tagged(sample, reading);
+  reading = {};
+  return read_file(source, reading).rows;
 }
 
 std::vector<TaggedRow> read_tagged(const Source& source, Reading& reading) {
-  return read_file(source, reading).rows;
+  return read_with_kinds(source, reading).rows;
 }
 
 }  // namespace levin::tasks

@@ -4,16 +4,15 @@
 
 #include "core/fail.hpp"
 #include "formats/cells.hpp"
-#include "tasks/tables/fields.hpp"
 #include "tasks/tables/labels.hpp"
 #include "tasks/tagging/tags.hpp"
 
 namespace levin::tasks {
 
 void TaggedRows::name_tags(const std::string& column) {
-  uses_.are_parts_of_speech = std::ranges::any_of(words_of_name(column), [](const std::string& word) {
-    return word == "pos" || word == "upos" || word == "xpos";
-  });
+  uses_.are_parts_of_speech = std::ranges::any_of(
+      formats::words_of_name(column),
+      [](const std::string& word) { return word == "pos" || word == "upos" || word == "xpos"; });
 }
 
 void TaggedRows::add_words(std::vector<std::string> words, const std::vector<std::string>& tags,
