@@ -75,6 +75,46 @@ TEST_F(Workbooks, OpenDocumentRepeatsRowsAndCells) {
             (Rows{{"a  b\nc", "0.5"}, {"a  b\nc", "0.5"}, {"d", "d"}}));
 }
 
+std::string row_of(const Cells& cells) {
+  std::string row = "<row>";
+  for (const std::string& cell : cells) row += "<c t='str'><v>" + cell + "</v></c>";
+  return row + "</row>";
+}
+
+testing::ZipParts merged(const std::string& rows, const Cells& ranges) {
+  testing::ZipParts parts = testing::xlsx_parts(rows);
+  std::string merges = "<mergeCells>";
+  for (const std::string& range : ranges) merges += "<mergeCell ref='" + range + "'/>";
+  std::string& sheet = parts["xl/sheet.xml"];
+  sheet.insert(sheet.find("</worksheet>"), merges + "</mergeCells>");
+  return parts;
+}
+
+TEST_F(Workbooks, AMergedCellGivesItsValueToEachOfItsRows) {
+  const std::string rows = kHeader + row_of({"a", "x"}) + row_of({"b"}) + row_of({"c", "covered"}) +
+                           row_of({"d"}) + row_of({"tall", "y"}) + row_of({}) + row_of({"wide"}) +
+                           row_of({"", "z"});
+  EXPECT_EQ(
+      rows_of(save(merged(rows, {"B6:B7", "A6:A7", "B2:B4", "A8:B8", "A9:A10", "", "B0:7", "ZZZZ2:ZZZZ9"}))),
+      (Rows{{"a", "x"}, {"b", "x"}, {"c", "x"}, {"d", ""}, {"tall", "y"}, {"wide", ""}, {"", "z"}}));
+
+  const std::string open_document = R"(
+    <table-row><table-cell><p>label</p></table-cell><table-cell><p>text</p></table-cell></table-row>
+    <table-row><table-cell number-rows-spanned="3" value-type="float" value="1.5"/><table-cell><p>a</p></table-cell></table-row>
+    <table-row number-rows-repeated="3"><covered-table-cell/><table-cell><p>b</p></table-cell></table-row>)";
+  const auto file = save(testing::ods_parts(open_document));
+  EXPECT_EQ(rows_of(file), (Rows{{"a", "1.5"}, {"b", "1.5"}, {"b", "1.5"}, {"b", ""}}));
+  TableReader table(file, options);
+  table.next();
+  EXPECT_TRUE(table.next().value().is_typed(0));
+}
+
+TEST_F(Workbooks, AMergedNameOfAColumnIsNoValue) {
+  const auto file = save(merged(kHeader + row_of({"a"}) + row_of({"b", "x"}), {"B1:B2"}));
+  EXPECT_EQ(rows_of(file), (Rows{{"a", ""}, {"b", "x"}}));
+  EXPECT_EQ(TableReader(file, options).sample(), (Rows{{"a", ""}, {"b", "x"}}));
+}
+
 TEST_F(Workbooks, DamageAndLimitsAreRefused) {
   EXPECT_THAT(refusal_of(sheet("<row><c t='s'><v>5</v></c></row>")),
               HasSubstr("row 2 refers to a text that it lacks"));
@@ -100,10 +140,13 @@ TEST_F(Workbooks, OneTextInEveryCellCannotFillTheMemory) {
   std::string rows;
   for (int i = 0; i < 2000; ++i) rows += "<row><c t='s'><v>0</v></c></row>";
   TableReader table(sheet(rows, "<si><t>" + std::string(std::size_t{1} << 20, 'a') + "</t></si>"), options);
+  int read = 0;
   EXPECT_THAT(testing::error_from<InputError>([&] {
-                while (table.next()) continue;
+                while (table.next()) ++read;
               }),
               HasSubstr("expands to over 1 GiB"));
+  // Each MiB counts once, and the file's own size allows a few more.
+  EXPECT_NEAR(read, 1026, 3);
 }
 
 TEST_F(Workbooks, AnyTextsSurviveWritingAndReading) {

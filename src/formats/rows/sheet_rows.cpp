@@ -129,6 +129,9 @@ class SheetRows final : public GridRows {
     const Cells& top = ahead_.front().cells;
     std::string title = ahead_.front().line < last_number_ ? *std::ranges::find_if_not(top, is_blank) : "";
     while (!ahead_.empty() && ahead_.front().line <= last_number_) ahead_.pop_front();
+    header_ends_ = sheet_->ends_of_merges(last_number_);
+    for (std::size_t i = 1; i < layout.first_rows.size(); ++i)
+      clear_header_cells(ahead_[i - 1].line, layout.first_rows[i]);
     const Row header{.line = last_number_, .cells = layout.first_rows.front()};
     name_columns(header, std::move(layout), std::move(title));
   }
@@ -166,8 +169,17 @@ class SheetRows final : public GridRows {
     if (++last_number_ < ahead_.front().line) return Row();
     Row row = std::move(ahead_.front());
     ahead_.pop_front();
+    clear_header_cells(row.line, row.cells);
+    clear_header_cells(row.line, row.json);
     if (!row.remark.empty() && rows_with_remarks_++ == 0) first_remark_ = place(row.line) + ": " + row.remark;
     return row;
+  }
+
+  // A column's name that is merged downwards is no value of the rows below.
+  void clear_header_cells(std::int64_t number, Cells& cells) const {
+    for (std::size_t column = 0; column < std::min(cells.size(), header_ends_.size()); ++column) {
+      if (number <= header_ends_[column]) cells[column].clear();
+    }
   }
 
   // A cell has its column, so no row is too short or too long.
@@ -177,6 +189,7 @@ class SheetRows final : public GridRows {
   std::unique_ptr<Sheet> sheet_;
   std::deque<Row> ahead_;
   std::int64_t last_number_ = 0;
+  std::vector<std::int64_t> header_ends_;  // For each column, the last row that its name is merged into.
 
   std::int64_t file_size_;
   std::size_t rows_at_start_;

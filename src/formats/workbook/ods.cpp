@@ -39,6 +39,7 @@ class OdsSheet final : public Sheet {
 
   void start_cell(const Attributes& attributes) {
     columns_ = attributes.count("number-columns-repeated", 1);
+    merge_down(column_, number_, number_ + attributes.count("number-rows-spanned", 1) - 1);
     const std::string_view type = attributes["value-type"];
     value_.reset();
     kind_ = Value::json;

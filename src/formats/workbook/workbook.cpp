@@ -20,15 +20,48 @@ std::optional<Row> Sheet::next() {
   SparseRow& sparse = rows_.front();
   const auto width = static_cast<std::size_t>(std::ranges::max(sparse.cells, {}, &Cell::column).column + 1);
   Row row{.line = sparse.number++, .cells = Cells(width), .json = Cells(width), .remark = sparse.remark};
-  std::size_t bytes = width * sizeof(std::string);
+  std::size_t bytes = 0;
   for (const Cell& cell : sparse.cells) {
     row.cells[cell.column] = cell.text;
     row.json[cell.column] = cell.kind == Value::json ? cell.text : "";
-    bytes += cell.text.size();
+    // `set_cell` has counted the text once.
+    if (sparse.is_repeat) bytes += cell.text.size();
   }
-  expansion_.add(bytes, stored_bytes_, name_);
+  fill_merged_cells(row);
+  expansion_.add(bytes + row.cells.size() * sizeof(std::string), stored_bytes_, name_);
+  sparse.is_repeat = true;
   if (--sparse.count == 0) rows_.pop_front();
   return row;
+}
+
+void Sheet::fill_merged_cells(Row& row) {
+  std::erase_if(merged_values_, [&](const auto& entry) { return entry.second.last < row.line; });
+  for (const auto& [column, value] : merged_values_) {
+    expansion_.add(value.text.size(), stored_bytes_, name_);
+    row.cells.resize(std::max(row.cells.size(), column + 1));
+    row.json.resize(row.cells.size());
+    row.cells[column] = value.text;
+    row.json[column] = value.json;
+  }
+  for (auto [merge, end] = merges_.equal_range(row.line); merge != end; ++merge) {
+    const auto column = static_cast<std::size_t>(merge->second.column);
+    if (column < row.cells.size() && !row.cells[column].empty() && !merged_values_.contains(column))
+      merged_values_[column] = {row.cells[column], row.json[column], merge->second.last};
+  }
+}
+
+void Sheet::merge_down(std::int64_t column, std::int64_t first, std::int64_t last) {
+  if (first < 1 || last <= first || column < 0 || column >= kMaxSheetColumns) return;
+  merges_.emplace(first, Merge{column, last});
+}
+
+std::vector<std::int64_t> Sheet::ends_of_merges(std::int64_t number) const {
+  std::vector<std::int64_t> ends(kMaxSheetColumns);
+  for (const auto& [first, merge] : merges_) {
+    if (first > number) break;
+    ends[merge.column] = std::max(ends[merge.column], merge.last);
+  }
+  return ends;
 }
 
 void Sheet::set_cell(std::int64_t column, std::string cell, Value kind) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -23,7 +24,13 @@ class Sheet : public XmlHandler {
   Sheet(XmlWalk xml, std::string name, std::int64_t stored_bytes)
       : name_(std::move(name)), stored_bytes_(stored_bytes), xml_(std::move(xml)) {}
 
+  /// A cell that is merged downwards gives its value to each of its rows that has a value of its own.
   std::optional<Row> next();
+
+  /// For each column, the last row of a cell that is merged downwards from row `number` or above, or else 0.
+  /// That row must have been read.
+  std::vector<std::int64_t> ends_of_merges(std::int64_t number) const;
+
   double share_read() const { return xml_.share_read(); }
 
  protected:
@@ -36,6 +43,10 @@ class Sheet : public XmlHandler {
 
   /// The row stands `count` times, from `number` on.
   void end_row(std::int64_t number, std::int64_t count = 1);
+
+  /// It must be called before row `first` ends.
+  void merge_down(std::int64_t column, std::int64_t first, std::int64_t last);
+
   void remark(std::string text) { row_.remark = std::move(text); }
 
  private:
@@ -51,7 +62,21 @@ class Sheet : public XmlHandler {
     std::string remark;
     std::int64_t number = 0;
     std::int64_t count = 0;
+    bool is_repeat = false;
   };
+
+  struct Merge {
+    std::int64_t column;
+    std::int64_t last;
+  };
+
+  struct MergedValue {
+    std::string text;
+    std::string json;
+    std::int64_t last = 0;
+  };
+
+  void fill_merged_cells(Row& row);
 
   std::string name_;
   std::int64_t stored_bytes_;
@@ -59,6 +84,8 @@ class Sheet : public XmlHandler {
   SparseRow row_;
   std::deque<SparseRow> rows_;
   std::int64_t last_number_ = 0;
+  std::multimap<std::int64_t, Merge> merges_;         // By their first rows.
+  std::map<std::size_t, MergedValue> merged_values_;  // By their columns.
   ExpansionLimit expansion_;
 };
 

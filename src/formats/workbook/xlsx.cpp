@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <charconv>
 #include <functional>
 #include <map>
@@ -53,6 +54,14 @@ std::map<std::string, Relation, std::less<>> relations_of(const XmlArchive& arch
     relations[std::string(attributes["Id"])] = {std::string(type.substr(type.rfind('/') + 1)), target};
   });
   return relations;
+}
+
+/// 7 for "AB7", and 0 if it names none.
+std::int64_t row_of(std::string_view reference) {
+  reference.remove_prefix(std::min(reference.find_first_of("0123456789"), reference.size()));
+  std::int64_t row = 0;
+  std::from_chars(reference.begin(), reference.end(), row);
+  return row;
 }
 
 /// Follows the elements of a string, whose text comes in runs. Its phonetic guide is no part of it.
@@ -109,8 +118,14 @@ struct Settings {
 
 class XlsxSheet final : public Sheet {
  public:
-  XlsxSheet(XmlWalk xml, std::string name, const XmlArchive& archive, const Settings& settings)
-      : Sheet(std::move(xml), std::move(name), archive.size()), archive_(archive), settings_(settings) {}
+  XlsxSheet(XmlWalk xml, pugi::xml_node merges, std::string name, const XmlArchive& archive,
+            const Settings& settings)
+      : Sheet(std::move(xml), std::move(name), archive.size()), archive_(archive), settings_(settings) {
+    for (const pugi::xml_node merge : merges) {
+      const std::string_view range = Attributes(merge)["ref"];  // Such as "B2:B5".
+      merge_down(column_of(range), row_of(range), row_of(range.substr(range.find(':') + 1)));
+    }
+  }
 
  private:
   struct Cell {
@@ -217,8 +232,10 @@ class Xlsx final : public Workbook {
 
   std::unique_ptr<Sheet> open(std::size_t tab, std::string name) const override {
     const std::shared_ptr<const XmlPart> part = archive_.load(parts_[tab]);
-    XmlWalk rows(part, child_named(part->tree.document_element(), "sheetData"));
-    return std::make_unique<XlsxSheet>(std::move(rows), std::move(name), archive_, settings_);
+    const pugi::xml_node sheet = part->tree.document_element();
+    XmlWalk rows(part, child_named(sheet, "sheetData"));
+    return std::make_unique<XlsxSheet>(std::move(rows), child_named(sheet, "mergeCells"), std::move(name),
+                                       archive_, settings_);
   }
 
  private:
