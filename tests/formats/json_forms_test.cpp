@@ -61,9 +61,20 @@ TEST_F(JsonForms, ColumnsKeepTheOrderOfTheFile) {
   EXPECT_THAT(TableReader(path, {.sorts_members = true}).columns(), ElementsAre("body", "subject"));
 }
 
-TEST_F(JsonForms, ClassesOfOneSizeAreNotTakenForColumns) {
-  EXPECT_EQ(read("a.json", R"({"x": ["a", "b"], "y": ["c", "d"]})"),
-            (Rows{{"a", "x"}, {"b", "x"}, {"c", "y"}, {"d", "y"}}));
+TEST_F(JsonForms, TwoListsOfOneLengthNeedANameToTellColumnsFromClasses) {
+  const std::string both = R"({"x": ["a", "b"], "y": ["c", "d"]})";
+  for (const char* file : {"a.json", "a.yml"})
+    EXPECT_THAT(refusal(file, both),
+                HasSubstr(R"("x" and "y" have one length, so they may be two columns or)"));
+  options.hints.wanted = {"x"};
+  EXPECT_EQ(read("a.json", both, {"x", "y"}), (Rows{{"a", "c"}, {"b", "d"}}));
+  options.hints.wanted = {"label"};
+  EXPECT_EQ(read("a.json", both), (Rows{{"a", "x"}, {"b", "x"}, {"c", "y"}, {"d", "y"}}));
+}
+
+TEST_F(JsonForms, ListsOfOneLengthMayShowWhatTheyAre) {
+  EXPECT_EQ(read("a.json", R"({"x": ["a"], "y": ["b"], "z": ["c"]})"),
+            (Rows{{"a", "x"}, {"b", "y"}, {"c", "z"}}));
   EXPECT_EQ(read("a.json", R"({"q": ["a", "b"], "c": ["x", "x"]})", {"q", "c"}),
             (Rows{{"a", "x"}, {"b", "x"}}));
   EXPECT_THAT(refusal("a.json", R"({"text": ["a", "b"], "label": ["x"]})"),

@@ -139,7 +139,18 @@ bool are_columns(const Members& lists, const HeaderHints& hints) {
                    is_among(hints.wanted) || repeats || !std::ranges::all_of(items, is_string);
   }
   if (lengths.size() > 1 && !value_named(lists, {"text"}).empty()) refuse("its columns differ in length");
-  return lengths.size() == 1 && (shows_column || lists.size() == 1);
+  if (lengths.size() > 1) return false;
+  if (shows_column || lists.size() == 1) return true;
+  // Only classes give a column "label", so whoever asks for it has chosen.
+  if (lists.size() == 2 && !lengths.contains(0) && std::ranges::count(hints.wanted, "label", folded) == 0) {
+    refuse(
+        "its lists \"{:.60}\" and \"{:.60}\" have one length, so they may be two columns or the examples of "
+        "two classes. "
+        "For columns, name that of the texts in `text_columns`. For classes, give `label_column = label`, or "
+        "save the rows as a list of objects",
+        lists[0].name, lists[1].name);
+  }
+  return false;
 }
 
 // Each column is a list, or as pandas writes it an object with the rows' index for names.
