@@ -37,6 +37,32 @@ void refuse_other_formats(ByteSource& source) {
   }
 }
 
+// In a file that has LF, a lone CR is a stray control character and ends no line. The exception is a table
+// whose every LF lies in a quoted cell, as Excel for the Mac saves it.
+bool ends_lines_in_return(std::string_view start) {
+  constexpr std::size_t kNone = std::string_view::npos;
+  if (start.find('\n') == kNone) return start.find('\r') < start.size() - 1;
+  constexpr std::string_view kBeforeCell = ",;|\t\r\"";  // A doubled quote closes and opens again.
+  if (start.starts_with(kByteOrderMark)) start.remove_prefix(kByteOrderMark.size());
+  bool has_return = false;
+  bool has_quoted_break = false;
+  char before = '\r';
+  for (std::size_t at = 0; at < start.size(); ++at) {
+    const char c = start[at];
+    // An editor may have added the last one.
+    if (c == '\n' && at + 1 < start.size()) return false;
+    has_return = has_return || (c == '\r' && at + 1 < start.size() && start[at + 1] != '\n');
+    if (c == '"' && kBeforeCell.find(before) != kNone) {
+      const std::size_t close = start.find('"', at + 1);
+      if (close == kNone) break;
+      has_quoted_break = has_quoted_break || start.substr(at, close - at).find('\n') != kNone;
+      at = close;
+    }
+    if (c != ' ') before = c;
+  }
+  return has_return && has_quoted_break;
+}
+
 }  // namespace
 
 LineReader::LineReader(const std::filesystem::path& path, LineOptions options)
@@ -47,9 +73,7 @@ LineReader::LineReader(std::unique_ptr<ByteSource> source, LineOptions options)
   refuse_other_formats(*source_);
   encoding_ = encoding_of(*source_, options_.encoding);
   source_ = decoded(std::move(source_), encoding_);
-  // In a file that has LF, a lone CR is a stray control character and ends no line.
-  const std::string_view start = source_->peek();
-  lines_end_in_return_ = start.find('\n') == std::string_view::npos && start.find('\r') < start.size() - 1;
+  lines_end_in_return_ = ends_lines_in_return(source_->peek());
   fill();
   if (unread().starts_with(kByteOrderMark)) position_ += kByteOrderMark.size();
 }
@@ -123,9 +147,15 @@ std::optional<double> LineReader::share_read() const {
 bool LineReader::fill() {
   buffer_.erase(0, std::exchange(position_, 0));
   const std::string_view block = source_->read();
-  buffer_ += block;
   decoded_bytes_ += block.size();
-  if (lines_end_in_return_) std::replace(buffer_.end() - std::ssize(block), buffer_.end(), '\r', '\n');
+  if (lines_end_in_return_) {
+    for (const char c : block) {
+      if (c != '\n' || !follows_return_) buffer_ += c == '\r' ? '\n' : c;
+      follows_return_ = c == '\r';
+    }
+  } else {
+    buffer_ += block;
+  }
   has_ended_ = block.empty();
   return !has_ended_;
 }

@@ -90,6 +90,7 @@ class LineReader {
   std::unique_ptr<ByteSource> source_;
   std::string encoding_;
   bool lines_end_in_return_ = false;
+  bool follows_return_ = false;  // A cell of such a file may have CRLF, which is one line break.
   std::string buffer_;
   std::size_t position_ = 0;
   std::size_t decoded_bytes_ = 0;

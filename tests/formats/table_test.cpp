@@ -97,6 +97,21 @@ TEST_F(TableTest, QuotedLineBreaksStayInTheirCell) {
   EXPECT_EQ(read("t.tsv", "label\ttext\na\t\"one\n\ntwo\"\nb\tthree\n"), rows);
 }
 
+TEST_F(TableTest, RowsMayEndInReturnsWhileCellsHoldLineFeeds) {
+  const Rows rows{{"5\" \"one\"\n\ntwo", "a"}, {"6\" three", "b"}};
+  for (const std::string breaks : {"\n\n", "\r\n\r\n", "\r\n\n"}) {
+    for (const std::string end : {"", "\r", "\n"}) {
+      const std::string cell = R"("5"" ""one"")" + breaks + "two\"";
+      EXPECT_EQ(read("t.csv", "text,label\r" + cell + ",a\r6\" three,b" + end), rows);
+      EXPECT_EQ(read("t.csv", "\"label\";\"text\"\ra;" + cell + "\rb;6\" three" + end), rows);
+    }
+  }
+  EXPECT_EQ(read("t.csv", "text,label,\"a\rnote\"\n\"one\ntwo\",a,\n"), (Rows{{"one\ntwo", "a"}}));
+  for (const char* mixed : {"text,label\ra,x\rb\nc,y\r", "\"text\",\"label\"\r\"a\",x\n"})
+    EXPECT_THAT(testing::error_from<InputError>([&] { read("t.csv", mixed); }),
+                HasSubstr("some lines end in CR and others in LF"));
+}
+
 TEST_F(TableTest, ALoneQuoteBetweenTabsIsText) {
   const std::string rows = "\"open\ta\n\"whole\"\tb\nclose\"\tc\n";
   const Rows expected{{"\"open", "a"}, {"\"whole\"", "b"}, {"close\"", "c"}};

@@ -92,7 +92,17 @@ class DelimitedRows final : public GridRows {
       if (title.empty() && !all_blank(split_plainly(line, delimiter_))) title = line;
     }
     if (line_ahead(0) == nullptr) refuse("{} is empty", name());
+    const std::size_t first_return = ahead_.front().text.find('\r');
+    const bool has_bare_return = first_return < ahead_.front().text.find('"');
     const Row header = read_record();
+    // All rows up to the first LF would be taken for names of columns.
+    const auto joins_rows = [](const std::string& name) {
+      return trimmed(name).find('\r') != std::string_view::npos;
+    };
+    if (header.problem.empty() ? has_bare_return && std::ranges::any_of(header.cells, joins_rows)
+                               : first_return != std::string::npos)
+      refuse("{}: some lines end in CR and others in LF; save the file with one kind of line end",
+             place(header.line));
     if (!header.problem.empty()) refuse("{}: {}", place(header.line), header.problem);
     if (lacks_a_name(std::span(layout.first_rows).subspan(1), header.cells.size())) {
       refuse(
