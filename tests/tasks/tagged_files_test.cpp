@@ -1,80 +1,17 @@
-// The files of the tasks beside classification, as people and labelling tools save them.
-
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-#include <gmock/gmock.h>
+// Files of tags and spans, as people and labelling tools save them.
 
 #include "formats/cells.hpp"
 #include "formats/json.hpp"
 #include "formats/utf8.hpp"
 #include "support/draws.hpp"
-#include "support/errors.hpp"
-#include "support/paths.hpp"
-#include "tasks/embedding/pair_examples.hpp"
-#include "tasks/multi_label/label_table.hpp"
-#include "tasks/question_answering/question_file.hpp"
-#include "tasks/tagging/tagged_file.hpp"
+#include "tasks/task_file_support.hpp"
 
 namespace levin::tasks {
 namespace {
 
 using formats::quoted_for_json;
-using ::testing::AllOf;
-using ::testing::Contains;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
-using Strings = std::vector<std::string>;
-
-class TaskFile : public ::testing::Test {
- protected:
-  Source source(const std::string& name, const std::string& contents) {
-    reading = {};
-    return {folder.write(name, contents), format};
-  }
-
-  /// These give each row as a line, or else the message that refuses the file.
-  template <class Read, class Show>
-  Strings shown(const Read& read, const Source& file, const Show& show) {
-    Strings lines;
-    const std::string refusal = testing::error_from<InputError>([&] {
-      for (const auto& row : read(file, reading)) lines.push_back(show(row));
-    });
-    return lines.empty() ? Strings{refusal} : lines;
-  }
-
-  Strings entities(const std::string& name, const std::string& contents) {
-    return shown(read_tagged, source(name, contents), [](const TaggedRow& row) {
-      std::string line = row.text;
-      for (const Entity& entity : row.entities)
-        line += fmt::format("|{} {} {}", entity.label, entity.start, entity.end);
-      return line;
-    });
-  }
-
-  Strings labels(const std::string& name, const std::string& contents) {
-    return shown(read_label_table, source(name, contents), [&](const MultiLabelRow& row) {
-      std::string line = row.text.first;
-      for (const int id : row.labels) line += '|' + reading.head.labels[id];
-      return line;
-    });
-  }
-
-  Strings answers(const std::string& name, const std::string& contents) {
-    return shown(read_questions, source(name, contents), [](const Question& row) {
-      return fmt::format("{}|{}|{} {}", row.text, fmt::join(row.answers, "/"), row.span.start, row.span.end);
-    });
-  }
-
-  Strings pairs(const std::string& name, const std::string& contents) {
-    return shown(read_pairs, source(name, contents), [](const TextPair& row) {
-      return fmt::format("{}|{}", fmt::join(row.texts, "|"), row.score.value_or(-1));
-    });
-  }
-
-  testing::TempDir folder;
-  TableFormat format;
-  Reading reading;
-};
 
 struct RandomSentence {
   Strings words, tags;
@@ -159,35 +96,6 @@ TEST_F(TaskFile, RandomSpansAndAnswersKeepTheirCodePoints) {
   }
 }
 
-TEST_F(TaskFile, RandomLabelsComeBackFromEachForm) {
-  const Strings names{"bug", "new idea", "ünï"};
-  for (int seed = 0; seed < 40; ++seed) {
-    testing::Draws draws(seed);
-    std::string joined = "text,labels\n";
-    std::string lists;
-    std::string flags = "id,bug,text,new idea,ünï\n";
-    Strings due;
-    for (int row = 0; row < 6; ++row) {
-      const int bits = row == 0 ? 7 : draws.below(8);
-      Strings own;
-      for (int id = 0; id < 3; ++id) {
-        if ((bits >> id & 1) != 0) own.push_back(names[id]);
-      }
-      const std::string text = draws.text();
-      due.push_back(own.empty() ? text : fmt::format("{}|{}", text, fmt::join(own, "|")));
-      joined += formats::csv_line(Strings{text, fmt::format("{}", fmt::join(own, ", "))});
-      std::ranges::transform(own, own.begin(), quoted_for_json);
-      lists +=
-          fmt::format("{{\"text\": {}, \"labels\": [{}]}}\n", quoted_for_json(text), fmt::join(own, ","));
-      flags += formats::csv_line(Strings{std::to_string(row), std::to_string(bits & 1), text,
-                                         (bits & 2) != 0 ? "TRUE" : "FALSE", (bits & 4) != 0 ? "1.0" : ""});
-    }
-    EXPECT_EQ(labels("in.csv", joined), due);
-    EXPECT_EQ(labels("in.jsonl", lists), due);
-    EXPECT_EQ(labels("in.csv", flags), due);
-  }
-}
-
 TEST_F(TaskFile, ExportsOfLabellingToolsGiveTheirSpans) {
   // Label Studio counts in UTF-16, in which the emoji is two.
   for (
@@ -230,12 +138,6 @@ TEST_F(TaskFile, ConllColumnsAreGuessedOnlyWhereThereIsNoDoubt) {
       ElementsAre("a b c|PER 0 1", "d e|PER 2 3"));
 }
 
-std::string repeated(const std::string& text, int times) {
-  std::string all;
-  for (int i = 0; i < times; ++i) all += text;
-  return all;
-}
-
 std::string span_line(const std::string& text, const std::string& spans) {
   return fmt::format("{{\"text\": {}, \"spans\": [{}]}}\n", quoted_for_json(text), spans);
 }
@@ -246,36 +148,6 @@ TEST_F(TaskFile, ARareSpanThatCutsAWordGetsAWarningUnlessItsScriptHasNoSpaces) {
   EXPECT_THAT(reading.warnings, ElementsAre(HasSubstr("a.jsonl:1: a span starts or ends inside a word")));
   entities("a.jsonl", R"({"text": "トヨタは東京に", "spans": [[0, 3, "ORG"], [4, 6, "LOC"]]})");
   EXPECT_THAT(reading.warnings, ElementsAre());
-}
-
-TEST_F(TaskFile, ColumnsOfFlagsNeitherHideALabelNorGoMissing) {
-  EXPECT_THAT(labels("a.csv", "text,category,urgent,closed\none,\"a,b\",1,0\ntwo,a,0,1\n"),
-              ElementsAre("one|a|b", "two|a"));
-  EXPECT_THAT(labels("a.csv", "text,a,b,c\nw,1,0,1\nx,0,1,0\ny,0,1,?\nz,1,1,0\n"),
-              ElementsAre(HasSubstr("a.csv:4: \"c\" is \"?\"")));
-  Source test = source("a.csv", "text,a,b,cs\nw,1,0,1\n");
-  test.trained.labels = {"a", "b", "c"};
-  EXPECT_THAT(testing::error_from([&] { read_label_table(test, reading); }),
-              HasSubstr("no column for the label \"c\""));
-  EXPECT_THAT(labels("a.jsonl", R"({"text": "a b", "labels": ["O", "B-PER"]})"),
-              ElementsAre(HasSubstr("a tag for each word")));
-  EXPECT_THAT(labels("a.jsonl", R"({"text": "a", "accept": ["x", "y"], "answer": "accept"}
-                                   {"text": "b", "accept": ["x"], "answer": "reject"})"),
-              ElementsAre("a|x|y"));
-}
-
-TEST_F(TaskFile, NoColumnOfPairsIsPassedOverOrTakenForAScoreInSilence) {
-  EXPECT_THAT(pairs("a.csv", "sentence1,sentence2,similarity_score\na,b,1\nc,d,3\n"),
-              ElementsAre("a|b|1", "c|d|3"));
-  EXPECT_THAT(pairs("a.csv", "sentence1,sentence2,label\na,b,1\nc,d,0\n"), ElementsAre("a|b|1", "c|d|0"));
-  EXPECT_THAT(pairs("a.csv", "premise,hypothesis,label\na,b,0\nc,d,1\ne,f,2\n"),
-              ElementsAre(HasSubstr("may hold classes")));
-  EXPECT_THAT(pairs("a.csv", "id,sentence1,sentence2,sentence3,grade\n1,a,b,it is not so,4\n"),
-              ElementsAre("a|b|-1"));
-  EXPECT_THAT(reading.warnings,
-              ElementsAre(HasSubstr("\"grade\" is not used"), HasSubstr("\"sentence3\" is not used")));
-  format.text_columns = {"query", "passage"};
-  EXPECT_THAT(pairs("a.csv", "query,passage,label\na,b,bank\n"), ElementsAre("a|b|-1"));
 }
 
 TEST_F(TaskFile, BadTagsAndSpansAreRefusedWithTheirLine) {
@@ -299,107 +171,6 @@ TEST_F(TaskFile, BadTagsAndSpansAreRefusedWithTheirLine) {
   format.skip_bad_rows = true;
   EXPECT_THAT(entities("a.txt", "a B-X\nb O\n\nc\nd O\n"), ElementsAre("a b|X 0 1"));
   EXPECT_EQ(reading.skipped_rows, 1);
-}
-
-TEST_F(TaskFile, ListsOfLabelsAreReadAsEachToolPrintsThem) {
-  for (const char* cell : {"['bug', 'ui']", "['bug' 'ui']", "('bug', 'ui')", "{'ui', 'bug'}", "{bug,ui}",
-                           "[bug, ui]", "bug,ui,bug,", "bug\nui", R"(c("bug", "ui"))",
-                           R"({"choices": ["bug", "ui"]})", R"({"bug": 1, "ui": true, "new": 0})"}) {
-    EXPECT_THAT(labels("a.csv", "text,tags\n" + formats::csv_line(Strings{"one", cell}) + "two,\n"),
-                ElementsAre("one|bug|ui", "two"))
-        << cell;
-  }
-  EXPECT_THAT(
-      labels("a.jsonl", "{\"text\": \"a\", \"labels\": [0, 1, 1]}\n{\"text\": \"b\", \"labels\": [1, 0, 0]}"),
-      ElementsAre("a|1|2", "b|0"));
-  const std::string semicolons = "text,labels\none,bug;ui\ntwo,bug\n";
-  EXPECT_THAT(labels("a.csv", semicolons), ElementsAre(HasSubstr("`label_separator = ';'`")));
-  EXPECT_THAT(labels("a.csv", "text,labels\none,bug; ui;\ntwo,bug; new;\n"),
-              ElementsAre(HasSubstr("may be one label or several")));
-  format.label_separator = ";";
-  EXPECT_THAT(labels("a.csv", semicolons), ElementsAre("one|bug|ui", "two|bug"));
-  format = {.label_columns = {"b", "a"}};
-  EXPECT_THAT(labels("a.csv", "text,a,b\none,1,0\ntwo,2,0\n"),
-              ElementsAre(HasSubstr("a.csv:3: \"a\" is \"2\", not 0 or 1")));
-}
-
-TEST_F(TaskFile, AnswersAreFoundInEachForm) {
-  for (const char* answer :
-       {R"("answer": "1")", R"("answer": 1, "answer_start": 13)", R"("answers": ["1"])",
-        R"("answers.text": ["1"], "answers.answer_start": [13])",
-        R"("answers": {"text": ["1"], "answer_start": [13]})", R"("answers": [{"text": "1", "start": 14}])",
-        R"("answers": [{"text": "1", "start": 12}])"}) {
-    EXPECT_THAT(
-        answers("a.jsonl", fmt::format(R"({{"question": "q", "context": "😀 In 1912 is 1.", {}}})", answer)),
-        ElementsAre("q|1|13 14"))
-        << answer;
-  }
-  EXPECT_THAT(reading.warnings, Contains(HasSubstr("taken at the nearest place: 1")));
-  EXPECT_THAT(answers("a.csv", "question,context,answer\nq,see [1] here,[1]\nr,nothing,\n"),
-              ElementsAre("q|[1]|4 7", "r||0 0"));
-  EXPECT_TRUE(reading.head.allows_no_answer);
-  EXPECT_THAT(answers("a.csv", "question,context,answer,is_impossible\nq,a b,b,True\n"),
-              ElementsAre("q||0 0"));
-  const std::string squad = R"({"version": "v2.0",
-    "data": [{"paragraphs": [{"context": "a b", "qas": [
-      {"question": "q", "is_impossible": true, "answers": []},
-      {"question": "r", "answers": [{"text": "c", "answer_start": 2}]}]}]}]})";
-  EXPECT_THAT(answers("a.json", squad),
-              ElementsAre(HasSubstr("a.json, item 2: the answer \"c\" is not in the context")));
-  EXPECT_THAT(answers("a.json", squad.substr(0, 150)),
-              ElementsAre(AllOf(HasSubstr("not valid JSON"), HasSubstr("line 4"))));
-}
-
-TEST_F(TaskFile, PairsHaveTheirColumnsGuessedOrAskedFor) {
-  EXPECT_THAT(pairs("a.csv", "negative,id,positive,query\nn,1,p,q\n,2,b,a\n"),
-              ElementsAre("q|p|n|-1", "a|b||-1"));
-  EXPECT_THAT(pairs("a.csv", "de;fr;similarity\nes ist gut;il est bon;4,5\nes ist so;je ne sais;0\n"),
-              ElementsAre("es ist gut|il est bon|4.5", "es ist so|je ne sais|0"));
-  const std::string bare = "It is good.,It is fine.,4.5\nIt is so.,We do not know.,0\n";
-  EXPECT_THAT(pairs("a.csv", bare), ElementsAre(HasSubstr("`header = false`")));
-  format.header = false;
-  EXPECT_THAT(pairs("a.csv", bare),
-              ElementsAre("It is good.|It is fine.|4.5", "It is so.|We do not know.|0"));
-  format.header = true;
-  EXPECT_THAT(pairs("a.csv", "premise,hypothesis,label\na,b,neutral\n"),
-              ElementsAre(HasSubstr("a.csv:2: the score \"neutral\"")));
-  EXPECT_THAT(pairs("a.csv", "query,passage\na,\n"),
-              ElementsAre(HasSubstr("a.csv:2: the text \"passage\" is blank")));
-}
-
-TEST_F(TaskFile, TheMarkBetweenLabelsIsFoundWhereItIsPlain) {
-  for (const std::string mark : {"#", ";", "|", " | ", "/", "+", " & ", " "}) {
-    const std::string file =
-        fmt::format("text,label\none,bug\ntwo,bug{0}ui\nthree,ui{0}bug\nfour,new{0}ui\n", mark);
-    EXPECT_THAT(labels("a.csv", file), ElementsAre("one|bug", "two|bug|ui", "three|bug|ui", "four|new|ui"))
-        << mark;
-    EXPECT_EQ(reading.head.label_separator.size(), 1);
-  }
-  EXPECT_THAT(labels("a.csv", "text,label\none,food#price\ntwo,food#taste\nthree,wine#price\n"),
-              ElementsAre(HasSubstr("may be one label or several")));
-  EXPECT_THAT(labels("a.csv", "text,label\none,C\ntwo,C#;Go\nthree,Go;C\nfour,C#\n"),
-              ElementsAre("one|C", "two|C#|Go", "three|C|Go", "four|C#"));
-  EXPECT_THAT(labels("a.csv", "text,label\none,ui/ux\ntwo,ui\nthree,ux\n"),
-              ElementsAre("one|ui/ux", "two|ui", "three|ux"));
-  Source test = source("a.csv", "text,label\none,ui#bug\n");
-  test.trained.labels = {"bug", "ui"};
-  EXPECT_THAT(read_label_table(test, reading).at(0).labels, ElementsAre(0, 1));
-}
-
-TEST_F(TaskFile, NamesOfLabelsAreReadFromSeveralColumns) {
-  const std::string rows = "one,bug,NONE,\ntwo,ui,bug,new\nthree,None,n/a,-\n";
-  const Strings due{"one|bug", "two|bug|new|ui", "three"};
-  for (const std::string header : {"label1,label2,label3", "Tag 1,Tag 2,Tag 3", "label,label.1,label.2"})
-    EXPECT_EQ(labels("a.csv", "text," + header + '\n' + rows), due) << header;
-  Source test = source("a.csv", "text,first,second,third\n" + rows);
-  test.trained = {.labels = {"bug", "new", "ui"}, .text_columns = {"text"}};
-  EXPECT_THAT(read_label_table(test, reading).at(1).labels, ElementsAre(0, 1, 2));
-  EXPECT_THAT(labels("a.csv", "text,label1,label2\none,1,0\ntwo,1,1\n"),
-              ElementsAre("one|label1", "two|label1|label2"));
-  format.label_columns = {"first", "second", "third"};
-  EXPECT_EQ(labels("a.csv", "text,first,second,third\n" + rows), due);
-  EXPECT_THAT(labels("a.csv", "text,first,second,third\none,present,absent,absent\n"),
-              ElementsAre(HasSubstr("not 0 or 1")));
 }
 
 TEST_F(TaskFile, RandomSentencesComeBackFromATableWithAWordInEachRow) {
@@ -565,74 +336,6 @@ TEST_F(TaskFile, OffsetsThatFitNoCountingOrTwoAreRefused) {
   format.skip_bad_rows = true;
   EXPECT_THAT(entities("a.jsonl", mixed), ElementsAre("Anna Berg|PER 5 9", "Anna Berg|PER 5 9"));
   EXPECT_EQ(reading.skipped_rows, 1);
-}
-
-std::string question_line(const std::string& context, const std::string& answer) {
-  return fmt::format("{{\"question\": \"q\", \"context\": {}, \"answer\": {}}}\n", quoted_for_json(context),
-                     quoted_for_json(answer));
-}
-
-TEST_F(TaskFile, RandomAnswersAreFoundHoweverTheyAreTyped) {
-  const std::vector<Strings> spellings{{"Oslo", "OSLO", "oslo"}, {"café", "cafe\u0301", "CAFÉ"},
-                                       {"it's", "it’s", "it`s"}, {"“so”", "\"so\"", "«so»"},
-                                       {"1–2", "1-2", "1 -- 2"}, {"ﬁne", "fine", "ｆｉｎｅ"},
-                                       {"Straße", "STRASSE"},    {"한", "\u1112\u1161\u11ab"}};
-  const Strings spaces{" ", "  ", "\n", "\u00a0"};
-  for (int seed = 0; seed < 200; ++seed) {
-    testing::Draws draws(seed);
-    std::string part;
-    std::string typed;
-    for (int count = 1 + draws.below(4); count > 0; --count) {
-      const Strings& word = spellings[draws.below(spellings.size())];
-      for (std::string* text : {&part, &typed})
-        *text += (text->empty() ? "" : spaces[draws.below(spaces.size())]) + word[draws.below(word.size())];
-    }
-    EXPECT_THAT(answers("a.jsonl", question_line("😀 see " + part + " there", typed)),
-                ElementsAre(fmt::format("q|{}|6 {}", part, 6 + formats::count_characters(part))))
-        << typed;
-  }
-  EXPECT_THAT(answers("a.jsonl", question_line("because the US, too", "us")), ElementsAre("q|US|12 14"));
-  EXPECT_THAT(answers("a.jsonl", question_line("a a a b, then", "A a b.")), ElementsAre("q|a a b|2 7"));
-  EXPECT_THAT(answers("a.jsonl", question_line("because", "US")),
-              ElementsAre(HasSubstr("is not in the context")));
-  EXPECT_THAT(answers("a.csv", "question,context,answer,answer_start\nq,Rome or rome,rome,0\n"),
-              ElementsAre("q|Rome|0 4"));
-  EXPECT_THAT(answers("a.csv", "question,context,answer,answer_start\nq,the Romans,roman,4\n"),
-              ElementsAre("q|Roman|4 9"));
-}
-
-TEST_F(TaskFile, EachNegativeAndPositiveIsRead) {
-  for (
-      const char* row :
-      {R"("positive": "p", "negative_1": "a", "negative_10": "c", "negative_2": "b", "negative_1_id": 4)",
-       R"("pos": ["p"], "neg": ["a", "b", "", "c"], "neg_scores": [1, 2, 3, 4])",
-       R"("positive_passages": [{"text": "p"}], "negative_passages": [{"text": "a"}, {"text": "b"}, {"text": "c"}])"}) {
-    EXPECT_THAT(pairs("a.jsonl", fmt::format(R"({{"query": "q", {}}})", row)), ElementsAre("q|p|a|b|c|-1"))
-        << row;
-  }
-  EXPECT_THAT(pairs("a.csv", "query,pos,neg\nq,['p'],\"['a', \"\"it's\"\"]\"\nr,['s'],[]\n"),
-              ElementsAre("q|p|a|it's|-1", "r|s|-1"));
-  EXPECT_THAT(pairs("a.csv", "query,passage\nq,['p']\nr,s\nt,[1]\n"),
-              ElementsAre("q|['p']|-1", "r|s|-1", "t|[1]|-1"));
-  EXPECT_THAT(pairs("a.jsonl", R"({"query": "q", "pos": [17]})"),
-              ElementsAre(HasSubstr("no text or list of texts")));
-  EXPECT_THAT(pairs("a.jsonl", R"({"query": "q", "pos": []})"), ElementsAre(HasSubstr("\"pos\" is blank")));
-  for (const char* row :
-       {R"({"query": "q", "pos": ["a", "b"]})", R"({"query": "q", "positive_1": "a", "positive_2": "b"})"}) {
-    const TextPair pair = read_pairs(source("a.jsonl", row), reading).at(0);
-    EXPECT_THAT(pair.texts, ElementsAre("q", "a"));
-    EXPECT_THAT(pair.more_positives, ElementsAre("b"));
-  }
-}
-
-TEST(PairExamples, UseAllTextsOfARowInOneShape) {
-  const std::vector<TextPair> rows{{.texts = {"q", "p", "1", "2", "3", "4", "5", "6", "7"}},
-                                   {.texts = {"r", "s", "", "8"}, .more_positives = {"t"}}};
-  const PairExamples examples(rows, rows);
-  Strings shown;
-  for (int i = 0; i < examples.size(); ++i)
-    shown.push_back(fmt::format("{}", fmt::join(examples[i].texts, "|")));
-  EXPECT_THAT(shown, ElementsAre("q|p|1|2|3|4|5", "q|p|6|7|1|2|3", "r|s|8||||", "r|t|8||||"));
 }
 
 }  // namespace
