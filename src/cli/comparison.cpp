@@ -12,7 +12,7 @@ namespace {
 
 using Paths = std::vector<std::filesystem::path>;
 
-void add_figures(JsonValue& result, const tasks::Comparison& comparison, const Paths& tables) {
+void add_figures(JsonValue& result, const tasks::Comparison& comparison) {
   JsonValue changed = JsonValue::array();
   for (const tasks::ChangedRow& row : comparison.changed) {
     JsonValue item = JsonValue::object({{"row", row.row},
@@ -22,7 +22,7 @@ void add_figures(JsonValue& result, const tasks::Comparison& comparison, const P
                                         {"against", row.against},
                                         {"gain", JsonValue::score(row.gain)},
                                         {"line", row.line}});
-    if (tables.size() > 1) item.add("file", tables[row.table]);
+    if (comparison.tables.size() > 1) item.add("file", comparison.tables[row.table]);
     changed.push(std::move(item));
   }
   result.add("examples", comparison.examples)
@@ -37,7 +37,7 @@ void add_figures(JsonValue& result, const tasks::Comparison& comparison, const P
 }
 
 // The first few of the rows whose gain has this sign.
-void print_rows(const tasks::Comparison& comparison, const Paths& tables, double sign) {
+void print_rows(const tasks::Comparison& comparison, double sign) {
   constexpr std::int64_t kShown = 10;
   const std::int64_t count = sign > 0 ? comparison.better : comparison.worse;
   if (count == 0) return;
@@ -47,16 +47,15 @@ void print_rows(const tasks::Comparison& comparison, const Paths& tables, double
   for (const tasks::ChangedRow& row : comparison.changed) {
     if (row.gain * sign <= 0 || shown++ >= kShown) continue;
     print_out("  {}:{}: {:.100}\n    was {:.200}, is {:.200}; the label is {:.200}\n",
-              tables[row.table].filename().string(), row.line, JsonValue(row.text).text(), row.against.text(),
-              row.answer.text(), row.label.text());
+              comparison.tables[row.table].filename().string(), row.line, JsonValue(row.text).text(),
+              row.against.text(), row.answer.text(), row.label.text());
   }
   print_out("\n");
 }
 
-void print_text(const tasks::Comparison& comparison, const Paths& tables, const std::string& model,
-                const std::string& against) {
-  print_rows(comparison, tables, -1);
-  print_rows(comparison, tables, 1);
+void print_text(const tasks::Comparison& comparison, const std::string& model, const std::string& against) {
+  print_rows(comparison, -1);
+  print_rows(comparison, 1);
   const auto& [metric, value, low, high] = comparison.difference;
   print_out("On {}, of which {} got another answer, the {} is {:.3f} for {} and {:.3f} for {}.\n",
             counted(comparison.examples, "row"), comparison.changed.size(), metric, comparison.estimate.value,
@@ -69,7 +68,7 @@ void print_text(const tasks::Comparison& comparison, const Paths& tables, const 
 }  // namespace
 
 void compare_models(const Flags& flags, const InferenceFlags& inference, const std::string& against,
-                    const Paths& tables, const tasks::TableFormat& format) {
+                    const Paths& paths, const tasks::TableFormat& format) {
   if (against.empty()) throw InputError("--against: expected a model");
   const tasks::LoadedModel model = inference.load(models::ModelUse::evaluation);
   tasks::InferenceOptions options = inference.options();
@@ -78,13 +77,13 @@ void compare_models(const Flags& flags, const InferenceFlags& inference, const s
                                                                             models::ModelUse::evaluation)),
                                  options);
   announce(model.own().info());
-  const tasks::Comparison comparison = tasks::compare(model, other, tables, format, inference.call());
+  const tasks::Comparison comparison = tasks::compare(model, other, paths, format, inference.call());
   warn_of_all(comparison.warnings);
-  if (!flags.json()) return print_text(comparison, tables, inference.model(), against);
+  if (!flags.json()) return print_text(comparison, inference.model(), against);
 
   JsonValue result = to_json(Result{.info = model.own().info(),
                                     .metrics = {{comparison.estimate.metric, comparison.estimate.value}}});
-  add_figures(result, comparison, tables);
+  add_figures(result, comparison);
   std::set<std::string> value_labels;
   for (const tasks::LoadedModel* each : {&model, &other})
     value_labels.insert(each->saved().head.value_labels.begin(), each->saved().head.value_labels.end());

@@ -10,6 +10,6 @@ namespace levin::cli {
 
 /// `evaluate --against`: compares the model of `inference` with another, and prints the result.
 void compare_models(const Flags& flags, const InferenceFlags& inference, const std::string& against,
-                    const std::vector<std::filesystem::path>& tables, const tasks::TableFormat& format);
+                    const std::vector<std::filesystem::path>& paths, const tasks::TableFormat& format);
 
 }  // namespace levin::cli

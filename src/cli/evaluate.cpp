@@ -77,18 +77,6 @@ int on_corpus(const Flags& flags, const Request& request, const models::SavedMod
   return exit_status(result);
 }
 
-// The library tells what a folder holds.
-std::vector<std::filesystem::path> tables_among(const std::vector<std::string>& paths) {
-  std::vector<std::filesystem::path> tables;
-  std::vector<std::string> others;
-  for (const std::string& path : paths) {
-    std::error_code absent;
-    std::filesystem::is_directory(path, absent) ? tables.push_back(path) : others.push_back(path);
-  }
-  if (!others.empty()) std::ranges::copy(expand_paths(others), std::back_inserter(tables));
-  return tables;
-}
-
 int run(Flags& flags) {
   Request request;
   InferenceFlags inference(flags);
@@ -125,8 +113,9 @@ int run(Flags& flags) {
   request.format.skip_bad_rows = request.format.skip_bad_rows || request.input.skip_bad_lines;
   request.task.skip_bad_rows = request.format.skip_bad_rows;
 
+  const std::vector<std::filesystem::path> tables(request.input.paths.begin(), request.input.paths.end());
   if (flags.given("--against")) {
-    compare_models(flags, inference, request.against, expand_paths(request.input.paths), request.format);
+    compare_models(flags, inference, request.against, tables, request.format);
     return 0;
   }
   const tasks::LoadedModel model = inference.load(models::ModelUse::evaluation);
@@ -149,8 +138,7 @@ int run(Flags& flags) {
   }
   const tasks::Pipeline& pipeline = model.pipeline();
   announce(pipeline.info());
-  print(flags, pipeline.evaluate(tables_among(request.input.paths), request.format, inference.call()),
-        pipeline.info());
+  print(flags, pipeline.evaluate(tables, request.format, inference.call()), pipeline.info());
   return 0;
 }
 

@@ -6,6 +6,7 @@
 #include "core/atomic_file.hpp"
 #include "core/fail.hpp"
 #include "core/files.hpp"
+#include "formats/cells.hpp"
 
 namespace levin::formats {
 namespace {
@@ -20,6 +21,17 @@ bool is_clutter(const fs::path& path) {
 }
 
 }  // namespace
+
+std::vector<std::string> patterns_in(const std::string& list) {
+  if (is_present(list) || list.find(',') == std::string::npos) return {list};
+  std::vector<std::string> patterns;
+  for (std::size_t begin = 0, end = 0; begin < list.size(); begin = end + 1) {
+    end = std::min(list.find(',', begin), list.size());
+    const std::string item = list.substr(begin, end - begin);
+    if (!item.empty()) patterns.push_back(is_present(item) ? item : std::string(trimmed(item)));
+  }
+  return patterns;
+}
 
 Paths FileList::add(const std::string& pattern) {
   Paths files;

@@ -3,10 +3,14 @@
 #include <filesystem>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "core/listing.hpp"
 
 namespace levin::formats {
+
+/// The items of a list with commas. A path that exists is one item.
+std::vector<std::string> patterns_in(const std::string& list);
 
 /// Collects the files that a user names, each once.
 class FileList {

@@ -124,7 +124,8 @@ void leave_out(const Paths& files, std::string_view reason, TableFolder& folder)
                                         files.size(), files.front().string()));
 }
 
-// A pattern says that its files belong together, so it is refused where a folder would give one split.
+// A pattern says that its files belong together, so it is refused where a folder would give one split. For a
+// score there is no doubt which one is meant.
 void keep_one_split(DataSplit wanted, bool is_glob, TableFolder& folder) {
   const Cells own_splits = splits_in(folder);
   std::map<std::string, Paths> splits;
@@ -139,6 +140,11 @@ void keep_one_split(DataSplit wanted, bool is_glob, TableFolder& folder) {
   splits.erase("");
   // Beside "sales_tickets.csv", "dev_tickets.csv" is no split.
   const bool is_doubtful = !others.empty() && !are_plain && !folder.holds_texts;
+  const bool is_for_score = wanted == DataSplit::test;
+  if (is_doubtful && is_for_score && splits.contains("train")) {
+    refuse("{}: {} is named like a training split, and {} like no split; name each file to score",
+           folder.name, splits["train"].front().filename().string(), others.front().filename().string());
+  }
   if (is_glob && is_doubtful) return;
   if (is_doubtful) {
     refuse(
@@ -151,7 +157,7 @@ void keep_one_split(DataSplit wanted, bool is_glob, TableFolder& folder) {
   for (const auto& [name, files] : splits) names.push_back(name);
   try {
     folder.split = names[choose_split(
-        names, is_glob ? DataSplit::unknown : wanted,
+        names, is_glob && !is_for_score ? DataSplit::unknown : wanted,
         "name the files of one, by their folder or by a pattern in quotes such as 'data/test-*'")];
   } catch (const InputError& error) {
     refuse("{}: {}", folder.name, error.what());
@@ -184,7 +190,7 @@ TableFolder::TableFolder(const fs::path& folder_or_glob, DataSplit wanted)
     : name(folder_or_glob.string()), files(FileList().add(name)) {
   std::error_code absent;
   const bool is_folder = fs::is_directory(folder_or_glob, absent);
-  if (is_folder) drop_runs(folder_or_glob, files);
+  drop_runs(is_folder ? folder_or_glob : common_folder(files), files);
   if (!files.empty()) root = common_folder(files);
   std::erase_if(files, [&](const fs::path& file) { return describes_data(file, root); });
   if (files.empty()) refuse("{} holds no table and no texts", name);
@@ -230,6 +236,25 @@ std::vector<std::pair<std::string, std::string>> TableFolder::partition_of(const
     columns.emplace_back(part.substr(0, sign), value == "__HIVE_DEFAULT_PARTITION__" ? "" : value);
   }
   return columns;
+}
+
+std::vector<std::string> warnings_of_joined_splits(const Paths& files) {
+  if (files.empty()) return {};
+  const fs::path root = common_folder(files);
+  Cells names;
+  for (const fs::path& file : files) names.push_back(name_for_split(parts_below(root, file), false));
+  const Cells splits = splits_of(names);
+  const auto train = std::ranges::find(splits, "train");
+  const auto other = std::ranges::find_if(
+      splits, [](const std::string& split) { return split == "test" || split == "validation"; });
+  // Among many texts, a few have such a word in their names by chance.
+  if (train == splits.end() || other == splits.end() ||
+      2 * std::ranges::count(splits, "") >= std::ssize(splits))
+    return {};
+  return {
+      fmt::format("{} and {} are named like a training and a {} split, and both are read; to keep them "
+                  "apart, name the files of one",
+                  files[train - splits.begin()].string(), files[other - splits.begin()].string(), *other)};
 }
 
 }  // namespace levin::formats

@@ -15,8 +15,8 @@ bool is_folder_or_glob(const std::filesystem::path& path);
 
 /// What a folder or a glob holds for one table: its shards, or a text in each file.
 struct TableFolder {
-  /// Of a folder's splits it takes the `wanted` one, and throws `InputError` if that leaves a doubt, or if a
-  /// glob has several.
+  /// Of several splits it takes the `wanted` one, and throws `InputError` if that leaves a doubt. A glob may
+  /// have several only if the test split is wanted.
   TableFolder(const std::filesystem::path& folder_or_glob, DataSplit wanted);
 
   /// For the file of a text: the subfolder that names its class. Empty if the texts have no classes.
@@ -32,5 +32,9 @@ struct TableFolder {
   bool holds_texts = false;
   std::vector<std::string> warnings;
 };
+
+/// For files that are all read, as the user named them: a warning if they are a training split and another,
+/// and else none.
+std::vector<std::string> warnings_of_joined_splits(const Paths& files);
 
 }  // namespace levin::formats

@@ -34,6 +34,24 @@ class Against : public FieldCase {
   std::string header = "text,label\n";
 };
 
+TEST_F(Against, ScoresTheTestSplitOfAFolderOrAGlobAsEvaluateDoes) {
+  train("good", header + rows(60, ',', "early", "late"));
+  folder.write("data/train.csv", header + rows(30, ',', "early", "late", "k"));
+  folder.write("data/test.csv", header + rows(10, ',', "early", "late", "m"));
+  folder.write("data/extra.csv", header);
+  for (const std::string input : {"data", "data/*.csv"}) {
+    for (const Words& words :
+         {compare("good", "good", input), Words{"evaluate", "--model", "good", "--input", input}}) {
+      const auto outcome = levin(words + Words{"--json"});
+      EXPECT_EQ(JsonObject::parse(outcome.out, "the result").get<int>("examples"), 10) << input;
+      EXPECT_THAT(outcome.err, HasSubstr("belong to no split are left out: 1")) << input;
+    }
+  }
+  folder.write("both.json", R"({"train": [{"text": "a", "label": "late"}],
+                                "test": [{"text": "b", "label": "late"}, {"text": "c", "label": "early"}]})");
+  EXPECT_EQ(result_of(compare("good", "good", "both.json")).get<int>("examples"), 2);
+}
+
 TEST_F(Against, GivesTheDifferenceAndTheRowsThatChanged) {
   train("good", header + rows(60, ',', "early", "late"));
   train("bad", header + rows(60, ',', "late", "early"));

@@ -118,6 +118,8 @@ TEST_F(Folders, ANameThatOnlyLooksLikeASplitDropsNoFile) {
   options.split = DataSplit::train;
   EXPECT_THAT(refusal(), HasSubstr("is named like a split, and sales_tickets.csv is not"));
   EXPECT_EQ(rows_of(folder / "*.csv").size(), 3);
+  options.split = DataSplit::test;
+  EXPECT_THAT(refusal_of(folder / "*.csv"), HasSubstr("training_tickets.csv is named like a training split"));
 }
 
 TEST_F(Folders, SeveralDataSetsOrFormsAreRefused) {

@@ -16,7 +16,7 @@ namespace levin::tasks {
 
 /// A row to which two models give different answers.
 struct ChangedRow {
-  std::size_t table = 0;  ///< Its file, as an index into those that were given.
+  std::size_t table = 0;  ///< Its file, as an index into `Comparison::tables`.
   std::int64_t row = 0;   ///< Among that file's data rows, from 0.
   std::int64_t line = 0;
   std::string text;  ///< A line break parts the two texts of a pair.
@@ -46,6 +46,8 @@ struct Comparison {
   std::int64_t better = 0;
   std::int64_t worse = 0;
 
+  std::vector<std::filesystem::path>
+      tables;  ///< Those that were read: of a folder or a glob, its test split.
   std::vector<std::string> warnings;
 };
 
@@ -54,7 +56,7 @@ struct Comparison {
 ///
 /// Throws `InputError` for models of two tasks, for embedders, for a pipe, and if no row is left.
 Comparison compare(const LoadedModel& model, const LoadedModel& against,
-                   std::span<const std::filesystem::path> tables, const TableFormat& format = {},
+                   std::span<const std::filesystem::path> paths, const TableFormat& format = {},
                    const CallOptions& call = {});
 
 }  // namespace levin::tasks

@@ -165,7 +165,7 @@ Evaluation evaluate_tables(const Classifier& classifier, std::span<const fs::pat
     return seen.contains(input_of(row)) ? of_seen : of_new;
   };
   expect_trained_columns(format, classifier.head());
-  for (const fs::path& table : tables_to_score(tables, !classifier.is_regression()))
+  for (const fs::path& table : tables_to_score(tables, !classifier.is_regression(), classifier.options()))
     of_new.add_rows({table, format, classifier.head(), RowUse::labelled}, scorer_of, none_label);
   const bool has_others = of_new.examples() + of_new.none_rows() > 0;
   Evaluation evaluation = (has_others ? of_new : of_seen).finish();

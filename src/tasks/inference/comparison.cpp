@@ -69,7 +69,10 @@ class Side {
 
   Grading grade(const JobKind& job, const fs::path& table, const TableFormat& format, const SeenRows& seen,
                 const CallOptions& call) const {
-    Grading grading{.source = {table, format, head_}, .seen = seen, .call = call};
+    Grading grading{
+        .source = {.path = table, .format = format, .trained = head_, .split = formats::DataSplit::test},
+        .seen = seen,
+        .call = call};
     job.grade(pipeline_, grading);
     return grading;
   }
@@ -122,11 +125,15 @@ void add_warnings(const Reading& reading, std::vector<std::string>& warnings) {
 
 }  // namespace
 
-Comparison compare(const LoadedModel& model, const LoadedModel& against, std::span<const fs::path> tables,
+Comparison compare(const LoadedModel& model, const LoadedModel& against, std::span<const fs::path> paths,
                    const TableFormat& format, const CallOptions& call) {
   const JobKind& job = shared_job(model, against);
-  std::ranges::for_each(tables, expect_no_pipe);
   Comparison result;
+  result.tables =
+      tables_to_score(paths, job.is_named("classification") && model.saved().head.labels.size() > 1,
+                      model.pipeline().model().options());
+  const std::vector<fs::path>& tables = result.tables;
+  std::ranges::for_each(tables, expect_no_pipe);
   Side first(model, against, "`model`", result.warnings);
   Side second(against, model, "`against`", result.warnings);
   SeenRows seen = first.seen();

@@ -47,7 +47,7 @@ class TablePipeline : public Pipeline {
                             const Evaluate& evaluate) const {
     std::invoke_result_t<Read, Source, Reading&> rows;
     std::int64_t skipped = 0;
-    for (const std::filesystem::path& file : tables_to_score(files, false)) {
+    for (const std::filesystem::path& file : tables_to_score(files, false, model().options())) {
       Reading reading;
       std::ranges::move(
           read({.path = file, .format = format, .trained = trained, .split = formats::DataSplit::test},

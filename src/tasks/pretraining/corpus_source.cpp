@@ -4,11 +4,13 @@
 
 #include "core/fail.hpp"
 #include "core/scratch_folder.hpp"
+#include "formats/table_folder.hpp"
 #include "formats/tfrecord.hpp"
 #include "models/folder_files.hpp"
 #include "tasks/pretraining/examples.hpp"
 #include "tasks/pretraining/held_out_text.hpp"
 #include "tasks/pretraining/records.hpp"
+#include "text/corpus_pass.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -51,6 +53,7 @@ CorpusSource::CorpusSource(Corpus corpus) : corpus_(std::move(corpus)) {
     store_ = files.front().parent_path();
     return;
   }
+  text::warn(corpus_, formats::warnings_of_joined_splits(files));
   std::ranges::copy_if(files, std::back_inserter(records_), is_record_file);
   if (is_records() && records_.size() != files.size()) {
     refuse("{} is a TFRecord file and {} is not; give files of one kind", records_.front().string(),

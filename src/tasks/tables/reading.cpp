@@ -1,9 +1,12 @@
 #include "tasks/tables/reading.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "core/fail.hpp"
+#include "formats/file_list.hpp"
 #include "formats/table_folder.hpp"
+#include "tasks/inference/text_watch.hpp"
 #include "tasks/tables/labels.hpp"
 
 namespace levin::tasks {
@@ -38,19 +41,34 @@ void Reading::finish(const formats::TableReader& table, std::size_t rows) {
   if (rows == 0) refuse("{} has no rows to learn from or to score", table.name());
 }
 
-Paths tables_to_score(std::span<const std::filesystem::path> paths, bool classifies) {
+Paths tables_to_score(std::span<const std::filesystem::path> paths, bool classifies,
+                      const InferenceOptions& options) {
   Paths tables;
+  Paths named;
+  std::set<std::filesystem::path> seen;
+  const auto add = [&](const std::filesystem::path& table) {
+    std::error_code error;
+    const std::filesystem::path real = std::filesystem::canonical(table, error);
+    if (seen.insert(error ? table : real).second) tables.push_back(table);
+  };
   for (const std::filesystem::path& path : paths) {
-    if (std::error_code absent; !std::filesystem::is_directory(path, absent)) {
-      tables.push_back(path);
-      continue;
+    for (const std::string& pattern : formats::patterns_in(path)) {
+      if (!formats::is_folder_or_glob(pattern)) {
+        // A mistyped name is refused before any table is scored.
+        if (pattern != "-") formats::FileList().add(pattern);
+        add(named.emplace_back(pattern));
+        continue;
+      }
+      const formats::TableFolder folder(pattern, formats::DataSplit::test);
+      const std::filesystem::path& first = folder.files.front();
+      const bool stays_whole = folder.holds_texts ? classifies && !folder.class_of(first).empty()
+                                                  : !folder.partition_of(first).empty();
+      std::ranges::for_each(stays_whole ? Paths{pattern} : folder.files, add);
+      // The reader of a whole folder warns by itself.
+      if (!stays_whole) warn(options, folder.warnings);
     }
-    const formats::TableFolder folder(path, formats::DataSplit::test);
-    const std::filesystem::path& first = folder.files.front();
-    const bool stays_whole = folder.holds_texts ? classifies && !folder.class_of(first).empty()
-                                                : !folder.partition_of(first).empty();
-    std::ranges::copy(stays_whole ? Paths{path} : folder.files, std::back_inserter(tables));
   }
+  warn(options, formats::warnings_of_joined_splits(named));
   return tables;
 }
 

@@ -51,10 +51,11 @@ struct Reading {
   void finish(const formats::TableReader& table, std::size_t rows);
 };
 
-/// The tables to score a model on. A folder gives its files, or those of its test split. It stays whole if
-/// its subfolders hold a column; those that are named after classes count only if the model `classifies`.
+/// The tables to score a model on. Each path may be a list with commas. A folder or a glob gives its files,
+/// or those of its test split. It stays whole if its subfolders hold a column; those that are named after
+/// classes count only if the model `classifies`. The `options` get the warnings of files that are left out.
 std::vector<std::filesystem::path> tables_to_score(std::span<const std::filesystem::path> paths,
-                                                   bool classifies);
+                                                   bool classifies, const InferenceOptions& options);
 
 /// For a table of labelled rows whose header may have `familiar` names.
 formats::TableOptions labelled_table(const Source& source, std::vector<std::string> familiar);
