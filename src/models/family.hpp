@@ -14,8 +14,8 @@
 namespace levin::models {
 
 struct EncoderLayers {
-  std::function<Tensor(const Step&, const Batch&)> states;  ///< [rows, length, width]
-  Tensor word_embeddings;                                   ///< [vocabulary, width]
+  std::function<EncoderStates(const Step&, const Batch&)> states;
+  Tensor word_embeddings;  ///< [vocabulary, width]
 };
 
 /// The field of tokens that holds the input of the layer `index`. See `Family::starts_at_any_layer`.

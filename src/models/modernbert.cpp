@@ -237,11 +237,13 @@ EncoderLayers encoder(const Scope& scope, const Config& config) {
   const double rate = config.modern.embedding_dropout.value_or(config.dropout);
   const auto states = [=](const Step& step, const Batch& batch) {
     Tensor x = dropout(step, embeddings / "drop", first_norm(words(batch["input_ids"])), rate);
-    for (const Layer& layer : layers) {
-      x = x + layer.attend(step, batch, x);
-      x = x + layer.feed_forward(step, x);
+    Tensor middle;
+    for (std::size_t index = 0; index < layers.size(); ++index) {
+      if (index == layers.size() / 2) middle = x;
+      x = x + layers[index].attend(step, batch, x);
+      x = x + layers[index].feed_forward(step, x);
     }
-    return last_norm(x);
+    return EncoderStates{last_norm(x), middle};
   };
   return {states, words.weight};
 }

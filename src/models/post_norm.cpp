@@ -170,8 +170,12 @@ EncoderLayers post_norm_encoder(const Scope& scope, const Config& config, const 
     Tensor x = first > 0 ? batch[layer_input_field(first)] : embeddings(step, batch);
     const AttentionOptions options{
         .heads = heads, .segments = batch.segments(), .bias = bias ? bias() : Tensor()};
-    for (const Layer& layer : std::span(layers).subspan(first)) x = layer(step, x, options);
-    return x;
+    Tensor middle;
+    for (std::size_t index = first; index < layers.size(); ++index) {
+      if (index == layers.size() / 2) middle = x;
+      x = layers[index](step, x, options);
+    }
+    return EncoderStates{x, middle};
   };
   return {states, embeddings.words.weight};
 }

@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "core/random.hpp"
+#include "tasks/classification/pseudo_labels.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -65,7 +66,8 @@ double mean_gain(const Rows& unlabelled, const Rows& test) {
     const LinearHead head = head_of_means(labelled);
     std::vector<Array> features = unlabelled.features;
     features.insert(features.end(), labelled.features.begin(), labelled.features.end());
-    gain += accuracy(self_train(head, features, labelled.labels), test) - accuracy(head, test);
+    const EncodedTexts encoded{features, head};
+    gain += accuracy(learn_from_texts(encoded, encoded, labelled.labels, 1), test) - accuracy(head, test);
   }
   return gain / kDraws;
 }
@@ -84,8 +86,7 @@ TEST(SelfTraining, DoesNoHarmWithTextsOfAnotherKindOrWithAHandful) {
 TEST(SelfTraining, GivesFiniteWeightsWhereAllTextsAreAlike) {
   const LinearHead head = head_of_means(rows_of(1, {kFew, kFew, kFew}));
   for (const std::size_t count : {1, 20}) {
-    const LinearHead moved =
-        self_train(head, std::vector(count, Array(std::vector<float>(kWidth, 1))), {}, 1);
+    const LinearHead moved = self_train(head, std::vector(count, Array(std::vector<float>(kWidth, 1))), {});
     for (const Array& values : {moved.weight, moved.bias})
       EXPECT_TRUE(std::ranges::all_of(values.values<float>(), [](float x) { return std::isfinite(x); }));
   }

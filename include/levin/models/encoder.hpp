@@ -17,19 +17,26 @@ Example make_example(const ModelInput& input);
 /// Where an encoder's parameters are in a model of its family, such as `root / "bert"`.
 Scope encoder_scope(const Scope& root, const Config& config);
 
+/// Each token's state, as [rows, length, width].
+struct EncoderStates {
+  Tensor last;
+  Tensor middle;  ///< After half of the layers, rounded down.
+};
+
 /// The embeddings and the transformer layers, of the family that `config` names: tokens in, states out.
 class Encoder {
  public:
   Encoder(const Scope& scope, const Config& config);
 
   /// The last layer's state of each token, as [rows, length, width].
-  Tensor operator()(const Step& step, const Batch& batch) const { return states_(step, batch); }
+  Tensor operator()(const Step& step, const Batch& batch) const { return states(step, batch).last; }
+  EncoderStates states(const Step& step, const Batch& batch) const { return states_(step, batch); }
 
   /// [vocabulary, width]
   const Tensor& word_embeddings() const { return word_embeddings_; }
 
  private:
-  std::function<Tensor(const Step&, const Batch&)> states_;
+  std::function<EncoderStates(const Step&, const Batch&)> states_;
   Tensor word_embeddings_;
 };
 

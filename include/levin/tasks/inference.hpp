@@ -28,7 +28,9 @@ struct Text {
 struct Logits {
   std::vector<float> values;
   bool truncated = false;
-  std::vector<float> features;  ///< What the head read, from a model that needs them to abstain.
+
+  /// From a model that can abstain: what the head read, and then the mean of the middle layer's states.
+  std::vector<float> features;
 };
 
 struct InferenceOptions {

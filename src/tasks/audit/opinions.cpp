@@ -44,9 +44,7 @@ struct Texts {
 };
 
 Matrix unit_vectors(std::span<const Array> features) {
-  Matrix vectors(features.size(), features.front().size());
-  for (std::size_t i = 0; i < features.size(); ++i)
-    std::ranges::copy(features[i].values<float>(), vectors[i].begin());
+  Matrix vectors(features);
   vectors.normalize();
   return vectors;
 }

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "models/heads.hpp"
+#include "tasks/heads/matrix.hpp"
 #include "tasks/inference/scores.hpp"
 
 namespace levin::tasks {
@@ -99,12 +99,8 @@ double accuracy_of(std::span<const HeldOutLogits> rows) {
 double spread(std::span<const HeldOutLogits> rows) {
   constexpr double kLeastVariance = 1e-4;  // Keeps a ratio of spreads finite.
   double variance = 0;
-  for (const auto& [logits, truth] : rows) {
-    const auto classes = static_cast<double>(logits.size());
-    const double mean = std::accumulate(logits.begin(), logits.end(), 0.0) / classes;
-    for (const float logit : logits)
-      variance += std::pow(logit - mean, 2) / (classes * static_cast<double>(rows.size()));
-  }
+  for (const HeldOutLogits& row : rows)
+    variance += variance_of(row.logits) / static_cast<double>(rows.size());
   return std::sqrt(std::max(variance, kLeastVariance));
 }
 

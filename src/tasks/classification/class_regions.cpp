@@ -1,10 +1,10 @@
 #include "tasks/classification/class_regions.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <limits>
-#include <numeric>
+
+#include "tasks/heads/matrix.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -13,34 +13,9 @@ using Vector = std::vector<float>;
 
 constexpr std::int64_t kDirections = 8;
 
-// The sum of `term` for each index. Separate partial sums let the compiler use vector instructions.
-template <class Term>
-float sum_of(std::size_t count, const Term& term) {
-  constexpr std::size_t kLanes = 8;
-  std::array<float, kLanes> sums{};
-  std::size_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) {
-    for (std::size_t lane = 0; lane < kLanes; ++lane) sums[lane] += term(i + lane);
-  }
-  for (; i < count; ++i) sums[0] += term(i);
-  return std::accumulate(sums.begin(), sums.end(), 0.0F);
-}
-
-float dot(FeatureRow a, FeatureRow b) {
-  return sum_of(a.size(), [&](std::size_t i) { return a[i] * b[i]; });
-}
-
-float squared_distance(FeatureRow a, FeatureRow b) {
-  return sum_of(a.size(), [&](std::size_t i) { return (a[i] - b[i]) * (a[i] - b[i]); });
-}
-
-void add_scaled(std::span<float> sum, FeatureRow row, float factor) {
-  for (std::size_t i = 0; i < sum.size(); ++i) sum[i] += factor * row[i];
-}
-
 Vector difference(FeatureRow a, FeatureRow b) {
   Vector result(a.begin(), a.end());
-  add_scaled(result, b, -1);
+  add_scaled(result, -1, b);
   return result;
 }
 
@@ -51,7 +26,7 @@ void orthonormalize(std::vector<Vector>& vectors) {
   for (Vector& vector : vectors) {
     if (std::ssize(basis) == kDirections) break;
     const float length = std::sqrt(dot(vector, vector));
-    for (const Vector& earlier : basis) add_scaled(vector, earlier, -dot(vector, earlier));
+    for (const Vector& earlier : basis) add_scaled(vector, -dot(vector, earlier), earlier);
     const float rest = std::sqrt(dot(vector, vector));
     if (rest <= kRoundingError * length) continue;
     for (float& value : vector) value /= rest;
@@ -68,7 +43,7 @@ std::vector<Vector> principal_directions(const std::vector<Vector>& rows) {
   for (int iteration = 0; iteration < kIterations; ++iteration) {
     for (Vector& direction : directions) {
       Vector next(direction.size());
-      for (const Vector& row : rows) add_scaled(next, row, dot(row, direction));
+      for (const Vector& row : rows) add_scaled(next, dot(row, direction), row);
       direction = std::move(next);
     }
     orthonormalize(directions);
@@ -83,7 +58,7 @@ struct CentredClass {
 
   explicit CentredClass(const std::vector<FeatureRow>& features) : mean(features.front().size()) {
     const float share = 1 / static_cast<float>(features.size());
-    for (const FeatureRow row : features) add_scaled(mean, row, share);
+    for (const FeatureRow row : features) add_scaled(mean, share, row);
     for (const FeatureRow row : features) {
       rows.push_back(difference(row, mean));
       variance += share * dot(rows.back(), rows.back());
@@ -116,7 +91,7 @@ ClassRegions ClassRegions::fit(std::span<const std::vector<FeatureRow>> classes)
     const std::vector<Vector> directions = principal_directions(centred[id].rows);
     for (std::size_t i = 0; i < directions.size(); ++i) {
       const float along = centred[id].variance_along(directions[i]);
-      add_scaled(region.subspan((1 + i) * width, width), directions[i], std::sqrt(along / (along + noise)));
+      add_scaled(region.subspan((1 + i) * width, width), std::sqrt(along / (along + noise)), directions[i]);
     }
   }
   return ClassRegions(std::move(values));
@@ -139,8 +114,10 @@ double ClassRegions::distance(FeatureRow features) const {
   };
   std::vector<std::pair<float, std::int64_t>> nearest;
   nearest.reserve(values_.shape()[0]);
-  for (std::int64_t region = 0; region < values_.shape()[0]; ++region)
-    nearest.emplace_back(squared_distance(features, part(region, 0)), region);
+  for (std::int64_t region = 0; region < values_.shape()[0]; ++region) {
+    const Vector offset = difference(features, part(region, 0));
+    nearest.emplace_back(dot(offset, offset), region);
+  }
   const std::span candidates(nearest.begin(), std::min(nearest.size(), kCandidates));
   std::ranges::partial_sort(nearest, nearest.begin() + std::ssize(candidates));
   float least = candidates.front().first;

@@ -7,7 +7,7 @@
 
 namespace levin::tasks {
 
-/// What a classifier's head read of a text.
+/// A vector that a model has made of a text.
 using FeatureRow = std::span<const float>;
 
 /// Where the features of each class lie: their mean, and the few directions in which they vary most. As in

@@ -9,6 +9,7 @@
 #include "tasks/classification/class_names.hpp"
 #include "tasks/classification/recipe.hpp"
 #include "tasks/classification/report_sections.hpp"
+#include "tasks/classification/scope_fitting.hpp"
 #include "tasks/classification/self_training.hpp"
 #include "tasks/classification/unlabelled.hpp"
 #include "tasks/driver/default_recipe.hpp"
@@ -107,7 +108,8 @@ class FromNames final : public FileTask {
     if (!names) refuse("the `labels` all have the same words; describe their classes in `labels_file`");
     const std::vector<Array> features = features_of(texts_, *untrained_, training_);
     untrained_.reset();
-    probe_ = self_train(head_of_directions(*names, features), features, {}, wanted_spread());
+    probe_ = with_spread(self_train(head_of_directions(*names, features), features, {}), features,
+                         wanted_spread());
     for (std::size_t row = 0; row < tuned_rows().size(); ++row) {
       const std::vector<float> logits = probe_.logits(features[row]);
       texts_[row].target = static_cast<double>(std::ranges::max_element(logits) - logits.begin());
@@ -131,6 +133,12 @@ class FromNames final : public FileTask {
       rows.push_back({std::move(logits.values)});
     const Calibration calibration{wanted_spread() / spread(rows), std::vector<double>(classes_.names.size())};
     return [calibration](models::SavedModel& model) { calibration.fold_into(model); };
+  }
+
+  // The texts that the encoder was not tuned on set the cut.
+  NamedArrays fit_scope(const TunedModels& models) const override {
+    return tasks::fit_scope(models, {head_, tuned_rows(), LabelledTexts(texts_).subspan(tuned_rows().size())},
+                            {});
   }
 
   Assessment assess(const TunedModels& /*models*/) const override { fail("there are no rows to assess"); }

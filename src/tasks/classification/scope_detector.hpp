@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 
@@ -9,21 +10,25 @@
 namespace levin::tasks {
 
 /// Tells whether a text fits any of a classifier's classes. Scores cannot, as they add up to 1 for any text.
-/// It goes by the distance from the text's features to the nearest class and, where there were rows of no
-/// class, by how much nearer the text is to those. docs/answers.md gives the stored form.
+/// docs/trust.md gives the stored form.
+///
+/// It goes by a text's distance to the nearest class in two layers. The last layer tells a like text of a new
+/// class, but tuning makes it forget whatever does not part the classes, such as a text's topic. The middle
+/// layer still knows that. Where there were rows of no class, nearness to those counts too.
 class ScopeDetector {
  public:
   static constexpr double kCut = 0.5;
   static constexpr double kShareLost = 0.05;
 
-  /// The logarithms of two squared distances.
-  struct Distances {
-    double to_classes = 0;
-    double to_none = 0;
-  };
+  /// The `Logits::features` of some rows, for each class.
+  using Classes = std::vector<std::vector<FeatureRow>>;
 
-  /// It is of no use until it is calibrated, but for `distances`.
-  ScopeDetector(ClassRegions classes, std::optional<ClassRegions> none);
+  /// Logarithms of squared distances: to the classes in the last layer, in the middle one, and the first less
+  /// that to the rows of no class.
+  using Measures = std::array<double, 3>;
+
+  /// There may be no rows of `none`. It is of no use until it is calibrated, but for `measures`.
+  static ScopeDetector fit(const Classes& classes, const std::vector<FeatureRow>& none);
 
   /// Null if the model has none, or one that was made for other weights.
   static std::shared_ptr<const ScopeDetector> of(const models::SavedModel& model);
@@ -31,31 +36,25 @@ class ScopeDetector {
   /// For `SavedModel::in_scope` of this `model`.
   NamedArrays stored_for(const models::SavedModel& model) const;
 
-  Distances distances(FeatureRow features) const;
+  Measures measures(FeatureRow features) const;
 
-  /// Puts `kShareLost` of the texts like these below the cut. They belong to a class, and the regions were
+  /// Puts `kShareLost` of the texts like these below the cut. They belong to a class, and the detector was
   /// fitted without them.
-  void calibrate(std::span<const Distances> rows);
+  void calibrate(std::span<const Measures> rows);
 
   /// From 0 to 1.
   double in_scope(const Logits& logits) const;
 
  private:
-  /// A measure's mean and standard deviation among texts that belong.
-  struct Usual {
-    double mean = 0;
-    double deviation = 1;
+  ScopeDetector(ClassRegions last, ClassRegions middle, std::optional<ClassRegions> none);
 
-    static Usual of(std::span<const double> values);
-    double standardized(double value) const { return (value - mean) / deviation; }
-  };
+  double strangeness(const Measures& measures) const;
 
-  double strangeness(const Distances& distances) const;
-
-  ClassRegions classes_;
+  ClassRegions last_;
+  ClassRegions middle_;
   std::optional<ClassRegions> none_;
-  Usual distance_;
-  Usual margin_;
+  Measures means_{};       // Among texts that belong,
+  Measures deviations_{};  // and their standard deviations.
   double most_strangeness_ = 0;
 };
 

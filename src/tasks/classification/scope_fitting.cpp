@@ -55,32 +55,26 @@ Rows sample_of(LabelledTexts rows, std::vector<Quota> quotas) {
   return sample;
 }
 
-ClassRegions regions_of(const Rows& rows, const Features& features, std::span<const std::size_t> chosen) {
-  std::vector<std::vector<FeatureRow>> classes;
+ScopeDetector detector_of(const Rows& rows, const Features& features, std::span<const std::size_t> chosen,
+                          const Features& none) {
+  ScopeDetector::Classes classes;
   for (const std::size_t row : chosen) {
     const auto id = static_cast<std::size_t>(rows[row].target);
     classes.resize(std::max(classes.size(), id + 1));
     classes[id].emplace_back(features[row]);
   }
-  return ClassRegions::fit(classes);
+  return ScopeDetector::fit(classes, {none.begin(), none.end()});
 }
 
-ClassRegions regions_of(const Rows& rows, const Features& features) {
-  std::vector<std::size_t> all(rows.size());
-  std::iota(all.begin(), all.end(), 0);
-  return regions_of(rows, features, all);
-}
-
-std::optional<ClassRegions> regions_of_none(std::span<const Text> texts, const FeatureReader& reader) {
-  if (texts.empty()) return std::nullopt;
+Rows sample_of_none(std::span<const Text> texts) {
   Rows rows;
   for (const Text& text : texts) rows.push_back({text});
-  rows = sample_of(rows, {{.least_rows = 50, .most_rows = 500}});
-  return regions_of(rows, reader.read(rows));
+  return sample_of(rows, {{.least_rows = 50, .most_rows = 500}});
 }
 
 // Tuning draws its own rows nearer to their classes than new texts will be, and the more so the fewer they
-// are. This is the logarithm of the ratio, as it was measured on spare rows of small tables.
+// are. This is the logarithm of the ratio in the last layer, as it was measured on spare rows of small
+// tables.
 double nearness_of_tuned_rows(const TaskData& data) {
   constexpr double kForOneRow = 2.4;
   constexpr double kMost = 0.6;
@@ -97,17 +91,22 @@ NamedArrays fit_scope(const TunedModels& models, const TaskData& data, std::span
   const Rows rows = sample_of(data.train, std::vector(data.outputs(), of_a_class));
   const FeatureReader reader(models.saved, models.inference);
   const Features features = reader.read(rows);
-  const std::optional<ClassRegions> none_regions = regions_of_none(none, reader);
-  ScopeDetector detector(regions_of(rows, features), none_regions);
+  const Features of_none = reader.read(sample_of_none(none));
+  std::vector<std::size_t> all(rows.size());
+  std::iota(all.begin(), all.end(), 0);
+  ScopeDetector detector = detector_of(rows, features, all, of_none);
 
-  std::vector<ScopeDetector::Distances> judged;
+  std::vector<ScopeDetector::Measures> judged;
   const Rows held = sample_of(data.validation, {{.least_rows = 100, .most_rows = 400}});
-  for (const std::vector<float>& row : reader.read(held)) judged.push_back(detector.distances(row));
+  for (const std::vector<float>& row : reader.read(held)) judged.push_back(detector.measures(row));
   if (held.size() < kEnoughHeldRows) {
     for (const Fold& fold : folds_of(rows, keys_of(rows, models.saved.tokenizer), kFolds)) {
-      const ScopeDetector others(regions_of(rows, features, fold.train), none_regions);
-      for (const std::size_t row : fold.judged)
-        judged.emplace_back(others.distances(features[row])).to_classes += nearness_of_tuned_rows(data);
+      const ScopeDetector others = detector_of(rows, features, fold.train, of_none);
+      for (const std::size_t row : fold.judged) {
+        auto& [last, middle, margin] = judged.emplace_back(others.measures(features[row]));
+        last += nearness_of_tuned_rows(data);
+        margin += nearness_of_tuned_rows(data);
+      }
     }
   }
   if (judged.empty()) return {};

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "tasks/heads/matrix.hpp"
 #include "tasks/inference/scores.hpp"
@@ -12,13 +11,6 @@ namespace {
 
 // Against divisions by zero, where all texts are alike or a class has none.
 constexpr float kTiny = 1e-6F;
-
-Matrix matrix_of(std::span<const Array> rows) {
-  Matrix matrix(rows.size(), rows.front().size());
-  for (std::size_t row = 0; row < rows.size(); ++row)
-    std::ranges::copy(rows[row].values<float>(), matrix[row].begin());
-  return matrix;
-}
 
 std::vector<float> mean_of(std::span<const Array> rows) {
   std::vector<float> mean(rows.front().size());
@@ -60,12 +52,9 @@ struct Head {
 
   /// The root mean square of the logits about their row's mean.
   float spread() const {
-    double squares = 0;
-    for (std::size_t row = 0; row < logits.rows(); ++row) {
-      const double mean = std::reduce(logits[row].begin(), logits[row].end(), 0.0) / std::ssize(bias);
-      for (const float logit : logits[row]) squares += (logit - mean) * (logit - mean);
-    }
-    return std::max(static_cast<float>(std::sqrt(squares / std::ssize(logits.values()))), kTiny);
+    double variance = 0;
+    for (std::size_t row = 0; row < logits.rows(); ++row) variance += variance_of(logits[row]);
+    return std::max(static_cast<float>(std::sqrt(variance / static_cast<double>(logits.rows()))), kTiny);
   }
 
   void add(float factor, const Head& other) {
@@ -89,144 +78,109 @@ struct Head {
   }
 };
 
-struct Classes {
-  Matrix means;  ///< [classes, width]
-  std::vector<float> sizes;
-};
-
-class SelfTraining {
+/// The means of the rows that were added to each class.
+class Classes {
  public:
-  SelfTraining(std::span<const Array> features, std::span<const int> labels, std::size_t classes)
-      : features_(matrix_of(features)),
-        labels_(labels),
-        unlabelled_(features.size() - labels.size()),
-        classes_(classes),
-        sharpness_(4 * std::pow(static_cast<float>(classes) / 4, 0.25F)) {
-    features_.centre();
+  Classes(std::size_t count, std::size_t width) : sums_(count, width), sizes_(count, kTiny) {}
+
+  void add(std::span<const float> row, std::size_t id, float weight) {
+    add_scaled(sums_[id], weight, row);
+    sizes_[id] += weight;
   }
 
-  const Matrix& features() const { return features_; }
+  const std::vector<float>& sizes() const { return sizes_; }
 
-  /// `first` has a spread of 1, and so has the result, but for its classes' sizes.
-  Head run(const Head& first) {
-    constexpr int kRounds = 5;
-    constexpr float kShareOfFirst = 0.3F;
-    // However few the labelled rows are, they weigh a tenth of the others.
-    const float label_weight =
-        labels_.empty() ? 0 : std::max(1.0F, 0.1F * static_cast<float>(unlabelled_) / std::ssize(labels_));
-    const Matrix precision = precision_within(classes_by(first, 1, 1));
-    Head head = first;
-    for (int round = 0; round < kRounds; ++round) {
-      const Classes classes = classes_by(head, 1, label_weight);
-      head = discriminant(classes, precision);
-      head.scale(1 / head.spread());
-      head.add(kShareOfFirst, first);
-      head.scale(1 / head.spread());
-      head.shift(log_priors(classes));
-    }
-    const float trust = labels_.empty() ? 1 : trust_in(head, precision);
-    head.scale(trust);
-    head.add(1 - trust, first);
-    return head;
+  /// [classes, width]
+  Matrix means() const {
+    Matrix means(sums_.rows(), sums_.columns());
+    for (std::size_t id = 0; id < sizes_.size(); ++id) add_scaled(means[id], 1 / sizes_[id], sums_[id]);
+    return means;
   }
 
  private:
-  // The unlabelled rows count by the head's scores, and each kind of row has a weight.
-  Classes classes_by(const Head& head, float unlabelled_weight, float label_weight) const {
-    constexpr float kLeastScore = 1e-4F;  // Most classes get less of a row, and are spared the work.
-    Classes classes{Matrix(classes_, features_.columns()), std::vector<float>(classes_, kTiny)};
-    const auto add = [&](std::size_t row, std::size_t id, float weight) {
-      add_scaled(classes.means[id], weight, features_[row]);
-      classes.sizes[id] += weight;
-    };
-    for (std::size_t row = 0; row < unlabelled_ && unlabelled_weight > 0; ++row) {
-      std::vector<float> logits(classes_);
-      add_scaled(logits, sharpness_, head.logits[row]);
-      const std::vector<double> scores = scores_of(logits, ScoreFunction::softmax);
-      for (std::size_t id = 0; id < classes_; ++id) {
-        if (scores[id] > kLeastScore) add(row, id, unlabelled_weight * static_cast<float>(scores[id]));
-      }
-    }
-    for (std::size_t i = 0; i < labels_.size(); ++i) add(unlabelled_ + i, labels_[i], label_weight);
-    for (std::size_t id = 0; id < classes_; ++id) {
-      for (float& value : classes.means[id]) value /= classes.sizes[id];
-    }
-    return classes;
-  }
-
-  // The inverse of the covariance within classes, which is shrunk far towards a sphere. So it turns down only
-  // the few directions in which all classes vary much, such as a text's length.
-  Matrix precision_within(const Classes& classes) const {
-    constexpr float kShrinkage = 5;
-    const std::size_t width = features_.columns();
-    ThreadPool threads(1);
-    Matrix covariance = gram(transposed(features_), threads);
-    float trace = 0;
-    for (std::size_t i = 0; i < width; ++i) {
-      const float total = covariance[i][i];
-      for (std::size_t id = 0; id < classes_; ++id)
-        add_scaled(covariance[i], -classes.sizes[id] * classes.means[id][i], classes.means[id]);
-      // Where no class varies at all, what is left is rounding, and may be negative.
-      trace += std::max(covariance[i][i], total / 100);
-      for (float& value : covariance[i]) value /= static_cast<float>(features_.rows());
-    }
-    const float variance = std::max(trace / static_cast<float>(features_.values().size()), kTiny);
-    for (std::size_t i = 0; i < width; ++i) covariance[i][i] += kShrinkage * variance;
-    return inverse(std::move(covariance), threads);
-  }
-
-  Head discriminant(const Classes& classes, const Matrix& precision) const {
-    Matrix weight = products(classes.means, precision);
-    std::vector<float> bias(classes_);
-    for (std::size_t id = 0; id < classes_; ++id) bias[id] = -dot(weight[id], classes.means[id]) / 2;
-    return {std::move(weight), std::move(bias), features_};
-  }
-
-  // Without these, a large class would be cut up to fill the small ones.
-  std::vector<float> log_priors(const Classes& classes) const {
-    const float largest = std::ranges::max(classes.sizes);
-    std::vector<float> priors;
-    priors.reserve(classes_);
-    for (const float size : classes.sizes)
-      priors.push_back(std::log(std::max(size, 1.0F) / largest) / sharpness_);
-    return priors;
-  }
-
-  // From 0 to 1. If a class's labelled rows were drawn from the texts that `head` gives it, the two means
-  // would differ by chance alone. They differ by more where the texts are few or of another kind, and where
-  // the labelled rows are so many that the pseudo-labels' errors show.
-  float trust_in(const Head& head, const Matrix& precision) const {
-    constexpr float kRatioOfNone = 0.3F;
-    constexpr float kRatioOfAll = 0.7F;
-    const Classes found = classes_by(head, 1, 0);
-    const Classes labelled = classes_by(head, 0, 1);
-    const auto squared_length = [&](std::span<const float> vector) {
-      float sum = 0;
-      for (std::size_t i = 0; i < vector.size(); ++i) sum += vector[i] * dot(precision[i], vector);
-      return sum;
-    };
-    float variance = 0;
-    for (std::size_t row = 0; row < unlabelled_; ++row) variance += squared_length(features_[row]);
-    float inverse_sizes = 0;
-    float distances = kTiny;
-    for (std::size_t id = 0; id < classes_; ++id) {
-      variance -= found.sizes[id] * squared_length(found.means[id]);
-      if (labelled.sizes[id] < 1) continue;
-      std::vector<float> difference(found.means[id].begin(), found.means[id].end());
-      add_scaled(difference, -1, labelled.means[id]);
-      distances += squared_length(difference);
-      inverse_sizes += 1 / labelled.sizes[id];
-    }
-    const float ratio = variance / static_cast<float>(unlabelled_) * inverse_sizes / distances;
-    return std::clamp((ratio - kRatioOfNone) / (kRatioOfAll - kRatioOfNone), 0.0F, 1.0F);
-  }
-
-  Matrix features_;  // Centred. The unlabelled rows come first.
-  std::span<const int> labels_;
-  std::size_t unlabelled_;
-  std::size_t classes_;
-  float sharpness_;  // What logits with a spread of 1 are multiplied by, for pseudo-labels.
+  Matrix sums_;
+  std::vector<float> sizes_;
 };
+
+// From the last rows of `features`, which are as many as the `labels`.
+void add_labelled(Classes& classes, const Matrix& features, std::span<const int> labels, float weight) {
+  for (std::size_t i = 0; i < labels.size(); ++i)
+    classes.add(features[features.rows() - labels.size() + i], labels[i], weight);
+}
+
+// The inverse of the covariance within `classes`, to which all of the centred `features` were added. It is
+// shrunk far towards a sphere, so it turns down only the few directions in which all classes vary much, such
+// as a text's length.
+Matrix precision_within(const Classes& classes, const Matrix& features) {
+  constexpr float kShrinkage = 5;
+  const std::size_t width = features.columns();
+  const Matrix means = classes.means();
+  ThreadPool threads(1);
+  Matrix covariance = gram(transposed(features), threads);
+  float trace = 0;
+  for (std::size_t i = 0; i < width; ++i) {
+    const float total = covariance[i][i];
+    for (std::size_t id = 0; id < means.rows(); ++id)
+      add_scaled(covariance[i], -classes.sizes()[id] * means[id][i], means[id]);
+    // Where no class varies at all, what is left is rounding, and may be negative.
+    trace += std::max(covariance[i][i], total / 100);
+    for (float& value : covariance[i]) value /= static_cast<float>(features.rows());
+  }
+  const float variance = std::max(trace / static_cast<float>(features.values().size()), kTiny);
+  for (std::size_t i = 0; i < width; ++i) covariance[i][i] += kShrinkage * variance;
+  return inverse(std::move(covariance), threads);
+}
+
+// The texts without labels count by the head's scores.
+Classes classes_by(const Head& head, const Matrix& features, std::span<const int> labels,
+                   float label_weight) {
+  constexpr float kLeastScore = 1e-4F;  // Most classes get less of a row, and are spared the work.
+  const std::size_t count = head.bias.size();
+  Classes classes(count, features.columns());
+  for (std::size_t row = 0; row < features.rows() - labels.size(); ++row) {
+    std::vector<float> logits(count);
+    add_scaled(logits, pseudo_label_sharpness(count), head.logits[row]);
+    const std::vector<double> scores = scores_of(logits, ScoreFunction::softmax);
+    for (std::size_t id = 0; id < count; ++id) {
+      if (scores[id] > kLeastScore) classes.add(features[row], id, static_cast<float>(scores[id]));
+    }
+  }
+  add_labelled(classes, features, labels, label_weight);
+  return classes;
+}
+
+Head discriminant(const Matrix& means, const Matrix& precision, const Matrix& features) {
+  Matrix weight = products(means, precision);
+  std::vector<float> bias(means.rows());
+  for (std::size_t id = 0; id < bias.size(); ++id) bias[id] = -dot(weight[id], means[id]) / 2;
+  return {std::move(weight), std::move(bias), features};
+}
+
+// Without these, a large class would be cut up to fill the small ones.
+std::vector<float> log_priors(std::vector<float> sizes) {
+  const float largest = std::ranges::max(sizes);
+  for (float& size : sizes)
+    size = std::log(std::max(size, 1.0F) / largest) / pseudo_label_sharpness(sizes.size());
+  return sizes;
+}
+
+// `first` has a spread of 1, and so has the result, but for its classes' sizes.
+Head self_trained(const Head& first, const Matrix& features, std::span<const int> labels) {
+  constexpr int kRounds = 5;
+  constexpr float kShareOfFirst = 0.3F;
+  const float label_weight = weight_of_a_label(features.rows() - labels.size(), labels.size());
+  const Matrix precision = precision_within(classes_by(first, features, labels, 1), features);
+  Head head = first;
+  for (int round = 0; round < kRounds; ++round) {
+    const Classes classes = classes_by(head, features, labels, label_weight);
+    head = discriminant(classes.means(), precision, features);
+    head.scale(1 / head.spread());
+    head.add(kShareOfFirst, first);
+    head.scale(1 / head.spread());
+    head.shift(log_priors(classes.sizes()));
+  }
+  return head;
+}
 
 }  // namespace
 
@@ -237,25 +191,68 @@ LinearHead head_of_directions(const Array& directions, std::span<const Array> fe
   return head;
 }
 
-LinearHead self_train(const LinearHead& head, std::span<const Array> features, std::span<const int> labels,
-                      std::optional<float> spread) {
+LinearHead self_train(const LinearHead& head, std::span<const Array> features, std::span<const int> labels) {
   const std::size_t classes = head.bias.size();
   const std::vector<float> mean = mean_of(features);
-  SelfTraining training(features, labels, classes);
+  Matrix centred(features);
+  centred.centre();
   Matrix weight(classes, mean.size());
   for (std::size_t id = 0; id < classes; ++id)
     std::ranges::copy(head.weight.values<float>().subspan(id * mean.size(), mean.size()), weight[id].begin());
-  Head first(std::move(weight), head.logits(mean), training.features());
-  const float own_spread = first.spread();
-  first.scale(1 / own_spread);
-  Head last = training.run(first);
-  last.scale(spread.value_or(own_spread));
+  Head first(std::move(weight), head.logits(mean), centred);
+  first.scale(1 / first.spread());
+  const Head last = self_trained(first, centred, labels);
 
   LinearHead result = head;
   std::ranges::copy(last.weight.values(), result.weight.mutable_values<float>().begin());
   for (std::size_t id = 0; id < classes; ++id)
     result.bias.mutable_values<float>()[id] = last.bias[id] - dot(last.weight[id], mean);
   return result;
+}
+
+float pseudo_label_sharpness(std::size_t classes) {
+  return 4 * std::pow(static_cast<float>(classes) / 4, 0.25F);
+}
+
+float weight_of_a_label(std::size_t pseudo_labels, std::size_t labels) {
+  return labels == 0 ? 0
+                     : std::max(1.0F, 0.1F * static_cast<float>(pseudo_labels) / static_cast<float>(labels));
+}
+
+float trust_in(std::span<const int> pseudo_labels, std::span<const Array> features,
+               std::span<const int> labels, std::size_t classes) {
+  constexpr float kRatioOfNone = 0.3F;
+  constexpr float kRatioOfAll = 0.7F;
+  Matrix centred(features);
+  centred.centre();
+  Classes found(classes, centred.columns());
+  Classes labelled = found;
+  for (std::size_t row = 0; row < pseudo_labels.size(); ++row) found.add(centred[row], pseudo_labels[row], 1);
+  add_labelled(labelled, centred, labels, 1);
+  Classes all = found;
+  add_labelled(all, centred, labels, 1);
+  const Matrix precision = precision_within(all, centred);
+  const auto squared_distance = [&](std::span<const float> a, std::span<const float> b) {
+    std::vector<float> difference(a.begin(), a.end());
+    add_scaled(difference, -1, b);
+    float sum = 0;
+    for (std::size_t i = 0; i < difference.size(); ++i) sum += difference[i] * dot(precision[i], difference);
+    return sum;
+  };
+
+  const Matrix found_means = found.means();
+  const Matrix labelled_means = labelled.means();
+  float variance = 0;
+  for (std::size_t row = 0; row < pseudo_labels.size(); ++row)
+    variance += squared_distance(centred[row], found_means[pseudo_labels[row]]);
+  float by_chance = 0;
+  float distances = kTiny;
+  for (std::size_t id = 0; id < classes; ++id) {
+    if (labelled.sizes()[id] < 1) continue;
+    by_chance += variance / static_cast<float>(pseudo_labels.size()) / labelled.sizes()[id];
+    distances += squared_distance(found_means[id], labelled_means[id]);
+  }
+  return std::clamp((by_chance / distances - kRatioOfNone) / (kRatioOfAll - kRatioOfNone), 0.0F, 1.0F);
 }
 
 }  // namespace levin::tasks

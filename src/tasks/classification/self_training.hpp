@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <span>
 
 #include "tasks/heads/linear_probe.hpp"
@@ -10,13 +9,23 @@ namespace levin::tasks {
 /// The head whose logits are the centred `features` along each of the `directions` [classes, width].
 LinearHead head_of_directions(const Array& directions, std::span<const Array> features);
 
-/// Moves a head towards the classes that it finds among texts without labels. `features` has those, and then
-/// a row for each of the `labels`. The logits get about that `spread`, or else keep their own.
+/// Moves a head towards the classes that it finds among texts without labels, and gives its logits a spread
+/// of 1. `features` has those texts, and then a row for each of the `labels`.
 ///
 /// In turns, the head labels the texts softly, and a linear discriminant is fitted to those labels and added
-/// to the first head. Nothing assumes classes of one size. The discriminant counts only as far as the classes
-/// that it finds lie where the labelled rows do.
-LinearHead self_train(const LinearHead& head, std::span<const Array> features, std::span<const int> labels,
-                      std::optional<float> spread = std::nullopt);
+/// to the first head. Nothing assumes classes of one size.
+LinearHead self_train(const LinearHead& head, std::span<const Array> features, std::span<const int> labels);
+
+/// What logits with a spread of 1 are multiplied by, for soft pseudo-labels.
+float pseudo_label_sharpness(std::size_t classes);
+
+/// Beside that of a pseudo-label. However few the labels are, together they weigh a tenth of those.
+float weight_of_a_label(std::size_t pseudo_labels, std::size_t labels);
+
+/// From 0 to 1. If a class's labelled rows were drawn from the texts with that pseudo-label, the two means
+/// would differ by chance alone. They differ by more where the texts are few or of another kind, and where
+/// the labelled rows are so many that the pseudo-labels' errors show.
+float trust_in(std::span<const int> pseudo_labels, std::span<const Array> features,
+               std::span<const int> labels, std::size_t classes);
 
 }  // namespace levin::tasks

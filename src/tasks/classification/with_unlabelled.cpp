@@ -4,8 +4,9 @@
 
 #include "models/heads.hpp"
 #include "models/mean_head.hpp"
+#include "tasks/classification/class_names.hpp"
 #include "tasks/classification/classification.hpp"
-#include "tasks/classification/self_training.hpp"
+#include "tasks/classification/pseudo_labels.hpp"
 #include "tasks/classification/unlabelled.hpp"
 
 namespace levin::tasks {
@@ -47,6 +48,7 @@ class WithUnlabelled final : public Classification {
     Classification::on_resolved(start, training);
     alone_ = training;
     alone_.trainer.workers = nullptr;
+    if (!unlabelled_.empty()) frozen_ = start;
   }
 
   Correction calibrate(const TunedModels& models, bool is_first_worker) override {
@@ -57,7 +59,8 @@ class WithUnlabelled final : public Classification {
     if (!remove_mean_head(tuned))
       refuse("a {} model cannot learn from `unlabelled`", tuned.config.model_type);
     const LinearHead before{classifier_weight(tuned), classifier_bias(tuned)};
-    take_scope(tuned, family_of(tuned.config).names.classifier);
+    for (models::SavedModel* model : {&tuned, &*frozen_})
+      take_scope(*model, family_of(tuned.config).names.classifier);
     const LinearHead after = refined(before, tuned);
     return [=](models::SavedModel& model) {
       if (calibration) calibration(model);
@@ -105,12 +108,19 @@ class WithUnlabelled final : public Classification {
       texts.push_back(train[random::shuffled_index(0, i, std::ssize(train))]);
       labels.push_back(static_cast<int>(texts.back().target));
     }
-    return self_train(head, features_of(texts, tuned, alone_), labels);
+    const int threads = alone_.trainer.accelerator.threads;
+    std::vector<Array> features = features_of(texts, *frozen_, alone_);
+    LinearHead probe = fit_linear_head(std::span(features).last(labels.size()),
+                                       std::vector<Array>(labels.begin(), labels.end()), data().outputs(),
+                                       threads, name_directions(*frozen_, alone_, descriptions_));
+    return learn_from_texts({features_of(texts, tuned, alone_), head},
+                            {std::move(features), std::move(probe)}, labels, threads, alone_.stop);
   }
 
   ClassNames classes_;
   std::vector<LabelledText> unlabelled_;
-  TrainingOptions alone_;  // For a pass on the first worker.
+  std::optional<models::SavedModel> frozen_;  // The encoder as it was before tuning.
+  TrainingOptions alone_;                     // For a pass on the first worker.
 };
 
 }  // namespace

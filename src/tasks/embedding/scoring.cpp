@@ -7,6 +7,7 @@
 #include "core/fail.hpp"
 #include "models/sentence_modules.hpp"
 #include "tasks/driver/report_parts.hpp"
+#include "tasks/heads/dot_products.hpp"
 #include "tasks/heads/estimate.hpp"
 #include "tasks/heads/metrics.hpp"
 #include "tasks/inference/answer_stream.hpp"
@@ -46,12 +47,6 @@ struct Texts {
   std::vector<std::string> warnings;
 };
 
-struct Products {
-  Tensor candidates;
-
-  Tensor forward(Step& /*step*/, const Batch& batch) const { return linear(batch["query"], candidates); }
-};
-
 using SearchSink = std::function<void(const TextPair& pair, std::span<const float> similarities)>;
 
 // For a distance, which is no product of two matrices.
@@ -74,26 +69,14 @@ void search(const Texts& texts, std::span<const TextPair> pairs, const Embedder&
   if (function != Similarity::cosine && function != Similarity::dot)
     return search_pair_by_pair(texts, pairs, embedder, sink);
   const InferenceOptions& options = embedder.options();
-  std::vector<float> values;
-  for (const TextVector& vector : std::span(texts.vectors).first(texts.candidates))
-    values.insert(values.end(), vector.values.begin(), vector.values.end());
-  const Shape shape{static_cast<std::int64_t>(texts.candidates), std::ssize(texts.vectors.front().values)};
-  Parameters parameters;
-  const Products model{parameters.root().parameter("candidates", shape, Init::zeros())};
-  parameters.set("candidates", Array(values, shape));
-  const Predictor predictor(
-      model,
-      {{.kind = AcceleratorKind::cpu, .threads = options.run.accelerator.threads}, precision_named("32")});
-
-  constexpr std::size_t kQueriesAtOnce = 64;
-  for (std::size_t done = 0; done < pairs.size();) {
-    if (options.stop.stop_requested()) throw Interrupted();
-    std::vector<Example> queries;
-    for (const TextPair& pair : pairs.subspan(done, std::min(kQueriesAtOnce, pairs.size() - done)))
-      queries.push_back({.values = {{"query", texts.vector_of(pair.texts[0])}}});
-    for (const Prediction& similarities : predictor(queries))
-      sink(pairs[done++], similarities.front().values<float>());
-  }
+  Matrix candidates(texts.candidates, texts.vectors.front().values.size());
+  for (std::size_t i = 0; i < candidates.rows(); ++i)
+    std::ranges::copy(texts.vectors[i].values, candidates[i].begin());
+  Matrix queries(pairs.size(), candidates.columns());
+  for (std::size_t i = 0; i < queries.rows(); ++i)
+    std::ranges::copy(texts.vector_of(pairs[i].texts[0]), queries[i].begin());
+  dot_products(queries, candidates, options.run.accelerator.threads, options.stop,
+               [&](std::size_t query, std::span<const float> products) { sink(pairs[query], products); });
 }
 
 PairScores score_search(const Texts& texts, std::span<const TextPair> pairs, const Embedder& embedder) {

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "tasks/heads/frozen_pass.hpp"
+#include "tasks/heads/matrix.hpp"
 #include "tasks/heads/sequence_model.hpp"
 #include "tasks/inference/scores.hpp"
 
@@ -113,6 +114,30 @@ std::vector<float> LinearHead::logits(const Array& features) const {
     logits.push_back(std::inner_product(values.begin(), values.end(), of_output.begin(), start));
   }
   return logits;
+}
+
+float spread_of(const LinearHead& head, std::span<const Array> features) {
+  constexpr float kLeast = 1e-6F;
+  double variance = 0;
+  for (const Array& row : features) variance += variance_of(head.logits(row));
+  return std::max(static_cast<float>(std::sqrt(variance / static_cast<double>(features.size()))), kLeast);
+}
+
+LinearHead with_spread(LinearHead head, std::span<const Array> features, float spread) {
+  const float factor = spread / spread_of(head, features);
+  for (Array* values : {&head.weight, &head.bias}) {
+    for (float& value : values->mutable_values<float>()) value *= factor;
+  }
+  return head;
+}
+
+LinearHead mixed(LinearHead head, const LinearHead& other, float share) {
+  for (const auto part : {&LinearHead::weight, &LinearHead::bias}) {
+    const std::span values = (head.*part).mutable_values<float>();
+    std::ranges::transform(values, (other.*part).values<float>(), values.begin(),
+                           [=](float own, float others) { return std::lerp(own, others, share); });
+  }
+  return head;
 }
 
 Model frozen_encoder(const models::SavedModel& start) {

@@ -20,6 +20,15 @@ struct LinearHead {
   std::vector<float> logits(const Array& features) const;
 };
 
+/// The root mean square of the head's logits for `features`, about each row's mean. It is never 0.
+float spread_of(const LinearHead& head, std::span<const Array> features);
+
+/// The head, scaled to have that `spread`.
+LinearHead with_spread(LinearHead head, std::span<const Array> features, float spread);
+
+/// Its logits are a `share` of those of `other`, and the rest of those of `head`.
+LinearHead mixed(LinearHead head, const LinearHead& other, float share);
+
 /// It gives what a head on the mean would read of each example, as [width]. `start` has no head.
 Model frozen_encoder(const models::SavedModel& start);
 

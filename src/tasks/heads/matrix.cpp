@@ -7,6 +7,11 @@
 
 namespace levin::tasks {
 
+Matrix::Matrix(std::span<const Array> rows) : Matrix(rows.size(), rows.front().size()) {
+  for (std::size_t row = 0; row < rows_; ++row)
+    std::ranges::copy(rows[row].values<float>(), (*this)[row].begin());
+}
+
 Matrix Matrix::rows_at(std::span<const std::size_t> indices) const {
   Matrix some(indices.size(), columns_);
   for (std::size_t i = 0; i < indices.size(); ++i) std::ranges::copy((*this)[indices[i]], some[i].begin());
@@ -48,6 +53,14 @@ float dot(std::span<const float> a, std::span<const float> b) {
   float total = std::reduce(sums.begin(), sums.end());
   for (; done < a.size(); ++done) total += a[done] * b[done];
   return total;
+}
+
+double variance_of(std::span<const float> values) {
+  const auto count = static_cast<double>(values.size());
+  const double mean = std::accumulate(values.begin(), values.end(), 0.0) / count;
+  double squares = 0;
+  for (const float value : values) squares += (value - mean) * (value - mean);
+  return squares / count;
 }
 
 void add_scaled(std::span<float> sum, float factor, std::span<const float> values) {

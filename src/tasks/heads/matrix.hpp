@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/thread_pool.hpp"
+#include "levin/array.hpp"
 
 /// A little linear algebra on frozen features. No result depends on the number of threads.
 namespace levin::tasks {
@@ -13,6 +14,9 @@ class Matrix {
  public:
   /// Zeros.
   Matrix(std::size_t rows, std::size_t columns) : rows_(rows), columns_(columns), values_(rows * columns) {}
+
+  /// From one or more rows of `f32`.
+  explicit Matrix(std::span<const Array> rows);
 
   std::size_t rows() const { return rows_; }
   std::size_t columns() const { return columns_; }
@@ -41,6 +45,9 @@ class Matrix {
 
 /// `b` is at least as long as `a`.
 float dot(std::span<const float> a, std::span<const float> b);
+
+/// About their mean.
+double variance_of(std::span<const float> values);
 
 /// `sum += factor * values`
 void add_scaled(std::span<float> sum, float factor, std::span<const float> values);

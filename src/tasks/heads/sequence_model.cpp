@@ -7,6 +7,21 @@
 #include "tasks/heads/sequence_examples.hpp"
 
 namespace levin::tasks {
+namespace {
+
+// `of_windows` gives a row for each example of a batch whose examples are single windows.
+Tensor mean_over_windows(const Batch& batch, const std::function<Tensor(const Batch&)>& of_windows) {
+  if (!batch.has(kWindowStarts)) return of_windows(batch);
+  const Batch windows = batch.split(batch[kWindowStarts]);
+  // Each window's first token carries its row to its example. An empty window has no such token.
+  const Tensor is_first =
+      expand_dims(cast(equal(windows.positions(), 0), DType::f32), 2);  // [rows, length, 1]
+  const Tensor carried = windows.to_tokens(of_windows(windows)) * is_first;
+  const Tensor sums = batch.sum_over_tokens(carried);
+  return sums / maximum(batch.sum_over_tokens(is_first), 1.0);
+}
+
+}  // namespace
 
 void TargetScale::fold_into(models::SavedModel& model) const {
   for (float& weight : classifier_weight(model).mutable_values<float>())
@@ -38,18 +53,21 @@ SequenceModel SequenceModel::load(const models::SavedModel& saved, std::size_t o
 }
 
 Tensor SequenceModel::features(Step& step, const Batch& batch) const {
-  if (!batch.has(kWindowStarts)) return window_features(step, batch);
-  const Batch windows = batch.split(batch[kWindowStarts]);
-  // Each window's first token carries its features to its example. An empty window has no such token.
-  const Tensor is_first =
-      expand_dims(cast(equal(windows.positions(), 0), DType::f32), 2);  // [rows, length, 1]
-  const Tensor carried = windows.to_tokens(window_features(step, windows)) * is_first;
-  const Tensor sums = batch.sum_over_tokens(carried);
-  return sums / maximum(batch.sum_over_tokens(is_first), 1.0);
+  return mean_over_windows(
+      batch, [&](const Batch& windows) { return pooled(step, windows, encoder_(step, windows)); });
 }
 
-Tensor SequenceModel::window_features(Step& step, const Batch& windows) const {
-  const Tensor states = encoder_(step, windows);
+Tensor SequenceModel::outputs_with_features(Step& step, const Batch& batch) const {
+  const Tensor both = mean_over_windows(batch, [&](const Batch& windows) {
+    const models::EncoderStates states = encoder_.states(step, windows);
+    return concatenate({cast(pooled(step, windows, states.last), DType::f32),
+                        models::normalized(windows.mean_over_tokens(states.middle), config_)},
+                       1);
+  });
+  return concatenate({cast(head_(slice(both, 1, 0, config_.width)), DType::f32), both}, 1);
+}
+
+Tensor SequenceModel::pooled(Step& step, const Batch& windows, const Tensor& states) const {
   if (pooler_) return pooler_(step, windows, states);
   const auto of_mean = family_of(config_).mean_features;
   return (of_mean != nullptr ? of_mean : models::normalized)(windows.mean_over_tokens(states), config_);

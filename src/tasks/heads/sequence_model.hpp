@@ -40,12 +40,12 @@ class SequenceModel {
   /// head is linear, so its outputs are then the mean of the windows' too.
   Tensor features(Step& step, const Batch& batch) const;
 
-  /// The head alone, without its dropout.
-  Tensor outputs(const Tensor& features) const { return head_(features); }
+  /// [examples, outputs + 2 * width]: the outputs, the features, and the normed mean of the middle states.
+  Tensor outputs_with_features(Step& step, const Batch& batch) const;
 
  private:
   /// From a batch whose examples are single windows: [windows, width].
-  Tensor window_features(Step& step, const Batch& windows) const;
+  Tensor pooled(Step& step, const Batch& windows, const Tensor& states) const;
   Loss regression_loss(Step& step, const Tensor& outputs, const Tensor& truths) const;
 
   models::Encoder encoder_;

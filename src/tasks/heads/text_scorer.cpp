@@ -9,14 +9,10 @@
 namespace levin::tasks {
 namespace {
 
-// Gives each example's logits, followed by what the head read.
 struct WithFeatures {
   SequenceModel model;
 
-  Tensor forward(Step& step, const Batch& batch) const {
-    const Tensor features = model.features(step, batch);
-    return concatenate({model.outputs(features), features}, 1);
-  }
+  Tensor forward(Step& step, const Batch& batch) const { return model.outputs_with_features(step, batch); }
 };
 
 template <class Outputs>

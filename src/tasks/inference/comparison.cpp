@@ -37,6 +37,15 @@ void expect_no_pipe(const fs::path& table) {
     refuse("each model reads {} in turn, so it cannot be a pipe; save it as a file", table.string());
 }
 
+// A label that has since become a class is no longer the one for "none of these".
+std::string shared_none_label(const models::HeadInfo& first, const models::HeadInfo& second) {
+  for (const std::string& label : {first.none_label, second.none_label}) {
+    if (!label.empty() && !Labels(first.labels).find(label) && !Labels(second.labels).find(label))
+      return label;
+  }
+  return "";
+}
+
 /// One of the two models, with its grades on the rows that both have graded.
 class Side {
  public:
@@ -46,6 +55,7 @@ class Side {
       : pipeline_(model.pipeline()),
         head_(pipeline_.model().head()),
         seen_(SeenRows::of_model_in(pipeline_.model().options().run_folder)) {
+    head_.none_label = shared_none_label(model.saved().head, other.saved().head);
     // Only `finetune` saves a length. What other tools' models have trained on can never be known.
     if (!seen_.is_whole() && model.saved().head.sequence_length > 0) {
       warnings.push_back(fmt::format(
@@ -128,6 +138,11 @@ void add_warnings(const Reading& reading, std::vector<std::string>& warnings) {
 Comparison compare(const LoadedModel& model, const LoadedModel& against, std::span<const fs::path> paths,
                    const TableFormat& format, const CallOptions& call) {
   const JobKind& job = shared_job(model, against);
+  if (call.abstain || call.threshold)
+    refuse(
+        "`against` compares the likeliest classes; for `abstain` or `threshold`, evaluate each model alone");
+  if (!format.none_label.empty() && model.task() != "classification")
+    refuse("`none_label` is for models that give one of several classes");
   Comparison result;
   result.tables =
       tables_to_score(paths, job.is_named("classification") && model.saved().head.labels.size() > 1,
@@ -141,6 +156,7 @@ Comparison compare(const LoadedModel& model, const LoadedModel& against, std::sp
 
   // The models may read different columns, and each knows its own rows only by the columns that it reads.
   std::string metric;
+  std::size_t none_rows = 0;
   for (std::size_t table = 0; table < tables.size(); ++table) {
     const Grading own = first.grade(job, tables[table], format, seen, call);
     const Grading other = second.grade(job, tables[table], format, seen, call);
@@ -150,6 +166,7 @@ Comparison compare(const LoadedModel& model, const LoadedModel& against, std::sp
     add_warnings(own.reading, result.warnings);
     add_warnings(other.reading, result.warnings);
     metric = own.metric;
+    none_rows += own.reading.none_texts.size();
     result.skipped += own.reading.skipped_rows;
     for (const GradedRow& row : own.rows) {
       const auto twin = std::ranges::lower_bound(other.rows, row.row, {}, &GradedRow::row);
@@ -171,6 +188,11 @@ Comparison compare(const LoadedModel& model, const LoadedModel& against, std::sp
     result.warnings.push_back(
         fmt::format("the figures leave out {} row{} that one of the models has trained on", result.seen,
                     result.seen == 1 ? "" : "s"));
+  }
+
+  if (none_rows > 0) {
+    result.warnings.push_back(
+        fmt::format("the figures leave out {} row{} of no class", none_rows, none_rows == 1 ? "" : "s"));
   }
 
   result.estimate = first.estimate(metric);
