@@ -64,7 +64,7 @@ SOURCES = {
 CREDITS = """\
 These files are parts of public data sets. Some were converted to CSV. Each keeps its licence.
 
-tickets.csv, tickets-test.csv
+tickets.csv, tickets-test.csv, tickets-few.csv, tickets-later.csv, tickets-later-test.csv, inbox.csv, topics.txt
   BANKING77, by Casanueva et al., PolyAI. CC BY 4.0.
   https://github.com/PolyAI-LDN/task-specific-datasets
 emotions.csv
@@ -92,6 +92,7 @@ INTENTS = [
     "request_refund",
     "top_up_failed",
 ]
+LATER_INTENT = "terminate_account"
 
 
 def download(source: Source) -> bytes:
@@ -126,12 +127,21 @@ def parse_tsv(text: str) -> list[list[str]]:
     return list(csv.reader(io.StringIO(text), delimiter="\t", quoting=csv.QUOTE_NONE))
 
 
-def tickets(banking77: str, rows_per_intent: int) -> str:
+def ticket_rows(banking77: str, of_each: slice, intents: list[str]) -> list[list[str]]:
     rows = list(csv.reader(io.StringIO(banking77)))
     chosen = []
-    for intent in INTENTS:
-        chosen += [[text.strip(), label] for text, label in rows if label == intent][:rows_per_intent]
-    return as_csv(["text", "label"], chosen)
+    for intent in intents:
+        chosen += [[text.strip(), label] for text, label in rows if label == intent][of_each]
+    return chosen
+
+
+def tickets(banking77: str, rows_per_intent: int, *more_intents: str) -> str:
+    return as_csv(["text", "label"], ticket_rows(banking77, slice(rows_per_intent), [*INTENTS, *more_intents]))
+
+
+def inbox(banking77: str) -> str:
+    """The texts that tickets.csv does not have, in an order that says little of their labels."""
+    return as_csv(["text"], sorted([text] for text, _ in ticket_rows(banking77, slice(50, None), INTENTS)))
 
 
 def emotions(comments: str, label_names: str) -> str:
@@ -162,6 +172,11 @@ def tutorial_files(data: Path | None) -> dict[str, str]:
     return {
         "tickets.csv": tickets(texts["banking77/train.csv"], 50),
         "tickets-test.csv": tickets(texts["banking77/test.csv"], 40),
+        "tickets-few.csv": tickets(texts["banking77/train.csv"], 4),
+        "tickets-later.csv": tickets(texts["banking77/train.csv"], 50, LATER_INTENT),
+        "tickets-later-test.csv": tickets(texts["banking77/test.csv"], 40, LATER_INTENT),
+        "inbox.csv": inbox(texts["banking77/train.csv"]),
+        "topics.txt": "".join(f"{intent}\n" for intent in INTENTS),
         "emotions.csv": emotions(texts["goemotions/train.tsv"], texts["goemotions/labels.txt"]),
         "names.conll": texts["uner_ewt/en_ewt-ud-dev.iob2"],
         "questions.csv": questions(texts["squad/xquad.en.json"]),

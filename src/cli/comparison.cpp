@@ -36,16 +36,16 @@ void add_figures(JsonValue& result, const tasks::Comparison& comparison) {
       .add("changed", std::move(changed));
 }
 
-// The first few of the rows whose gain has this sign.
+// A few of the rows whose gain has this sign. They are spread over all, as a table may be sorted by class.
 void print_rows(const tasks::Comparison& comparison, double sign) {
   constexpr std::int64_t kShown = 10;
   const std::int64_t count = sign > 0 ? comparison.better : comparison.worse;
   if (count == 0) return;
   print_out("{} got {}{}:\n", counted(count, "row"), sign > 0 ? "better" : "worse",
             count > kShown ? fmt::format(". Here are {}, and --json has all", kShown) : "");
-  std::int64_t shown = 0;
+  std::int64_t place = 0;
   for (const tasks::ChangedRow& row : comparison.changed) {
-    if (row.gain * sign <= 0 || shown++ >= kShown) continue;
+    if (row.gain * sign <= 0 || place++ * kShown % count >= kShown) continue;
     print_out("  {}:{}: {:.100}\n    was {:.200}, is {:.200}; the label is {:.200}\n",
               comparison.tables[row.table].filename().string(), row.line, JsonValue(row.text).text(),
               row.against.text(), row.answer.text(), row.label.text());

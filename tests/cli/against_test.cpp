@@ -104,6 +104,22 @@ TEST_F(Against, LeavesOutTheRowsOfBothModelsAndTakesANewClass) {
               Contains(HasSubstr("not known which rows --model")));
 }
 
+TEST_F(Against, LeavesOutRowsOfNoClassUnlessTheyHaveBecomeOne) {
+  const std::string others = "k k,other\nk l,other\nl l,other\n";
+  train("plain", header + rows(30, ',', "early", "late"));
+  train("wary", header + rows(30, ',', "early", "late") + others, {"--none-label", "other"});
+  train("wider", header + rows(30, ',', "early", "late") + others);
+  folder.write("test.csv", header + rows(8, ',', "early", "late", "m") + "l k l,other\n");
+  for (const Words& words : {compare("plain", "wary"), compare("wary", "plain"),
+                             compare("plain", "plain") + Words{"--none-label", "other"}}) {
+    const Outcome outcome = levin(words + Words{"--json"});
+    EXPECT_EQ(json_of(outcome).get<int>("examples"), 8);
+    EXPECT_THAT(warnings_in(outcome), Contains(HasSubstr("leave out 1 row of no class")));
+  }
+  EXPECT_EQ(result_of(compare("wider", "wary")).get<int>("examples"), 9);
+  EXPECT_THAT(refusal(compare("plain", "wary") + Words{"--abstain"}), HasSubstr("evaluate each model alone"));
+}
+
 TEST_F(Against, EachTaskHasTheFiguresOfEvaluate) {
   struct Case {
     std::string task, header, even, odd, ending;

@@ -88,14 +88,18 @@ ScopeDetector::Measures ScopeDetector::measures(FeatureRow features) const {
           none_ ? last - none_->distance(of_last_layer(features)) : 0};
 }
 
-// In standard deviations. Any measure alone can make a text strange, so they join in a smooth maximum. The
-// middle layer counts a little less: a text on another topic is far out there in any case.
+// In standard deviations. The two layers are averaged, so a text that is plainly of a class may be written in
+// an unusual way. Nearness to the rows of no class can make a text strange by itself, in a smooth maximum.
 double ScopeDetector::strangeness(const Measures& measures) const {
-  constexpr Measures kOffsets{0, -0.5, 0};
-  double sum = 0;
-  for (std::size_t i = 0; i < measures.size() - (none_ ? 0 : 1); ++i)
-    sum += std::exp((measures[i] - means_[i]) / deviations_[i] + kOffsets[i]);
-  return std::log(sum);
+  constexpr double kSharpness = 3;
+  Measures standardized{};
+  for (std::size_t i = 0; i < measures.size(); ++i)
+    standardized[i] = (measures[i] - means_[i]) / deviations_[i];
+  const auto [last, middle, margin] = standardized;
+  const double distance = (last + middle) / 2;
+  if (!none_) return distance;
+  return std::max(distance, margin) +
+         std::log1p(std::exp(-kSharpness * std::abs(distance - margin))) / kSharpness;
 }
 
 void ScopeDetector::calibrate(std::span<const Measures> rows) {

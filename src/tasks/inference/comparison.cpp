@@ -71,7 +71,8 @@ class Side {
     if (lacking.size() == others.size())
       refuse("the models share no label: one has {}, and the other {}", quoted_list(head_.labels),
              quoted_list(others));
-    warnings.push_back(fmt::format("{} cannot give {}, which counts against it", name, quoted_list(lacking)));
+    warnings.push_back(fmt::format("the model of {} cannot give {}, so it gets any such row wrong", name,
+                                   quoted_list(lacking)));
     head_.labels.insert(head_.labels.end(), lacking.begin(), lacking.end());
   }
 
