@@ -20,6 +20,7 @@ dependencies:
   - pugixml
   - libzip
   - yaml-cpp
+  - protozero
   - libcurl
   - openssl
   - openmpi

@@ -1,6 +1,7 @@
 levin_layer(formats USES core
   LINKS nlohmann_json::nlohmann_json ZLIB::ZLIB levin_deps::zstd levin_deps::utf8proc
         levin_deps::zip levin_deps::pugixml levin_deps::yaml-cpp)
+target_include_directories(levin_formats SYSTEM PRIVATE ${LEVIN_PROTOZERO_INCLUDE_DIR})
 
 get_target_property(sources levin_formats SOURCES)
 list(FILTER sources EXCLUDE REGEX "/module/[a-z_]+\\.cpp$")

@@ -1,92 +1,83 @@
 #include "formats/protobuf.hpp"
 
+#include <protozero/pbf_reader.hpp>
+#include <protozero/pbf_writer.hpp>
+
 #include "core/fail.hpp"
-#include "formats/little_endian.hpp"
 
 namespace levin::formats {
-namespace {
 
-void append_varint(std::string& bytes, std::uint64_t value) {
-  for (; value >= 0x80U; value >>= 7U) bytes.push_back(static_cast<char>(value | 0x80U));
-  bytes.push_back(static_cast<char>(value));
-}
-
-void append_tag(std::string& bytes, int number, WireType type) {
-  append_varint(bytes, static_cast<std::uint64_t>(number) << 3U | static_cast<std::uint64_t>(type));
-}
-
-/// The size of the value at the front of `bytes`. A length in front of it is taken off.
-std::uint64_t take_size(std::string_view& bytes, WireType type) {
-  switch (type) {
-    case WireType::varint: {
-      std::string_view after = bytes;
-      take_varint(after);
-      return bytes.size() - after.size();
-    }
-    case WireType::fixed64: return 8;
-    case WireType::delimited: return take_varint(bytes);
-    case WireType::fixed32: return 4;
-  }
-  refuse("a field has the unknown wire type {}", static_cast<int>(type));
-}
-
-}  // namespace
+using protozero::pbf_writer;
 
 ProtoWriter& ProtoWriter::add_integer(int number, std::int64_t value) {
-  append_tag(bytes_, number, WireType::varint);
-  append_varint(bytes_, value);
+  pbf_writer(bytes_).add_int64(number, value);
   return *this;
 }
 
 ProtoWriter& ProtoWriter::add_float(int number, float value) {
-  append_tag(bytes_, number, WireType::fixed32);
-  append(bytes_, value);
+  pbf_writer(bytes_).add_float(number, value);
   return *this;
 }
 
 ProtoWriter& ProtoWriter::add_double(int number, double value) {
-  append_tag(bytes_, number, WireType::fixed64);
-  append(bytes_, value);
+  pbf_writer(bytes_).add_double(number, value);
   return *this;
 }
 
 ProtoWriter& ProtoWriter::add_bytes(int number, std::string_view value) {
-  append_tag(bytes_, number, WireType::delimited);
-  append_varint(bytes_, value.size());
+  start_bytes(number, value.size());
   bytes_ += value;
   return *this;
 }
 
 ProtoWriter& ProtoWriter::add_packed(int number, std::span<const std::int64_t> values) {
-  std::string packed;
-  for (const std::int64_t value : values) append_varint(packed, value);
-  return add_bytes(number, packed);
+  pbf_writer(bytes_).add_packed_int64(number, values.begin(), values.end());
+  return *this;
 }
 
 ProtoWriter& ProtoWriter::add_packed(int number, std::span<const float> values) {
-  return add_bytes(number, {reinterpret_cast<const char*>(values.data()), values.size_bytes()});
+  pbf_writer(bytes_).add_packed_float(number, values.begin(), values.end());
+  return *this;
+}
+
+ProtoWriter& ProtoWriter::start_bytes(int number, std::size_t size) {
+  protozero::add_varint_to_buffer(
+      &bytes_, protozero::tag_and_type(number, protozero::pbf_wire_type::length_delimited));
+  protozero::add_varint_to_buffer(&bytes_, size);
+  return *this;
 }
 
 std::optional<ProtoField> ProtoReader::next() {
-  if (rest_.empty()) return std::nullopt;
-  const std::uint64_t tag = take_varint(rest_);
-  const auto type = static_cast<WireType>(tag & 7U);
-  const std::uint64_t size = take_size(rest_, type);
-  if (size > rest_.size()) refuse("a field runs past the end of its message");
-  const ProtoField field{tag >> 3U, type, rest_.substr(0, size)};
-  rest_.remove_prefix(size);
-  return field;
+  try {
+    protozero::pbf_reader reader(rest_.data(), rest_.size());
+    if (!reader.next()) return std::nullopt;
+    ProtoField field{reader.tag(), static_cast<WireType>(reader.wire_type())};
+    if (field.type == WireType::delimited) {
+      const protozero::data_view value = reader.get_view();
+      field.bytes = {value.data(), value.size()};
+    } else {
+      const char* start = reader.data().data();
+      reader.skip();
+      field.bytes = {start, reader.data().data()};
+    }
+    rest_.remove_prefix(rest_.size() - reader.length());
+    return field;
+  } catch (const protozero::end_of_buffer_exception&) {
+    refuse("a field runs past the end of its message");
+  } catch (const protozero::exception& error) {
+    refuse("a field is malformed: {}", error.what());
+  }
 }
 
 std::uint64_t take_varint(std::string_view& bytes) {
-  std::uint64_t value = 0;
-  for (unsigned shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
-    const auto byte = static_cast<std::uint8_t>(bytes.front());
-    bytes.remove_prefix(1);
-    value |= std::uint64_t{byte & 0x7fU} << shift;
-    if (byte < 0x80U) return value;
+  try {
+    const char* next = bytes.data();
+    const std::uint64_t value = protozero::decode_varint(&next, bytes.data() + bytes.size());
+    bytes.remove_prefix(next - bytes.data());
+    return value;
+  } catch (const protozero::exception&) {
+    refuse("an integer has no end");
   }
-  refuse("an integer has no end");
 }
 
 }  // namespace levin::formats

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-/// The wire format of Protocol Buffers, for the few small messages that TensorFlow's files hold.
+/// The wire format of Protocol Buffers, on protozero: for TensorFlow's files, XLA's options and ONNX.
 namespace levin::formats {
 
 /// Builds one message. Each call adds a field, by its number.
@@ -21,6 +21,9 @@ class ProtoWriter {
   }
   ProtoWriter& add_packed(int number, std::span<const std::int64_t> values);
   ProtoWriter& add_packed(int number, std::span<const float> values);
+
+  /// Ends the message with a field whose `size` bytes the caller writes after it.
+  ProtoWriter& start_bytes(int number, std::size_t size);
 
   const std::string& bytes() const { return bytes_; }
 
