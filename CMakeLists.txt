@@ -34,14 +34,14 @@ include(cmake/Library.cmake)
 include(cmake/Objects.cmake)
 
 # Each layer may use the ones before it that its own CMakeLists.txt names.
-foreach(layer core formats text graph conformance workers cpu pjrt devices nn train hub models tasks check)
+foreach(layer core formats text graph conformance workers cpu pjrt devices nn train onnx hub models tasks check)
   add_subdirectory(src/${layer})
   # Outside a wheel, the pjrt layer holds the path of a plugin on this machine.
   if(NOT layer STREQUAL pjrt)
     levin_share_objects(levin_${layer} levin_library)
   endif()
 endforeach()
-foreach(layer pjrt devices hub models check)
+foreach(layer pjrt devices onnx hub models check)
   levin_mark_cold(levin_${layer})
 endforeach()
 

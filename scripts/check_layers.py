@@ -18,16 +18,17 @@ USES = {
     "devices": ["cpu", "pjrt"],
     "nn": ["graph", "formats"],
     "train": ["nn", "devices"],
+    "onnx": ["train"],
     "hub": ["formats"],
     "models": ["train", "text", "hub"],
-    "tasks": ["models"],
+    "tasks": ["models", "onnx"],
     "check": ["tasks", "conformance"],
     "all": ["check"],  # Only the header that includes all the others.
 }
 
 # Families and tasks reach the engine through its public headers, as a user's model does.
 APPLICATIONS = {"models", "tasks"}
-ENGINE = {"graph", "workers", "cpu", "pjrt", "devices", "nn", "train"}
+ENGINE = {"graph", "workers", "cpu", "pjrt", "devices", "nn", "train", "onnx"}
 
 # The headers of include/levin, by the layer that implements them. Those in a layer's own subfolder are its.
 PUBLIC_HEADERS = {
@@ -39,13 +40,14 @@ PUBLIC_HEADERS = {
     "devices": "accelerator",
     "nn": "data layers model optimizers parameters",
     "train": "callback callbacks inspect plan precision report run stored_run trainer",
+    "onnx": "onnx",
     "hub": "hub",
     "check": "check",
     "all": "levin",
 }
 
 # Any other folder of src/tasks is one task's. So are these headers of include/levin/tasks.
-SHARED_BY_TASKS = {"audit", "driver", "heads", "inference", "spans", "tables"}
+SHARED_BY_TASKS = {"audit", "driver", "export", "heads", "inference", "spans", "tables"}
 TASK_HEADERS = {
     "classification": "classification",
     "multi_label": "multi_label",

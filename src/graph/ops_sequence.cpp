@@ -1,7 +1,9 @@
 // Operations that move elements along an axis, made of the primitives of ops_shape.cpp.
 
 #include <algorithm>
+#include <numeric>
 
+#include "graph/free_sizes.hpp"
 #include "graph/internal_ops.hpp"
 #include "graph/keys.hpp"
 #include "graph/tracing.hpp"
@@ -14,9 +16,34 @@ namespace {
 
 Tensor moved(const Tensor& x, int axis, std::int64_t places) {
   const std::int64_t size = x.dim(axis);
+  if (graph::FreeSizes::are_wanted()) {
+    // Padding first also suits an axis that is shorter than the move.
+    return places >= 0 ? slice(pad(x, axis, places, 0), axis, 0, size)
+                       : slice(pad(x, axis, 0, -places), axis, -places, size - places);
+  }
   places = std::clamp(places, -size, size);
   return places >= 0 ? pad(slice(x, axis, 0, size - places), axis, places, 0)
                      : pad(slice(x, axis, -places, size), axis, 0, -places);
+}
+
+// A product with a triangle of ones, which is the same few nodes at any length.
+Tensor running_sums_by_product(const Tensor& x, int axis) {
+  const Tensor segments = graph::segments_along(x, axis);
+  const graph::Unwatched unwatched;
+  std::vector<int> order(x.rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order[axis], order.back());
+  const Tensor places = arange(x.dim(axis));
+  Tensor counts = expand_dims(places, 1) <= places;  // [terms, sums]
+  Tensor terms = x;
+  if (segments.defined()) {
+    const Tensor own = transpose(segments, order);
+    counts = counts & equal(expand_dims(own, -1), expand_dims(own, -2));
+    terms = where(segments > 0, x, 0);
+  }
+  const Tensor lines = transpose(terms, order);
+  const Tensor sums = reshape(matmul(expand_dims(lines, -2), counts), lines.shape());
+  return graph::with_keys_of(x, cast(transpose(sums, order), x.dtype()));
 }
 
 }  // namespace
@@ -59,6 +86,8 @@ Tensor cumsum(const TensorArg& x, int axis) {
   const graph::At at(x);
   axis = graph::checked_axis("cumsum", x, axis);
   Tensor sums = cast(x, graph::promote(x.dtype(), DType::i32));
+  if (graph::FreeSizes::are_wanted() && graph::spans_batch(x, axis))
+    return running_sums_by_product(sums, axis);
   for (std::int64_t terms = 1; terms < x.dim(axis); terms *= 2) sums = sums + shift(sums, axis, terms);
   return sums;
 }

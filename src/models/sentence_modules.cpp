@@ -12,6 +12,7 @@
 #include "formats/json.hpp"
 #include "formats/safetensors.hpp"
 #include "hub/cache.hpp"
+#include "levin/ops.hpp"
 #include "models/folder_files.hpp"
 #include "models/transformer_module.hpp"
 
@@ -42,15 +43,19 @@ constexpr auto kPools = std::to_array<PoolName>({
 // In the order of `Similarity`.
 constexpr auto kSimilarities = std::to_array<std::string_view>({"cosine", "dot", "euclidean", "manhattan"});
 
-using Function = double (*)(double);
+struct NamedActivation {
+  std::string_view name;
+  double (*of_number)(double);
+  Tensor (*of_tensor)(const Tensor&);
+};
 
-constexpr auto kActivations = std::to_array<std::pair<std::string_view, Function>>({
-    {"Identity", [](double x) { return x; }},
-    {"Tanh", [](double x) { return std::tanh(x); }},
-    {"ReLU", [](double x) { return std::max(x, 0.0); }},
-    {"GELU", [](double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; }},
-    {"Sigmoid", [](double x) { return 1 / (1 + std::exp(-x)); }},
-    {"SiLU", [](double x) { return x / (1 + std::exp(-x)); }},
+constexpr auto kActivations = std::to_array<NamedActivation>({
+    {"Identity", [](double x) { return x; }, [](const Tensor& x) { return x; }},
+    {"Tanh", [](double x) { return std::tanh(x); }, tanh},
+    {"ReLU", [](double x) { return std::max(x, 0.0); }, relu},
+    {"GELU", [](double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; }, gelu},
+    {"Sigmoid", [](double x) { return 1 / (1 + std::exp(-x)); }, sigmoid},
+    {"SiLU", [](double x) { return x / (1 + std::exp(-x)); }, [](const Tensor& x) { return silu(x); }},
 });
 
 // "Tanh" of "torch.nn.modules.activation.Tanh", or else nothing if the class is not of that package.
@@ -175,8 +180,8 @@ class ModuleReader {
     const JsonObject config = object(path + '/' + kConfigFile);
     expect_pooled_vector(config);
     const auto activation = config.get<std::string>("activation_function", "torch.nn.Tanh");
-    const auto* known = std::ranges::find(kActivations, class_in("torch.", activation),
-                                          &std::pair<std::string_view, Function>::first);
+    const auto* known =
+        std::ranges::find(kActivations, class_in("torch.", activation), &NamedActivation::name);
     if (known == kActivations.end())
       refuse("{}: Levin does not have the activation_function {:.100}", config.source(), activation);
 
@@ -193,9 +198,10 @@ class ModuleReader {
     const bool adds_input = config.get("use_residual", false);
     return {.weight = tensor("linear.weight", shape),
             .bias = config.get("bias", true) ? tensor("linear.bias", {shape[0]}) : Array(),
-            .activation = known->second,
+            .activation = known->of_number,
             .adds_input = adds_input,
-            .input_weight = adds_input && shape[0] != shape[1] ? tensor("residual.weight", shape) : Array()};
+            .input_weight = adds_input && shape[0] != shape[1] ? tensor("residual.weight", shape) : Array(),
+            .traced_activation = known->of_tensor};
   }
 
   const fs::path& folder_;

@@ -26,6 +26,7 @@ struct SentenceModules {
     double (*activation)(double) = nullptr;
     bool adds_input = false;
     Array input_weight;  ///< Projects the input for that, if it has another width.
+    Tensor (*traced_activation)(const Tensor&) = nullptr;  ///< The same function, for a graph.
   };
 
   std::vector<Pool> pools{Pool::mean};  ///< Their results are joined.

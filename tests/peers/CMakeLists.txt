@@ -1,4 +1,4 @@
-foreach(program model_outputs layer_outputs folder_settings)
+foreach(program model_outputs layer_outputs folder_settings onnx_outputs)
   add_executable(${program} ${program}.cpp)
   levin_configure_test(${program})
   target_link_libraries(${program} PRIVATE levin_tasks)

@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "graph/free_sizes.hpp"
 #include "graph/fused/images.hpp"
 #include "graph/keys.hpp"
 #include "graph/op_rules.hpp"
@@ -43,7 +44,7 @@ Tensor convolve_tokens(const Tensor& x, const Tensor& weight, const Tensor& bias
   }
   const Tensor tokens = transpose(cast(x, DType::f32), {0, 2, 1});
   const std::int64_t count = x.dim(0) * x.dim(2);
-  const std::int64_t images = std::gcd(count, std::int64_t{8});
+  const std::int64_t images = graph::FreeSizes::are_wanted() ? 1 : std::gcd(count, std::int64_t{8});
   std::vector<Tensor> rows(taps);
   for (int tap = 0; tap < taps; ++tap)
     rows[tap] = reshape(shift(tokens, 1, options.padding.width - tap * dilation), {images, 1, -1, x.dim(1)});

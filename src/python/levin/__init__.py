@@ -6,6 +6,7 @@
 
 from levin._audit import audit
 from levin._core import version as _version
+from levin._export import export
 from levin._messages import Error, InputError, LevinWarning
 from levin._model import Model, load
 from levin._results import Entity, Estimate, Guess, Prediction, RankedText, Result, Suspect
@@ -27,6 +28,7 @@ __all__ = [
     "Suspect",
     "audit",
     "evaluate",
+    "export",
     "finetune",
     "load",
     "pretrain",

@@ -60,6 +60,11 @@ class Result(TypedDict, total=False):
     worse: int
     changed: list[dict[str, Any]]
     value_labels: list[str]
+    output: str
+    task: str
+    inputs: list[str]
+    outputs: list[str]
+    files: list[str]
 
 
 class Suspect(TypedDict):

@@ -1,3 +1,5 @@
+#include "tasks/heads/text_scorer.hpp"
+
 #include "levin/models/encoder.hpp"
 #include "models/heads.hpp"
 #include "models/sentence_modules.hpp"
@@ -50,6 +52,12 @@ std::vector<Logits> mean_logits(const TextModel& model, WindowQueue queue, std::
 
 }  // namespace
 
+ScoreFunction own_score_function(const models::SavedModel& model, std::size_t outputs) {
+  if (model.head.problem_type == models::kMultiLabelProblem) return ScoreFunction::sigmoid;
+  if (outputs != 1) return ScoreFunction::softmax;
+  return models::cross_encoder_settings(model).applies_sigmoid ? ScoreFunction::sigmoid : ScoreFunction::none;
+}
+
 TextScorer::TextScorer(const models::SavedModel& model, models::HeadInfo head, InferenceOptions options,
                        bool gives_features)
     : TextModel(model, with_length(std::move(head), models::cross_encoder_settings(model).max_length, model),
@@ -60,11 +68,7 @@ TextScorer::TextScorer(const models::SavedModel& model, models::HeadInfo head, I
   const models::CrossEncoderSettings settings = models::cross_encoder_settings(model);
   prompt_ = settings.prompt;
   if (settings.lower_case) lower_case();
-  if (model.head.problem_type == models::kMultiLabelProblem) {
-    function_ = ScoreFunction::sigmoid;
-  } else if (this->head().labels.size() == 1) {
-    function_ = settings.applies_sigmoid ? ScoreFunction::sigmoid : ScoreFunction::none;
-  }
+  function_ = own_score_function(model, this->head().labels.size());
 }
 
 std::vector<Logits> TextScorer::logits(std::span<const Text> texts, std::optional<TruncationSide> side,

@@ -42,14 +42,6 @@ bool pools_on_device(const SentenceModules& modules) {
          (modules.pools == std::vector{Pool::mean} || modules.pools == std::vector{Pool::cls});
 }
 
-// The prompt's tokens and the special ones before them, if the pooling leaves those out.
-std::int64_t unpooled_tokens(const SentenceModules& modules, const std::string& prompt,
-                             const Tokenizer& tokenizer) {
-  if (modules.pools_prompt || prompt.empty()) return 0;
-  const std::vector<std::int32_t> ids = tokenizer.model_input(tokenizer.encode(prompt)).ids;
-  return std::ssize(ids) - (!ids.empty() && tokenizer.special().contains(ids.back()) ? 1 : 0);
-}
-
 auto call_of(const Embedder& embedder, const CallOptions& call) {
   warn(embedder.options(), embedder.warnings(call));
   return model_call(embedder, [&](std::span<const Text> texts) { return embedder(texts, call); });

@@ -67,6 +67,13 @@ std::int64_t vector_width(const SentenceModules& modules, std::int64_t state_wid
   return modules.kept_width > 0 ? std::min<std::int64_t>(width, modules.kept_width) : width;
 }
 
+std::int64_t unpooled_tokens(const SentenceModules& modules, const std::string& prompt,
+                             const Tokenizer& tokenizer) {
+  if (modules.pools_prompt || prompt.empty()) return 0;
+  const std::vector<std::int32_t> ids = tokenizer.model_input(tokenizer.encode(prompt)).ids;
+  return std::ssize(ids) - (!ids.empty() && tokenizer.special().contains(ids.back()) ? 1 : 0);
+}
+
 std::vector<float> pool(const SentenceModules& modules, std::span<const float> states, std::int64_t width,
                         std::int64_t skipped) {
   const std::int64_t length = std::ssize(states) / width;

@@ -14,6 +14,10 @@ namespace levin::tasks {
 /// Throws `InputError` if a dense layer does not fit what comes before it.
 std::int64_t vector_width(const models::SentenceModules& modules, std::int64_t state_width);
 
+/// The prompt's tokens and the special ones before them, if the pooling leaves those out.
+std::int64_t unpooled_tokens(const models::SentenceModules& modules, const std::string& prompt,
+                             const Tokenizer& tokenizer);
+
 /// From `states` [length, width], without the first `skipped` tokens.
 std::vector<float> pool(const models::SentenceModules& modules, std::span<const float> states,
                         std::int64_t width, std::int64_t skipped);

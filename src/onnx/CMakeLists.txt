@@ -1,0 +1,1 @@
+levin_layer(onnx USES train)

@@ -1,0 +1,1 @@
+levin_tests(onnx levin_onnx)
