@@ -150,6 +150,8 @@ def test_names_and_texts_give_an_ordinary_model_and_no_figure(levin, files, tmp_
     assert "accuracy" not in printed + json.dumps(result)
     measured = levin.json("evaluate", "--model", tmp_path / "run", "--input", train)
     assert measured["estimate"]["value"] > 0.8
+    [strange] = predict(levin, tmp_path / "run", "--abstain", texts=["Interest rates rose again in March."])
+    assert strange["label"] is None
     peer = transformers.pipeline("text-classification", model=str(tmp_path / "run/model"), device="cpu")
     for ours, theirs in zip(predict(levin, tmp_path / "run"), peer(TEXTS), strict=True):
         assert ours["scores"][theirs["label"]] == pytest.approx(theirs["score"], abs=1e-3)

@@ -10,7 +10,7 @@
 namespace levin::tasks {
 
 /// Tells whether a text fits any of a classifier's classes. Scores cannot, as they add up to 1 for any text.
-/// docs/trust.md gives the stored form.
+/// docs/answers.md gives the stored form.
 ///
 /// It goes by a text's distance to the nearest class in two layers. The last layer tells a like text of a new
 /// class, but tuning makes it forget whatever does not part the classes, such as a text's topic. The middle
