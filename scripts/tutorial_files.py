@@ -136,7 +136,9 @@ def ticket_rows(banking77: str, of_each: slice, intents: list[str]) -> list[list
 
 
 def tickets(banking77: str, rows_per_intent: int, *more_intents: str) -> str:
-    return as_csv(["text", "label"], ticket_rows(banking77, slice(rows_per_intent), [*INTENTS, *more_intents]))
+    return as_csv(
+        ["text", "label"], ticket_rows(banking77, slice(rows_per_intent), [*INTENTS, *more_intents])
+    )
 
 
 def inbox(banking77: str) -> str:

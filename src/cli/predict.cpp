@@ -20,6 +20,9 @@ bool may_be_table(const std::filesystem::path& output) {
 }
 
 void expect_one_source(const Flags& flags, const std::vector<std::string>& texts) {
+  if (texts.empty() && !flags.given("--input") && flags.given("--labels"))
+    throw InputError(
+        "give --input, or put the texts before --labels, which takes all the words that follow it");
   if (texts.empty() != flags.given("--input")) throw InputError("give either --input, or texts to answer");
   for (const char* flag : {"--output", "--keep-column", "--text-column", "--sheet", "--no-header"}) {
     if (!texts.empty() && flags.given(flag))

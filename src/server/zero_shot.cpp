@@ -56,8 +56,11 @@ Form form_of(const LoadedModel& model, const CallOptions& call, bool is_inferenc
   const Schema one_answer = is_inference_api
                                 ? list(object({required("label", string()), required("score", number())}))
                                 : object({required("scores", object())});
+  Fields options = joined(name_fields(), top_fields());
+  if (!is_inference_api)
+    options.push_back({"threshold", number(), "A text whose top score is lower gets no class."});
   return {.name = kJob,
-          .request = hugging_face_request({required("inputs", texts())}, joined(name_fields(), top_fields())),
+          .request = hugging_face_request({required("inputs", texts())}, options),
           .answer = any_of({one_answer, list(one_answer)}),
           .example = JsonValue::object(
               {{"inputs", "My card has not arrived."}, {"labels", std::vector{"billing", "delivery"}}}),

@@ -157,6 +157,42 @@ def test_names_and_texts_give_an_ordinary_model_and_no_figure(levin, files, tmp_
         assert ours["scores"][theirs["label"]] == pytest.approx(theirs["score"], abs=1e-3)
 
 
+def test_a_class_that_no_text_has_is_still_known_by_its_name(levin, tmp_path):
+    faults = ["The {} leaks", "The {} is clogged", "My {} drips all night", "The {} smells of sewage"]
+    texts = [fault.format(part) for fault in faults for part in ("sink", "toilet", "shower", "pipe")]
+    texts += [
+        f"{pest} in the {room}" for pest in ("Rats", "Ants", "Mice", "Bed bugs") for room in ("attic", "hall")
+    ]
+    inbox = write(tmp_path / "inbox.csv", ["text"], [[text] for text in texts])
+    names = ["--labels", "plumbing", "electrical", "pests"]
+    done = levin(
+        "finetune", "--model", MINILM, *names, "--unlabelled", inbox, *EXACT, "--output", tmp_path / "run"
+    )
+    assert 'next to no text was given "electrical"' in done.stderr
+    questions = [
+        "A socket gave me a shock",
+        "The fuse blows and the power goes",
+        "The tap leaks",
+        "Wasps in the roof",
+    ]
+    labels = [line["label"] for line in predict(levin, tmp_path / "run", texts=questions)]
+    assert labels == ["electrical", "electrical", "plumbing", "pests"]
+
+
+def test_a_threshold_serves_classes_by_name(levin, embedder):
+    [line] = predict(levin, embedder, "--labels", *NAMES, texts=TEXTS[:1])
+    top = max(line["scores"].values())
+    for threshold, label in [(top - 1e-4, line["label"]), (top + 1e-4, None)]:
+        [answer] = predict(levin, embedder, "--labels", *NAMES, "--threshold", threshold, texts=TEXTS[:1])
+        assert answer == line | {"label": label}
+
+
+def test_a_column_that_may_hold_descriptions_is_not_dropped(levin, embedder, tmp_path):
+    names = write(tmp_path / "names.csv", ["label", "meaning"], [["T1", "cat"], ["T2", "dog"]])
+    done = levin("predict", "--model", embedder, "a cat", "--labels-file", names, status=REFUSED)
+    assert 'has the column "meaning"' in done.stderr
+
+
 @pytest.mark.parametrize("given", ["names", "rows", "rows to hold out"])
 def test_a_run_resumes_to_the_same_bytes_and_reads_no_label_of_the_texts(
     levin, embedder, files, tmp_path, given
@@ -214,6 +250,9 @@ def test_wrong_runs_are_refused(levin, embedder, files, tmp_path):
     for flags, message in [
         (texts, "needs the names of the classes (--labels)"),
         (["--labels", "cat", "dog"], "give --unlabelled or --train"),
+        (["--labels", "cat", "dog", "--unlabelled", train], "different texts to learn from; give 20"),
+        (["--labels", "cat,dog", *texts], "is taken for one name"),
+        (["--labels", "cat", "dog", *texts, "--none-label", "other"], "needs rows with that label"),
         (["--labels", "cat", "7", *texts], '"7" has no word'),
         (["--labels", "cat", "dog", *texts, "--validation", train], "nothing is validated"),
         (["--labels", "cat", "dog", "mat", "--train", train], 'no row of the class "mat"'),

@@ -9,6 +9,7 @@
 
 #include "core/random.hpp"
 #include "tasks/classification/pseudo_labels.hpp"
+#include "tasks/heads/matrix.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -67,7 +68,8 @@ double mean_gain(const Rows& unlabelled, const Rows& test) {
     std::vector<Array> features = unlabelled.features;
     features.insert(features.end(), labelled.features.begin(), labelled.features.end());
     const EncodedTexts encoded{features, head};
-    gain += accuracy(learn_from_texts(encoded, encoded, labelled.labels, 1), test) - accuracy(head, test);
+    gain += accuracy(learn_from_texts(encoded, encoded, labelled.labels, 1).value_or(head), test) -
+            accuracy(head, test);
   }
   return gain / kDraws;
 }
@@ -81,6 +83,23 @@ TEST(SelfTraining, DoesNoHarmWithTextsOfAnotherKindOrWithAHandful) {
   const Rows test = rows_of(2, {200, 200, 200});
   EXPECT_GT(mean_gain(rows_of(1, {200, 200, 200}, 10), test), -0.01);
   EXPECT_GT(mean_gain(rows_of(1, {1, 0, 0}), test), -0.01);
+}
+
+TEST(SelfTraining, FromNamesLosesNoClassThatTheTextsLack) {
+  // The names are the classes' centres, blurred by the noise of 20 rows.
+  const Rows blurred = rows_of(3, {20, 20, 20});
+  Matrix centres(kClasses, kWidth);
+  for (std::size_t row = 0; row < blurred.labels.size(); ++row)
+    add_scaled(centres[blurred.labels[row]], 1.0F / 20, blurred.features[row].values<float>());
+  std::vector<Array> names;
+  for (int id = 0; id < kClasses; ++id)
+    names.emplace_back(std::vector(centres[id].begin(), centres[id].end()));
+  centres.centre();
+  const Array directions(std::vector(centres.values().begin(), centres.values().end()), {kClasses, kWidth});
+  const Rows test = rows_of(2, {200, 200, 200});
+  const double alone = accuracy({directions, Array(DType::f32, {kClasses})}, test);
+  for (const auto& sizes : {std::vector{200, 200, 200}, {200, 200, 0}, {400, 0, 0}, {3, 3, 3}})
+    EXPECT_GT(accuracy(learn_from_names(names, directions, rows_of(1, sizes).features), test), alone - 0.03);
 }
 
 TEST(SelfTraining, GivesFiniteWeightsWhereAllTextsAreAlike) {

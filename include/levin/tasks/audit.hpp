@@ -68,6 +68,7 @@ struct Audit {
   std::int64_t skipped = 0;
 
   bool is_multi_label = false;
+  std::string label_separator = ",";      ///< Joins several labels in a cell, as the table does.
   std::vector<std::string> value_labels;  ///< As in `HeadInfo`.
 
   std::string model;

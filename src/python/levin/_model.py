@@ -97,7 +97,7 @@ def _class_names(labels: ClassNames | None, file: File | None) -> dict[str, list
         names, descriptions = _core.read_class_names(Path(file))
     elif labels is not None:
         names = [checked_text(name, "a name in `labels`") for name in words(labels)]
-        given = labels.values() if isinstance(labels, Mapping) else []
+        given = list(labels.values()) if isinstance(labels, Mapping) else []
         descriptions = [checked_text(text, "a description in `labels`") for text in given]
         if not names:
             raise InputError("`labels` is empty")

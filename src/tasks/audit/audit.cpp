@@ -52,10 +52,18 @@ std::unique_ptr<Task> read_task(FinetuneOptions& options, RunSettings& settings)
 }
 
 std::vector<AuditRow> read_validation(const AuditOptions& options, const models::HeadInfo& head) {
+  // One sheet cannot be both tables, so the name of the other must tell that it is for validation.
+  std::error_code absent;
+  const bool is_one_file = std::filesystem::equivalent(options.input, options.validation, absent);
   const TableFormat format{.text_columns = options.format.text_columns,
                            .header = options.format.header,
-                           .encoding = options.format.encoding};
-  TextRows file = rows_to_answer(options.validation, format, head);
+                           .encoding = options.format.encoding,
+                           .sheet = is_one_file ? "" : options.format.sheet};
+  formats::TableOptions table = table_options(format, head, RowUse::unlabelled, form_to_answer(format));
+  table.split = formats::DataSplit::validation;
+  TextRows file(options.validation, table, [&](const formats::TableReader& reader) {
+    return choose_columns(reader, format, head, RowUse::unlabelled);
+  });
   say(options.inference, file.notes());
   std::vector<AuditRow> rows;
   while (const auto row = file.next()) {

@@ -17,8 +17,6 @@ namespace {
 namespace fs = std::filesystem;
 using Cells = std::vector<std::string>;
 
-std::string cell_of(const Cells& labels) { return fmt::format("{}", fmt::join(labels, ",")); }
-
 std::string lines_of(const Cells& labels) {
   return labels.empty() ? "no label" : fmt::format("{}", fmt::join(labels, "\n"));
 }
@@ -37,6 +35,9 @@ std::string finding_of(const Suspect& suspect) {
 }
 
 void write_csv(const Audit& audit, const fs::path& output) {
+  const auto cell_of = [&](const Cells& labels) {
+    return fmt::format("{}", fmt::join(labels, audit.label_separator));
+  };
   AtomicFile file(output);
   file.limit_access(audit.sources);
   file.write(
@@ -89,6 +90,8 @@ ReportSection section_of(const Audit& audit, std::size_t most) {
         " A suggestion comes from a model that never saw the row. Rows count from 0, and lines from 1.";
   if (audit.suspects.size() > most)
     section.text += fmt::format(" Here are the first {}, and levin audit lists all.", most);
+  if (audit.skipped > 0)
+    section.text += fmt::format(" This leaves out {}.", counted(audit.skipped, "bad row"));
   for (const std::string& warning : audit.warnings) section.text += "\nWarning: " + warning + '.';
   for (const Suspect& suspect : std::span(audit.suspects).first(std::min(most, audit.suspects.size()))) {
     section.rows.push_back({std::to_string(suspect.row), std::to_string(suspect.line),

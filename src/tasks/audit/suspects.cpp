@@ -172,6 +172,7 @@ Audit find_suspects(const AuditTable& table, const AuditEncoder& encoder) {
   Audit audit{.rows = std::ssize(table.rows),
               .is_multi_label = table.is_multi_label,
               .value_labels = table.head.value_labels};
+  if (!table.head.label_separator.empty()) audit.label_separator = table.head.label_separator;
   if (!finder.can_judge_labels())
     audit.warnings.emplace_back(
         "the texts say too little of their labels for wrong ones to be found; more rows may help");

@@ -67,8 +67,7 @@ std::vector<LabelledText> read_classes(TextRows& rows, const TableFormat& format
       refuse("no row of {} has the label \"{:.60}\" (`none_label`)", rows.table().name(), format.none_label);
     std::erase_if(order, [none = Labels({format.none_label})](const auto& name) { return none.find(name); });
     reading.head.none_label = format.none_label;
-    reading.notes.push_back(
-        fmt::format("Rows of no class, from which `abstain` learns: {}", reading.none_texts.size()));
+    reading.notes.push_back(fmt::format("Rows of no class: {}", reading.none_texts.size()));
   }
   const Labels found = Labels::found_in(counts, reading.warnings, order);
   check_classes(found.names(), cells.size(), rows);

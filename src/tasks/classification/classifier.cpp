@@ -6,6 +6,7 @@
 #include "models/folder_files.hpp"
 #include "models/heads.hpp"
 #include "tasks/classification/scope_detector.hpp"
+#include "tasks/inference/scores.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -34,8 +35,7 @@ Classifier::Classifier(const models::SavedModel& model, InferenceOptions options
       detector_(ScopeDetector::of(model)) {}
 
 std::vector<Answer> Classifier::operator()(std::span<const Text> texts, const CallOptions& call) const {
-  if (call.threshold && !(*call.threshold >= 0 && *call.threshold <= 1))
-    refuse("`threshold` is a probability, from 0 to 1, and not {}", *call.threshold);
+  expect_threshold(call);
   if (call.abstain && !detector_) {
     refuse(
         "this model cannot tell which texts fit its classes, as `abstain` needs: its folder has no {} for "

@@ -43,6 +43,7 @@ class Scorer {
     bool has_rows = false;
     rows.allow_class_ids();
     rows.allow_none(none_label);
+    if (none_label.empty() && (call_.abstain || call_.threshold)) rows.suggest_none();
     const ItemSource<LabelledText> source{.next = [&] { return rows.next_labelled(labels_); },
                                           .text_of = std::mem_fn(&LabelledText::text),
                                           .share_done = [&] { return rows.table().share_read(); }};

@@ -50,7 +50,7 @@ class GlueClassification final : public Classification {
     if (!glue_.has_mismatched()) return;
     Reading reading;
     mismatched_ = read({Glue::kMismatchedFile}, reading);
-    tell_of(reading, settings);
+    tell_of(reading, settings.options());
   }
 
   TaskPlan prepare(RunSettings& settings, StartingModel& start) override {

@@ -125,8 +125,9 @@ LinearHead fit_to_all(const EncodedTexts& encoded, std::span<const int> pseudo_l
 
 }  // namespace
 
-LinearHead learn_from_texts(const EncodedTexts& tuned, const EncodedTexts& frozen,
-                            std::span<const int> labels, int threads, const std::stop_token& stop) {
+std::optional<LinearHead> learn_from_texts(const EncodedTexts& tuned, const EncodedTexts& frozen,
+                                           std::span<const int> labels, int threads,
+                                           const std::stop_token& stop) {
   constexpr float kMostShare = 0.8F;
   const std::size_t texts = tuned.features.size() - labels.size();
   const Matrix scores = first_scores(tuned, frozen, labels);
@@ -135,7 +136,7 @@ LinearHead learn_from_texts(const EncodedTexts& tuned, const EncodedTexts& froze
                         class_sizes(scores, texts));
   // Tuning has drawn the labelled rows together, so only the frozen encoder shows how far they scatter.
   const float share = kMostShare * trust_in(pseudo_labels, frozen.features, labels, scores.columns());
-  if (share == 0) return tuned.head;
+  if (share == 0) return std::nullopt;
   const float spread = spread_of(tuned.head, tuned.features);
   const LinearHead fitted =
       with_spread(fit_to_all(tuned, pseudo_labels, labels, threads), tuned.features, spread);

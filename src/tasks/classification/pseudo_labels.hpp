@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <stop_token>
 #include <vector>
@@ -19,8 +20,10 @@ struct EncodedTexts {
 /// and the `frozen` encoder has none of those. Like texts then share their labels, and a head is fitted to
 /// all.
 ///
-/// That head counts only as far as the classes among the texts lie where the labelled rows do.
-LinearHead learn_from_texts(const EncodedTexts& tuned, const EncodedTexts& frozen,
-                            std::span<const int> labels, int threads, const std::stop_token& stop = {});
+/// That head counts only as far as the classes among the texts lie where the labelled rows do. Where they
+/// lie elsewhere, there is none.
+std::optional<LinearHead> learn_from_texts(const EncodedTexts& tuned, const EncodedTexts& frozen,
+                                           std::span<const int> labels, int threads,
+                                           const std::stop_token& stop = {});
 
 }  // namespace levin::tasks

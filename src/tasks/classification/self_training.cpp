@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "tasks/heads/matrix.hpp"
 #include "tasks/inference/scores.hpp"
@@ -182,7 +183,47 @@ Head self_trained(const Head& first, const Matrix& features, std::span<const int
   return head;
 }
 
+// Self-training says nothing of a class that the texts lack. Such a class keeps its weights of `first`, moved
+// only as the other classes were on average.
+LinearHead with_absent_classes_of(const LinearHead& first, LinearHead head, const std::vector<int>& absent) {
+  const std::size_t classes = head.bias.size();
+  for (const auto part : {&LinearHead::weight, &LinearHead::bias}) {
+    const std::size_t width = (head.*part).size() / classes;
+    const auto before = [&](std::size_t id) {
+      return (first.*part).values<float>().subspan(id * width, width);
+    };
+    const auto after = [&](std::size_t id) {
+      return (head.*part).mutable_values<float>().subspan(id * width, width);
+    };
+    std::vector<float> move(width);
+    for (std::size_t id = 0; id < classes; ++id) {
+      if (std::ranges::binary_search(absent, id)) continue;
+      const float share = 1 / static_cast<float>(classes - absent.size());
+      add_scaled(move, share, after(id));
+      add_scaled(move, -share, before(id));
+    }
+    for (const int id : absent) std::ranges::transform(before(id), move, after(id).begin(), std::plus());
+  }
+  return head;
+}
+
 }  // namespace
+
+std::vector<std::int64_t> class_sizes(const LinearHead& head, std::span<const Array> features) {
+  std::vector<std::int64_t> sizes(head.bias.size());
+  for (const Array& row : features) ++sizes[head.likeliest(row)];
+  return sizes;
+}
+
+std::vector<int> absent_classes(std::span<const std::int64_t> sizes) {
+  constexpr std::int64_t kTimesSmaller = 10;
+  const std::int64_t texts = std::reduce(sizes.begin(), sizes.end());
+  std::vector<int> absent;
+  for (int id = 0; id < std::ssize(sizes); ++id) {
+    if (kTimesSmaller * sizes[id] * std::ssize(sizes) < texts) absent.push_back(id);
+  }
+  return absent;
+}
 
 LinearHead head_of_directions(const Array& directions, std::span<const Array> features) {
   LinearHead head{directions, Array(DType::f32, {directions.shape()[0]})};
@@ -208,6 +249,27 @@ LinearHead self_train(const LinearHead& head, std::span<const Array> features, s
   for (std::size_t id = 0; id < classes; ++id)
     result.bias.mutable_values<float>()[id] = last.bias[id] - dot(last.weight[id], mean);
   return result;
+}
+
+LinearHead learn_from_names(std::span<const Array> names, const Array& directions,
+                            std::span<const Array> features) {
+  constexpr float kUsualLead = 0.5F;
+  constexpr float kTextsOfAClassForHalf = 3;
+  // Features have one length, so the largest product is that with the nearest name.
+  Matrix centred_names(names);
+  centred_names.centre();
+  const std::vector weights(centred_names.values().begin(), centred_names.values().end());
+  LinearHead nearest{Array(weights, directions.shape()), Array(DType::f32, {std::ssize(names)})};
+  const float scale = 1 / spread_of(head_of_directions(nearest.weight, features), features);
+  for (float& weight : nearest.weight.mutable_values<float>()) weight *= scale;
+
+  // How far the mean text favours one name, in units of how much the texts differ.
+  const float lead = std::ranges::max(nearest.logits(mean_of(features)));
+  const float by_lead = std::clamp(0.9F - 0.4F * (lead - kUsualLead), 0.15F, 0.9F);
+  const float of_a_class = static_cast<float>(features.size()) / static_cast<float>(names.size());
+  const LinearHead head = mixed(nearest, self_train(head_of_directions(directions, features), features, {}),
+                                by_lead * of_a_class / (of_a_class + kTextsOfAClassForHalf));
+  return with_absent_classes_of(nearest, head, absent_classes(class_sizes(head, features)));
 }
 
 float pseudo_label_sharpness(std::size_t classes) {

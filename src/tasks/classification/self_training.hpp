@@ -16,6 +16,20 @@ LinearHead head_of_directions(const Array& directions, std::span<const Array> fe
 /// to the first head. Nothing assumes classes of one size.
 LinearHead self_train(const LinearHead& head, std::span<const Array> features, std::span<const int> labels);
 
+/// A head for classes that have only `names`, from the `features` of texts without labels. `directions` are
+/// as `name_directions` gives them.
+///
+/// Self-training starts from centred features, and so expects each class among the texts. Where the texts are
+/// few, or most are nearest to one name, the head stays close to the one that takes the nearest name.
+LinearHead learn_from_names(std::span<const Array> names, const Array& directions,
+                            std::span<const Array> features);
+
+/// How many of the texts `head` gives each class.
+std::vector<std::int64_t> class_sizes(const LinearHead& head, std::span<const Array> features);
+
+/// The ids of the classes that have next to none, in order.
+std::vector<int> absent_classes(std::span<const std::int64_t> sizes);
+
 /// What logits with a spread of 1 are multiplied by, for soft pseudo-labels.
 float pseudo_label_sharpness(std::size_t classes);
 

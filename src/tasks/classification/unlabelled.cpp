@@ -4,6 +4,7 @@
 #include <set>
 
 #include "formats/cells.hpp"
+#include "tasks/driver/report_parts.hpp"
 #include "tasks/heads/linear_probe.hpp"
 #include "tasks/tables/named_classes.hpp"
 #include "tasks/tables/prose_rows.hpp"
@@ -51,7 +52,7 @@ std::vector<LabelledText> read_unlabelled(std::span<const std::filesystem::path>
   }
   if (by_hash.empty()) refuse("`unlabelled` has no text that is neither blank nor among the labelled rows");
   reading.notes.push_back(
-      fmt::format("{} different unlabelled texts are used, of {} rows", by_hash.size(), count));
+      fmt::format("Different unlabelled texts: {}, from {}", by_hash.size(), counted(count, "row")));
   std::vector<LabelledText> texts;
   texts.reserve(by_hash.size());
   for (auto& [hash, text] : by_hash) texts.push_back({.text = std::move(text)});

@@ -34,7 +34,7 @@ class WithUnlabelled final : public Classification {
     if (data().has_pairs()) refuse("`unlabelled` is for single texts, and `train` has pairs");
     Reading reading{.head = head()};
     unlabelled_ = read_unlabelled(options().unlabelled, options().format, rows(Split::all), reading);
-    tell_of(reading, settings);
+    tell_of(reading, settings.options());
   }
 
   TaskPlan prepare(RunSettings& settings, StartingModel& start) override {
@@ -61,12 +61,19 @@ class WithUnlabelled final : public Classification {
     const LinearHead before{classifier_weight(tuned), classifier_bias(tuned)};
     for (models::SavedModel* model : {&tuned, &*frozen_})
       take_scope(*model, family_of(tuned.config).names.classifier);
-    const LinearHead after = refined(before, tuned);
+    const std::optional<LinearHead> after = refined(before, tuned);
+    if (!after) {
+      tell_of({.warnings =
+                   {"the texts without labels (`unlabelled`) were not used, as their classes do not resemble "
+                    "the labelled rows. They may be of another kind, or too few"}},
+              alone_);
+      return calibration;
+    }
     return [=](models::SavedModel& model) {
       if (calibration) calibration(model);
       remove_mean_head(model);
-      add_difference(classifier_weight(model), after.weight, before.weight);
-      add_difference(classifier_bias(model), after.bias, before.bias);
+      add_difference(classifier_weight(model), after->weight, before.weight);
+      add_difference(classifier_bias(model), after->bias, before.bias);
       add_mean_head(model);
     };
   }
@@ -86,6 +93,7 @@ class WithUnlabelled final : public Classification {
     std::vector<std::string> others = head().labels;
     descriptions_.resize(others.size());
     for (std::size_t i = 0; i < classes_.names.size(); ++i) {
+      if (!head().none_label.empty() && Labels({head().none_label}).find(classes_.names[i])) continue;
       const std::optional<int> id = found.find(classes_.names[i]);
       if (!id || sizes[*id] == 0) {
         refuse(
@@ -100,7 +108,7 @@ class WithUnlabelled final : public Classification {
   }
 
   // The validation rows are not among those that the head is fitted on.
-  LinearHead refined(const LinearHead& head, const models::SavedModel& tuned) const {
+  std::optional<LinearHead> refined(const LinearHead& head, const models::SavedModel& tuned) const {
     std::vector<LabelledText> texts = unlabelled_;
     std::vector<int> labels;
     const LabelledTexts train = data().train;

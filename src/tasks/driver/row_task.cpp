@@ -90,15 +90,15 @@ std::vector<std::string> FileTask::reading_notes() const {
   return notes;
 }
 
-void FileTask::tell_of(const Reading& reading, const RunSettings& settings) {
+void FileTask::tell_of(const Reading& reading, const TrainingOptions& training) {
   // The task's purpose names the labels already.
   const std::string labels = ": " + quoted_list(reading.head.labels);
   std::ranges::copy_if(reading.notes, std::back_inserter(reading_notes_), [&](const std::string& note) {
     return reading.head.labels.empty() || !note.ends_with(labels);
   });
   std::ranges::copy(reading.warnings, std::back_inserter(reading_notes_));
-  for (const std::string& note : reading.notes) settings.say(note);
-  warn(settings.options(), reading.warnings);
+  if (training.on_message) std::ranges::for_each(reading.notes, training.on_message);
+  warn(training, reading.warnings);
   skipped_rows_ += reading.skipped_rows;
   // The training file comes first, and must have such rows if any file does.
   if (none_texts_.empty()) none_texts_ = reading.none_texts;

@@ -63,7 +63,7 @@ class FileTask : public Task {
   virtual TableFormat resolve_format(RunSettings& settings) const;
   std::vector<std::string> resolve_label_order(RunSettings& settings) const;
   static Guessing resolve_guess(RunSettings& settings);
-  void tell_of(const Reading& reading, const RunSettings& settings);
+  void tell_of(const Reading& reading, const TrainingOptions& training);
 
   void note_files(RunSettings& settings) const;
 
@@ -147,7 +147,7 @@ class RowTask : public FileTask {
     const bool is_first = rows_.empty();
     Reading reading;
     std::ranges::move(read(source, reading), std::back_inserter(rows_));
-    tell_of(reading, settings);
+    tell_of(reading, settings.options());
     for (std::size_t i = 0; row_numbers_.size() < rows_.size(); ++i)
       row_numbers_.push_back(reading.number_of(i));
     if (!is_first) return;

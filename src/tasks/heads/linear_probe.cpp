@@ -116,6 +116,11 @@ std::vector<float> LinearHead::logits(const Array& features) const {
   return logits;
 }
 
+int LinearHead::likeliest(const Array& features) const {
+  const std::vector<float> all = logits(features);
+  return static_cast<int>(std::ranges::max_element(all) - all.begin());
+}
+
 float spread_of(const LinearHead& head, std::span<const Array> features) {
   constexpr float kLeast = 1e-6F;
   double variance = 0;

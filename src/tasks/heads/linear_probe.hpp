@@ -18,6 +18,7 @@ struct LinearHead {
   Array bias;    ///< [outputs]
 
   std::vector<float> logits(const Array& features) const;
+  int likeliest(const Array& features) const;
 };
 
 /// The root mean square of the head's logits for `features`, about each row's mean. It is never 0.

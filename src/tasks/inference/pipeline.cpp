@@ -36,7 +36,8 @@ Answers Pipeline::answer(std::span<const Text> texts, const CallOptions& call) c
   if (call.top < 0) refuse("`top` must be at least 1, not {}", call.top);
   if ((call.abstain || call.threshold) && !can_abstain())
     refuse("`{}` is for a model that gives one of several classes", call.abstain ? "abstain" : "threshold");
-  if (call.explain && !can_explain()) refuse("`explain` is for a model that gives a text classes or a value");
+  if (call.explain && !can_explain())
+    refuse("`explain` is for a model that was fine-tuned to give a text classes or a value");
   const auto is_pair = [](const Text& text) { return text.second.has_value(); };
   if (texts_in_a_row() == 1 && std::ranges::any_of(texts, is_pair))
     refuse("the model was trained on single texts, and was given a pair");

@@ -5,6 +5,8 @@
 #include <limits>
 #include <numeric>
 
+#include "core/fail.hpp"
+
 namespace levin::tasks {
 
 std::vector<double> scores_of(std::span<const float> logits, ScoreFunction function) {
@@ -21,6 +23,11 @@ std::vector<double> scores_of(std::span<const float> logits, ScoreFunction funct
 }
 
 double log_of_score(double score) { return std::log(std::max(score, std::numeric_limits<double>::min())); }
+
+void expect_threshold(const CallOptions& call) {
+  if (call.threshold && !(*call.threshold >= 0 && *call.threshold <= 1))
+    refuse("`threshold` is a probability, from 0 to 1, and not {}", *call.threshold);
+}
 
 std::vector<int> best_of(std::span<const double> scores, int top) {
   std::vector<int> ids(scores.size());

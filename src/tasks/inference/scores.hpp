@@ -12,6 +12,9 @@ namespace levin::tasks {
 /// In 64 bits, so that even the least likely class has a score whose logarithm is finite.
 std::vector<double> scores_of(std::span<const float> logits, ScoreFunction function);
 
+/// Throws `InputError` for a `threshold` that is no probability.
+void expect_threshold(const CallOptions& call);
+
 /// Finite even for a score that was rounded to 0.
 double log_of_score(double score);
 

@@ -28,7 +28,14 @@ ClassNames from_table(const fs::path& file) {
   formats::TableReader table(file, options);
   const std::optional<std::size_t> names = first_column(table, usual);
   if (!names) refuse("{} has no column \"label\"; a bare list of names goes in a .txt file", table.name());
-  const std::optional<std::size_t> descriptions = first_column(table, {"description", "definition"});
+  const std::optional<std::size_t> descriptions = first_column(table, {"description", "desc", "definition"});
+  for (std::size_t column = 0; !descriptions && column < table.columns().size(); ++column) {
+    if (column == *names || formats::is_blank(table.columns()[column])) continue;
+    refuse(
+        "{} has the column \"{:.60}\"; call it \"description\" if it describes the classes, or else remove "
+        "it",
+        table.name(), table.columns()[column]);
+  }
   ClassNames classes;
   while (const auto row = table.next())
     add(row->cells[*names], descriptions ? row->cells[*descriptions] : "", classes);

@@ -63,6 +63,8 @@ void expect_class_names(const ClassNames& classes) {
   std::set<std::string_view> earlier;
   for (const std::string& name : names) {
     if (formats::is_blank(name)) refuse("`labels` has a blank name");
+    if (name.ends_with(',') || (names.size() == 1 && name.find(',') != std::string::npos))
+      refuse("\"{:.60}\" is taken for one name; give `labels` one by one, with no commas between them", name);
     if (!earlier.insert(formats::trimmed(name)).second) refuse("`labels` has \"{:.60}\" twice", name);
   }
 }

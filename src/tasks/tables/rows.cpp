@@ -168,8 +168,10 @@ std::optional<double> TextRows::target_of(const formats::Row& row, const Labels&
   }
   if (const auto id = labels.find(cell)) return id;
   if (const auto id = allows_ids_ ? class_by_id(row, labels) : std::nullopt) return id;
-  table_.reject(row, fmt::format("the label \"{:.60}\" is not among the model's: {}", cell,
-                                 quoted_list(labels.names())));
+  table_.reject(
+      row,
+      fmt::format("the label \"{:.60}\" is not among the model's: {}{}", cell, quoted_list(labels.names()),
+                  suggests_none_ ? ". If it stands for no class, give it as `none_label`" : ""));
   return std::nullopt;
 }
 

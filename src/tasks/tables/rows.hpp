@@ -75,6 +75,8 @@ class TextRows {
 
   /// Gives the rows with this label, unless it is empty, the target `kNoClass`.
   void allow_none(const std::string& label);
+  /// Has the message for an unknown label say that it could stand for no class.
+  void suggest_none() { suggests_none_ = true; }
   bool is_none(const formats::Row& row) const;
 
   const formats::TableReader& table() const { return table_; }
@@ -104,6 +106,7 @@ class TextRows {
   bool trains_ = false;
   bool is_glue_ = false;
   bool allows_ids_ = false;
+  bool suggests_none_ = false;
   std::optional<Labels> none_;
   std::string id_mapping_;  // Empty until a number has been taken for an id.
   std::string number_beyond_ids_;

@@ -31,6 +31,9 @@ std::string ZeroShotPipeline::hypothesis(std::string sentence, const std::string
 
 std::vector<JobAnswer> ZeroShotPipeline::compute(std::span<const Text> texts, const CallOptions& call) const {
   if (call.labels.empty()) refuse("the job zero-shot needs the names of the classes, as `labels`");
+  if (call.abstain)
+    refuse("`abstain` needs a model from `levin finetune`; with `labels`, give a `threshold`");
+  expect_threshold(call);
   expect_class_names({call.labels, call.descriptions});
   if (call.hypothesis_template && call.hypothesis_template->find(kPlace) == std::string::npos)
     refuse("`hypothesis_template` must have {} in the place of the name", kPlace);
@@ -40,7 +43,9 @@ std::vector<JobAnswer> ZeroShotPipeline::compute(std::span<const Text> texts, co
     single.push_back({text.second ? text.first + '\n' + *text.second : text.first});
 
   return job_answers(scores(single, call), [&](const Scores& each) {
-    return JsonValue::object({{"label", call.labels[best_of(each.by_label, 1).front()]},
+    const int best = best_of(each.by_label, 1).front();
+    const bool abstains = each.by_label[best] < call.threshold.value_or(0);
+    return JsonValue::object({{"label", abstains ? JsonValue() : call.labels[best]},
                               {"scores", scores_by_label(each.by_label, call.labels, call.top)}});
   });
 }
@@ -56,6 +61,7 @@ std::optional<AnswerLayout> ZeroShotPipeline::answer_layout(const CallOptions& c
     formats::Cells cells;
     for (const auto& [label, score] : answer.at("scores").members())
       cells.insert(cells.end(), {label, score.text()});
+    if (answer.at("label").text() == "null") cells.front().clear();
     return cells;
   };
   return layout;

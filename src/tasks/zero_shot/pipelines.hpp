@@ -27,6 +27,7 @@ class ZeroShotPipeline : public TablePipeline {
   virtual std::vector<Scores> scores(std::span<const Text> texts, const CallOptions& call) const = 0;
 
   std::vector<JobAnswer> compute(std::span<const Text> texts, const CallOptions& call) const final;
+  bool can_abstain() const final { return true; }
   std::optional<AnswerLayout> answer_layout(const CallOptions& call) const final;
   void with_rows(const std::filesystem::path& table, const TableFormat& format,
                  const std::function<void(TextRows&)>& use) const final;
