@@ -64,7 +64,8 @@ SOURCES = {
 CREDITS = """\
 These files are parts of public data sets. Some were converted to CSV. Each keeps its licence.
 
-tickets.csv, tickets-test.csv, tickets-few.csv, tickets-later.csv, tickets-later-test.csv, inbox.csv, topics.txt
+tickets.csv, tickets-test.csv, tickets-few.csv, tickets-later.csv, tickets-later-test.csv, inbox.csv,
+topics.txt
   BANKING77, by Casanueva et al., PolyAI. CC BY 4.0.
   https://github.com/PolyAI-LDN/task-specific-datasets
 emotions.csv

@@ -164,6 +164,14 @@ TEST_F(AuditCommand, FindsAMissingAndAWrongLabelAmongSeveral) {
   EXPECT_THAT(wrong[1].get<Words>("suggested"), ElementsAre("green"));
 }
 
+TEST_F(AuditCommand, ItsCsvJoinsLabelsAsTheTableDoes) {
+  const std::string row = "a b,\"x, y|z\"\n";
+  folder.write("joined.csv", "text,labels\n" + row + row + "u v,z\nu w,\"x, y\"\n");
+  result_of(
+      {"audit", "--model", model, "--input", "joined.csv", "--label-separator", "|", "--output", "out.csv"});
+  EXPECT_THAT(read_file(folder / "out.csv"), HasSubstr("1,duplicate,a b,\"x, y|z\""));
+}
+
 TEST_F(AuditCommand, TablesWithNextToNothingGetAnAnswer) {
   EXPECT_THAT(suspects_in("text,label\na,red\nb,blue\n"), IsEmpty());
   const Suspects conflicts = suspects_in("text,label\na,red\na,blue\n");

@@ -103,26 +103,32 @@ bool ClassRegions::accepts(const Array& values, std::int64_t width) {
          std::ranges::all_of(values.values<float>(), [](float value) { return std::isfinite(value); });
 }
 
+ClassRegions::ClassRegions(Array values) : values_(std::move(values)) {
+  for (std::int64_t region = 0; region < values_.shape()[0]; ++region)
+    squared_lengths_.push_back(dot(part(region, 0), part(region, 0)));
+}
+
+FeatureRow ClassRegions::part(std::int64_t region, std::int64_t index) const {
+  const Shape& shape = values_.shape();
+  return values_.values<float>().subspan((region * shape[1] + index) * shape[2], shape[2]);
+}
+
 double ClassRegions::distance(FeatureRow features) const {
   // The nearest region is all but surely one of those whose means are nearest.
   constexpr std::size_t kCandidates = 4;
   // A copy of a training row must not count as endlessly near.
   constexpr float kLeastShare = 1e-4F;
-  const FeatureRow values = values_.values<float>();
-  const auto part = [&](std::int64_t region, std::int64_t index) {
-    return values.subspan((region * values_.shape()[1] + index) * features.size(), features.size());
-  };
+  // The squared distance to each mean, but for a term that all share.
   std::vector<std::pair<float, std::int64_t>> nearest;
-  nearest.reserve(values_.shape()[0]);
-  for (std::int64_t region = 0; region < values_.shape()[0]; ++region) {
-    const Vector offset = difference(features, part(region, 0));
-    nearest.emplace_back(dot(offset, offset), region);
-  }
+  nearest.reserve(squared_lengths_.size());
+  for (std::int64_t region = 0; region < std::ssize(squared_lengths_); ++region)
+    nearest.emplace_back(squared_lengths_[region] - 2 * dot(features, part(region, 0)), region);
   const std::span candidates(nearest.begin(), std::min(nearest.size(), kCandidates));
   std::ranges::partial_sort(nearest, nearest.begin() + std::ssize(candidates));
-  float least = candidates.front().first;
-  for (auto [distance, region] : candidates) {
+  float least = std::numeric_limits<float>::max();
+  for (const auto& [nearness, region] : candidates) {
     const Vector offset = difference(features, part(region, 0));
+    float distance = dot(offset, offset);
     for (std::int64_t index = 1; index < values_.shape()[1]; ++index) {
       const float step = dot(offset, part(region, index));
       distance -= step * step;

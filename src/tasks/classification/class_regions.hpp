@@ -19,7 +19,7 @@ class ClassRegions {
 
   /// Whether `values` have the form of `values()`, for features of this `width`.
   static bool accepts(const Array& values, std::int64_t width);
-  explicit ClassRegions(Array values) : values_(std::move(values)) {}
+  explicit ClassRegions(Array values);
 
   /// The logarithm of the squared distance to the nearest region.
   double distance(FeatureRow features) const;
@@ -28,7 +28,10 @@ class ClassRegions {
   const Array& values() const { return values_; }
 
  private:
+  FeatureRow part(std::int64_t region, std::int64_t index) const;
+
   Array values_;
+  std::vector<float> squared_lengths_;  // Of the means.
 };
 
 }  // namespace levin::tasks
