@@ -92,6 +92,7 @@ TEST(SelfTraining, FromNamesLosesNoClassThatTheTextsLack) {
   for (std::size_t row = 0; row < blurred.labels.size(); ++row)
     add_scaled(centres[blurred.labels[row]], 1.0F / 20, blurred.features[row].values<float>());
   std::vector<Array> names;
+  names.reserve(kClasses);
   for (int id = 0; id < kClasses; ++id)
     names.emplace_back(std::vector(centres[id].begin(), centres[id].end()));
   centres.centre();

@@ -196,6 +196,7 @@ class FromNames final : public FileTask {
     Reading reading{.notes = {fmt::format("Texts that were given each class: {}{}", fmt::join(shown, ", "),
                                           sizes.size() > kShown ? ", and so on" : "")}};
     std::vector<std::string> absent;
+    absent.reserve(absent_.size());
     for (const int id : absent_) absent.push_back(classes_.names[id]);
     if (!absent.empty()) {
       reading.warnings.push_back(

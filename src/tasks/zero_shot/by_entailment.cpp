@@ -65,6 +65,7 @@ class ByEntailment final : public ZeroShotPipeline {
     const std::size_t labels = call.labels.size();
     const std::vector<Logits> logits = logits_of_pairs(texts, call);
     std::vector<Scores> all;
+    all.reserve(texts.size());
     for (std::size_t i = 0; i < texts.size(); ++i)
       all.push_back(
           scores_of_text(std::span(logits).subspan(i * labels, labels), call.multi_label || labels == 1));
