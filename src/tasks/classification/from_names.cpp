@@ -101,7 +101,7 @@ class FromNames final : public FileTask {
     watch_coverage(
         sampled_texts().size(), [&](std::size_t row) { return texts_[row].text; }, model.tokenizer);
     set_division({.note = "The model learns from names alone, so its score is unknown until some rows are "
-                          "labelled. `levin evaluate` then measures it."},
+                          "labelled. Then measure it with levin evaluate."},
                  false, settings);
     Recipe recipe = adaptive_recipe(model.config, data());
     recipe.epochs = 1;

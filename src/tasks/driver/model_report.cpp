@@ -122,7 +122,8 @@ Sentences advice_on_weak_classes(const Evaluation& validation) {
 std::string advice_on_measuring(const Evaluation& validation) {
   constexpr double kWideInterval = 0.1;
   if (!validation.estimate)
-    return "Label some more rows, drawn at random, and score the model on them with levin evaluate.";
+    return "Label some texts that have no label yet, drawn at random, and score the model on them with levin "
+           "evaluate.";
   if (validation.estimate->high - validation.estimate->low > kWideInterval)
     return "The score's interval is wide. To know it better, label more rows and score the model on them "
            "with levin evaluate.";
