@@ -234,9 +234,7 @@ Model Classification::build(Parameters& parameters, const models::Config& config
 
 NamedArrays Classification::initial_head(Split split) {
   LinearHead probe = split == Split::all ? probe_->head_for_all_rows() : probe_->head_for_training_rows();
-  for (Array* values : {&probe.weight, &probe.bias}) {
-    for (float& value : values->mutable_values<float>()) value *= static_cast<float>(probe_scale_);
-  }
+  probe.scale(static_cast<float>(probe_scale_));
   return {{head_scope_ + ".weight", probe.weight}, {head_scope_ + ".bias", probe.bias}};
 }
 

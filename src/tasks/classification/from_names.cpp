@@ -201,8 +201,7 @@ class FromNames final : public FileTask {
     if (!absent.empty()) {
       reading.warnings.push_back(
           fmt::format("next to no text was given {}, so the model has only the name to go by. If there are "
-                      "such texts, describe the "
-                      "class (`labels_file`)",
+                      "such texts, describe the class (`labels_file`)",
                       quoted_list(absent)));
     }
     tell_of(reading, training_);

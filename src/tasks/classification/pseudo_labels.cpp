@@ -83,7 +83,7 @@ Matrix propagated(const Matrix& first, const Neighbours& neighbours) {
   return scores;
 }
 
-std::vector<float> class_sizes(const Matrix& scores, std::size_t texts) {
+std::vector<float> score_sums(const Matrix& scores, std::size_t texts) {
   std::vector<float> sizes(scores.columns(), 1e-6F);
   for (std::size_t row = 0; row < texts; ++row) add_scaled(sizes, 1, scores[row]);
   return sizes;
@@ -100,7 +100,7 @@ std::vector<int> likeliest_classes(Matrix scores, std::size_t texts, std::span<c
       const float sum = std::reduce(scores[row].begin(), scores[row].end());
       for (float& score : scores[row]) score /= sum;
     }
-    const std::vector<float> found = class_sizes(scores, texts);
+    const std::vector<float> found = score_sums(scores, texts);
     for (std::size_t row = 0; row < texts; ++row) {
       for (std::size_t id = 0; id < sizes.size(); ++id) scores[row][id] *= sizes[id] / found[id];
     }
@@ -133,7 +133,7 @@ std::optional<LinearHead> learn_from_texts(const EncodedTexts& tuned, const Enco
   const Matrix scores = first_scores(tuned, frozen, labels);
   const std::vector<int> pseudo_labels =
       likeliest_classes(propagated(scores, neighbours_of(tuned, frozen, texts, threads, stop)), texts,
-                        class_sizes(scores, texts));
+                        score_sums(scores, texts));
   // Tuning has drawn the labelled rows together, so only the frozen encoder shows how far they scatter.
   const float share = kMostShare * trust_in(pseudo_labels, frozen.features, labels, scores.columns());
   if (share == 0) return std::nullopt;

@@ -260,8 +260,7 @@ LinearHead learn_from_names(std::span<const Array> names, const Array& direction
   centred_names.centre();
   const std::vector weights(centred_names.values().begin(), centred_names.values().end());
   LinearHead nearest{Array(weights, directions.shape()), Array(DType::f32, {std::ssize(names)})};
-  const float scale = 1 / spread_of(head_of_directions(nearest.weight, features), features);
-  for (float& weight : nearest.weight.mutable_values<float>()) weight *= scale;
+  nearest.scale(1 / spread_of(head_of_directions(nearest.weight, features), features));
 
   // How far the mean text favours one name, in units of how much the texts differ.
   const float lead = std::ranges::max(nearest.logits(mean_of(features)));

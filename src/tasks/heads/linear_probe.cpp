@@ -73,7 +73,7 @@ LinearHead head_of_names(Array names, std::span<const Example> examples) {
   constexpr float kLength = 5;
   const std::int64_t classes = names.shape()[0];
   LinearHead head{std::move(names), Array(DType::f32, {classes})};
-  for (float& weight : head.weight.mutable_values<float>()) weight *= kLength;
+  head.scale(kLength);
   double evidence = 0;
   for (const Example& example : examples) {
     const std::vector<double> scores =
@@ -81,8 +81,7 @@ LinearHead head_of_names(Array names, std::span<const Example> examples) {
     const std::int32_t label = example.values.at("label").values<std::int32_t>().front();
     evidence += log_of_score(scores[label]) + std::log(classes);
   }
-  const auto trust = static_cast<float>(1 / (1 + std::exp(-evidence)));
-  for (float& weight : head.weight.mutable_values<float>()) weight *= trust;
+  head.scale(static_cast<float>(1 / (1 + std::exp(-evidence))));
   return head;
 }
 
@@ -121,6 +120,12 @@ int LinearHead::likeliest(const Array& features) const {
   return static_cast<int>(std::ranges::max_element(all) - all.begin());
 }
 
+void LinearHead::scale(float factor) {
+  for (Array* values : {&weight, &bias}) {
+    for (float& value : values->mutable_values<float>()) value *= factor;
+  }
+}
+
 float spread_of(const LinearHead& head, std::span<const Array> features) {
   constexpr float kLeast = 1e-6F;
   double variance = 0;
@@ -129,10 +134,7 @@ float spread_of(const LinearHead& head, std::span<const Array> features) {
 }
 
 LinearHead with_spread(LinearHead head, std::span<const Array> features, float spread) {
-  const float factor = spread / spread_of(head, features);
-  for (Array* values : {&head.weight, &head.bias}) {
-    for (float& value : values->mutable_values<float>()) value *= factor;
-  }
+  head.scale(spread / spread_of(head, features));
   return head;
 }
 

@@ -19,6 +19,9 @@ struct LinearHead {
 
   std::vector<float> logits(const Array& features) const;
   int likeliest(const Array& features) const;
+
+  /// Multiplies its logits.
+  void scale(float factor);
 };
 
 /// The root mean square of the head's logits for `features`, about each row's mean. It is never 0.
