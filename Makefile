@@ -13,7 +13,7 @@ SANITIZED := core formats text graph cpu conformance nn train models tasks serve
 # Each step uses all the cores by itself, and they must run in order.
 .NOTPARALLEL:
 .PHONY: build configure deps arrow pjrt peers-env demo install packages gpu-archive wheel test test-peers test-wheel test-launchers test-sanitizers test-threads fuzz \
-  instrumented build-sanitizers build-threads lint format bench bench-images bench-jobs bench-inference bench-exports bench-serving bench-quality bench-answers bench-audit bench-names bench-pretraining bench-encoders bench-readers bench-xla soak check-targets check-arm clean help
+  instrumented build-sanitizers build-threads lint format bench bench-images bench-jobs bench-inference bench-exports bench-distillation bench-serving bench-quality bench-answers bench-audit bench-names bench-pretraining bench-encoders bench-readers bench-xla soak check-targets check-arm clean help
 
 build: configure ## build build/levin, and install nothing
 	cmake --build --preset release -j $(JOBS) --target levin
@@ -132,6 +132,11 @@ bench-inference: pjrt build peers-env ## time `embed` beside ONNX Runtime, OpenV
 
 bench-exports: build peers-env ## time the files of `export` beside PyTorch's, in ONNX Runtime
 	"$(PEERS)/bin/python" bench/exports.py --data $(or $(LEVIN_TEST_DATA),../shared/data) $(BENCH_FLAGS)
+
+bench-distillation: build peers-env ## set `distill`'s students beside their teachers, fastText and model2vec
+	@scripts/deps fasttext
+	"$(PEERS)/bin/python" -m pip install -q -r bench/requirements.txt -c tests/peers/requirements.txt
+	"$(PEERS)/bin/python" bench/distillation.py --data $(or $(LEVIN_TEST_DATA),../shared/data) $(BENCH_FLAGS)
 
 bench-serving: wheel ## load `serve` beside sentence-transformers behind FastAPI; BENCH_FLAGS=soak overloads it
 	"$(PEERS)/bin/python" -m pip install -q -r bench/requirements.txt -c tests/peers/requirements.txt

@@ -25,6 +25,7 @@ os.environ |= {"OPENVINO_TELEMETRY_OPTOUT": "1", "NNCF_CI": "1"}  # Or both repo
 CORES = len(os.sched_getaffinity(0))
 INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
 MOST_TOKENS = 256
+STREAMS = ThreadPoolExecutor(CORES)
 
 Embed = Callable[[list[str]], np.ndarray]
 Run = Callable[[dict[str, np.ndarray]], np.ndarray]
@@ -56,39 +57,46 @@ def inputs_for(sequences: list[list[int]]) -> dict[str, np.ndarray]:
     return dict(zip(INPUTS, (ids, np.sign(ids), 0 * ids), strict=True))
 
 
-def in_sorted_batches(folder: Path, runs: list[Run], setting: Setting) -> Embed:
+def run_sorted(sequences: list[list[int]], runs: list[Run], setting: Setting) -> np.ndarray:
     """Each stream has one of `runs`, and takes the longest batch that is left."""
-    tokenizer, pool = tokenizer_in(folder), ThreadPoolExecutor(setting.streams)
+    order = sorted(range(len(sequences)), key=lambda index: -len(sequences[index]))
+    batches, first = [], 0
+    while first < len(order):
+        batches.append(order[first : first + max(setting.tokens // len(sequences[order[first]]), 1)])
+        first += len(batches[-1])
+    left = iter(batches)
+    vectors: dict[int, np.ndarray] = {}
+
+    def work(run: Run) -> None:
+        for batch in left:
+            vectors.update(zip(batch, run(inputs_for([sequences[i] for i in batch])), strict=True))
+
+    list(STREAMS.map(work, runs))
+    return np.stack([vectors[index] for index in range(len(sequences))])
+
+
+def in_sorted_batches(folder: Path, runs: list[Run], setting: Setting) -> Embed:
+    tokenizer = tokenizer_in(folder)
 
     def embed(texts: list[str]) -> np.ndarray:
         if len(texts) == 1:
             return runs[0](inputs_for([tokenizer.encode(texts[0]).ids]))
-        sequences = [encoding.ids for encoding in tokenizer.encode_batch_fast(texts)]
-        order = sorted(range(len(texts)), key=lambda index: -len(sequences[index]))
-        batches, first = [], 0
-        while first < len(order):
-            batches.append(order[first : first + max(setting.tokens // len(sequences[order[first]]), 1)])
-            first += len(batches[-1])
-        left = iter(batches)
-        vectors: dict[int, np.ndarray] = {}
-
-        def work(run: Run) -> None:
-            for batch in left:
-                vectors.update(zip(batch, run(inputs_for([sequences[i] for i in batch])), strict=True))
-
-        list(pool.map(work, runs))
-        return np.stack([vectors[index] for index in range(len(texts))])
+        return run_sorted([encoding.ids for encoding in tokenizer.encode_batch_fast(texts)], runs, setting)
 
     return embed
 
 
-def onnx_runtime(folder: Path, precision: str, setting: Setting) -> Embed:
+def onnx_runs(folder: Path, precision: str, setting: Setting) -> list[Run]:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = CORES // setting.streams
     session = onnxruntime.InferenceSession(folder / f"{precision}.onnx", options, ["CPUExecutionProvider"])
-    return in_sorted_batches(folder, [lambda inputs: session.run(None, inputs)[0]] * setting.streams, setting)
+    return [lambda inputs: session.run(None, inputs)[0]] * setting.streams
+
+
+def onnx_runtime(folder: Path, precision: str, setting: Setting) -> Embed:
+    return in_sorted_batches(folder, onnx_runs(folder, precision, setting), setting)
 
 
 def open_vino(folder: Path, precision: str, setting: Setting) -> Embed:

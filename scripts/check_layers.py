@@ -47,7 +47,7 @@ PUBLIC_HEADERS = {
 }
 
 # Any other folder of src/tasks is one task's. So are these headers of include/levin/tasks.
-SHARED_BY_TASKS = {"audit", "driver", "export", "heads", "inference", "spans", "tables"}
+SHARED_BY_TASKS = {"audit", "distillation", "driver", "export", "heads", "inference", "spans", "tables"}
 TASK_HEADERS = {
     "classification": "classification",
     "multi_label": "multi_label",

@@ -36,6 +36,7 @@
 #include "levin/tasks/audit.hpp"
 #include "levin/tasks/classification.hpp"
 #include "levin/tasks/comparison.hpp"
+#include "levin/tasks/distillation.hpp"
 #include "levin/tasks/embedding.hpp"
 #include "levin/tasks/export.hpp"
 #include "levin/tasks/fill_mask.hpp"

@@ -24,16 +24,22 @@ struct ReportBar {
   ReportValue length;
 };
 
-/// Points that should lie on the diagonal, such as what happened against what a model predicted.
+/// Points that should lie on the diagonal, such as what happened against what a model predicted; or those of
+/// a trade-off.
 struct ReportPlot {
   struct Point {
     double x = 0;
     ReportValue y;
+    std::string name;  ///< It stands beside the point.
   };
   std::string x_title;
   std::string y_title;
   std::vector<Point> points;
   bool has_shares = false;  ///< Both axes go from 0 to 1.
+
+  /// Makes it a trade-off: `x` is above 0 and has a logarithmic axis, and a line marks this least `y` that is
+  /// wanted.
+  std::optional<double> least_y;
 };
 
 /// A part that an application adds to a run's report. All of it is plain text, and is escaped.

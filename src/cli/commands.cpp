@@ -22,12 +22,13 @@ Command serve_command();
 Command check_command();
 Command audit_command();
 Command export_command();
+Command distill_command();
 
 const std::vector<CommandGroup>& command_groups() {
   static const std::vector<CommandGroup> all{
       {"Train a model, and use it",
        {finetune_command(), predict_command(), evaluate_command(), audit_command(), serve_command(),
-        embed_command(), rerank_command(), export_command()}},
+        embed_command(), rerank_command(), distill_command(), export_command()}},
       {"Pretrain an encoder on raw text",
        {pretrain_command(), fill_mask_command(), split_command(), vocab_command(), tokenize_command(),
         prepare_command()}},

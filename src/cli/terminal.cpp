@@ -51,7 +51,12 @@ Control control_at_start(std::string_view text) {
 std::string printable(std::string_view text) {
   std::string result;
   result.reserve(text.size());
+  const auto is_plain = [](char letter) { return (letter >= ' ' && letter <= '~') || letter == '\n'; };
   while (!text.empty()) {
+    const auto plain = static_cast<std::size_t>(std::ranges::find_if_not(text, is_plain) - text.begin());
+    result += text.substr(0, plain);
+    text.remove_prefix(plain);
+    if (text.empty()) break;
     const Control control = control_at_start(text);
     if (control.size == 0) result += text.front();
     if (control.size > 0) result += fmt::format("\\u{:04x}", control.code);

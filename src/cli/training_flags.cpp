@@ -46,6 +46,16 @@ void read_interval(const std::string& text, CheckpointOptions& checkpoints) {
 
 }  // namespace
 
+void add_stopping_flags(Flags& flags, TrainerOptions& trainer) {
+  flags.add("--max-time", trainer.max_time, "end this call early with a checkpoint, such as after 2h")
+      .shown_default("no limit");
+  flags
+      .add_custom(
+          "--checkpoint-every", [&](const std::string& text) { read_interval(text, trainer.checkpoints); },
+          "steps, or a time (default: 10m)")
+      .placeholder("N|TIME");
+}
+
 TrainingFlags::TrainingFlags(Flags& flags, Rates rates) : flags_(flags) {
   flags.add("--output", options_.trainer.output, "the run's folder; the same command again resumes from it")
       .placeholder("DIR")
@@ -88,13 +98,7 @@ void TrainingFlags::read_rates(const std::vector<std::string>& texts) {
 void TrainingFlags::add_keeping(Flags& flags) {
   TrainerOptions& trainer = options_.trainer;
   flags.section("Checkpoints and logs");
-  flags.add("--max-time", trainer.max_time, "end this call early with a checkpoint, such as after 2h")
-      .shown_default("no limit");
-  flags
-      .add_custom(
-          "--checkpoint-every", [&](const std::string& text) { read_interval(text, trainer.checkpoints); },
-          "steps, or a time (default: 10m)")
-      .placeholder("N|TIME");
+  add_stopping_flags(flags, trainer);
   flags
       .add("--keep-checkpoints", trainer.checkpoints.keep,
            "how many of the last ones stay, also once the run is finished")

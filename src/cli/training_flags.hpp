@@ -8,6 +8,9 @@
 
 namespace levin::cli {
 
+/// Declares `--max-time` and `--checkpoint-every`.
+void add_stopping_flags(Flags& flags, TrainerOptions& trainer);
+
 /// Declares the recipe, checkpoint, log and hardware flags, and `--output` and `--model-output`.
 class TrainingFlags {
  public:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <nlohmann/json.hpp>
 
 #include "core/atomic_file.hpp"
@@ -171,7 +172,9 @@ Safetensors read_safetensors(const std::filesystem::path& path, Loading loading)
   return contents;
 }
 
-void write_safetensors(const std::filesystem::path& path, const Safetensors& contents) {
+namespace {
+
+void serialize(const Safetensors& contents, const std::function<void(std::span<const std::byte>)>& write) {
   // Wider types go first, so that each tensor is aligned for readers that map the file.
   std::vector<std::pair<std::string, Array>> tensors(contents.tensors.begin(), contents.tensors.end());
   std::ranges::stable_sort(tensors, std::greater(),
@@ -181,7 +184,7 @@ void write_safetensors(const std::filesystem::path& path, const Safetensors& con
   if (!contents.metadata.empty()) header[kMetadataKey] = contents.metadata;
   std::size_t offset = 0;
   for (const auto& [name, array] : tensors) {
-    if (name == kMetadataKey) refuse("{}: a tensor cannot be named {}", path.string(), name);
+    if (name == kMetadataKey) refuse("a tensor cannot be named {}", name);
     const std::size_t end = offset + array.bytes().size();
     header[name] = {{"dtype", std::ranges::find(kTypes, array.dtype(), &StoredType::dtype)->name},
                     {"shape", array.shape()},
@@ -193,13 +196,30 @@ void write_safetensors(const std::filesystem::path& path, const Safetensors& con
   std::string length;
   append<std::uint64_t>(length, text.size());
 
-  AtomicFile file(path);
-  file.write(length + text);
+  text.insert(0, length);
+  write(std::as_bytes(std::span(text)));
   for (const auto& named : tensors) {
-    file.write(named.second.bytes());
+    write(named.second.bytes());
     expect_whole(named.second);
   }
+}
+
+}  // namespace
+
+void write_safetensors(const std::filesystem::path& path, const Safetensors& contents,
+                       std::span<const std::filesystem::path> sources) {
+  AtomicFile file(path);
+  file.limit_access(sources);
+  serialize(contents, [&](std::span<const std::byte> bytes) { file.write(bytes); });
   file.commit();
+}
+
+std::string to_bytes(const Safetensors& contents) {
+  std::string all;
+  serialize(contents, [&](std::span<const std::byte> bytes) {
+    all.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  });
+  return all;
 }
 
 }  // namespace levin::formats

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "core/fail.hpp"
 #include "models/folder_files.hpp"
+#include "models/static.hpp"
 
 namespace levin::models {
 namespace {
@@ -64,7 +66,10 @@ Config Config::modern_of_size(std::string_view size, std::int32_t vocabulary_siz
 
 void Config::check() const {
   expect_count("vocabulary size", vocabulary_size, 1 << 24);
-  expect_count("number of layers", layers, 1 << 10);
+  if (!is_static(*this)) expect_count("number of layers", layers, 1 << 10);
+  if (bigrams != 0 &&
+      (bigrams > kMostBigrams || !std::has_single_bit(static_cast<unsigned>(bigrams)) || bigrams < 0))
+    refuse("a model's number of bigrams must be 0 or a power of two up to {}, not {}", kMostBigrams, bigrams);
   expect_count("width", width, 1 << 16);
   expect_count("number of heads", heads, width);
   expect_count("inner width", inner_width, 1 << 18);

@@ -1,6 +1,7 @@
 // What sentence-transformers' CrossEncoder makes of a folder.
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "core/fail.hpp"
 #include "formats/json.hpp"
@@ -13,15 +14,19 @@ namespace {
 
 using formats::JsonObject;
 
-// Before version 5.4 it was in config.json, under one of two keys.
+// Before version 5.4 the activation was in config.json, under one of these.
+constexpr const char* kOldestActivationKey = "sbert_ce_default_activation_function";
+constexpr const char* kSettingsKey = "sentence_transformers";
+
+JsonObject other_settings_of(const SavedModel& model) {
+  return JsonObject::parse(model.other_settings.empty() ? "{}" : model.other_settings, kConfigFile);
+}
+
 std::string stated_activation(const SavedModel& model) {
   if (model.modules && !model.modules->activation.empty()) return model.modules->activation;
-  const auto config =
-      JsonObject::parse(model.other_settings.empty() ? "{}" : model.other_settings, kConfigFile);
-  const auto older = config.get<std::string>("sbert_ce_default_activation_function", "");
-  return config.has("sentence_transformers")
-             ? config.get<JsonObject>("sentence_transformers").get("activation_fn", older)
-             : older;
+  const JsonObject config = other_settings_of(model);
+  const auto older = config.get<std::string>(kOldestActivationKey, "");
+  return config.has(kSettingsKey) ? config.get<JsonObject>(kSettingsKey).get("activation_fn", older) : older;
 }
 
 bool applies_sigmoid(const SavedModel& model) {
@@ -47,6 +52,21 @@ CrossEncoderSettings cross_encoder_settings(const SavedModel& model) {
   if (bias != model.weights.end() && bias->second.size() == 1)
     settings.applies_sigmoid = applies_sigmoid(model);
   return settings;
+}
+
+bool is_cross_encoder(const SavedModel& model) {
+  return (model.modules && model.modules->is_cross_encoder) || !stated_activation(model).empty();
+}
+
+void copy_cross_encoder_settings(const SavedModel& from, SavedModel& to) {
+  to.modules = from.modules && from.modules->is_cross_encoder ? from.modules : nullptr;
+  const JsonObject stated = other_settings_of(from);
+  formats::Json settings = other_settings_of(to).json();
+  for (const char* key : {kOldestActivationKey, kSettingsKey}) {
+    settings.erase(key);
+    if (stated.has(key)) settings[key] = stated.json().at(key);
+  }
+  to.other_settings = formats::to_text(settings);
 }
 
 }  // namespace levin::models

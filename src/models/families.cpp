@@ -14,6 +14,7 @@ Family electra_family();
 Family modernbert_family();
 Family mpnet_family();
 Family roberta_family(std::string_view model_type, std::string_view class_prefix);
+Family static_family();
 
 namespace {
 
@@ -27,6 +28,7 @@ std::span<const Family> families() {
       mpnet_family(),
       electra_family(),
       modernbert_family(),
+      static_family(),
   };
   return all;
 }

@@ -205,6 +205,12 @@ void copy_model(const fs::path& from, const fs::path& to) {
   }
 }
 
+void limit_access_like(const fs::path& folder, const SavedModel& source) {
+  if (source.origin.empty() || !source.revision.empty()) return;
+  const Paths sources = model_files(source.origin);
+  for (const fs::path& file : files_matching(folder, "*")) limit_access(file, sources);
+}
+
 void remove_model(const fs::path& folder) {
   if (!is_present(folder)) return;
   remove_files(folder);

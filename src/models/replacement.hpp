@@ -40,6 +40,10 @@ void replace_model(const std::filesystem::path& folder, const FolderAction& writ
 void write_model(const SavedModel& model, const std::filesystem::path& folder);
 void copy_model(const std::filesystem::path& from, const std::filesystem::path& to);
 
+/// For files that are made of `source`: takes all below `folder` from those who cannot read that model. One
+/// from the hub is no secret.
+void limit_access_like(const std::filesystem::path& folder, const SavedModel& source);
+
 /// The folder goes too, if nothing else is in it.
 void remove_model(const std::filesystem::path& folder);
 

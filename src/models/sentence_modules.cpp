@@ -210,6 +210,55 @@ class ModuleReader {
   bool has_pooling_ = false;
 };
 
+// For `modules` with one pooling, and at most one dense layer that has only a weight. They get the prompts of
+// `earlier`. The files have the older spellings, which every version of sentence-transformers reads.
+std::shared_ptr<const SentenceModules> with_files(SentenceModules modules, int width,
+                                                  const SentenceModules& earlier) {
+  Json settings{{"similarity_fn_name", kSimilarities.at(static_cast<int>(modules.similarity))}};
+  if (earlier.refusal.empty()) {
+    modules.prompt = earlier.prompt;
+    modules.prompts = earlier.prompts;
+    modules.lower_case = earlier.lower_case;
+    const auto file = earlier.files.find(kSentenceSettingsFile);
+    const Json config =
+        file == earlier.files.end() ? Json() : formats::parse_json(file->second, kSentenceSettingsFile);
+    for (const char* key : {"prompts", "default_prompt_name"}) {
+      if (config.contains(key)) settings[key] = config[key];
+    }
+  }
+  const auto add = [&](const std::string& file, const Json& value) {
+    modules.files[file] = formats::to_text(value, 2) + '\n';
+  };
+  Json list;
+  const auto add_module = [&](const std::string& type) {
+    const std::size_t index = list.size();
+    std::string path = index == 0 ? "" : fmt::format("{}_{}", index, type);
+    list.push_back({{"idx", index},
+                    {"name", std::to_string(index)},
+                    {"path", path},
+                    {"type", "sentence_transformers.models." + type}});
+    return path;
+  };
+  add_module("Transformer");
+  Json pooling{{"word_embedding_dimension", width}};
+  for (const PoolName& known : kPools) pooling[known.older_key] = known.pool == modules.pools.front();
+  add(add_module("Pooling") + '/' + kConfigFile, pooling);
+  for (const SentenceModules::Stage& dense : modules.stages) {
+    const std::string folder = add_module("Dense") + '/';
+    add(folder + kConfigFile, {{"in_features", width},
+                               {"out_features", dense.weight.shape()[0]},
+                               {"bias", false},
+                               {"activation_function", "torch.nn.modules.linear.Identity"}});
+    modules.files[folder + kWeightsFile] = formats::to_bytes({.tensors = {{"linear.weight", dense.weight}}});
+  }
+  if (modules.normalizes) add_module("Normalize");
+  add(kModulesFile, list);
+  add(kSentenceSettingsFile, settings);
+  add("sentence_bert_config.json",
+      {{"max_seq_length", modules.max_length}, {"do_lower_case", modules.lower_case}});
+  return std::make_shared<SentenceModules>(std::move(modules));
+}
+
 }  // namespace
 
 std::shared_ptr<const SentenceModules> SentenceModules::load(
@@ -234,42 +283,22 @@ std::shared_ptr<const SentenceModules> SentenceModules::load(
   return modules;
 }
 
-// In the older spellings, which every version of sentence-transformers reads.
 std::shared_ptr<const SentenceModules> SentenceModules::for_pooling(Pool pool, int width, int max_length,
                                                                     const SentenceModules& earlier) {
-  auto modules = std::make_shared<SentenceModules>(
-      SentenceModules{.pools = {pool}, .normalizes = true, .max_length = max_length});
-  Json prompts{{"similarity_fn_name", "cosine"}};
-  if (earlier.refusal.empty()) {
-    modules->prompt = earlier.prompt;
-    modules->prompts = earlier.prompts;
-    modules->lower_case = earlier.lower_case;
-    const auto file = earlier.files.find(kSentenceSettingsFile);
-    const Json config =
-        file == earlier.files.end() ? Json() : formats::parse_json(file->second, kSentenceSettingsFile);
-    for (const char* key : {"prompts", "default_prompt_name"}) {
-      if (config.contains(key)) prompts[key] = config[key];
-    }
-  }
-  Json list;
-  for (const std::string type : {"Transformer", "Pooling", "Normalize"}) {
-    const std::size_t index = list.size();
-    list.push_back({{"idx", index},
-                    {"name", std::to_string(index)},
-                    {"path", index == 0 ? "" : fmt::format("{}_{}", index, type)},
-                    {"type", "sentence_transformers.models." + type}});
-  }
-  Json pooling{{"word_embedding_dimension", width}};
-  for (const PoolName& known : kPools) pooling[known.older_key] = known.pool == pool;
+  return with_files({.pools = {pool}, .normalizes = true, .max_length = max_length}, width, earlier);
+}
 
-  const auto add = [&](const char* file, const Json& value) {
-    modules->files[file] = formats::to_text(value, 2) + '\n';
-  };
-  add(kModulesFile, list);
-  add(kSentenceSettingsFile, prompts);
-  add("1_Pooling/config.json", pooling);
-  add("sentence_bert_config.json", {{"max_seq_length", max_length}, {"do_lower_case", modules->lower_case}});
-  return modules;
+std::shared_ptr<const SentenceModules> SentenceModules::for_student(int width, int max_length,
+                                                                    const SentenceModules& teacher,
+                                                                    const Array& projection) {
+  SentenceModules modules{
+      .normalizes = teacher.normalizes, .similarity = teacher.similarity, .max_length = max_length};
+  if (projection.size() > 0) {
+    const NamedActivation& identity = kActivations.front();
+    modules.stages.push_back(
+        {.weight = projection, .activation = identity.of_number, .traced_activation = identity.of_tensor});
+  }
+  return with_files(std::move(modules), width, teacher);
 }
 
 std::string SentenceModules::pooling_name() const {

@@ -64,6 +64,12 @@ struct SentenceModules {
   static std::shared_ptr<const SentenceModules> for_pooling(Pool pool, int width, int max_length,
                                                             const SentenceModules& earlier);
 
+  /// Those of an encoder whose mean stands for the vectors of `teacher`, with its prompts, its similarity and
+  /// its normalizing. A `projection` [outputs, width] that is not empty becomes a dense layer.
+  static std::shared_ptr<const SentenceModules> for_student(int width, int max_length,
+                                                            const SentenceModules& teacher,
+                                                            const Array& projection = {});
+
   /// Such as "mean", or "cls+max".
   std::string pooling_name() const;
 
@@ -88,6 +94,12 @@ struct CrossEncoderSettings {
 
 /// Throws `InputError` for a setting that Levin cannot follow.
 CrossEncoderSettings cross_encoder_settings(const SavedModel& model);
+
+/// Whether the folder says so.
+bool is_cross_encoder(const SavedModel& model);
+
+/// Gives `to` the prompt and the activation that `from` has as a cross-encoder.
+void copy_cross_encoder_settings(const SavedModel& from, SavedModel& to);
 
 /// "query: " for an E5 model with no head, no prompts and no prefix in its tokenizer; else an empty string.
 std::string undeclared_prompt(const SavedModel& model);

@@ -44,7 +44,7 @@ struct Config {
   double initializer_range = 0.02;  ///< The standard deviation of new weights.
 
   /// The family, as `config.json` names it: "bert", "roberta", "xlm-roberta", "camembert", "distilbert",
-  /// "mpnet", "electra" or "modernbert". Its text must outlive this.
+  /// "mpnet", "electra", "modernbert" or "levin-static". Its text must outlive this.
   std::string_view model_type = "bert";
 
   Activation activation = Activation::gelu;
@@ -56,6 +56,8 @@ struct Config {
   /// Whether the word embeddings are only those that a run uses, so that an id no longer says which token it
   /// is.
   bool words_are_renumbered = false;
+
+  int bigrams = 0;  ///< The rows of a static model's table for pairs of tokens: none, or a power of two.
 
   /// `size` is "tiny", "mini", "small", "medium", "base" or "large".
   static Config of_size(std::string_view size, std::int32_t vocabulary_size = 30522);

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <iosfwd>
+#include <memory>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -12,6 +13,10 @@
 #include "levin/error.hpp"
 #include "levin/models/folder.hpp"
 #include "levin/run.hpp"
+
+namespace levin::tasks {
+class Bag;
+}
 
 #pragma GCC visibility push(default)
 
@@ -125,10 +130,13 @@ class TextModel {
   const models::HeadInfo& head() const { return head_; }
   const Tokenizer& tokenizer() const { return tokenizer_; }
   const InferenceOptions& options() const { return options_; }
-  const RunInfo& info() const { return predictor_.info(); }
+  const RunInfo& info() const { return bag_ ? static_info_ : predictor_.info(); }
 
   /// Whether it reads a long text whole, in windows, rather than cut it to `sequence_length`.
   virtual bool reads_windows() const { return false; }
+
+  /// How many texts a stream hands it at once: `batch_size`, or for a static model several times as many.
+  std::int64_t texts_at_once() const;
 
  protected:
   /// Without a length in `options`, it reads as many tokens as `head` says, or else all that the model can.
@@ -138,11 +146,16 @@ class TextModel {
   void lower_case();
   const Predictor& predictor() const { return predictor_; }
 
+  /// Null unless the model is static.
+  const Bag* bag() const { return bag_.get(); }
+
  private:
   models::HeadInfo head_;
   InferenceOptions options_;
   Tokenizer tokenizer_;
   Predictor predictor_;
+  std::shared_ptr<const Bag> bag_;
+  RunInfo static_info_;
 };
 
 /// A model whose head gives a text, or a pair, an output for each label.
@@ -166,6 +179,7 @@ class TextScorer : public TextModel {
  private:
   ScoreFunction function_ = ScoreFunction::softmax;
   std::string prompt_;
+  bool gives_features_;
 };
 
 enum class Pooling : std::uint8_t {

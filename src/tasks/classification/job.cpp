@@ -8,6 +8,7 @@
 #include "formats/cells.hpp"
 #include "models/heads.hpp"
 #include "tasks/classification/classification.hpp"
+#include "tasks/classification/distillation.hpp"
 #include "tasks/classification/evaluate.hpp"
 #include "tasks/classification/grade.hpp"
 #include "tasks/classification/unlabelled.hpp"
@@ -126,7 +127,8 @@ JobKind classification_job() {
           claims,
           create,
           fits,
-          grade_classes};
+          grade_classes,
+          distill_classifier};
 }
 
 }  // namespace levin::tasks

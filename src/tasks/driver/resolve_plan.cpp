@@ -34,8 +34,8 @@ int resolve_frozen_layers(const FinetuneOptions& options, int planned, RunSettin
   const bool is_open = update.freeze.empty() && update.unfreeze.empty() && update.lora_rank == 0;
   const int layers =
       settings.resolve(options, &FinetuneOptions::frozen_layers, is_possible && is_open ? planned : 0);
-  if (layers < 0 || layers >= config.layers)
-    refuse("`frozen_layers` must be from 0 to {} for this model, not {}", config.layers - 1, layers);
+  if (const int most = std::max(config.layers - 1, 0); layers < 0 || layers > most)
+    refuse("`frozen_layers` must be from 0 to {} for this model, not {}", most, layers);
   if (layers > 0 && !is_possible)
     refuse("`frozen_layers` does not serve a {} model; use `update.freeze`", config.model_type);
   return layers;

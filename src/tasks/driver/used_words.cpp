@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "models/family.hpp"
+#include "models/static.hpp"
 
 namespace levin::tasks {
 namespace {
@@ -12,8 +13,8 @@ constexpr const char* kIds = "input_ids";
 
 class Renumbered final : public TaskDataset {
  public:
-  Renumbered(std::unique_ptr<TaskDataset> rows, std::vector<std::int32_t> places)
-      : rows_(std::move(rows)), places_(std::move(places)) {}
+  Renumbered(std::unique_ptr<TaskDataset> rows, std::vector<std::int32_t> places, bool keeps_ids)
+      : rows_(std::move(rows)), places_(std::move(places)), keeps_ids_(keeps_ids) {}
 
   std::int64_t size() const override { return rows_->size(); }
   std::uint64_t fingerprint() const override { return rows_->fingerprint(); }
@@ -21,6 +22,7 @@ class Renumbered final : public TaskDataset {
 
   Example get(std::int64_t index, const Pass& pass) const override {
     Example example = rows_->get(index, pass);
+    if (keeps_ids_) example.tokens[models::kVocabularyIds] = example.tokens.at(kIds);
     for (std::int32_t& id : example.tokens.at(kIds).mutable_values<std::int32_t>()) {
       id = places_.at(id);
       if (id < 0) fail("a dataset gave a word that it did not have before");
@@ -31,6 +33,7 @@ class Renumbered final : public TaskDataset {
  private:
   std::unique_ptr<TaskDataset> rows_;
   std::vector<std::int32_t> places_;
+  bool keeps_ids_;
 };
 
 Array& table_of(models::SavedModel& model) {
@@ -52,7 +55,9 @@ void copy_row(const Array& from, std::int64_t row, Array& to, std::int64_t place
 }  // namespace
 
 UsedWords::UsedWords(models::SavedModel& model, std::initializer_list<const Dataset*> datasets)
-    : table_(table_of(model)), places_(model.config.vocabulary_size, -1) {
+    : table_(table_of(model)),
+      places_(model.config.vocabulary_size, -1),
+      keeps_ids_(model.config.bigrams > 0) {
   for (const Dataset* dataset : datasets) {
     for (std::int64_t index = 0; index < dataset->size(); ++index) {
       const Example example = dataset->get(index, {});
@@ -69,8 +74,16 @@ UsedWords::UsedWords(models::SavedModel& model, std::initializer_list<const Data
   model.config.words_are_renumbered = true;
 }
 
+std::vector<std::int32_t> UsedWords::ids() const {
+  std::vector<std::int32_t> ids;
+  for (std::int32_t id = 0; id < std::ssize(places_); ++id) {
+    if (places_[id] >= 0) ids.push_back(id);
+  }
+  return ids;
+}
+
 std::unique_ptr<TaskDataset> UsedWords::renumbered(std::unique_ptr<TaskDataset> dataset) const {
-  return std::make_unique<Renumbered>(std::move(dataset), places_);
+  return std::make_unique<Renumbered>(std::move(dataset), places_, keeps_ids_);
 }
 
 // Rows that are as they were are not written, so frozen embeddings stay shared with the first table.

@@ -18,6 +18,9 @@ class UsedWords {
   /// Leaves `model` with only those rows.
   UsedWords(models::SavedModel& model, std::initializer_list<const Dataset*> datasets);
 
+  /// Of those rows, ascending.
+  std::vector<std::int32_t> ids() const;
+
   /// One with the same texts as those, whose ids become places among the rows.
   std::unique_ptr<TaskDataset> renumbered(std::unique_ptr<TaskDataset> dataset) const;
 
@@ -27,6 +30,7 @@ class UsedWords {
  private:
   Array table_;                       // [vocabulary, width]
   std::vector<std::int32_t> places_;  // By id. -1 for a word that is not used.
+  bool keeps_ids_;                    // For a model that hashes them.
 };
 
 }  // namespace levin::tasks

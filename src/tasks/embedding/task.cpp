@@ -6,6 +6,7 @@
 #include "tasks/driver/default_recipe.hpp"
 #include "tasks/driver/report_parts.hpp"
 #include "tasks/driver/row_task.hpp"
+#include "tasks/embedding/distillation.hpp"
 #include "tasks/embedding/pair_examples.hpp"
 #include "tasks/embedding/pair_model.hpp"
 #include "tasks/embedding/scoring.hpp"
@@ -170,8 +171,10 @@ bool claims(const models::SavedModel& model) {
 }  // namespace
 
 JobKind embedding_job() {
-  return {
-      {"embedding"}, open_pipeline<EmbeddingPipeline>, claims, create_task<EmbeddingTask>, holds_only_pairs};
+  return {{"embedding"},    open_pipeline<EmbeddingPipeline>,
+          claims,           create_task<EmbeddingTask>,
+          holds_only_pairs, nullptr,
+          distill_embedder};
 }
 
 }  // namespace levin::tasks

@@ -132,10 +132,7 @@ ExportedModel export_model(const models::SavedModel& model, const fs::path& fold
                           {.max_length = own.options().sequence_length,
                            .takes_types = std::ranges::count(written.inputs, "token_type_ids") > 0});
     write_file(draft / models::kConfigFile, exported_config(model, task, own, settings));
-    // A model of the user's own may be private. One from the hub is not made so by the cache's folders.
-    if (model.origin.empty() || !model.revision.empty()) return;
-    const Paths sources = models::model_files(model.origin);
-    for (const fs::path& file : entries(draft)) limit_access(file, sources);
+    limit_access_like(draft, model);
   });
   if (written.files.size() == 1) remove_own_file(folder / kDataFile);
 

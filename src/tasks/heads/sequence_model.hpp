@@ -43,9 +43,11 @@ class SequenceModel {
   /// [examples, outputs + 2 * width]: the outputs, the features, and the normed mean of the middle states.
   Tensor outputs_with_features(Step& step, const Batch& batch) const;
 
- private:
-  /// From a batch whose examples are single windows: [windows, width].
+  /// The features [windows, width] of a batch whose examples are single windows, from the encoder's `states`.
   Tensor pooled(Step& step, const Batch& windows, const Tensor& states) const;
+  const Linear& head() const { return head_; }
+
+ private:
   Loss regression_loss(Step& step, const Tensor& outputs, const Tensor& truths) const;
 
   models::Encoder encoder_;

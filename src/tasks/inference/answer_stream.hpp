@@ -87,6 +87,7 @@ struct ModelCall {
   auto operator()(std::span<const Text> texts) const { return answer(texts); }
   const InferenceOptions& options() const { return model.options(); }
   const Tokenizer& tokenizer() const { return model.tokenizer(); }
+  std::int64_t texts_at_once() const { return model.texts_at_once(); }
 };
 
 template <class Function>
@@ -118,7 +119,7 @@ std::vector<std::string> answer_all(const SomeModel& model, const ItemSource<Ite
   for (std::unique_ptr<Batch> earlier;;) {
     std::unique_ptr<Batch> batch;
     try {
-      batch = std::make_unique<Batch>(source, options.batch_size);
+      batch = std::make_unique<Batch>(source, model.texts_at_once());
     } catch (...) {
       finish(std::move(earlier));  // What came before a bad row still gets its answers.
       throw;

@@ -9,6 +9,7 @@
 #include "models/folder_files.hpp"
 #include "models/mean_head.hpp"
 #include "tasks/inference/answer_table.hpp"
+#include "tasks/inference/bag.hpp"
 #include "tasks/inference/pooling.hpp"
 #include "tasks/inference/text_batches.hpp"
 #include "tasks/tables/rows.hpp"
@@ -141,7 +142,14 @@ std::vector<TextVector> Embedder::operator()(std::span<const Text> texts, const 
     if (normalizes && !cuts_last) normalize(values);
     vectors.push_back({std::move(values), truncated});
   };
-  run_texts(*this, predictor(), texts, {prompt, call.truncation_side}, finish);
+  const TextSettings settings{prompt, call.truncation_side};
+  if (bag() != nullptr && pools_on_device(*modules_) && modules_->pools.front() == Pool::mean) {
+    run_texts(
+        *this, [&](const ModelInput& input) { return bag()->mean(input.ids); }, texts, settings, finish);
+    bag()->expect_whole();
+  } else {
+    run_texts(*this, predictor(), texts, settings, finish);
+  }
   return vectors;
 }
 

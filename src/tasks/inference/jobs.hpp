@@ -9,6 +9,8 @@
 /// A job is something that a model can do with texts. One that `finetune` can train for is also a task.
 namespace levin::tasks {
 
+class DistillationTask;
+class LoadedModel;
 class Task;
 struct FinetuneOptions;
 struct Grading;
@@ -33,6 +35,9 @@ struct JobKind {
 
   /// Lets two models of the job be compared. `pipeline` is one that `open` gave.
   void (*grade)(const Pipeline& pipeline, Grading& grading) = nullptr;
+
+  /// Lets a model of the job be distilled. The result refers to `teacher`.
+  std::unique_ptr<DistillationTask> (*create_distillation)(const LoadedModel& teacher) = nullptr;
 
   bool is_named(const std::string& name) const;
 };

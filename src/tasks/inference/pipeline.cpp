@@ -86,7 +86,7 @@ void TablePipeline::predict(const fs::path& table, const LineSink& sink, const T
         std::string members;
         for (std::size_t k = 0; k < kept.size(); ++k)
           members += JsonValue(names[k]).text() + ": " + batch[i].as_json(kept[k]) + ", ";
-        lines += answers[i].value.text().insert(1, members) + '\n';
+        lines.append(answers[i].value.text().insert(1, members)).push_back('\n');
       }
       sink(lines);
     });

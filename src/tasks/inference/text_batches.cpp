@@ -7,6 +7,8 @@
 #include "levin/models/encoder.hpp"
 #include "models/folder_files.hpp"
 #include "models/run_models.hpp"
+#include "models/static.hpp"
+#include "tasks/inference/bag.hpp"
 #include "tasks/inference/text_watch.hpp"
 
 namespace levin::tasks {
@@ -25,6 +27,11 @@ InferenceOptions resolved(InferenceOptions options, const models::HeadInfo& head
   if (options.sequence_length == 0) options.sequence_length = model.config.max_positions;
   models::expect_length(options.sequence_length, model.config);
   if (options.run_folder.empty()) options.run_folder = model.origin;
+  // A device takes longer to start than a static model does for a million texts.
+  if (is_static(model.config)) {
+    options.run.accelerator = {.kind = AcceleratorKind::cpu, .threads = options.run.accelerator.threads};
+    options.run.precision = precision_named("32");
+  }
   if (!options.run.on_warning)
     options.run.on_warning = options.on_warning ? options.on_warning : options.on_message;
   return options;
@@ -32,13 +39,19 @@ InferenceOptions resolved(InferenceOptions options, const models::HeadInfo& head
 
 }  // namespace
 
-EncodedText encode(const Text& text, const Tokenizer& tokenizer, int sequence_length,
-                   std::optional<TruncationSide> side) {
+ModelInput model_input_of(const Text& text, const Tokenizer& tokenizer, int sequence_length,
+                          std::optional<TruncationSide> side) {
   const std::vector<std::int32_t> first = tokenizer.encode(text.first);
   const std::vector<std::int32_t> second = tokenizer.encode(text.second.value_or(""));
   ModelInput input = tokenizer.model_input(
       first, text.second ? std::optional(std::span(second)) : std::nullopt, sequence_length, side);
   fill_if_empty(input, tokenizer);
+  return input;
+}
+
+EncodedText encode(const Text& text, const Tokenizer& tokenizer, int sequence_length,
+                   std::optional<TruncationSide> side) {
+  const ModelInput input = model_input_of(text, tokenizer, sequence_length, side);
   return {models::make_example(input), input.truncated};
 }
 
@@ -56,9 +69,18 @@ TextModel::TextModel(const models::SavedModel& model, models::HeadInfo head, Inf
     : head_(as_used(std::move(head), options)),
       options_(resolved(std::move(options), head_, model)),
       tokenizer_(model.tokenizer.with_special_tokens(options_.reads_special_tokens)),
-      predictor_(load(head_), options_.run) {
+      predictor_(load(head_), options_.run),
+      bag_(is_static(model.config) ? std::make_shared<Bag>(model) : nullptr),
+      static_info_(predictor_.info()) {
+  static_info_.description = "cpu because the model is static; precision 32";
   if (const std::string warning = models::unfinished_warning(model); !warning.empty())
     warn(options_, {warning});
+}
+
+// Each batch gets a thread, which would take longer to start than a static model for `batch_size` texts.
+std::int64_t TextModel::texts_at_once() const {
+  constexpr std::int64_t kStaticFactor = 16;
+  return options_.batch_size * (bag_ ? kStaticFactor : 1);
 }
 
 void TextModel::lower_case() {
@@ -95,6 +117,15 @@ void run_examples(const Predictor& predictor, const InferenceOptions& options,
   }
 }
 
+std::vector<Array> outputs_for(const Predictor& predictor, const InferenceOptions& options,
+                               std::span<const Example> examples) {
+  std::vector<Array> outputs;
+  run_examples(predictor, options, examples, [&](std::size_t /*index*/, std::span<const float> output) {
+    outputs.emplace_back(std::vector(output.begin(), output.end()));
+  });
+  return outputs;
+}
+
 WindowQueue::WindowQueue(const Predictor& predictor, const InferenceOptions& options,
                          const std::function<void()>* between_windows)
     : predictor_(&predictor), options_(&options), between_windows_(between_windows) {}
@@ -118,7 +149,7 @@ void WindowQueue::flush() {
 }
 
 void run_texts(const TextModel& model, const Predictor& predictor, std::span<const Text> texts,
-               const TextSettings& settings, const std::function<void(std::span<const float>, bool)>& sink) {
+               const TextSettings& settings, const TextSink& sink) {
   const InferenceOptions& options = model.options();
   while (!texts.empty()) {
     std::vector<Example> batch;
@@ -132,6 +163,18 @@ void run_texts(const TextModel& model, const Predictor& predictor, std::span<con
     run_examples(predictor, options, batch,
                  [&](std::size_t index, std::span<const float> output) { sink(output, truncated[index]); });
     texts = texts.subspan(batch.size());
+  }
+}
+
+void run_texts(const TextModel& model, const std::function<std::vector<float>(const ModelInput&)>& compute,
+               std::span<const Text> texts, const TextSettings& settings, const TextSink& sink) {
+  for (Text text : texts) {
+    text.first.insert(0, settings.prompt);
+    const ModelInput input =
+        model_input_of(text, model.tokenizer(), model.options().sequence_length, settings.side);
+    const std::vector<float> output = compute(input);
+    expect_finite(output);
+    sink(output, input.truncated);
   }
 }
 

@@ -13,6 +13,10 @@ struct EncodedText {
   bool truncated = false;
 };
 
+ModelInput model_input_of(const Text& text, const Tokenizer& tokenizer, int sequence_length,
+                          std::optional<TruncationSide> side = std::nullopt);
+
+/// The same as an example.
 EncodedText encode(const Text& text, const Tokenizer& tokenizer, int sequence_length,
                    std::optional<TruncationSide> side = std::nullopt);
 
@@ -29,6 +33,10 @@ void expect_finite(std::span<const float> output);
 void run_examples(const Predictor& predictor, const InferenceOptions& options,
                   std::span<const Example> examples,
                   const std::function<void(std::size_t index, std::span<const float> output)>& sink);
+
+/// Those outputs, each as a flat array.
+std::vector<Array> outputs_for(const Predictor& predictor, const InferenceOptions& options,
+                               std::span<const Example> examples);
 
 /// Runs windows as they are added, a batch at a time, and calls `CallOptions::between_windows`.
 class WindowQueue {
@@ -56,9 +64,14 @@ struct TextSettings {
   std::optional<TruncationSide> side;
 };
 
+using TextSink = std::function<void(std::span<const float> output, bool truncated)>;
+
 /// Gives `sink` the model's first output for each text, in order, and whether the text was truncated.
 void run_texts(const TextModel& model, const Predictor& predictor, std::span<const Text> texts,
-               const TextSettings& settings,
-               const std::function<void(std::span<const float> output, bool truncated)>& sink);
+               const TextSettings& settings, const TextSink& sink);
+
+/// The same for a model that computes on the host.
+void run_texts(const TextModel& model, const std::function<std::vector<float>(const ModelInput&)>& compute,
+               std::span<const Text> texts, const TextSettings& settings, const TextSink& sink);
 
 }  // namespace levin::tasks

@@ -13,13 +13,16 @@ namespace levin::tasks {
 class TextWatch {
  public:
   TextWatch(const Tokenizer& tokenizer, int sequence_length)
-      : coverage_(tokenizer), sequence_length_(sequence_length) {}
+      : early_(tokenizer), sample_(tokenizer), sequence_length_(sequence_length) {}
 
   void add(const Text& text, bool truncated);
   std::vector<std::string> warnings() const;
 
  private:
-  text::Coverage coverage_;
+  text::Coverage early_;
+  text::Coverage sample_;  // Of the later texts.
+  std::size_t early_bytes_ = 0;
+  std::uint64_t late_texts_ = 0;
   int sequence_length_;
   std::int64_t truncated_ = 0;
   std::int64_t blank_ = 0;

@@ -22,6 +22,7 @@
 #include "tasks/inference/grading.hpp"
 #include "tasks/inference/scores.hpp"
 #include "tasks/inference/table_pipeline.hpp"
+#include "tasks/multi_label/distillation.hpp"
 #include "tasks/multi_label/scoring.hpp"
 #include "tasks/multi_label/thresholds.hpp"
 #include "tasks/tables/fields.hpp"
@@ -324,7 +325,8 @@ JobKind multi_label_job() {
           MultiLabelClassifier::accepts,
           create_task<MultiLabel>,
           fits,
-          grade};
+          grade,
+          distill_multi_label};
 }
 
 }  // namespace levin::tasks

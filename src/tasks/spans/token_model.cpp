@@ -29,8 +29,7 @@ TokenModel TokenModel::load(const models::SavedModel& saved, const std::string& 
   return model;
 }
 
-Tensor TokenModel::forward(Step& step, const Batch& batch) const {
-  const Tensor states = encoder_(step, batch);
+Tensor TokenModel::outputs_of(Step& step, const Tensor& states) const {
   return head_(dropout(step, site_, transform_ ? transform_(states) : states, head_dropout_));
 }
 

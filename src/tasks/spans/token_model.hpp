@@ -22,7 +22,8 @@ class TokenModel {
   static TokenModel load(const models::SavedModel& saved, const std::string& head, int outputs);
 
   /// [rows, length, outputs]
-  Tensor forward(Step& step, const Batch& batch) const;
+  Tensor forward(Step& step, const Batch& batch) const { return outputs_of(step, encoder_(step, batch)); }
+  Tensor outputs_of(Step& step, const Tensor& states) const;
 
  private:
   models::Encoder encoder_;

@@ -251,6 +251,16 @@ std::optional<std::vector<TaggedRow>> read_sentences(const Source& source) {
   return read_file(source, reading).rows;
 }
 
+TextRows rows_to_tag(const std::filesystem::path& table, const TableFormat& format,
+                     const models::HeadInfo& head) {
+  // Columns that went by number were those of CoNLL.
+  models::HeadInfo trained{.text_columns = head.text_columns};
+  std::erase_if(trained.text_columns,
+                [](const std::string& name) { return formats::parse_number(name).has_value(); });
+  if (trained.text_columns.empty()) trained.text_columns = {"text"};
+  return rows_to_answer(table, format, trained);
+}
+
 std::vector<TaggedRow> read_tagged(const Source& source, Reading& reading) {
   return read_with_kinds(source, reading).rows;
 }

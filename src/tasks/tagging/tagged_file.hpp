@@ -6,6 +6,7 @@
 
 #include "levin/tasks/tagging.hpp"
 #include "tasks/tables/reading.hpp"
+#include "tasks/tables/rows.hpp"
 
 namespace levin::tasks {
 
@@ -29,5 +30,9 @@ bool is_tagged(const Source& sample);
 
 /// The words of a file to answer: one in CoNLL, or a table that has words and no text. Else nothing.
 std::optional<std::vector<TaggedRow>> read_sentences(const Source& source);
+
+/// Opens a table of texts for the tagger with this `head`.
+TextRows rows_to_tag(const std::filesystem::path& table, const TableFormat& format,
+                     const models::HeadInfo& head);
 
 }  // namespace levin::tasks

@@ -68,6 +68,14 @@ Entities entities_of(std::span<const Tag> tags, std::span<const Span> words, con
   return entities;
 }
 
+std::vector<std::string> kinds_of(const std::vector<std::string>& tag_names) {
+  std::vector<std::string> kinds;
+  for (const Tag& tag : parse_tags(tag_names)) {
+    if (!tag.label.empty() && std::ranges::count(kinds, tag.label) == 0) kinds.push_back(tag.label);
+  }
+  return kinds;
+}
+
 std::vector<std::string> tag_names(const std::vector<std::string>& labels) {
   std::vector<std::string> names{"O"};
   for (const std::string& label : labels) names.insert(names.end(), {"B-" + label, "I-" + label});

@@ -51,6 +51,9 @@ Entities entities_of(std::span<const Tag> tags, std::span<const Span> words, con
 
 inline WindowOptions tagging_windows(int sequence_length) { return {sequence_length, sequence_length / 4}; }
 
+/// The kinds of entity that the tags have, each once.
+std::vector<std::string> kinds_of(const std::vector<std::string>& tag_names);
+
 /// A model's outputs for these kinds of entity, in IOB2: "O", and then "B-" and "I-" for each.
 std::vector<std::string> tag_names(const std::vector<std::string>& labels);
 

@@ -10,6 +10,7 @@
 #include "tasks/driver/row_task.hpp"
 #include "tasks/inference/table_pipeline.hpp"
 #include "tasks/spans/token_model.hpp"
+#include "tasks/tagging/distillation.hpp"
 #include "tasks/tagging/scoring.hpp"
 
 namespace levin::tasks {
@@ -66,14 +67,6 @@ struct TokenTags {
   std::vector<std::int32_t> tags;
   std::vector<bool> begins_word;
 };
-
-std::vector<std::string> kinds_of(const std::vector<std::string>& tag_names) {
-  std::vector<std::string> kinds;
-  for (const Tag& tag : parse_tags(tag_names)) {
-    if (!tag.label.empty() && std::ranges::count(kinds, tag.label) == 0) kinds.push_back(tag.label);
-  }
-  return kinds;
-}
 
 class Tagging final : public RowTask<TaggedRow> {
  public:
@@ -256,12 +249,7 @@ class TaggingPipeline final : public PipelineOf<Tagger> {
 
   void with_rows(const fs::path& table, const TableFormat& format,
                  const std::function<void(TextRows&)>& use) const override {
-    // Columns that went by number were those of CoNLL.
-    models::HeadInfo trained{.text_columns = model().head().text_columns};
-    std::erase_if(trained.text_columns,
-                  [](const std::string& name) { return formats::parse_number(name).has_value(); });
-    if (trained.text_columns.empty()) trained.text_columns = {"text"};
-    TextRows rows = rows_to_answer(table, format, trained);
+    TextRows rows = rows_to_tag(table, format, model().head());
     use(rows);
   }
 };
@@ -279,8 +267,9 @@ void grade(const Pipeline& pipeline, Grading& grading) {
 }  // namespace
 
 JobKind tagging_job() {
-  return {{"tagging"}, open_pipeline<TaggingPipeline>, Tagger::accepts, create_task<Tagging>, is_tagged,
-          grade};
+  return {
+      {"tagging"},   open_pipeline<TaggingPipeline>, Tagger::accepts, create_task<Tagging>, is_tagged, grade,
+      distill_tagger};
 }
 
 }  // namespace levin::tasks

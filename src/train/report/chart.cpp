@@ -112,14 +112,36 @@ std::string draw_line(const Plot& plot, const Line& line) {
                      line.is_validation ? "validation" : "training", points, markers);
 }
 
-Axis fit_axis(std::span<const ReportPlot::Point> points) {
+// The axes of a `ReportPlot`, and the ends of its dashed line.
+struct Frame {
+  Axis x;
+  Axis y;
+  bool is_logarithmic = false;  // `x` then has the exponents of ten.
+  double line_start = 0;
+  double line_end = 0;
+};
+
+Frame frame_with_diagonal(std::span<const ReportPlot::Point> points, bool has_shares) {
   double low = points.front().x;
   double high = low;
-  for (const auto& [x, y] : points) {
-    low = std::min({low, x, y.value});
-    high = std::max({high, x, y.value});
+  for (const ReportPlot::Point& point : points) {
+    low = std::min({low, point.x, point.y.value});
+    high = std::max({high, point.x, point.y.value});
   }
-  return {low, high, 0};
+  const Axis axis = has_shares ? Axis(0, 1, 0) : Axis(low, high, 0);
+  return {axis, axis, false, axis.tick(0), axis.tick(axis.gaps())};
+}
+
+Frame frame_of_trade(std::span<const ReportPlot::Point> points, double least_y) {
+  const auto [slowest, fastest] = std::ranges::minmax(points, {}, &ReportPlot::Point::x);
+  double low = least_y;
+  double high = least_y;
+  for (const ReportPlot::Point& point : points) {
+    const auto [bottom, top] = point.y.interval.value_or(std::pair(point.y.value, point.y.value));
+    low = std::min(low, bottom);
+    high = std::max(high, top);
+  }
+  return {Axis(std::log10(slowest.x), std::log10(fastest.x), 1), Axis(low, high, 0), true, least_y, least_y};
 }
 
 }  // namespace
@@ -127,35 +149,48 @@ Axis fit_axis(std::span<const ReportPlot::Point> points) {
 std::string draw_plot(const ReportPlot& plot) {
   constexpr double kLow = 280, kPlotHeight = 324;
   std::vector points = plot.points;
-  std::erase_if(points, [](const auto& point) { return !std::isfinite(point.x + point.y.value); });
+  std::erase_if(points, [&](const auto& point) {
+    return !std::isfinite(point.x + point.y.value) || (plot.least_y && point.x <= 0);
+  });
   if (points.empty()) return "";
-  const Axis axis = plot.has_shares ? Axis(0, 1, 0) : fit_axis(points);
-  const auto x_of = [&](double value) { return std::lerp(kLeft, kRight, axis.share(value)); };
-  const auto y_of = [&](double value) { return std::lerp(kLow, kTop, axis.share(value)); };
+  const Frame frame =
+      plot.least_y ? frame_of_trade(points, *plot.least_y) : frame_with_diagonal(points, plot.has_shares);
+  const auto x_of = [&](double value) { return std::lerp(kLeft, kRight, frame.x.share(value)); };
+  const auto y_of = [&](double value) { return std::lerp(kLow, kTop, frame.y.share(value)); };
 
   std::string svg = fmt::format(R"(<svg class="plot" viewBox="0 0 {} {}" role="img" aria-label="{} by {}">)",
                                 kWidth, kPlotHeight, escape_html(plot.y_title), escape_html(plot.x_title));
-  for (int i = 0; i <= axis.gaps(); ++i) {
-    const double tick = axis.tick(i);
-    svg += fmt::format(R"(<path class="grid" d="M{} {:.1f}H{}M{:.1f} {}V{}"/>)", kLeft, y_of(tick), kRight,
-                       x_of(tick), kTop, kLow);
+  for (int i = 0; i <= frame.y.gaps(); ++i) {
+    const double tick = frame.y.tick(i);
+    svg += fmt::format(R"(<path class="grid" d="M{} {:.1f}H{}"/>)", kLeft, y_of(tick), kRight);
     svg += fmt::format(R"(<text x="{}" y="{:.1f}" text-anchor="end">{}</text>)", kLeft - 6, y_of(tick) + 4,
                        label(tick));
+  }
+  for (int i = 0; i <= frame.x.gaps(); ++i) {
+    const double tick = frame.x.tick(i);
+    svg += fmt::format(R"(<path class="grid" d="M{:.1f} {}V{}"/>)", x_of(tick), kTop, kLow);
     svg += fmt::format(R"(<text x="{:.1f}" y="{}" text-anchor="middle">{}</text>)", x_of(tick), kLow + 18,
-                       label(tick));
+                       label(frame.is_logarithmic ? std::pow(10.0, tick) : tick));
   }
   svg += fmt::format(R"(<text x="{}" y="{}" text-anchor="middle">{}</text>)", (kLeft + kRight) / 2,
                      kPlotHeight - 5, escape_html(plot.x_title));
   svg += fmt::format(R"svg(<text transform="translate(12 {}) rotate(-90)" text-anchor="middle">{}</text>)svg",
                      (kTop + kLow) / 2, escape_html(plot.y_title));
-  svg += fmt::format(R"(<path class="diagonal" d="M{} {}L{} {}"/>)", kLeft, kLow, kRight, kTop);
+  svg += fmt::format(R"(<path class="diagonal" d="M{} {:.1f}L{} {:.1f}"/>)", kLeft, y_of(frame.line_start),
+                     kRight, y_of(frame.line_end));
   svg += points.size() > kMostMarkers ? R"(<g class="points many">)" : R"(<g class="points">)";
-  for (const auto& [x, y] : points) {
+  for (const auto& [value, y, name] : points) {
+    const double x = x_of(frame.is_logarithmic ? std::log10(value) : value);
     if (y.interval)
-      svg += fmt::format(R"(<path d="M{:.1f} {:.1f}V{:.1f}"/>)", x_of(x), y_of(y.interval->first),
+      svg += fmt::format(R"(<path d="M{:.1f} {:.1f}V{:.1f}"/>)", x, y_of(y.interval->first),
                          y_of(y.interval->second));
-    svg += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="4"><title>{}</title></circle>)", x_of(x),
+    svg += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="4"><title>{}</title></circle>)", x,
                        y_of(y.value), escape_html(y.text));
+    if (name.empty()) continue;
+    const bool is_on_the_right = x > std::lerp(kLeft, kRight, 0.7);
+    svg += fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}">{}</text>)",
+                       x + (is_on_the_right ? -8 : 8), y_of(y.value) + 4, is_on_the_right ? "end" : "start",
+                       escape_html(name));
   }
   return svg + "</g></svg>\n";
 }

@@ -1,0 +1,160 @@
+"""Distills the default classifier of each table, and sets the student beside its teacher and its peers.
+
+The teacher is tuned on 1,000 rows, or on 500 where the table has fewer than 1,200. The student gets all the
+table's training texts without their labels, and all models are scored on its test rows. What has been trained
+stays in the work folder, so a second call only measures.
+"""
+
+import argparse
+import csv
+import json
+import os
+import random
+import statistics
+import subprocess
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import distillation_peers as peers
+from quality_tables import RECAST, Rows, banking, recast, write
+from tables import print_rows, processor, ratios
+
+ROOT = Path(__file__).resolve().parents[1]
+TABLES = {"banking77": banking, **{name: recast(name, 10**6) for name in RECAST}}
+MANY_BYTES = 10_000_000  # The test texts are repeated to this size where start-up is not to count.
+
+
+class Table:
+    """One table's files and models."""
+
+    def __init__(self, name: str, options: argparse.Namespace) -> None:
+        self.name, self.levin, self.folder = name, options.levin, options.work / name
+        self.folder.mkdir(parents=True, exist_ok=True)
+        pool, self.test = TABLES[name](options.data)
+        self.texts = [row.texts[0] for row in pool]
+        write(random.Random(0).sample(pool, 1000 if len(pool) >= 1200 else 500), self.folder / "train.csv")
+        write(self.test, self.folder / "test.csv")
+        self.write_texts(self.texts, "texts.csv")
+        self.teacher = self.folder / "teacher"
+        self.tuned = self.run("finetune", "--train", self.folder / "train.csv", "--output", self.teacher)
+
+    def write_texts(self, texts: list[str], name: str) -> Path:
+        with (self.folder / name).open("w", encoding="utf-8", newline="") as stream:
+            csv.writer(stream).writerows([text] for text in ["text", *texts])
+        return self.folder / name
+
+    def output_of(self, *arguments: object) -> bytes:
+        command = [str(each) for each in (self.levin, *arguments)]
+        return subprocess.run(command, check=True, capture_output=True).stdout
+
+    def run(self, *arguments: object) -> Any:
+        return json.loads(self.output_of(*arguments, "--json"))
+
+    def distill(self) -> Any:
+        """Its result, with the seconds of the call that did the work."""
+        output, timed = self.folder / "student", self.folder / "student.seconds"
+        start = time.perf_counter()
+        result = self.run(
+            "distill", "--model", self.teacher, "--input", self.folder / "texts.csv", "--output", output
+        )
+        if not timed.exists():
+            timed.write_text(str(time.perf_counter() - start))
+        return {**result, "seconds": float(timed.read_text())}
+
+    def predict(self, model: Path | str, file: Path) -> bytes:
+        return self.output_of("predict", "--model", model, "--input", file, "--top", 1)
+
+    def labels(self, model: Path | str, name: str = "test.csv") -> list[str]:
+        return [json.loads(line)["label"] for line in self.predict(model, self.folder / name).splitlines()]
+
+    def accuracy(self, labels: list[str]) -> float:
+        return 100 * statistics.mean(label == row.label for label, row in zip(labels, self.test, strict=True))
+
+
+def seconds_in_turns(jobs: list[Callable[[], object]], rounds: int) -> list[list[float]]:
+    times: list[list[float]] = [[] for _ in jobs]
+    for _ in range(rounds):
+        for job, own in zip(jobs, times, strict=True):
+            start = time.perf_counter()
+            job()
+            own.append(time.perf_counter() - start)
+    return times
+
+
+def texts_of(rows: Rows) -> list[str]:
+    return [row.texts[0] for row in rows]
+
+
+def beside_the_teacher(tables: list[Table], rounds: int) -> None:
+    rows = [
+        ["table", "student", "distilling, s", "teacher", "student", "loss", "estimated", "speed / ONNX int8"]
+    ]
+    losses, speeds = [], []
+    for table in tables:
+        result = table.distill()
+        chosen = next(model for model in result["models"] if model["name"] == result["chosen"])
+        student = result["model_folder"]
+        scores = [table.accuracy(table.labels(model)) for model in (table.teacher, student)]
+        runtime = peers.OnnxTeacher(table.teacher / "model", table.folder / "onnx")
+        ours, theirs = seconds_in_turns(
+            [
+                partial(table.predict, student, table.folder / "test.csv"),
+                partial(runtime, texts_of(table.test)),
+            ],
+            rounds,
+        )
+        losses.append(scores[0] - scores[1])
+        speeds.append(statistics.median(their / our for their, our in zip(theirs, ours, strict=True)))
+        figures = [f"{value:.1f}" for value in (*scores, losses[-1], 100 * chosen["loss"]["value"])]
+        rows.append([table.name, chosen["name"], f"{result['seconds']:.0f}", *figures, ratios(theirs, ours)])
+        print(*rows[-1], flush=True)
+    print_rows(rows)
+    print(f"Loss: {statistics.mean(losses):.2f} in the mean, and {max(losses):.2f} at most.", end=" ")
+    print(f"Speed: {statistics.geometric_mean(speeds):.1f} in the geometric mean.")
+
+
+def beside_static_peers(tables: list[Table], rounds: int) -> None:
+    rows = [["table", "static", "fastText", "model2vec", "speed / fastText", "speed / model2vec"]]
+    for table in tables:
+        static = table.distill()["models"][0]["folder"]
+        taught = table.folder / "taught.json"
+        if not taught.exists():
+            taught.write_text(json.dumps(table.labels(table.teacher, "texts.csv")))
+        labels = json.loads(taught.read_text())
+        others = [
+            peers.FastText(table.texts, labels, table.folder),
+            peers.Model2Vec(table.texts, labels, table.tuned["chosen"]["model"], table.folder),
+        ]
+        test = texts_of(table.test)
+        scores = [table.accuracy(table.labels(static)), *(table.accuracy(peer(test)) for peer in others)]
+        many = test * (MANY_BYTES // len("".join(test).encode()))
+        jobs = [partial(table.predict, static, table.write_texts(many, "many.csv"))]
+        ours, *theirs = seconds_in_turns([*jobs, *(peer.job(many) for peer in others)], rounds)
+        rows.append(
+            [table.name, *(f"{score:.1f}" for score in scores), *(ratios(each, ours) for each in theirs)]
+        )
+        print(*rows[-1], flush=True)
+    print_rows(rows)
+
+
+def main() -> None:
+    parts = {"teacher": beside_the_teacher, "static": beside_static_peers}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data")
+    parser.add_argument("--levin", default=Path(os.environ.get("LEVIN_BUILD_DIR", ROOT / "build")) / "levin")
+    parser.add_argument("--work", type=Path, default=ROOT / "build/distillation")
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES), metavar="NAME")
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    print(f"{processor()}. Accuracies and losses are in percent.")
+    tables = [Table(name, options) for name in options.tables]
+    for part in options.parts:
+        parts[part](tables, options.rounds)
+
+
+if __name__ == "__main__":
+    main()

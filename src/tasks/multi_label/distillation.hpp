@@ -1,0 +1,11 @@
+#pragma once
+
+#include <memory>
+
+#include "tasks/inference/jobs.hpp"
+
+namespace levin::tasks {
+
+std::unique_ptr<DistillationTask> distill_multi_label(const LoadedModel& teacher);
+
+}  // namespace levin::tasks
