@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+import shutil
 import signal
 import subprocess
 import time
@@ -325,6 +326,52 @@ def test_labels_teach_and_measure_where_there_are_some(levin, topics, tmp_path):
     assert believed[0] > believed[1] + 0.05
 
 
+def notes_on(levin, teacher, table, output, *flags):
+    command = ["distill", "--model", teacher, "--input", table, "--output", output, "--student", "static"]
+    done = levin(*command, "--epochs", 0.001, "--start-over", "--json", *flags)
+    return done.stderr, json.loads(done.stdout)
+
+
+def test_only_labels_that_are_plainly_the_teachers_count(levin, topics, tmp_path):
+    def notes(header, rows, *flags):
+        table = write_table(tmp_path / "rows.csv", header, rows)
+        return notes_on(levin, topics / "teacher", table, tmp_path / "out", *flags)[0]
+
+    rows = topic_rows(60, 5)
+    assert "none with a label" in notes(["text", "labels"], rows)
+    assert "60 with a label" in notes(["text", "labels"], rows, "--label-column", "labels")
+    assert "5 with a label" in notes(["text", "label"], [*rows[:5], *((text, "") for text, _ in rows[5:])])
+    other = next(topic for topic in TOPICS if topic != rows[0][1])
+    said = notes(["text", "label"], [*rows, (rows[0][0], other), ("the the cat", "birds")])
+    assert "59 with a label" in said
+    assert "come with different labels" in said
+    assert 'such as "birds"' in said
+
+
+@pytest.mark.parametrize(("none", "is_label"), [("[]", True), ("", False)])
+@pytest.mark.parametrize("task", ["multi-label", "tagging"])
+def test_an_empty_list_is_a_label_and_a_blank_is_not(levin, tmp_path, task, none, is_label):
+    auto_class, settings = HEADS[task]
+    names = ["O", "B-x", "I-x"] if task == "tagging" else ["x", "y", "z"]
+    save_small_model(auto_class, "bert", tmp_path / "teacher", id2label=dict(enumerate(names)), **settings)
+    some = json.dumps([{"start": 0, "end": 3, "label": "x"}] if task == "tagging" else ["x", "y"])
+    rows = [
+        (f"cat {text}", none if index % 2 else some) for index, (text, _) in enumerate(topic_rows(900, 6))
+    ]
+    table = write_table(tmp_path / "rows.csv", ["text", "spans" if task == "tagging" else "labels"], rows)
+    said, result = notes_on(levin, tmp_path / "teacher", table, tmp_path / "out")
+    assert f"{900 if is_label else 450} with a label" in said
+    assert result["by_labels"] == is_label
+
+
+def test_an_embedder_learns_both_texts_of_its_pairs(levin, tmp_path):
+    save_small_model(transformers.AutoModel, "bert", tmp_path / "teacher")
+    texts = [text for text, _ in topic_rows(80, 7)]
+    rows = [(index, texts[index], texts[40 + index], "web") for index in range(40)]
+    table = write_table(tmp_path / "rows.csv", ["id", "query", "passage", "source"], rows)
+    assert "answers 40 texts of yours" in notes_on(levin, tmp_path / "teacher", table, tmp_path / "out")[0]
+
+
 def test_the_teachers_own_table_gives_a_warning(levin, topics, tmp_path):
     result = distill(
         levin, topics, tmp_path / "out", "--student", "static", *BRIEFLY, inputs=topics / "train.csv"
@@ -396,7 +443,13 @@ def test_nothing_of_the_users_is_written_over(levin, topics, tmp_path, texts):
     assert "other texts" in refusal(output, *flags, inputs=topics / "texts.txt")
     assert "other epochs or seed" in refusal(output, *flags, "--seed", 1)
     assert "holds the teacher" in refusal(output, model=output / "students/static")
+    assert "starts from" in refusal(output, "--student", output / "students/static", "--start-over")
+    config = output / "students/static/model/config.json"
+    config.write_text(config.read_text().replace("pets", "animals"))
+    assert "has been changed since" in refusal(output, *flags)
+    shutil.copytree(topics / "teacher", output / "students/mine")
     distill(levin, topics, output, *flags, "--seed", 1, "--start-over", inputs=texts)
+    assert files_in(output / "students/mine") == before
     config = output / "model/config.json"
     config.write_text(config.read_text().replace("pets", "animals"))
     assert "is left as it is" in refusal(output, *flags, "--start-over")

@@ -1,6 +1,11 @@
 #include "tasks/classification/distillation.hpp"
 
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "formats/cells.hpp"
 #include "tasks/classification/scope_fitting.hpp"
+#include "tasks/distillation/input_files.hpp"
 #include "tasks/distillation/sequence_task.hpp"
 
 namespace levin::tasks {
@@ -24,11 +29,42 @@ class ClassifierDistillation final : public SequenceDistillation {
   }
 
  private:
-  void read_labels(const Source& source, Reading& reading, const LabelSink& add) override {
-    const bool is_amount = source.trained.labels.size() == 1;
-    for (const LabelledText& row : read_class_table(source, is_amount, reading))
-      add(row.text, is_amount ? Label{.amount = row.target} : Label{.ids = {static_cast<int>(row.target)}});
-    std::ranges::move(reading.none_texts, std::back_inserter(none_));
+  void read_labelled(TextRows& rows, std::span<const std::size_t> columns, const Source& source,
+                     Reading& reading, const RowSink& add) override {
+    if (columns.size() > 1)
+      refuse("the model gives one answer for a text, so `label_column` must name one column");
+    const Labels classes(source.trained.labels);
+    const std::string none_label = none_label_of(source.format, source.trained);
+    const Labels none({none_label});
+    std::int64_t unknown = 0;
+    std::string first_unknown;
+    read_all(rows, reading, [&](Text text, const formats::Row& row) {
+      const std::string& cell = row.cells[columns.front()];
+      if (formats::is_blank(cell)) return add(std::move(text));
+      if (!none_label.empty() && none.find(cell)) {
+        none_.push_back(text);
+      } else if (std::optional<Label> label = label_in(row, columns.front(), rows.table(), classes)) {
+        add_label(text, *std::move(label));
+      } else if (!is_placeholder(cell) && unknown++ == 0) {
+        first_unknown = cell;
+      }
+      add(std::move(text));
+    });
+    if (unknown == 0) return;
+    reading.warnings.push_back(
+        fmt::format(R"({}: labels that the model cannot give, such as "{:.60}", are not used: {})",
+                    rows.table().name(), first_unknown, unknown));
+  }
+
+  static std::optional<Label> label_in(const formats::Row& row, std::size_t column,
+                                       formats::TableReader& table, const Labels& classes) {
+    if (classes.names().size() > 1) {
+      const std::optional<int> id = classes.find(row.cells[column]);
+      return id ? std::optional(Label{.ids = {*id}}) : std::nullopt;
+    }
+    const std::optional<double> amount = table.number(row, column);
+    return amount && std::abs(*amount) <= kLargestTarget ? std::optional(Label{.amount = *amount})
+                                                         : std::nullopt;
   }
 
   // Some of the rows, under the teacher's classes. Those that it plainly rejects are examples of no class, if

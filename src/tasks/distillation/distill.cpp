@@ -3,6 +3,7 @@
 
 #include "core/checksum.hpp"
 #include "core/fail.hpp"
+#include "core/files.hpp"
 #include "core/number_text.hpp"
 #include "levin/files.hpp"
 #include "levin/models/files.hpp"
@@ -24,6 +25,7 @@ namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
 
 constexpr const char* kTeacher = "teacher";
+constexpr double kLeastScore = 0.25;
 
 void expect_options(const DistillOptions& options) {
   if (options.inputs.empty()) refuse("give `inputs`: texts like those that the student will get");
@@ -83,19 +85,21 @@ class Distiller {
                         .by_labels = rows_.by_labels,
                         .is_unseen = rows_.is_unseen};
     tell_of_rows();
-    if (!folder_.find(kTeacher)) folder_.add(measure(kTeacher, teacher_, teacher_folder_));
-    MeasuredModel teacher = *folder_.find(kTeacher);
-    teacher.folder = teacher_folder_;
+    if (!folder_.find(kTeacher, teacher_folder_)) judge(kTeacher, teacher_, teacher_folder_);
+    const MeasuredModel teacher = timed(folder_.find(kTeacher, teacher_folder_).value(), teacher_);
+    if (rows_.by_labels && teacher.score < kLeastScore)
+      warn(options_, {fmt::format("the teacher scores only {} by the labels, so they may not be of its task",
+                                  figure(teacher.score))});
     const MeasuredModel* chosen = &teacher;
     for (const StudentPlan& plan : plans_) {
       const fs::path model_folder = folder_.run_of(plan.name) / models::kModelFolder;
-      if (!folder_.find(plan.name) || !models::has_model(model_folder)) {
+      if (!folder_.find(plan.name, model_folder)) {
         const Result run = teach(plan, model_folder);
         if (!is_complete(run)) return {.status = run.status, .signal = run.signal};
       }
       remove_checkpoints(folder_.run_of(plan.name));
-      MeasuredModel& student = result.models.emplace_back(*folder_.find(plan.name));
-      student.folder = model_folder;
+      const MeasuredModel found = folder_.find(plan.name, model_folder).value();
+      const MeasuredModel& student = result.models.emplace_back(timed(found, open(model_folder)));
       say(verdict_line(student, teacher, rows_.by_labels));
       if (student.loss.value <= options_.max_loss || !options_.student.empty()) {
         chosen = &student;
@@ -168,7 +172,7 @@ class Distiller {
     TrainerOptions trainer = options_.trainer;
     trainer.output = folder_.run_of(plan.name);
     trainer.start_over = false;  // The folder has seen to that.
-    trainer.record = {.title = "levin distill: " + plan.name, .files = {models::kModelFolder, kSeenRowsFile}};
+    trainer.record = {.title = kStudentTitle + plan.name, .files = {models::kModelFolder, kSeenRowsFile}};
     // Each call gets somewhere, however little is left.
     if (trainer.max_time > Seconds(0))
       trainer.max_time = std::max<Seconds>(time_left(), std::chrono::microseconds(1));
@@ -182,19 +186,27 @@ class Distiller {
       models::write_model(student.model, draft);
       limit_access_like(draft, teacher_.saved());
     });
-    folder_.add(
-        measure(plan.name, LoadedModel(models::SavedModel::map(model_folder), inference_), model_folder));
+    judge(plan.name, open(model_folder), model_folder);
     return run;
   }
 
-  MeasuredModel measure(const std::string& name, const LoadedModel& model, const fs::path& folder) const {
+  LoadedModel open(const fs::path& folder) const {
+    return LoadedModel(models::SavedModel::map(folder), inference_);
+  }
+
+  void judge(const std::string& name, const LoadedModel& model, const fs::path& folder) {
     const Verdict verdict = task_->judge(model, rows_);
-    MeasuredModel measured{.name = name,
-                           .score = verdict.teacher_score - verdict.loss.value,
-                           .loss = &model == &teacher_ ? Estimate{verdict.loss.metric} : verdict.loss,
-                           .agreement = verdict.agreement,
-                           .texts_per_second = texts_per_second(model, inputs_of(*task_, rows_.held_out))};
-    for (const fs::path& file : models::model_files(folder)) {
+    folder_.add({.name = name,
+                 .folder = folder,
+                 .score = verdict.teacher_score - verdict.loss.value,
+                 .loss = &model == &teacher_ ? Estimate{verdict.loss.metric} : verdict.loss,
+                 .agreement = verdict.agreement});
+  }
+
+  // Speeds are not stored, since an earlier call may have had other hardware.
+  MeasuredModel timed(MeasuredModel measured, const LoadedModel& model) const {
+    measured.texts_per_second = texts_per_second(model, inputs_of(*task_, rows_.held_out));
+    for (const fs::path& file : models::model_files(measured.folder)) {
       std::error_code no_file;
       const std::uintmax_t size = fs::file_size(file, no_file);
       if (!no_file) measured.bytes += static_cast<std::int64_t>(size);
@@ -202,8 +214,7 @@ class Distiller {
     return measured;
   }
 
-  // A student has seen the label of a row if it has learnt from that, or from a teacher that has. A text
-  // alone tells it nothing that `evaluate` could take for skill, but that it agrees with the teacher there.
+  // A student agrees with its teacher on the texts that it has learnt, which would flatter it in `evaluate`.
   void write_seen_rows(const fs::path& run, bool is_student) const {
     SeenRowsRecord record{.before = seen_, .after = seen_};
     std::vector<std::uint64_t> hashes;
@@ -237,7 +248,11 @@ class Distiller {
 Distillation distill(const DistillOptions& options) {
   expect_options(options);
   const fs::path teacher = models::find_model(options.model, options.download, models::ModelUse::encoder);
-  DistillationFolder::expect_usable(options.trainer.output, teacher);
+  DistillationFolder::expect_outside(options.trainer.output, teacher, kTeacher);
+  if (is_present(options.student))
+    DistillationFolder::expect_outside(options.trainer.output, options.student,
+                                       "model that the student starts from");
+  DistillationFolder::expect_usable(options.trainer.output);
   return Distiller(options, teacher).run();
 }
 

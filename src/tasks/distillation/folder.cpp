@@ -42,9 +42,7 @@ Json to_json(const MeasuredModel& model) {
   return {{"score", model.score},
           {"metric", model.loss.metric},
           {"loss", {model.loss.value, model.loss.low, model.loss.high}},
-          {"agreement", model.agreement ? Json(*model.agreement) : Json()},
-          {"texts_per_second", model.texts_per_second},
-          {"bytes", model.bytes}};
+          {"agreement", model.agreement ? Json(*model.agreement) : Json()}};
 }
 
 MeasuredModel measured_in(const JsonObject& entry, const std::string& name) {
@@ -53,9 +51,7 @@ MeasuredModel measured_in(const JsonObject& entry, const std::string& name) {
   return {.name = name,
           .score = entry.get<double>("score"),
           .loss = {entry.get<std::string>("metric"), loss[0], loss[1], loss[2]},
-          .agreement = entry.has("agreement") ? std::optional(entry.get<double>("agreement")) : std::nullopt,
-          .texts_per_second = entry.get<double>("texts_per_second"),
-          .bytes = entry.get<std::int64_t>("bytes")};
+          .agreement = entry.has("agreement") ? std::optional(entry.get<double>("agreement")) : std::nullopt};
 }
 
 bool is_within(const fs::path& path, const fs::path& folder) {
@@ -66,10 +62,14 @@ bool is_within(const fs::path& path, const fs::path& folder) {
 
 }  // namespace
 
-void DistillationFolder::expect_usable(const fs::path& output, const fs::path& teacher) {
+void DistillationFolder::expect_outside(const fs::path& output, const fs::path& model,
+                                        std::string_view role) {
+  if (is_within(model, output / models::kModelFolder) || is_within(model, output / kStudentsFolder))
+    refuse("{} holds the {}; name another `output`", output.string(), role);
+}
+
+void DistillationFolder::expect_usable(const fs::path& output) {
   refuse_url(output);
-  if (is_within(teacher, output / models::kModelFolder) || is_within(teacher, output / kStudentsFolder))
-    refuse("{} holds the teacher; name another `output`", output.string());
   if (read_record_file(output)) return;
   for (const char* name : {models::kModelFolder, models::kConfigFile, "run.json", kReportFile, kSeenRowsFile,
                            kStudentsFolder, kTargetsFolder}) {
@@ -96,8 +96,10 @@ DistillationFolder::DistillationFolder(fs::path output, Inputs inputs, bool star
     }
   }
   const auto measured = file->get<JsonObject>("models");
-  for (const std::string& name : measured.keys())
+  for (const std::string& name : measured.keys()) {
     models_[name] = measured_in(measured.get<JsonObject>(name), name);
+    fingerprints_[name] = measured.get<JsonObject>(name).get<std::string>("files");
+  }
 }
 
 fs::path DistillationFolder::targets() const { return output_ / kTargetsFolder; }
@@ -107,13 +109,19 @@ fs::path DistillationFolder::run_of(const std::string& student) const {
 fs::path DistillationFolder::model() const { return output_ / models::kModelFolder; }
 fs::path DistillationFolder::report() const { return output_ / kReportFile; }
 
-std::optional<MeasuredModel> DistillationFolder::find(const std::string& name) const {
-  const auto found = models_.find(name);
-  return found == models_.end() ? std::nullopt : std::optional(found->second);
+std::optional<MeasuredModel> DistillationFolder::find(const std::string& name, const fs::path& folder) const {
+  if (!models_.contains(name) || !models::has_model(folder)) return std::nullopt;
+  if (models::fingerprint_of_files(folder) != fingerprints_.at(name))
+    refuse("the model in {} has been changed since it was measured; move it away, and it is trained again",
+           folder.string());
+  MeasuredModel model = models_.at(name);
+  model.folder = folder;
+  return model;
 }
 
 void DistillationFolder::add(const MeasuredModel& model) {
   models_[model.name] = model;
+  fingerprints_[model.name] = models::fingerprint_of_files(model.folder);
   write();
 }
 
@@ -143,7 +151,7 @@ void DistillationFolder::choose(const fs::path& folder) {
 void DistillationFolder::clear() {
   remove_targets(targets());
   for (const fs::path& run : entries(output_ / kStudentsFolder)) {
-    if (!read_record(run)) continue;
+    if (!read_record(run).value_or(RunRecord()).title.starts_with(kStudentTitle)) continue;
     models::remove_model(run / models::kModelFolder);
     remove_own_file(run / kSeenRowsFile);
     remove_run(run);
@@ -156,7 +164,10 @@ void DistillationFolder::write() const {
             {"inputs", inputs_},
             {"own_models", own_models_},
             {"models", Json::object()}};
-  for (const auto& [name, model] : models_) file["models"][name] = to_json(model);
+  for (const auto& [name, model] : models_) {
+    file["models"][name] = to_json(model);
+    file["models"][name]["files"] = fingerprints_.at(name);
+  }
   formats::write_json(output_ / kRecordFile, file);
 }
 

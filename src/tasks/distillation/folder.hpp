@@ -11,14 +11,19 @@
 
 namespace levin::tasks {
 
+/// How the title of each student's run starts.
+inline constexpr const char* kStudentTitle = "levin distill: ";
+
 /// The output folder of `distill`, and its record "distill.json". docs/formats.md describes both.
 class DistillationFolder {
  public:
   /// What decides each student, by names for the user.
   using Inputs = std::map<std::string, std::string>;
 
-  /// Throws `InputError` if the folder holds other work or the teacher. It changes nothing.
-  static void expect_usable(const std::filesystem::path& output, const std::filesystem::path& teacher);
+  /// These throw `InputError` if the folder holds other work, or a model that the distillation reads.
+  static void expect_usable(const std::filesystem::path& output);
+  static void expect_outside(const std::filesystem::path& output, const std::filesystem::path& model,
+                             std::string_view role);
 
   /// Claims the folder. Throws `InputError` if it was begun with other `inputs`, unless it `starts_over`.
   DistillationFolder(std::filesystem::path output, Inputs inputs, bool starts_over);
@@ -28,8 +33,8 @@ class DistillationFolder {
   std::filesystem::path model() const;
   std::filesystem::path report() const;
 
-  /// The figures of a model that has been measured.
-  std::optional<MeasuredModel> find(const std::string& name) const;
+  /// The quality of a model that has been measured, unless it is gone. Throws `InputError` if it has changed.
+  std::optional<MeasuredModel> find(const std::string& name, const std::filesystem::path& folder) const;
   void add(const MeasuredModel& model);
 
   /// Copies a model to `model()`.
@@ -44,7 +49,8 @@ class DistillationFolder {
   Descriptor claim_;
   Inputs inputs_;
   std::map<std::string, MeasuredModel> models_;
-  std::vector<std::string> own_models_;  // The fingerprints of what may be replaced in `model()`.
+  std::map<std::string, std::string> fingerprints_;  // Of their files.
+  std::vector<std::string> own_models_;              // The fingerprints of what may be replaced in `model()`.
 };
 
 }  // namespace levin::tasks

@@ -47,10 +47,10 @@ std::string choice_sentence(const Distillation& result, const DistillOptions& op
         "More texts help most, and a larger `max_loss` takes a student without training again.",
         points(options.max_loss), best.name, loss_text(best.loss, result.by_labels));
   }
-  return fmt::format("The student {} is {} times as fast as the teacher, takes {} for its {}, and loses {}.",
-                     chosen.name, ratio_text(chosen.texts_per_second / teacher.texts_per_second),
-                     megabytes(chosen.bytes), megabytes(teacher.bytes),
-                     loss_text(chosen.loss, result.by_labels));
+  return fmt::format(
+      "The student {} is {} times as fast as the teacher, and takes {} where that takes {}. It loses {}.",
+      chosen.name, ratio_text(chosen.texts_per_second / teacher.texts_per_second), megabytes(chosen.bytes),
+      megabytes(teacher.bytes), loss_text(chosen.loss, result.by_labels));
 }
 
 std::string method_sentence(const Distillation& result) {

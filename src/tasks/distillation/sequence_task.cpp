@@ -13,6 +13,8 @@
 #include "models/mean_head.hpp"
 #include "models/sentence_modules.hpp"
 #include "models/static.hpp"
+#include "tasks/distillation/input_files.hpp"
+#include "tasks/inference/answer_table.hpp"
 #include "tasks/inference/scores.hpp"
 #include "tasks/inference/seen_rows.hpp"
 #include "tasks/inference/text_batches.hpp"
@@ -58,19 +60,6 @@ ScoreFunction function_of(const models::HeadInfo& head) {
   return head.labels.size() == 1 ? ScoreFunction::none : ScoreFunction::softmax;
 }
 
-// Of one row's `logits` times `scale`, against the probabilities `truth`.
-double log_loss(std::vector<float> logits, double scale, ScoreFunction function,
-                std::span<const double> truth) {
-  for (float& logit : logits) logit *= static_cast<float>(scale);
-  const std::vector<double> scores = scores_of(logits, function);
-  double loss = 0;
-  for (std::size_t id = 0; id < scores.size(); ++id) {
-    loss -= truth[id] * log_of_score(scores[id]);
-    if (function == ScoreFunction::sigmoid) loss -= (1 - truth[id]) * log_of_score(1 - scores[id]);
-  }
-  return loss;
-}
-
 Hits hits_of(const std::vector<bool>& given, std::span<const double> truth) {
   Hits hits;
   for (std::size_t id = 0; id < truth.size(); ++id)
@@ -82,17 +71,6 @@ std::vector<float> first_values(std::span<const Logits> rows) {
   std::vector<float> values;
   for (const Logits& row : rows) values.push_back(row.values.front());
   return values;
-}
-
-// Another tool's model does not say which columns it reads.
-std::vector<std::string> pair_columns_in(const Source& source) {
-  const formats::TableReader table(
-      source.path, table_options(source.format, {}, RowUse::unlabelled, form_to_answer(source.format)));
-  const auto first = first_column(table, {"query", "question", "anchor", "premise"});
-  const auto second = first_column(
-      table, {"passage", "document", "context", "answer", "positive", "hypothesis", "sentence", "text"});
-  if (!first || !second) return {};
-  return {table.columns()[*first], table.columns()[*second]};
 }
 
 const TextScorer& scorer_of(const LoadedModel& model) { return dynamic_cast<const TextScorer&>(model.own()); }
@@ -108,42 +86,60 @@ SequenceDistillation::SequenceDistillation(const LoadedModel& teacher)
       prompt_(cross_encoder_settings(teacher.saved()).prompt),
       lower_case_(cross_encoder_settings(teacher.saved()).lower_case) {}
 
-bool SequenceDistillation::has_label_columns(const formats::TableReader& table,
-                                             const TableFormat& format) const {
+// A column with a usual name may hold anything, so it counts only for a model that does not name its own.
+std::vector<std::size_t> SequenceDistillation::label_columns(formats::TableReader& table,
+                                                             const TableFormat& format) const {
+  if (table.is_list_of_texts()) return {};
+  if (!format.label_columns.empty()) return columns_named(table, format.label_columns);
+  if (!format.label_column.empty()) return columns_named(table, {format.label_column});
   const models::HeadInfo& head = scorer_.head();
-  const auto is_column = [&](const std::string& name) { return !name.empty() && table.find_column(name); };
-  return !format.label_column.empty() || !format.label_columns.empty() || is_column(head.label_column) ||
-         has_label_column(table) ||
-         (function_ == ScoreFunction::sigmoid && std::ranges::all_of(head.labels, is_column));
+  const auto is_column = [&](const std::string& name) { return table.find_column(name).has_value(); };
+  if (function_ == ScoreFunction::sigmoid && std::ranges::all_of(head.labels, is_column))
+    return columns_named(table, head.labels);
+  std::vector<std::string> names{head.label_column};
+  if (head.label_column.empty()) names = {"label", "labels", "score"};
+  const std::optional<std::size_t> column = first_column(table, names);
+  return column ? std::vector{*column} : std::vector<std::size_t>();
 }
 
-// A row whose label is blank or unknown still has a text to learn from, so labels are read apart.
-void SequenceDistillation::read(const Source& source, Reading& reading, const RowSink& add) {
-  Source of_labels = source;
-  if (source.format.text_columns.empty() && scorer_.head().text_columns.empty())
-    of_labels.format.text_columns = pair_columns_in(source);
-  if (is_cross_encoder(teacher().saved()) && outputs_ == 1 && scorer_.head().text_columns.empty() &&
-      of_labels.format.text_columns.size() != 2) {
-    refuse("the model scores pairs, so {} needs the columns \"query\" and \"passage\", or two `text_columns`",
-           source.path.string());
+void SequenceDistillation::read(const Source& given, Reading& reading, const RowSink& add) {
+  Source source = given;
+  std::vector<std::string>& texts = source.format.text_columns;
+  // Another tool's model does not say which columns it reads.
+  if (scorer_.head().text_columns.empty()) {
+    if (texts.empty()) texts = pair_columns_in(source);
+    if (is_cross_encoder(teacher().saved()) && outputs_ == 1 && texts.size() != 2) {
+      refuse(
+          R"(the model scores pairs, so {} needs the columns "query" and "passage", or two `text_columns`)",
+          source.path.string());
+    }
   }
-  TableFormat of_texts = of_labels.format;
-  of_texts.label_columns.clear();
-  of_texts.label_separator.clear();
-  TextRows rows = rows_to_answer(source.path, of_texts, scorer_.head());
-  const bool has_labels = has_label_columns(rows.table(), source.format);
-  of_labels.format.skip_bad_rows = true;
-  read_all(std::move(rows), reading, add);
-  if (!has_labels) return;
-  try {
-    Reading unused;
-    read_labels(of_labels, unused,
-                [&](const Text& row, Label label) { labels_.try_emplace(row_hash(row), std::move(label)); });
-  } catch (const InputError& error) {
-    if (!source.format.label_column.empty() || !source.format.label_columns.empty()) throw;
+  const TableFormat& format = source.format;
+  TextRows rows = rows_to_answer(
+      source.path,
+      {.text_columns = texts, .header = format.header, .encoding = format.encoding, .sheet = format.sheet},
+      scorer_.head());
+  const std::vector<std::size_t> columns = label_columns(rows.table(), format);
+  if (columns.empty())
+    return read_all(rows, reading, [&](Text text, const formats::Row& /*row*/) { add(std::move(text)); });
+
+  const std::size_t conflicts = conflicts_.size();
+  read_labelled(rows, columns, source, reading, add);
+  std::vector<std::string> names;
+  for (const std::size_t column : columns) names.push_back(rows.table().columns()[column]);
+  reading.notes.push_back(fmt::format("{}: labels from {}", rows.table().name(), quoted_list(names)));
+  if (conflicts_.size() > conflicts) {
     reading.warnings.push_back(
-        fmt::format("the labels of {} are not used: {}", source.path.string(), error.what()));
+        fmt::format("{}: texts that come with different labels, and so count as having none: {}",
+                    rows.table().name(), conflicts_.size() - conflicts));
   }
+}
+
+void SequenceDistillation::add_label(const Text& row, Label label) {
+  const std::uint64_t hash = row_hash(row);
+  if (conflicts_.contains(hash) || labels_.try_emplace(hash, label).first->second == label) return;
+  labels_.erase(hash);
+  conflicts_.insert(hash);
 }
 
 bool SequenceDistillation::has_label(const Text& row) const {
@@ -252,8 +248,7 @@ const std::vector<Logits>& SequenceDistillation::teachers_logits(const TransferR
   return teachers_logits_;
 }
 
-// A student is surer of the texts that it has learnt than it should be of new ones. Its logits get the scale
-// that best fits the held-out rows' labels, or else the teacher's probabilities.
+// By the held-out rows' labels, or else by the teacher's probabilities.
 void SequenceDistillation::calibrate(models::SavedModel& student, const TransferRows& rows) {
   const std::vector<Logits> logits = scorer_of(LoadedModel(student, quiet_options())).logits(rows.held_out);
   std::vector<Scores> truths;
@@ -266,9 +261,7 @@ void SequenceDistillation::calibrate(models::SavedModel& student, const Transfer
       loss += log_loss(logits[i].values, scale, function_, truths[i]);
     return loss;
   };
-  std::vector<double> scales;  // From a half to twice.
-  for (int step = -20; step <= 20; ++step) scales.push_back(std::exp2(step / 20.0));
-  TargetScale{0, std::ranges::min(scales, {}, loss_at)}.fold_into(student);
+  TargetScale{0, calibrating_scale(loss_at)}.fold_into(student);
 }
 
 std::vector<bool> SequenceDistillation::given(const Scores& scores) const {

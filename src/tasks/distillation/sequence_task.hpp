@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "tasks/distillation/task.hpp"
 #include "tasks/heads/sequence_model.hpp"
@@ -32,16 +33,22 @@ class SequenceDistillation : public DistillationTask {
   struct Label {
     std::vector<int> ids;
     double amount = 0;
-  };
-  using LabelSink = std::function<void(const Text&, Label)>;
 
-  virtual void read_labels(const Source& source, Reading& reading, const LabelSink& add) = 0;
+    friend bool operator==(const Label&, const Label&) = default;
+  };
+
+  /// Reads the open `rows` of `source`, whose labels are in the `columns`.
+  virtual void read_labelled(TextRows& rows, std::span<const std::size_t> columns, const Source& source,
+                             Reading& reading, const RowSink& add) = 0;
+
+  /// A text that comes with two different labels has none.
+  void add_label(const Text& row, Label label);
 
  private:
   using Scores = std::vector<double>;
 
   bool is_amount() const { return outputs_ == 1 && function_ == ScoreFunction::none; }
-  bool has_label_columns(const formats::TableReader& table, const TableFormat& format) const;
+  std::vector<std::size_t> label_columns(formats::TableReader& table, const TableFormat& format) const;
   Pooling pooling_of(const Student& student) const;
   Example input_of(Text text, const Tokenizer& tokenizer, int sequence_length) const;
   Scores truth_of(const Text& row) const;
@@ -56,6 +63,7 @@ class SequenceDistillation : public DistillationTask {
   std::string prompt_;
   bool lower_case_;
   std::map<std::uint64_t, Label> labels_;  // By `row_hash`.
+  std::set<std::uint64_t> conflicts_;
 
   TargetScale scale_;
   Spread features_;

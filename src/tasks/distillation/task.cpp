@@ -6,6 +6,7 @@
 #include "models/family.hpp"
 #include "tasks/heads/estimate.hpp"
 #include "tasks/heads/metrics.hpp"
+#include "tasks/inference/scores.hpp"
 
 namespace levin::tasks {
 
@@ -84,10 +85,26 @@ std::span<const Text> first_of(std::span<const Text> rows, std::size_t bytes) {
   return rows.first(count);
 }
 
-void read_all(TextRows&& rows, Reading& reading, const DistillationTask::RowSink& add) {
-  while (const std::optional<formats::Row> row = rows.next()) add(rows.text_of(*row));
-  std::ranges::copy(rows.notes(), std::back_inserter(reading.notes));
-  std::ranges::copy(rows.warnings(), std::back_inserter(reading.warnings));
+double log_loss(std::span<const float> logits, double scale, ScoreFunction function,
+                std::span<const double> truth) {
+  std::vector<float> scaled;
+  for (const float logit : logits) scaled.push_back(logit * static_cast<float>(scale));
+  const std::vector<double> scores = scores_of(scaled, function);
+  double loss = 0;
+  for (std::size_t id = 0; id < scores.size(); ++id) {
+    loss -= truth[id] * log_of_score(scores[id]);
+    if (function == ScoreFunction::sigmoid) loss -= (1 - truth[id]) * log_of_score(1 - scores[id]);
+  }
+  return loss;
+}
+
+double calibrating_scale(const std::function<double(double)>& loss_at) {
+  constexpr int kSteps = 20;
+  std::vector<double> scales;
+  for (int step = -kSteps; step <= kSteps; ++step) scales.push_back(std::exp2(step / double{kSteps}));
+  std::vector<double> losses;
+  std::ranges::transform(scales, std::back_inserter(losses), loss_at);
+  return scales[std::ranges::min_element(losses) - losses.begin()];
 }
 
 }  // namespace levin::tasks

@@ -88,6 +88,9 @@ class DistillationTask {
   virtual bool has_label(const Text& row) const = 0;
   virtual std::uint64_t fingerprint_of_labels() const = 0;
 
+  /// False if the rows that have labels may be unlike the others, and so cannot measure a model.
+  bool are_labels_fair() const { return 50 * blank_labels_ <= label_cells_; }
+
   /// Whether the model reads each text of a pair by itself.
   virtual bool splits_pairs() const { return false; }
 
@@ -120,6 +123,12 @@ class DistillationTask {
  protected:
   models::SavedModel& body() { return body_; }
 
+  /// For a job in which a blank cell may mean "none" as well as "not labelled".
+  void count_label_cell(bool is_blank) {
+    ++label_cells_;
+    if (is_blank) ++blank_labels_;
+  }
+
   /// The teacher's, for a model of this one's family and positions.
   models::HeadInfo head_for(const models::SavedModel& student, std::string_view kind) const;
 
@@ -129,6 +138,8 @@ class DistillationTask {
  private:
   const LoadedModel& teacher_;
   models::SavedModel body_;
+  std::int64_t label_cells_ = 0;
+  std::int64_t blank_labels_ = 0;
 };
 
 inline constexpr const char* kTeachingScope = "teaching";
@@ -139,7 +150,12 @@ inline constexpr float kLabelShare = 0.5;
 /// The first rows, up to the one with which they have so many bytes.
 std::span<const Text> first_of(std::span<const Text> rows, std::size_t bytes);
 
-/// Passes on all of them, and adds their notes and warnings to `reading`.
-void read_all(TextRows&& rows, Reading& reading, const DistillationTask::RowSink& add);
+/// Of one row's `logits` times `scale`, against the probabilities `truth`.
+double log_loss(std::span<const float> logits, double scale, ScoreFunction function,
+                std::span<const double> truth);
+
+/// The factor on a model's logits, from a half to twice, at which `loss_at` is least. A student is surer of
+/// the texts that it has learnt than it should be of new ones.
+double calibrating_scale(const std::function<double(double)>& loss_at);
 
 }  // namespace levin::tasks

@@ -9,8 +9,8 @@
 #include "core/number_text.hpp"
 #include "core/random.hpp"
 #include "formats/cells.hpp"
-#include "formats/file_list.hpp"
 #include "formats/stored_file.hpp"
+#include "formats/table_folder.hpp"
 #include "tasks/driver/report_parts.hpp"
 
 namespace levin::tasks {
@@ -83,13 +83,18 @@ std::vector<Text> read_sample(DistillationTask& task, const DistillOptions& opti
   }
   std::vector<Text> rows = sample.take();
   if (std::ssize(rows) < kLeastRows) {
-    refuse("`inputs` has {}, and distilling needs at least {}; a few thousand serve best",
-           counted(std::ssize(rows), "different text"), kLeastRows);
+    const bool has_folder = std::ranges::any_of(options.inputs, formats::is_folder_or_glob);
+    refuse("`inputs` has {}, and distilling needs at least {}; a few thousand serve best{}",
+           counted(std::ssize(rows), "different text"), kLeastRows,
+           has_folder ? ". In a folder, each .txt file is one text" : "");
   }
   const auto labelled = std::ranges::count_if(rows, [&](const Text& row) { return task.has_label(row); });
   say(telling, {fmt::format("{}{}, {} with a label", sample.is_whole() ? "" : "A sample of ",
                             counted(std::ssize(rows), "different row"),
                             labelled == 0 ? "none" : format_count(labelled))});
+  if (labelled > 0 && !task.are_labels_fair())
+    say(telling,
+        {"A blank label may mean none, or that nobody has looked. So the labels teach, and do not measure"});
   return rows;
 }
 
@@ -112,7 +117,7 @@ TransferRows read_transfer_rows(DistillationTask& task, const DistillOptions& op
   const auto can_judge = [&](const Text& row) { return is_unseen(row) && task.has_label(row); };
   const std::int64_t unseen = std::ranges::count_if(rows, is_unseen);
   const std::int64_t judging = std::ranges::count_if(rows, can_judge);
-  TransferRows divided{.by_labels = judging >= 2 * kEnoughHeldRows,
+  TransferRows divided{.by_labels = task.are_labels_fair() && judging >= 2 * kEnoughHeldRows,
                        .is_unseen = unseen >= std::min(kEnoughHeldRows / 2, std::ssize(rows))};
   const std::int64_t candidates = divided.by_labels ? judging : divided.is_unseen ? unseen : std::ssize(rows);
   // A label is right or wrong, so it takes more rows with labels than with probabilities to tell a loss.

@@ -12,6 +12,7 @@
 #include "models/heads.hpp"
 #include "models/mean_head.hpp"
 #include "models/sentence_modules.hpp"
+#include "tasks/distillation/input_files.hpp"
 #include "tasks/distillation/transfer_rows.hpp"
 #include "tasks/embedding/pair_table.hpp"
 #include "tasks/heads/dot_products.hpp"
@@ -56,8 +57,13 @@ class EmbedderDistillation final : public DistillationTask {
   }
 
   void read(const Source& source, Reading& reading, const RowSink& add) override {
-    if (!has_pairs(source)) return read_all(rows_of_texts(source.path, source.format), reading, add);
-    for (const TextPair& pair : read_pairs({.path = source.path, .format = source.format}, reading)) {
+    if (!has_pairs(source)) {
+      TextRows rows = rows_of_texts(source.path, source.format);
+      return read_all(rows, reading, [&](Text text, const formats::Row& /*row*/) { add(std::move(text)); });
+    }
+    Source lenient{.path = source.path, .format = source.format};
+    lenient.format.skip_bad_rows = true;
+    for (const TextPair& pair : read_pairs(lenient, reading)) {
       if (pair.score) scores_.try_emplace(row_hash(input_of(pair)), *pair.score);
       add(input_of(pair));
       for (const std::string& text : std::span(pair.texts).subspan(2)) add({text});
@@ -144,6 +150,7 @@ class EmbedderDistillation final : public DistillationTask {
  private:
   static bool has_pairs(const Source& source) {
     if (!source.format.text_columns.empty()) return source.format.text_columns.size() > 1;
+    if (!source.format.label_column.empty() || !pair_columns_in(source).empty()) return true;
     try {
       return holds_only_pairs({.path = source.path, .format = source.format, .is_sample = true});
     } catch (const InputError&) {

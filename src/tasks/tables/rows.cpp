@@ -13,9 +13,6 @@
 namespace levin::tasks {
 namespace {
 
-// Its square, summed over many rows, must still fit in 32 bits.
-constexpr double kLargestTarget = 1e15;
-
 // Tags such as "DET NOUN VERB" have no form to know them by, but they follow texts of any length.
 bool has_a_label_for_each_word(const formats::TableReader& table, const Columns& columns) {
   const auto spaces = [](const std::string& cell) { return std::ranges::count(formats::trimmed(cell), ' '); };

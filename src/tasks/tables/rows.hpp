@@ -15,6 +15,9 @@ namespace levin::tasks {
 /// The target of a row that has the label for "none of these".
 inline constexpr double kNoClass = -1;
 
+/// The largest amount. Its square, summed over many rows, must still fit in 32 bits.
+inline constexpr double kLargestTarget = 1e15;
+
 struct LabelledText {
   Text text;
   double target = 0;  ///< A class's id, or a value.

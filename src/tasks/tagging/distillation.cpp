@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "core/checksum.hpp"
+#include "formats/cells.hpp"
 #include "levin/losses.hpp"
 #include "models/family.hpp"
 #include "models/heads.hpp"
+#include "tasks/distillation/input_files.hpp"
 #include "tasks/distillation/task.hpp"
 #include "tasks/inference/scores.hpp"
 #include "tasks/inference/text_batches.hpp"
@@ -53,6 +56,19 @@ bool is_plainly_tagged(Source source) try {
   return false;
 }
 
+// An empty list says that a text has no entities. A blank cell says nothing.
+std::set<std::int64_t> lines_with_blank_spans(const Source& source, std::span<const TaggedRow> rows,
+                                              const std::string& name) {
+  if (rows.empty() || !rows.front().words.empty()) return {};
+  formats::TableReader table(source.path, labelled_table(source, {name}));
+  const std::size_t column = table.column_anywhere(name);
+  std::set<std::int64_t> lines;
+  while (const std::optional<formats::Row> row = table.next()) {
+    if (formats::is_blank(row->cells[column])) lines.insert(row->line);
+  }
+  return lines;
+}
+
 class TaggerDistillation final : public DistillationTask {
  public:
   explicit TaggerDistillation(const LoadedModel& teacher)
@@ -62,15 +78,19 @@ class TaggerDistillation final : public DistillationTask {
     Source source = given;
     source.trained.labels = kinds_of(tags_);
     if (is_plainly_tagged(source)) {
-      for (TaggedRow& row : read_tagged(source, reading)) {
-        for (Entity& entity : row.entities) entity.score = 1;
+      std::vector<TaggedRow> rows = read_tagged(source, reading);
+      const std::set<std::int64_t> blank = lines_with_blank_spans(source, rows, reading.head.label_column);
+      for (TaggedRow& row : rows) {
         add({row.text});
-        tagged_.try_emplace(row.text, row);
+        count_label_cell(blank.contains(row.line));
+        for (Entity& entity : row.entities) entity.score = 1;
+        if (!blank.contains(row.line)) tagged_.try_emplace(row.text, row);
       }
     } else if (const auto sentences = read_sentences({.path = source.path, .format = source.format})) {
       for (const TaggedRow& row : *sentences) add({row.text});
     } else {
-      read_all(rows_to_tag(source.path, source.format, source.trained), reading, add);
+      TextRows rows = rows_to_tag(source.path, source.format, source.trained);
+      read_all(rows, reading, [&](Text text, const formats::Row& /*row*/) { add(std::move(text)); });
     }
   }
 
@@ -85,15 +105,7 @@ class TaggerDistillation final : public DistillationTask {
   std::int64_t target_size(std::int64_t tokens) const override { return tokens * std::ssize(tags_); }
   int static_width() const override { return 64; }
 
-  Teacher open_teacher(const InferenceOptions& options) const override {
-    const auto predictor = std::make_shared<Predictor>(
-        TokenModel::load(body(), family_of(body().config).names.token_classifier, outputs()), options.run);
-    return [this, options, predictor](std::span<const Text> texts) {
-      std::vector<Example> examples;
-      for (const Text& text : texts) examples.push_back(windowed(text).windows.at(0).example);
-      return outputs_for(*predictor, options, examples);
-    };
-  }
+  Teacher open_teacher(const InferenceOptions& options) const override { return logits_by(body(), options); }
 
   void adopt(Student& student) const override {
     student.model.head = head_for(student.model, models::kTokenClassification);
@@ -131,7 +143,22 @@ class TaggerDistillation final : public DistillationTask {
     return example;
   }
 
-  void finish(Student& /*student*/, const TransferRows& /*rows*/) override {}
+  void finish(Student& student, const TransferRows& rows) override {
+    models::SavedModel& model = student.model;
+    std::vector<Text> texts = rows.held_out;
+    std::erase_if(texts, [&](const Text& text) { return windowed(text).windows.empty(); });
+    if (held_out_.empty()) {
+      const std::vector<Array> targets = open_teacher(quiet_options())(texts);
+      for (std::size_t i = 0; i < texts.size(); ++i)
+        held_out_.push_back(example(texts[i], targets[i], model));
+    }
+    const double scale = scale_for(logits_by(model, quiet_options())(texts));
+    for (const char* name : {".weight", ".bias"}) {
+      for (float& value :
+           model.weights.at(family_of(model.config).names.token_classifier + name).mutable_values<float>())
+        value *= static_cast<float>(scale);
+    }
+  }
 
   Verdict judge(const LoadedModel& student, const TransferRows& rows) override {
     if (teachers_.empty()) teachers_ = entities_in(teacher(), rows);
@@ -151,6 +178,33 @@ class TaggerDistillation final : public DistillationTask {
 
  private:
   int outputs() const { return static_cast<int>(tags_.size()); }
+
+  // Of each text's first window.
+  Teacher logits_by(const models::SavedModel& model, const InferenceOptions& options) const {
+    const auto predictor = std::make_shared<Predictor>(
+        TokenModel::load(model, family_of(model.config).names.token_classifier, outputs()), options.run);
+    return [this, options, predictor](std::span<const Text> texts) {
+      std::vector<Example> examples;
+      for (const Text& text : texts) examples.push_back(windowed(text).windows.at(0).example);
+      return outputs_for(*predictor, options, examples);
+    };
+  }
+
+  // `logits` are for the held-out examples, whose shares are zeros but at the first token of a word.
+  double scale_for(std::span<const Array> logits) const {
+    return calibrating_scale([&](double scale) {
+      double loss = 0;
+      for (std::size_t row = 0; row < logits.size(); ++row) {
+        const std::span shares = held_out_[row].tokens.at(kShares).values<float>();
+        for (std::size_t first = 0; first < shares.size(); first += tags_.size()) {
+          const std::span own = shares.subspan(first, tags_.size());
+          loss += log_loss(logits[row].values<float>().subspan(first, tags_.size()), scale,
+                           ScoreFunction::softmax, std::vector<double>(own.begin(), own.end()));
+        }
+      }
+      return loss;
+    });
+  }
 
   WindowedText windowed(const Text& text) const {
     const TextModel& tagger = teacher().own();
@@ -182,7 +236,8 @@ class TaggerDistillation final : public DistillationTask {
 
   std::vector<std::string> tags_;
   std::map<std::string, TaggedRow> tagged_;  // By their texts.
-  std::vector<Entities> teachers_;           // In the held-out rows.
+  std::vector<Example> held_out_;
+  std::vector<Entities> teachers_;  // In the held-out rows.
 };
 
 }  // namespace
