@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[2]
 FRACTION = re.compile(r"(-?\d+\.\d+(?:e-\d+)?)(%?)")
 SECTIONS = {
     section.partition("\n")[0]: "".join(re.findall(r"```console\n(.*?)```", section, re.DOTALL))
-    for page in ("getting-started.md", "tasks.md", "trust.md")
+    for page in ("getting-started.md", "tasks.md", "trust.md", "distilling.md")
     for section in (ROOT / "docs" / page).read_text().split("\n## ")
     if "```console" in section
 }
