@@ -12,7 +12,7 @@ SANITIZED := core formats text graph cpu conformance nn train models tasks serve
 
 # Each step uses all the cores by itself, and they must run in order.
 .NOTPARALLEL:
-.PHONY: build configure deps arrow pjrt peers-env demo install packages gpu-archive wheel test test-peers test-wheel test-launchers test-sanitizers test-threads fuzz \
+.PHONY: build configure deps arrow pjrt peers-env demo install packages gpu-archive wheel test test-peers test-wheel test-launchers test-container test-sanitizers test-threads fuzz \
   instrumented build-sanitizers build-threads lint format bench bench-images bench-jobs bench-inference bench-exports bench-serving bench-quality bench-answers bench-audit bench-names bench-pretraining bench-encoders bench-readers bench-xla soak check-targets check-arm clean help
 
 build: configure ## build build/levin, and install nothing
@@ -71,6 +71,9 @@ test-wheel: wheel ## install the wheel, and use it from scripts and a notebook
 
 test-launchers: pjrt build peers-env ## run workers under Open MPI 4 and 5 and a one-node Slurm, as root
 	scripts/test-launchers "$(PEERS)/bin/python" $(PYTEST_FLAGS)
+
+test-container: pjrt build peers-env ## build the Dockerfile's image on a bare Debian root and serve from it, as root
+	scripts/test-container "$(PEERS)/bin/python" $(PYTEST_FLAGS)
 
 instrumented: build-sanitizers build-threads
 
