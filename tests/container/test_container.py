@@ -14,7 +14,7 @@ from typing import Any
 
 import pytest
 
-from images import ROOT, Builder, Container, Image, output_of
+from containers import ROOT, Builder, Container, Image, output_of
 
 KEY = {"LEVIN_API_KEY": "secret"}
 OWNER = 1234
@@ -46,8 +46,8 @@ def trained(image: Image, tmp_path_factory: pytest.TempPathFactory) -> Path:
     folder = tmp_path_factory.mktemp("trained")
     table = shutil.copy(ROOT / "tests/fixtures/letters.csv", folder)
     Path(table).chmod(0o600)
-    command = [image.root / "opt/levin/bin/levin", "finetune", "--model", ROOT / "tests/fixtures/bert"]
-    subprocess.run([*command, "--train", table, "--output", folder / "run"], check=True, umask=0o022)
+    flags = [f"--model={ROOT}/tests/fixtures/bert", f"--train={table}", f"--output={folder}/run"]
+    subprocess.run([image.root / "opt/levin/bin/levin", "finetune", *flags], check=True, umask=0o022)
     output_of("chown", "-R", f"{OWNER}:{OWNER}", folder / "run")
     return folder / "run"
 
@@ -58,7 +58,7 @@ def start(image: Image, trained: Path) -> Iterator[Start]:
     started = []
 
     def start(*arguments: str, **options: Any) -> Container:
-        defaults = {"mounts": {"/model": trained}, "environment": KEY}
+        defaults: dict[str, Any] = {"mounts": {"/model": trained}, "environment": KEY}
         started.append(Container(image, *arguments, **(defaults | options)))
         return started[-1]
 
