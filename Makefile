@@ -177,9 +177,9 @@ soak: build ## kill and stop runs at random moments, and compare their bytes wit
 check-targets: pjrt build ## compile BERT-base for an H100 and TPU v4, v5e and v6e, with their own plugins
 	scripts/check-targets
 
-check-arm: pjrt ## cross-build for 64-bit Arm, and test the kernels under qemu
+check-arm: pjrt build peers-env ## make the packages and the wheel for 64-bit Arm, and use them under qemu, as root
 	@scripts/deps arm
-	JOBS=$(JOBS) scripts/check-arm
+	JOBS=$(JOBS) CMAKE_FLAGS="$(CMAKE_FLAGS)" scripts/check-arm "$(PEERS)/bin/python" $(PYTEST_FLAGS)
 
 peers-env:
 	@scripts/peers-env "$(PEERS)"
