@@ -6,7 +6,7 @@ WORKDIR /src
 COPY scripts/deps scripts/
 RUN scripts/deps packages
 COPY . .
-# How many files to compile at once. The default is one for each core, and each may take 1 GB.
+# How many files to compile at once. The default is one for each core.
 ARG JOBS
 RUN make CMAKE_FLAGS="-DLEVIN_BUILD_TESTS=OFF -DLEVIN_BUILD_EXAMPLES=OFF -DLEVIN_BUILD_BENCHMARKS=OFF"
 RUN mkdir /opt/levin && tar -xf "$(packaging/make-tarball)" -C /opt/levin --strip-components=1
