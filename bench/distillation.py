@@ -19,12 +19,27 @@ from pathlib import Path
 from typing import Any
 
 import distillation_peers as peers
+from inference import MINILM, read_stsb
 from quality_tables import RECAST, Rows, banking, recast, write
 from tables import print_rows, processor, ratios
 
 ROOT = Path(__file__).resolve().parents[1]
 TABLES = {"banking77": banking, **{name: recast(name, 10**6) for name in RECAST}}
 MANY_BYTES = 10_000_000  # The test texts are repeated to this size where start-up is not to count.
+
+
+def write_texts(texts: list[str], file: Path) -> Path:
+    with file.open("w", encoding="utf-8", newline="") as stream:
+        csv.writer(stream).writerows([text] for text in ["text", *texts])
+    return file
+
+
+def output_of(*command: object) -> bytes:
+    return subprocess.run([str(each) for each in command], check=True, capture_output=True).stdout
+
+
+def result_of(*command: object) -> Any:
+    return json.loads(output_of(*command, "--json"))
 
 
 class Table:
@@ -37,27 +52,15 @@ class Table:
         self.texts = [row.texts[0] for row in pool]
         write(random.Random(0).sample(pool, 1000 if len(pool) >= 1200 else 500), self.folder / "train.csv")
         write(self.test, self.folder / "test.csv")
-        self.write_texts(self.texts, "texts.csv")
+        write_texts(self.texts, self.folder / "texts.csv")
         self.teacher = self.folder / "teacher"
-        self.tuned = self.run("finetune", "--train", self.folder / "train.csv", "--output", self.teacher)
-
-    def write_texts(self, texts: list[str], name: str) -> Path:
-        with (self.folder / name).open("w", encoding="utf-8", newline="") as stream:
-            csv.writer(stream).writerows([text] for text in ["text", *texts])
-        return self.folder / name
-
-    def output_of(self, *arguments: object) -> bytes:
-        command = [str(each) for each in (self.levin, *arguments)]
-        return subprocess.run(command, check=True, capture_output=True).stdout
-
-    def run(self, *arguments: object) -> Any:
-        return json.loads(self.output_of(*arguments, "--json"))
+        self.tuned = result_of(self.levin, "finetune", "--train", self.folder / "train.csv", "--output", self.teacher)
 
     def distill(self) -> Any:
         """Its result, with the seconds of the call that did the work."""
         output, timed = self.folder / "student", self.folder / "student.seconds"
         start = time.perf_counter()
-        result = self.run(
+        result = result_of(self.levin, 
             "distill", "--model", self.teacher, "--input", self.folder / "texts.csv", "--output", output
         )
         if not timed.exists():
@@ -65,7 +68,7 @@ class Table:
         return {**result, "seconds": float(timed.read_text())}
 
     def predict(self, model: Path | str, file: Path) -> bytes:
-        return self.output_of("predict", "--model", model, "--input", file, "--top", 1)
+        return output_of(self.levin, "predict", "--model", model, "--input", file, "--top", 1)
 
     def labels(self, model: Path | str, name: str = "test.csv") -> list[str]:
         return [json.loads(line)["label"] for line in self.predict(model, self.folder / name).splitlines()]
@@ -88,12 +91,13 @@ def texts_of(rows: Rows) -> list[str]:
     return [row.texts[0] for row in rows]
 
 
-def beside_the_teacher(tables: list[Table], rounds: int) -> None:
+def beside_the_teacher(options: argparse.Namespace) -> None:
     rows = [
         ["table", "student", "distilling, s", "teacher", "student", "loss", "estimated", "speed / ONNX int8"]
     ]
     losses, speeds = [], []
-    for table in tables:
+    for name in options.tables:
+        table = Table(name, options)
         result = table.distill()
         chosen = next(model for model in result["models"] if model["name"] == result["chosen"])
         student = result["model_folder"]
@@ -104,7 +108,7 @@ def beside_the_teacher(tables: list[Table], rounds: int) -> None:
                 partial(table.predict, student, table.folder / "test.csv"),
                 partial(runtime, texts_of(table.test)),
             ],
-            rounds,
+            options.rounds,
         )
         losses.append(scores[0] - scores[1])
         speeds.append(statistics.median(their / our for their, our in zip(theirs, ours, strict=True)))
@@ -116,9 +120,10 @@ def beside_the_teacher(tables: list[Table], rounds: int) -> None:
     print(f"Speed: {statistics.geometric_mean(speeds):.1f} in the geometric mean.")
 
 
-def beside_static_peers(tables: list[Table], rounds: int) -> None:
+def beside_static_peers(options: argparse.Namespace) -> None:
     rows = [["table", "static", "fastText", "model2vec", "speed / fastText", "speed / model2vec"]]
-    for table in tables:
+    for name in options.tables:
+        table = Table(name, options)
         static = table.distill()["models"][0]["folder"]
         taught = table.folder / "taught.json"
         if not taught.exists():
@@ -131,8 +136,8 @@ def beside_static_peers(tables: list[Table], rounds: int) -> None:
         test = texts_of(table.test)
         scores = [table.accuracy(table.labels(static)), *(table.accuracy(peer(test)) for peer in others)]
         many = test * (MANY_BYTES // len("".join(test).encode()))
-        jobs = [partial(table.predict, static, table.write_texts(many, "many.csv"))]
-        ours, *theirs = seconds_in_turns([*jobs, *(peer.job(many) for peer in others)], rounds)
+        jobs = [partial(table.predict, static, write_texts(many, table.folder / "many.csv"))]
+        ours, *theirs = seconds_in_turns([*jobs, *(peer.job(many) for peer in others)], options.rounds)
         rows.append(
             [table.name, *(f"{score:.1f}" for score in scores), *(ratios(each, ours) for each in theirs)]
         )
@@ -140,8 +145,31 @@ def beside_static_peers(tables: list[Table], rounds: int) -> None:
     print_rows(rows)
 
 
+def half_an_embedder(options: argparse.Namespace) -> None:
+    """Three of MiniLM's six layers learn from 5,000 of STS-B's training sentences, and take its test."""
+    folder = options.work / "embedder"
+    folder.mkdir(parents=True, exist_ok=True)
+    with (options.data / "stsb_multi/stsb-en-test.csv").open(encoding="utf-8", newline="") as stream:
+        test = list(csv.reader(stream))
+    with (folder / "test.csv").open("w", encoding="utf-8", newline="") as stream:
+        csv.writer(stream).writerows([["sentence1", "sentence2", "score"], *test])
+    known = {text for row in test for text in row[:2]}
+    texts = sorted(set(read_stsb(options.data / "glue/STS-B/train.tsv")[0]) - known)
+    write_texts(random.Random(0).sample(texts, 5000), folder / "texts.csv")
+    run = partial(result_of, options.levin)
+    start = time.perf_counter()
+    flags = ["--input", folder / "texts.csv", "--output", folder / "student", "--student=3", "--start-over"]
+    student = run("distill", "--model", MINILM, *flags)["model_folder"]
+    seconds = time.perf_counter() - start
+    theirs, ours = (
+        100 * run("evaluate", "--model", model, "--input", folder / "test.csv")["metrics"]["spearman"]
+        for model in (MINILM, student)
+    )
+    print(f"STS-B: the teacher {theirs:.1f}, the student {ours:.1f} ({ours / theirs:.1%}), in {seconds:.0f} s.")
+
+
 def main() -> None:
-    parts = {"teacher": beside_the_teacher, "static": beside_static_peers}
+    parts = {"teacher": beside_the_teacher, "static": beside_static_peers, "embedder": half_an_embedder}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data")
     parser.add_argument("--levin", default=Path(os.environ.get("LEVIN_BUILD_DIR", ROOT / "build")) / "levin")
@@ -151,9 +179,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     print(f"{processor()}. Accuracies and losses are in percent.")
-    tables = [Table(name, options) for name in options.tables]
     for part in options.parts:
-        parts[part](tables, options.rounds)
+        parts[part](options)
 
 
 if __name__ == "__main__":
