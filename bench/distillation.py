@@ -54,14 +54,23 @@ class Table:
         write(self.test, self.folder / "test.csv")
         write_texts(self.texts, self.folder / "texts.csv")
         self.teacher = self.folder / "teacher"
-        self.tuned = result_of(self.levin, "finetune", "--train", self.folder / "train.csv", "--output", self.teacher)
+        self.tuned = result_of(
+            self.levin, "finetune", "--train", self.folder / "train.csv", "--output", self.teacher
+        )
 
     def distill(self) -> Any:
         """Its result, with the seconds of the call that did the work."""
         output, timed = self.folder / "student", self.folder / "student.seconds"
         start = time.perf_counter()
-        result = result_of(self.levin, 
-            "distill", "--model", self.teacher, "--input", self.folder / "texts.csv", "--output", output
+        result = result_of(
+            self.levin,
+            "distill",
+            "--model",
+            self.teacher,
+            "--input",
+            self.folder / "texts.csv",
+            "--output",
+            output,
         )
         if not timed.exists():
             timed.write_text(str(time.perf_counter() - start))
@@ -165,7 +174,9 @@ def half_an_embedder(options: argparse.Namespace) -> None:
         100 * run("evaluate", "--model", model, "--input", folder / "test.csv")["metrics"]["spearman"]
         for model in (MINILM, student)
     )
-    print(f"STS-B: the teacher {theirs:.1f}, the student {ours:.1f} ({ours / theirs:.1%}), in {seconds:.0f} s.")
+    print(
+        f"STS-B: the teacher {theirs:.1f}, the student {ours:.1f} ({ours / theirs:.1%}), in {seconds:.0f} s."
+    )
 
 
 def main() -> None:

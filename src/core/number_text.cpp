@@ -12,6 +12,10 @@ std::string format_count(std::int64_t count) {
   return text;
 }
 
+std::string counted(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
+}
+
 std::string format_duration(double seconds) {
   const std::int64_t whole = std::llround(seconds);
   const std::int64_t minutes = whole / 60;

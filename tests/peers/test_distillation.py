@@ -480,6 +480,16 @@ def test_a_wrong_call_is_refused_before_any_work(levin, topics, tmp_path, flags,
     assert not (tmp_path / "out").exists()
 
 
+def test_a_malformed_row_is_refused_or_skipped_as_in_training(levin, topics, tmp_path):
+    rows = [(index, text) for index, (text, _) in enumerate(topic_rows(60, 5))]
+    table = write_table(tmp_path / "rows.csv", ["id", "text"], [*rows[:30], (), (1, "a", "b"), *rows[30:]])
+    flags = ["--model", topics / "teacher", "--input", table, "--output", tmp_path / "out"]
+    assert "--skip-bad-rows leaves such rows out" in levin("distill", *flags, status=REFUSED).stderr
+    said = notes_on(levin, topics / "teacher", table, tmp_path / "out", "--skip-bad-rows")[0]
+    assert "60 different rows" in said
+    assert "empty rows" not in said
+
+
 def test_too_few_texts_and_other_jobs_are_refused(levin, topics, tmp_path, texts):
     few = tmp_path / "few.txt"
     few.write_text("the cat\nThe cat\nthe dog\n")

@@ -18,7 +18,7 @@ std::string RowSource::place_in(const std::string& name, const std::string& unit
 }
 
 std::string RowSource::warning_of_empty_rows(std::int64_t count) const {
-  return fmt::format("{}: empty rows get no answer, and there are {} before the last row", name_, count);
+  return fmt::format("{}: empty rows are left out, and there are {} before the last row", name_, count);
 }
 
 }  // namespace levin::formats

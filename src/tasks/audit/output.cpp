@@ -6,6 +6,7 @@
 #include "core/atomic_file.hpp"
 #include "core/fail.hpp"
 #include "core/files.hpp"
+#include "core/number_text.hpp"
 #include "formats/cells.hpp"
 #include "levin/files.hpp"
 #include "tasks/audit/suspects.hpp"

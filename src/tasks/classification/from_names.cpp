@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/number_text.hpp"
 #include "models/heads.hpp"
 #include "models/mean_head.hpp"
 #include "tasks/classification/calibration.hpp"

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "core/number_text.hpp"
 #include "formats/cells.hpp"
 #include "tasks/driver/report_parts.hpp"
 #include "tasks/heads/linear_probe.hpp"

@@ -115,10 +115,13 @@ void SequenceDistillation::read(const Source& given, Reading& reading, const Row
     }
   }
   const TableFormat& format = source.format;
-  TextRows rows = rows_to_answer(
-      source.path,
-      {.text_columns = texts, .header = format.header, .encoding = format.encoding, .sheet = format.sheet},
-      scorer_.head());
+  TextRows rows = rows_to_answer(source.path,
+                                 {.text_columns = texts,
+                                  .header = format.header,
+                                  .encoding = format.encoding,
+                                  .skip_bad_rows = format.skip_bad_rows,
+                                  .sheet = format.sheet},
+                                 scorer_.head(), RowUse::transfer);
   const std::vector<std::size_t> columns = label_columns(rows.table(), format);
   if (columns.empty())
     return read_all(rows, reading, [&](Text text, const formats::Row& /*row*/) { add(std::move(text)); });

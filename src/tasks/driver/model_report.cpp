@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/number_text.hpp"
 #include "tasks/driver/recorded_name.hpp"
 #include "tasks/driver/report_parts.hpp"
 #include "tasks/heads/sequence_examples.hpp"

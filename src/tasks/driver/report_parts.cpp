@@ -32,10 +32,6 @@ std::string shortened(const Text& text) {
   return shortened(text.first) + (text.second ? '\n' + shortened(*text.second) : "");
 }
 
-std::string counted(std::int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
-}
-
 std::string named(std::span<const std::string> names) {
   std::string text;
   for (std::size_t i = 0; i < names.size(); ++i) {

@@ -26,9 +26,6 @@ std::string estimate_summary(std::string_view metric, const Evaluation& validati
 std::string shortened(std::string_view text);
 std::string shortened(const Text& text);
 
-/// Such as "1 row" or "1,200 rows".
-std::string counted(std::int64_t count, std::string_view noun);
-
 /// Such as `"a", "b" and "c"`.
 std::string named(std::span<const std::string> names);
 

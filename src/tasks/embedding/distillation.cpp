@@ -58,7 +58,7 @@ class EmbedderDistillation final : public DistillationTask {
 
   void read(const Source& source, Reading& reading, const RowSink& add) override {
     if (!has_pairs(source)) {
-      TextRows rows = rows_of_texts(source.path, source.format);
+      TextRows rows = rows_of_texts(source.path, source.format, std::nullopt, RowUse::transfer);
       return read_all(rows, reading, [&](Text text, const formats::Row& /*row*/) { add(std::move(text)); });
     }
     Source lenient{.path = source.path, .format = source.format};

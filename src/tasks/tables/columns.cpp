@@ -383,7 +383,7 @@ Columns choose_columns(const TableReader& table, const TableFormat& format, cons
   };
   if (fields.empty()) expect_text();
   if (has_fields) fit_to_fields(trained.text_columns, columns);
-  if (use == RowUse::unlabelled) {
+  if (use != RowUse::labelled) {
     columns.label.reset();
     return columns;
   }

@@ -10,7 +10,11 @@
 
 namespace levin::tasks {
 
-enum class RowUse : std::uint8_t { labelled, unlabelled };
+enum class RowUse : std::uint8_t {
+  labelled,
+  unlabelled,  ///< Each row gets an answer, so none may be skipped.
+  transfer,    ///< Texts to distill on. The columns are those of `unlabelled`, and bad rows may be skipped.
+};
 
 struct Columns {
   std::vector<std::size_t> text;

@@ -53,7 +53,7 @@ formats::TableOptions table_options(const TableFormat& format, const models::Hea
           .split = use == RowUse::labelled ? formats::DataSplit::test : formats::DataSplit::unknown,
           .bad_rows = bad_rows,
           .answers_rows = use == RowUse::unlabelled,
-          .goes_by_number = use == RowUse::unlabelled && !format.text_columns.empty() &&
+          .goes_by_number = use != RowUse::labelled && !format.text_columns.empty() &&
                             formats::parse_number(format.text_columns.front()),
           .needs_labels = use == RowUse::labelled};
 }
@@ -212,14 +212,13 @@ std::vector<std::string> TextRows::warnings() const {
 }
 
 TextRows rows_of_texts(const std::filesystem::path& table, const TableFormat& format,
-                       std::optional<formats::TableForm> form) {
+                       std::optional<formats::TableForm> form, RowUse use) {
   const auto choose = [&](const formats::TableReader& reader) {
     const auto usual = first_column(reader, {"text", "passage", "document", "context", "answer"});
     if (usual && format.text_columns.empty()) return Columns{{*usual}};
     return choose_columns(reader, format, {.text_columns = {"text"}}, RowUse::unlabelled);
   };
-  return {table, table_options(format, {}, RowUse::unlabelled, form.value_or(form_to_answer(format))),
-          choose};
+  return {table, table_options(format, {}, use, form.value_or(form_to_answer(format))), choose};
 }
 
 void expect_trained_columns(const TableFormat& format, const models::HeadInfo& trained) {
@@ -232,9 +231,9 @@ void expect_trained_columns(const TableFormat& format, const models::HeadInfo& t
 }
 
 TextRows rows_to_answer(const std::filesystem::path& table, const TableFormat& format,
-                        const models::HeadInfo& trained) {
+                        const models::HeadInfo& trained, RowUse use) {
   expect_trained_columns(format, trained);
-  return {table, format, trained, RowUse::unlabelled, form_to_answer(format)};
+  return {table, format, trained, use, form_to_answer(format)};
 }
 
 std::vector<std::string> read_texts(const std::filesystem::path& table, const TableFormat& format,

@@ -36,14 +36,15 @@ struct Source;
 /// The rows of a table of single texts that no model was trained on, or of a list of texts. Without a `form`,
 /// it is read as a file to answer.
 TextRows rows_of_texts(const std::filesystem::path& table, const TableFormat& format,
-                       std::optional<formats::TableForm> form = std::nullopt);
+                       std::optional<formats::TableForm> form = std::nullopt,
+                       RowUse use = RowUse::unlabelled);
 
 /// Throws `InputError` unless the text columns that `format` names suit the model that was `trained`.
 void expect_trained_columns(const TableFormat& format, const models::HeadInfo& trained);
 
 /// Opens a table to answer, with as many texts in a row as the model was `trained` on.
 TextRows rows_to_answer(const std::filesystem::path& table, const TableFormat& format,
-                        const models::HeadInfo& trained);
+                        const models::HeadInfo& trained, RowUse use = RowUse::unlabelled);
 
 /// The rows of a table, as texts and targets.
 class TextRows {

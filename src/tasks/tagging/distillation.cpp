@@ -89,7 +89,7 @@ class TaggerDistillation final : public DistillationTask {
     } else if (const auto sentences = read_sentences({.path = source.path, .format = source.format})) {
       for (const TaggedRow& row : *sentences) add({row.text});
     } else {
-      TextRows rows = rows_to_tag(source.path, source.format, source.trained);
+      TextRows rows = rows_to_tag(source.path, source.format, source.trained, RowUse::transfer);
       read_all(rows, reading, [&](Text text, const formats::Row& /*row*/) { add(std::move(text)); });
     }
   }

@@ -252,13 +252,13 @@ std::optional<std::vector<TaggedRow>> read_sentences(const Source& source) {
 }
 
 TextRows rows_to_tag(const std::filesystem::path& table, const TableFormat& format,
-                     const models::HeadInfo& head) {
+                     const models::HeadInfo& head, RowUse use) {
   // Columns that went by number were those of CoNLL.
   models::HeadInfo trained{.text_columns = head.text_columns};
   std::erase_if(trained.text_columns,
                 [](const std::string& name) { return formats::parse_number(name).has_value(); });
   if (trained.text_columns.empty()) trained.text_columns = {"text"};
-  return rows_to_answer(table, format, trained);
+  return rows_to_answer(table, format, trained, use);
 }
 
 std::vector<TaggedRow> read_tagged(const Source& source, Reading& reading) {

@@ -33,6 +33,6 @@ std::optional<std::vector<TaggedRow>> read_sentences(const Source& source);
 
 /// Opens a table of texts for the tagger with this `head`.
 TextRows rows_to_tag(const std::filesystem::path& table, const TableFormat& format,
-                     const models::HeadInfo& head);
+                     const models::HeadInfo& head, RowUse use = RowUse::unlabelled);
 
 }  // namespace levin::tasks
