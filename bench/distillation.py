@@ -138,7 +138,7 @@ def beside_static_peers(options: argparse.Namespace) -> None:
         if not taught.exists():
             taught.write_text(json.dumps(table.labels(table.teacher, "texts.csv")))
         labels = json.loads(taught.read_text())
-        others = [
+        others: list[peers.FastText | peers.Model2Vec] = [
             peers.FastText(table.texts, labels, table.folder),
             peers.Model2Vec(table.texts, labels, table.tuned["chosen"]["model"], table.folder),
         ]

@@ -24,6 +24,7 @@ struct Echo {
 
   const InferenceOptions& options() const { return settings; }
   const Tokenizer& tokenizer() const { return words; }
+  std::int64_t texts_at_once() const { return settings.batch_size; }
 
   std::vector<std::string> operator()(const std::vector<Text>& texts) const {
     before(texts[0].first);
