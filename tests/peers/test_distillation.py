@@ -229,8 +229,9 @@ def test_each_task_has_each_kind_of_student(levin, built, tmp_path, task, studen
     names = {"id2label": dict(enumerate(["O", "B-x", "I-x"]))} if task == "tagging" else {}
     # Small weights leave a teacher smooth enough to be learnt in a moment.
     save_small_model(auto_class, "bert", teacher, initializer_range=0.05, **settings, **names)
+    epochs = 3
     if student == "model":
-        student = tmp_path / "start"
+        student, epochs = tmp_path / "start", 15  # It starts from random weights.
         save_small_model(
             transformers.AutoModel,
             "roberta",
@@ -245,7 +246,7 @@ def test_each_task_has_each_kind_of_student(levin, built, tmp_path, task, studen
     )
     command = ["distill", "--model", teacher, "--input", table, "--student", student]
     levin(*command, "--output", tmp_path / "untrained", "--epochs", 0.001)
-    levin(*command, "--output", output, "--epochs", 3)
+    levin(*command, "--output", output, "--epochs", epochs)
 
     exports = [
         Export(levin, tmp_path / name, tmp_path / f"{name}-onnx") for name in ("teacher", "untrained", "out")

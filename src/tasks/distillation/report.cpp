@@ -1,5 +1,7 @@
 #include "tasks/distillation/report.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -55,7 +57,7 @@ std::string choice_sentence(const Distillation& result, const DistillOptions& op
 
 std::string method_sentence(const Distillation& result) {
   const std::string rows = counted(result.held_out_rows, result.by_labels ? "labelled row" : "row");
-  const std::string sentence =
+  std::string sentence =
       fmt::format("The score is {}, on {} that {}.", metric_name(result), rows,
                   result.is_unseen ? "neither has trained on" : "only the teacher has trained on");
   if (result.by_labels) return sentence;

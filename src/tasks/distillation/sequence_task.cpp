@@ -129,6 +129,7 @@ void SequenceDistillation::read(const Source& given, Reading& reading, const Row
   const std::size_t conflicts = conflicts_.size();
   read_labelled(rows, columns, source, reading, add);
   std::vector<std::string> names;
+  names.reserve(columns.size());
   for (const std::size_t column : columns) names.push_back(rows.table().columns()[column]);
   reading.notes.push_back(fmt::format("{}: labels from {}", rows.table().name(), quoted_list(names)));
   if (conflicts_.size() > conflicts) {
@@ -255,6 +256,7 @@ const std::vector<Logits>& SequenceDistillation::teachers_logits(const TransferR
 void SequenceDistillation::calibrate(models::SavedModel& student, const TransferRows& rows) {
   const std::vector<Logits> logits = scorer_of(LoadedModel(student, quiet_options())).logits(rows.held_out);
   std::vector<Scores> truths;
+  truths.reserve(logits.size());
   for (std::size_t i = 0; i < logits.size(); ++i)
     truths.push_back(rows.by_labels ? truth_of(rows.held_out[i])
                                     : scores_of(teachers_logits(rows)[i].values, function_));

@@ -14,7 +14,7 @@ class SequenceDistillation : public DistillationTask {
  public:
   explicit SequenceDistillation(const LoadedModel& teacher);
 
-  void read(const Source& source, Reading& reading, const RowSink& add) final;
+  void read(const Source& given, Reading& reading, const RowSink& add) final;
   bool has_label(const Text& row) const final;
   std::uint64_t fingerprint_of_labels() const final;
   std::int64_t target_size(std::int64_t /*tokens*/) const final { return outputs_ + body().config.width; }

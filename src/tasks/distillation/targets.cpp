@@ -1,5 +1,7 @@
 #include "tasks/distillation/targets.hpp"
 
+#include <fmt/format.h>
+
 #include "core/checksum.hpp"
 #include "core/files.hpp"
 #include "core/listing.hpp"

@@ -76,7 +76,7 @@ Selection order_of(const Dataset& examples, std::int64_t own, std::int64_t count
 DistillationTask::States states_of(Parameters& parameters, const models::Config& config,
                                    const Array& features) {
   const Scope root = parameters.root();
-  const models::Encoder encoder(encoder_scope(root, config), config);
+  models::Encoder encoder(encoder_scope(root, config), config);
   if (!is_static(config)) return encoder;
   const Tensor table = root.parameter(kWordFeatures, features.shape(), Init::zeros());
   const Tensor map =

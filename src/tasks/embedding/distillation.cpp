@@ -1,5 +1,7 @@
 #include "tasks/embedding/distillation.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <set>

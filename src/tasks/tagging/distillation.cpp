@@ -228,6 +228,7 @@ class TaggerDistillation final : public DistillationTask {
 
   std::vector<Entities> entities_in(const LoadedModel& model, const TransferRows& rows) const {
     std::vector<TaggedRow> held;
+    held.reserve(rows.held_out.size());
     for (const Text& row : rows.held_out)
       held.push_back(has_label(row) ? tagged_.at(row.first) : TaggedRow{row.first});
     const auto& tagger = dynamic_cast<const Tagger&>(model.own());
