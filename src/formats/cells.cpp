@@ -37,8 +37,9 @@ std::string_view trimmed(std::string_view cell) {
   for (std::size_t size = 0; size != cell.size();) {
     size = cell.size();
     for (const std::string_view space : kSpaces) {
-      if (cell.starts_with(space)) cell.remove_prefix(space.size());
-      if (cell.ends_with(space)) cell.remove_suffix(space.size());
+      // One byte is looked at first, which spares nearly all calls of `memcmp`.
+      if (cell.starts_with(space.front()) && cell.starts_with(space)) cell.remove_prefix(space.size());
+      if (cell.ends_with(space.back()) && cell.ends_with(space)) cell.remove_suffix(space.size());
     }
   }
   return cell;

@@ -69,8 +69,11 @@ std::vector<Logits> static_logits(const TextModel& model, const Bag& bag, std::s
     run_texts(model, outputs_of, texts, settings, keep);
     return all;
   }
-  for (const Text& text : texts) {
-    const TextWindows windows = windows_of(text, settings.prompt, model);
+  // All texts are tokenized first, since the model's rows would push the vocabulary out of the cache.
+  std::vector<TextWindows> tokenized;
+  tokenized.reserve(texts.size());
+  for (const Text& text : texts) tokenized.push_back(windows_of(text, settings.prompt, model));
+  for (const TextWindows& windows : tokenized) {
     const ModelInput first = windows[0];
     if (windows.size() == 1) {
       keep(outputs_of(first), first.truncated);

@@ -1,8 +1,8 @@
 #include "tasks/inference/bag.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <cstring>
 #include <numeric>
 #include <utility>
 
@@ -18,22 +18,26 @@ namespace {
 constexpr std::size_t kBlock = 32;
 constexpr std::size_t kLine = 16;  // Floats in a line of the cache.
 
-// Sets `sum` to the sum of `count` terms, of which `term_at(index, column)` gives the values. A block of
-// columns stays in vector registers through all the terms.
-template <class Term>
-void sum_terms(std::size_t count, const Term& term_at, std::span<float> sum) {
+using Lanes = float __attribute__((vector_size(16), aligned(4), may_alias));
+constexpr std::size_t kLanes = sizeof(Lanes) / sizeof(float);
+
+// Sets `sum` to the sum of `row_at(index) * factor_at(index)` over `count` rows. A block of columns stays in
+// vector registers through all the rows, which GCC does not manage for plain floats.
+template <class Row, class Factor>
+void sum_rows(std::size_t count, const Row& row_at, const Factor& factor_at, std::span<float> sum) {
   std::size_t done = 0;
   for (; done + kBlock <= sum.size(); done += kBlock) {
-    std::array<float, kBlock> block{};
+    Lanes block[kBlock / kLanes]{};
     for (std::size_t index = 0; index < count; ++index) {
-#pragma GCC unroll 32
-      for (std::size_t lane = 0; lane < kBlock; ++lane) block[lane] += term_at(index, done + lane);
+      const auto* const row = reinterpret_cast<const Lanes*>(row_at(index) + done);
+#pragma GCC unroll 8
+      for (std::size_t part = 0; part < kBlock / kLanes; ++part) block[part] += row[part] * factor_at(index);
     }
-    std::ranges::copy(block, sum.subspan(done).begin());
+    std::memcpy(&sum[done], block, sizeof block);
   }
   for (; done < sum.size(); ++done) {
     sum[done] = 0;
-    for (std::size_t index = 0; index < count; ++index) sum[done] += term_at(index, done);
+    for (std::size_t index = 0; index < count; ++index) sum[done] += row_at(index)[done] * factor_at(index);
   }
 }
 
@@ -64,12 +68,9 @@ Bag::Dense::Dense(const NamedArrays& weights, const std::string& scope) {
 
 std::vector<float> Bag::Dense::operator()(std::span<const float> x) const {
   std::vector<float> y(stride);
-  sum_terms(
-      x.size(),
-      [x, values = columns.data(), step = stride](std::size_t input, std::size_t output) {
-        return x[input] * values[input * step + output];
-      },
-      y);
+  sum_rows(
+      x.size(), [&](std::size_t input) { return &columns[input * stride]; },
+      [&](std::size_t input) { return x[input]; }, y);
   y.resize(bias.size());
   std::ranges::transform(y, bias, y.begin(), std::plus());
   return y;
@@ -101,9 +102,8 @@ std::vector<float> Bag::mean(std::span<const std::int32_t> ids) const {
       add_row(bigrams, models::bigram_row(std::exchange(before, id), id, config_.bigrams));
   }
   std::vector<float> mean(width);
-  sum_terms(
-      rows.size(),
-      [starts = rows.data()](std::size_t row, std::size_t column) { return starts[row][column]; }, mean);
+  sum_rows(
+      rows.size(), [&](std::size_t row) { return rows[row]; }, [](std::size_t) { return 1.0F; }, mean);
   for (const float share = 1 / static_cast<float>(ids.size()); float& value : mean) value *= share;
   return mean;
 }

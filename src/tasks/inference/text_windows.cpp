@@ -12,8 +12,8 @@ TextWindows::TextWindows(const Text& text, const Tokenizer& tokenizer, int seque
     : tokenizer_(&tokenizer),
       sequence_length_(sequence_length),
       is_pair_(text.second.has_value()),
-      first_{tokenizer.encode(text.first)},
-      second_{tokenizer.encode(text.second.value_or(""))} {
+      first_{tokenizer.encode(text.first)} {
+  if (text.second) second_.ids = tokenizer.encode(*text.second);
   first_.in_a_window = std::ssize(first_.ids);
   second_.in_a_window = std::ssize(second_.ids);
   const std::span<const std::int32_t> nothing;

@@ -101,6 +101,8 @@ formats::Json InputTemplate::to_json(const Vocabulary& vocabulary) const {
 ModelInput InputTemplate::fill(std::span<const std::int32_t> first,
                                std::optional<std::span<const std::int32_t>> second) const {
   ModelInput input;
+  input.ids.reserve(first.size() + (second ? second->size() : 0) + overhead(second.has_value()));
+  input.types.reserve(input.ids.capacity());
   for (const Item& item : second ? pair : single) {
     const std::span ids =
         item.id >= 0 ? std::span(&item.id, 1) : (item.id == kSecond && second ? *second : first);
