@@ -309,6 +309,19 @@ def test_thresholds_and_a_rerankers_activation_are_kept(levin, tmp_path, texts):
     assert "the model scores pairs" in levin(*command, status=REFUSED).stderr
 
 
+def test_a_published_rerankers_student_ranks_as_it_does(levin, data, tmp_path):
+    draws, pairs = random.Random(0), []
+    for article in json.loads((data / "squad/train-part-v1.1.json").read_text())["data"]:
+        passages = [paragraph["context"] for paragraph in article["paragraphs"]]
+        for paragraph in article["paragraphs"][:12]:
+            query = paragraph["qas"][0]["question"]
+            pairs += [(query, paragraph["context"]), (query, draws.choice(passages))]
+    table = write_table(tmp_path / "pairs.csv", ["query", "passage"], pairs)
+    flags = ["--input", table, "--output", tmp_path / "student", "--student", 3]
+    result = levin.json("distill", "--model", "cross-encoder/ms-marco-MiniLM-L6-v2", *flags)
+    assert result["models"][0]["loss"]["value"] < 0.1
+
+
 def test_labels_teach_and_measure_where_there_are_some(levin, topics, tmp_path):
     # The teacher takes a mat for a place, and these labels take it for a pet.
     rows = [(text, "pets" if "mat" in text else label) for text, label in topic_rows(1500, 4)]

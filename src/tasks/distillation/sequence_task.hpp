@@ -22,6 +22,7 @@ class SequenceDistillation : public DistillationTask {
   Teacher open_teacher(const InferenceOptions& options) const final;
   void study(std::span<const Array> targets) final;
   void adopt(Student& student) const final;
+  bool reads_first_token(const Student& student) const final { return pooling_of(student) == Pooling::cls; }
   Model network(const Scope& root, const models::Config& config, const Student& student,
                 States states) const final;
   Example example(const Text& text, const Array& targets, const models::SavedModel& student) const final;

@@ -110,6 +110,9 @@ class DistillationTask {
   virtual Example example(const Text& text, const Array& targets,
                           const models::SavedModel& student) const = 0;
 
+  /// Whether a student's answer comes from its first token's state alone.
+  virtual bool reads_first_token(const Student& /*student*/) const { return false; }
+
   /// A model with a loss, built from `config`. Its parameters below `kTeachingScope` serve only the training.
   virtual Model network(const Scope& root, const models::Config& config, const Student& student,
                         States states) const = 0;

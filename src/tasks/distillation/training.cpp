@@ -29,11 +29,13 @@ struct Course {
 };
 
 // A larger student with layers gets fewer epochs and a lower rate, as it starts nearer to the teacher.
-Course course_of(const models::Config& config) {
+Course course_of(const models::Config& config, bool reads_first_token) {
   if (is_static(config)) return {.epochs = 5, .rate = 1e-2, .batch_tokens = 8192, .last_own_share = 0.95};
   const double weights = config.layers * config.width * (4.0 * config.width + 2.0 * config.inner_width);
+  // At the full rate, layers that must gather a text into one token can collapse to one answer for all texts.
+  const double caution = reads_first_token ? 0.2 : 1;
   return {.epochs = std::clamp(3.6e6 / weights, 0.7, 3.0),
-          .rate = std::min(1.5 / (config.layers * config.width), 2.5e-3),
+          .rate = caution * std::min(1.5 / (config.layers * config.width), 2.5e-3),
           .batch_tokens = 1024,
           .last_own_share = 0.5};
 }
@@ -112,7 +114,7 @@ Result train_student(Student& student, const DistillationTask& task, const Lesso
   model.load_into(parameters);
   if (!features) parameters.freeze(family_of(config).names.word_embeddings);
 
-  const Course course = course_of(config);
+  const Course course = course_of(config, task.reads_first_token(student));
   const std::int64_t length = lessons.tokens / std::ssize(lessons.texts);
   constexpr std::int64_t kLeastSteps = 100;  // In an epoch, however few the texts.
   trainer.batch_size =
